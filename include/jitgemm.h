@@ -1,0 +1,196 @@
+/* jitgemm: matrix multiplication on NVIDIA GPUs, with kernels generated and tuned for each problem.
+ *
+ *     jitgemm_runtime *runtime;
+ *     jitgemm_open(NULL, &runtime);
+ *
+ *     jitgemm_problem p = JITGEMM_PROBLEM_INIT;
+ *     p.m = m; p.n = n; p.k = k;
+ *     p.a.data = x; p.a.type = JITGEMM_BF16; p.a.order = JITGEMM_ROW_MAJOR;
+ *     p.b.data = w; p.b.type = JITGEMM_BF16; p.b.order = JITGEMM_COL_MAJOR;
+ *     p.d.data = y; p.d.type = JITGEMM_BF16; p.d.order = JITGEMM_ROW_MAJOR;
+ *     if (jitgemm_gemm(runtime, &p, stream) != JITGEMM_OK) fprintf(stderr, "%s\n", jitgemm_last_error());
+ *
+ *     jitgemm_close(runtime);
+ *
+ * Enums only gain values. jitgemm_problem and jitgemm_options only gain fields, at their ends, where zero means
+ * "off". The library never exits, aborts or prints unasked. */
+#ifndef JITGEMM_H
+#define JITGEMM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define JITGEMM_VERSION_MAJOR 0
+#define JITGEMM_VERSION_MINOR 1
+#define JITGEMM_VERSION_PATCH 0
+
+#define JITGEMM_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Every failure but JITGEMM_DEVICE_ERROR leaves D untouched, so the caller can fall back to another library. */
+typedef enum jitgemm_status {
+    JITGEMM_OK = 0,
+    JITGEMM_INVALID_ARGUMENT = 1,
+    JITGEMM_UNSUPPORTED = 2,   /* a valid request that this version, or this GPU, cannot serve */
+    JITGEMM_NOT_TUNED = 3,     /* no stored choice, where tuning is not allowed */
+    JITGEMM_NO_DEVICE = 4,     /* no driver, or no GPU */
+    JITGEMM_NO_COMPILER = 5,   /* a kernel had to be compiled, and NVRTC is missing or failed */
+    JITGEMM_OUT_OF_MEMORY = 6, /* on the host or the GPU */
+    JITGEMM_DEVICE_ERROR = 7   /* the driver reported a failure; D may be partly written */
+} jitgemm_status;
+
+/* Zero is no type, so that a forgotten field is refused. */
+typedef enum jitgemm_type {
+    JITGEMM_F16 = 1,
+    JITGEMM_BF16 = 2,
+    JITGEMM_F32 = 3,
+    JITGEMM_F64 = 4,
+    JITGEMM_E4M3 = 5,
+    JITGEMM_E5M2 = 6,
+    JITGEMM_I8 = 7,
+    JITGEMM_U8 = 8,
+    JITGEMM_I4 = 9,
+    JITGEMM_U4 = 10,
+    JITGEMM_B1 = 11,
+    JITGEMM_I32 = 12
+} jitgemm_type;
+
+typedef enum jitgemm_order {
+    JITGEMM_ROW_MAJOR = 1, /* element (i, j) is at i * ld + j */
+    JITGEMM_COL_MAJOR = 2  /* element (i, j) is at j * ld + i */
+} jitgemm_order;
+
+/* Precision is the caller's choice, never the tuner's. */
+typedef enum jitgemm_math {
+    JITGEMM_MATH_DEFAULT = 0, /* inputs at full precision, sums in f32, f64 or i32, one rounding */
+    JITGEMM_MATH_TF32 = 1,    /* f32 inputs rounded to tf32 */
+    JITGEMM_MATH_SPLIT = 2    /* f32 accuracy from several tensor-core products */
+} jitgemm_math;
+
+typedef enum jitgemm_axis {
+    JITGEMM_PER_ROW = 1,   /* m values: value i belongs to row i of D */
+    JITGEMM_PER_COLUMN = 2 /* n values: value j belongs to column j of D */
+} jitgemm_axis;
+
+/* As an input's batch_stride: every batch entry reads the same matrix. */
+#define JITGEMM_BROADCAST INT64_MIN
+
+/* Matrices are in device memory, aligned to their element. Strides count elements, and 0 means packed. */
+typedef struct jitgemm_input {
+    const void *data;
+    jitgemm_type type;
+    jitgemm_order order;
+    int64_t ld;
+    int64_t batch_stride;
+} jitgemm_input;
+
+typedef struct jitgemm_output {
+    void *data;
+    jitgemm_type type;
+    jitgemm_order order;
+    int64_t ld;
+    int64_t batch_stride;
+} jitgemm_output;
+
+/* Consecutive values in device memory, one for each row or column of D, shared by the whole batch. */
+typedef struct jitgemm_vector {
+    const void *data;
+    jitgemm_type type;
+    jitgemm_axis axis;
+} jitgemm_vector;
+
+/* D[m,n] = alpha * A[m,k] * B[k,n] + beta * D + bias, for each of `batch` entries.
+ *
+ * An empty D does nothing. With k = 0 or alpha = 0, A and B are not read; with beta = 0, D is not read. Matrices may
+ * interleave in memory, but no element of D may be an input's or another batch entry's. */
+typedef struct jitgemm_problem {
+    uint32_t struct_size; /* set by JITGEMM_PROBLEM_INIT */
+    jitgemm_math math;
+    int64_t m, n, k, batch;
+    double alpha, beta; /* applied in the type of the sums; whole numbers where that is i32 */
+    jitgemm_input a, b;
+    jitgemm_output d;
+    jitgemm_vector bias; /* of D's type or the sums'; all zero for none */
+
+    /* Device memory that the call may overwrite until its work on the stream is done. With NULL the library uses its
+     * own. Too little gives a slower kernel, never an error. */
+    void *workspace;
+    int64_t workspace_bytes;
+} jitgemm_problem;
+
+typedef enum jitgemm_log_level {
+    JITGEMM_LOG_OFF = 1,
+    JITGEMM_LOG_WARN = 2, /* what went wrong without failing a call, such as a database that cannot be written */
+    JITGEMM_LOG_INFO = 3, /* a line for each problem: what was chosen, and how */
+    JITGEMM_LOG_DEBUG = 4 /* a line for each candidate */
+} jitgemm_log_level;
+
+/* How many candidates a first call compiles and races. */
+typedef enum jitgemm_effort {
+    JITGEMM_EFFORT_QUICK = 1,
+    JITGEMM_EFFORT_DEFAULT = 2,
+    JITGEMM_EFFORT_EXHAUSTIVE = 3
+} jitgemm_effort;
+
+/* As workspace_limit_bytes: the library allocates no workspace. */
+#define JITGEMM_NO_WORKSPACE INT64_MIN
+
+/* A field left at zero takes the environment variable named beside it, then the default. Strings are copied. */
+typedef struct jitgemm_options {
+    uint32_t struct_size;  /* set by JITGEMM_OPTIONS_INIT */
+    jitgemm_log_level log; /* JITGEMM_LOG: off (default), warn, info or debug; written to stderr */
+    const char *db;        /* JITGEMM_DB: the database; by default jitgemm/tuning.db in the XDG cache folder */
+
+    /* JITGEMM_FORCE: a family, knobs or both, as in "hopper,tile_n=128". The rest is tuned as usual, and stored
+     * choices are neither used nor changed. Family and knob names may change between releases. */
+    const char *force;
+
+    jitgemm_effort effort;         /* JITGEMM_EFFORT: quick, default or exhaustive */
+    int32_t budget_ms;             /* JITGEMM_BUDGET_MS: a search settles for the best so far after this long */
+    int64_t workspace_limit_bytes; /* JITGEMM_WORKSPACE_LIMIT_BYTES: for each stream; 256 MiB by default */
+} jitgemm_options;
+
+/* clang-format off */
+#ifdef __cplusplus
+#define JITGEMM_PROBLEM_INIT {sizeof(jitgemm_problem), JITGEMM_MATH_DEFAULT, 0, 0, 0, 1, 1.0, 0.0, {}, {}, {}, {}, {}, 0}
+#define JITGEMM_OPTIONS_INIT {sizeof(jitgemm_options), {}, {}, {}, {}, 0, 0}
+#else
+#define JITGEMM_PROBLEM_INIT {.struct_size = sizeof(jitgemm_problem), .batch = 1, .alpha = 1.0}
+#define JITGEMM_OPTIONS_INIT {.struct_size = sizeof(jitgemm_options)}
+#endif
+/* clang-format on */
+
+/* One runtime serves all threads and GPUs. */
+typedef struct jitgemm_runtime jitgemm_runtime;
+
+/* Needs neither a GPU nor NVRTC, and does not touch the database yet. `options` may be NULL. On failure *runtime is
+ * NULL. */
+JITGEMM_API jitgemm_status jitgemm_open(const jitgemm_options *options, jitgemm_runtime **runtime);
+
+/* Call it once no thread uses the runtime, and before destroying the contexts that it ran in. Work already queued
+ * completes, and captured graphs stay valid. NULL is allowed. */
+JITGEMM_API void jitgemm_close(jitgemm_runtime *runtime);
+
+/* Queues the product on `stream`, a CUstream or cudaStream_t, in that stream's context. NULL is the legacy stream of
+ * the current context, or of D's where the thread has none. The caller's current context is left as it was.
+ *
+ * The first call for a problem tunes it, unless the database has a choice; later calls only launch. While the stream
+ * is being captured nothing is tuned: the call takes the stored choice, or else the cost model's. */
+JITGEMM_API jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream);
+
+/* Why this thread's last failed call failed. Valid until the thread's next call into the library. */
+JITGEMM_API const char *jitgemm_last_error(void);
+
+/* A constant text such as "invalid argument". */
+JITGEMM_API const char *jitgemm_status_name(jitgemm_status status);
+
+/* The library's version, as in "0.1.0". */
+JITGEMM_API const char *jitgemm_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

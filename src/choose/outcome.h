@@ -1,0 +1,19 @@
+/* A choice, and how it came about. */
+#pragma once
+
+#include "core/choice.h"
+
+typedef enum jg_origin {
+    JG_FROM_DATABASE,
+    JG_FROM_TUNER,
+    JG_FROM_MODEL,
+    JG_FROM_RULES, /* with k = 0 there is nothing to choose, and the choice has no family */
+} jg_origin;
+
+typedef struct jg_outcome {
+    jg_choice choice;
+    jg_origin origin;
+    int compiled_kernels; /* by NVRTC, for this problem */
+    int timed_candidates;
+    double elapsed_ms;
+} jg_outcome;

@@ -1,0 +1,64 @@
+/* What a kernel family is. Its functions are pure, and all but describe_launch see only the key, so a choice is legal
+ * for every problem that hits it. */
+#pragma once
+
+#include "core/device.h"
+#include "core/launch.h"
+#include "core/problem.h"
+#include "core/recipe.h"
+
+enum { JG_MAX_KNOBS = 24, JG_MAX_PROPOSALS = 32 };
+
+typedef enum jg_knob_kind {
+    JG_KNOB_COMPILED, /* reaches the kernel as a macro of its name, in upper case */
+    JG_KNOB_LAUNCH,   /* changes only the launch */
+    JG_KNOB_POLISH,   /* likewise, and is left at its first proposal except on the finalists of a race */
+} jg_knob_kind;
+
+typedef struct jg_knob {
+    const char *name;
+    jg_knob_kind kind;
+    int min, max;
+    int step;        /* values are min + i * step; with 0 they are the powers of two */
+    int when_absent; /* the value for stored settings that lack the knob: the behaviour before it existed */
+} jg_knob;
+
+/* A family's knobs, by their place in its table, applied to a key on a device. */
+typedef struct jg_config {
+    const jg_key *key; /* never empty; see JG_LAUNCH_LIMIT */
+    const jg_device *device;
+    const int *knobs;
+} jg_config;
+
+/* Families see m, n and batch up to this, and at most this many 16 x 8 tiles: larger problems are launched in parts. */
+#define JG_LAUNCH_LIMIT ((int64_t)1 << 30)
+
+typedef struct jg_proposals {
+    int count;
+    int values[JG_MAX_PROPOSALS];
+} jg_proposals;
+
+static inline void jg_propose(jg_proposals *proposals, int value) {
+    for (int index = 0; index < proposals->count; ++index)
+        if (proposals->values[index] == value) return;
+    proposals->values[proposals->count++] = value;
+}
+
+typedef struct jg_family {
+    const char *name; /* also that of its source file, NAME.cu */
+    const jg_knob *knobs;
+    int knob_count;
+    int min_sm, max_sm;
+
+    /* The values of one knob that are worth trying, likeliest first. Only the knobs before it are set. */
+    void (*propose)(const jg_config *config, int knob, jg_proposals *proposals);
+
+    /* NULL if the knobs, each within its range, suit the key and the device. The functions below take only such. */
+    const char *(*reject_reason)(const jg_config *config);
+
+    double (*estimate_us)(const jg_config *config);
+    int64_t (*workspace_bytes)(const jg_config *config);
+
+    /* config->key is the problem's. The workspace is 256-byte aligned, and may hold anything. */
+    void (*describe_launch)(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch);
+} jg_family;

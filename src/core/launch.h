@@ -1,0 +1,29 @@
+/* One kernel launch as a plain value, which can be described without a driver. */
+#pragma once
+
+#include "core/base.h"
+
+#include <stdalign.h>
+
+enum { JG_MAX_TENSOR_MAPS = 3, JG_MAX_ARGUMENT_BYTES = 768 };
+
+/* A three-dimensional tiled tensor map, innermost dimension first, that reads zeros outside its extents. */
+typedef struct jg_tensor_map_request {
+    size_t argument_offset; /* where in the kernel's argument the encoded map belongs */
+    uint64_t address;
+    int element_bytes;
+    uint64_t extents[3];
+    uint64_t stride_bytes[2];
+    uint32_t box[2];   /* elements; the third side is 1 */
+    int swizzle_bytes; /* 32, 64 or 128; 16 for none */
+} jg_tensor_map_request;
+
+typedef struct jg_launch {
+    alignas(128) unsigned char argument[JG_MAX_ARGUMENT_BYTES]; /* the one struct that the kernel takes */
+    jg_tensor_map_request maps[JG_MAX_TENSOR_MAPS];
+    int map_count;
+    int blocks, threads; /* both along x */
+    int cluster_blocks;  /* 0 or 1 for no cluster */
+    int shared_bytes;
+    bool dependent; /* may start before the stream's previous kernel ends; sm_90 and later */
+} jg_launch;

@@ -1,0 +1,14 @@
+#include "core/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void jg_log(const jg_logger *logger, jitgemm_log_level level, const char *format, ...) {
+    if (level > logger->level) return;
+    char line[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "jitgemm: %s%s\n", level == JITGEMM_LOG_WARN ? "warning: " : "", line);
+}

@@ -1,0 +1,31 @@
+#include "core/types.h"
+
+#include <strings.h>
+
+static const struct {
+    const char *name;
+    int bits;
+    jitgemm_type sums;
+} types[] = {
+    [JITGEMM_F16] = {"f16", 16, JITGEMM_F32},  [JITGEMM_BF16] = {"bf16", 16, JITGEMM_F32},
+    [JITGEMM_F32] = {"f32", 32, JITGEMM_F32},  [JITGEMM_F64] = {"f64", 64, JITGEMM_F64},
+    [JITGEMM_E4M3] = {"e4m3", 8, JITGEMM_F32}, [JITGEMM_E5M2] = {"e5m2", 8, JITGEMM_F32},
+    [JITGEMM_I8] = {"i8", 8, JITGEMM_I32},     [JITGEMM_U8] = {"u8", 8, JITGEMM_I32},
+    [JITGEMM_I4] = {"i4", 4, JITGEMM_I32},     [JITGEMM_U4] = {"u4", 4, JITGEMM_I32},
+    [JITGEMM_B1] = {"b1", 1, JITGEMM_I32},     [JITGEMM_I32] = {"i32", 32, JITGEMM_I32},
+};
+
+bool jg_type_is_valid(jitgemm_type type) { return (int)type > 0 && (int)type < JG_COUNT(types); }
+
+const char *jg_type_name(jitgemm_type type) { return jg_type_is_valid(type) ? types[type].name : NULL; }
+
+jitgemm_type jg_type_named(const char *name) {
+    for (int type = 1; type < JG_COUNT(types); ++type)
+        if (strcasecmp(name, types[type].name) == 0) return (jitgemm_type)type;
+    return 0;
+}
+
+int jg_type_bits(jitgemm_type type) { return types[type].bits; }
+int jg_type_bytes(jitgemm_type type) { return (types[type].bits + 7) / 8; }
+bool jg_type_is_integer(jitgemm_type type) { return types[type].sums == JITGEMM_I32; }
+jitgemm_type jg_type_of_sums(jitgemm_type input) { return types[input].sums; }

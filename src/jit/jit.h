@@ -1,0 +1,23 @@
+/* From recipes to cubins. The only user of NVRTC, which is opened at the first compile. Thread-safe. */
+#pragma once
+
+#include "core/error.h"
+#include "core/recipe.h"
+
+/* Needs no compiler. */
+jg_cubin_id jg_jit_identify(const jg_recipe *recipe, const char *arch);
+
+/* Compiles in the background, in the order given, on as many threads as the process has CPUs. */
+typedef struct jg_jit_batch jg_jit_batch;
+
+/* Copies `ids`. Fails with NO_COMPILER, saying where it looked, if NVRTC cannot be opened. */
+jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **batch, jg_error *error);
+
+/* Waits for the compile that ends next, and gives its place in `ids` whether or not it failed. On success the caller
+ * owns cubin->image; a failure is NO_COMPILER with the compiler's log, or OUT_OF_MEMORY. Call it at most `count` times.
+ *
+ * Each cubin holds its recipe's text in the string symbol jitgemm_recipe. */
+jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_error *error);
+
+/* Abandons what has not been taken, and returns once the threads have ended. NULL is allowed. */
+void jg_jit_finish(jg_jit_batch *batch);

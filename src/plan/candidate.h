@@ -1,0 +1,38 @@
+/* A candidate: one way to compute a problem. Keys here are canonical and have k > 0. Everything is pure. */
+#pragma once
+
+#include "core/family.h"
+#include "core/settings.h"
+
+/* The knobs that every family has, because they change the problem before the family sees it. */
+typedef enum jg_plan_knob {
+    JG_REPACK_A, /* copy the operand to aligned workspace first */
+    JG_REPACK_B,
+    JG_SWAP, /* compute D' = B' A' */
+    JG_PLAN_KNOBS,
+} jg_plan_knob;
+
+typedef struct jg_candidate {
+    const jg_family *family;
+    int knobs[JG_PLAN_KNOBS + JG_MAX_KNOBS]; /* the plan's, then the family's; unused ones are zero */
+} jg_candidate;
+
+/* The table behind jg_candidate.knobs. */
+int jg_candidate_knob_count(const jg_family *family);
+const jg_knob *jg_candidate_knob(const jg_family *family, int index);
+
+jg_settings jg_candidate_settings(const jg_candidate *candidate);
+
+/* Fails with UNSUPPORTED for a family, a knob or a value that the tables lack. */
+jitgemm_status jg_candidate_from_settings(const jg_settings *settings, jg_candidate *candidate, jg_error *error);
+
+/* NULL if the candidate, with each knob in its range, can compute this key on this device. */
+const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
+
+/* These take legal candidates. */
+double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
+bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
+
+/* The family's kernel, then that of each pre-pass. Returns how many. */
+enum { JG_MAX_PLAN_KERNELS = 3 };
+int jg_candidate_recipes(const jg_candidate *candidate, const jg_key *key, jg_recipe recipes[JG_MAX_PLAN_KERNELS]);

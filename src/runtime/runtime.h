@@ -1,0 +1,22 @@
+/* What the command and the benchmark may ask of a runtime beyond the public API. */
+#pragma once
+
+#include "choose/outcome.h"
+#include "gpu/gpu.h"
+#include "plan/kernels.h"
+
+/* The runtime's parts, for filling and checking operands. */
+jg_gpu *jg_runtime_gpu(jitgemm_runtime *runtime);
+jg_kernels *jg_runtime_kernels(jitgemm_runtime *runtime);
+const char *jg_runtime_database_path(const jitgemm_runtime *runtime);
+
+/* Makes sure that the database holds a choice for a supported key, with its cubins. With a NULL `device` it tunes in
+ * the current context, unless the stored choice is pinned, or measured by this search at this effort or more.
+ * Otherwise it needs no GPU, and stores the cost model's pick for that device unless there is a choice already.
+ * If the runtime forces a family or knobs, the result is stored as pinned. Not being able to store is a failure. */
+jitgemm_status jg_runtime_tune(jitgemm_runtime *runtime, const jg_key *key, const jg_device *device,
+                               jg_outcome *outcome, jg_error *error);
+
+/* How the plan that serves this key in this context came about. False if no call has prepared one. */
+bool jg_runtime_outcome(jitgemm_runtime *runtime, const jg_context *context, const jg_key *key, jg_outcome *outcome);
+

@@ -1,0 +1,36 @@
+/* Checks a result on the GPU against a plain f64 kernel. */
+#pragma once
+
+#include "core/problem.h"
+#include "plan/kernels.h"
+
+/* The caller provides JG_CHECK_STATE_BYTES of aligned device memory for the expected values, and JG_GUARD_BYTES on each
+ * side of D's span. */
+enum { JG_CHECK_STATE_BYTES = 96 * 1024, JG_GUARD_BYTES = 4096 };
+
+typedef struct jg_check {
+    jg_kernels *kernels;
+    const jg_stream *stream;
+    jg_problem problem; /* D's batch entries do not interleave */
+    uint64_t state;
+    bool exact; /* the result must be the reference rounded once; else within the bound for f32 sums */
+} jg_check;
+
+typedef struct jg_verdict {
+    bool passed;
+    int samples;
+    char reason[160]; /* if it failed */
+} jg_verdict;
+
+/* The kernel that the functions below fetch. */
+jg_recipe jg_check_recipe(void);
+
+/* Fills D's span and its guard bands with bytes that no result holds. If beta is not zero, fill D afterwards. */
+jitgemm_status jg_check_poison(const jg_check *check, jg_error *error);
+
+/* Computes the reference at a sample of D that includes its corners and every edge. It reads D if beta is not zero,
+ * so call it before the GEMM. */
+jitgemm_status jg_check_expect(const jg_check *check, jg_error *error);
+
+/* After the GEMM: the sample is right, every element was written, and nothing else was. Waits for the stream. */
+jitgemm_status jg_check_compare(const jg_check *check, jg_verdict *verdict, jg_error *error);
