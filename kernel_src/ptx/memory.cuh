@@ -1,0 +1,102 @@
+// Loads, stores, atomics and cp.async. Every address is aligned to the size of its access.
+#pragma once
+
+#include <ptx/thread.cuh>
+
+// 1, 2, 4, 8 or 16 bytes in registers. Fewer than 4 sit in the low bits of a word, and are loaded with zeros above.
+template <int BYTES>
+struct Bytes {
+    u32 words[(BYTES + 3) / 4];
+};
+
+// One instruction for each size. The address is operand 0 of a store, and the last operand of a load.
+#define DEFINE_LOAD(name, instruction, Address, constraint)                                                            \
+    template <int BYTES>                                                                                               \
+    INLINE Bytes<BYTES> name(Address address) {                                                                        \
+        Bytes<BYTES> loaded;                                                                                           \
+        u32 *words = loaded.words;                                                                                     \
+        if constexpr (BYTES <= 4)                                                                                      \
+            asm volatile(instruction ".u%2 %0, [%1];"                                                                  \
+                         : "=r"(words[0])                                                                              \
+                         : constraint(address), "n"(8 * BYTES)                                                         \
+                         : "memory");                                                                                  \
+        else if constexpr (BYTES == 8)                                                                                 \
+            asm volatile(instruction ".v2.u32 {%0, %1}, [%2];"                                                         \
+                         : "=r"(words[0]), "=r"(words[1])                                                              \
+                         : constraint(address)                                                                         \
+                         : "memory");                                                                                  \
+        else                                                                                                           \
+            asm volatile(instruction ".v4.u32 {%0, %1, %2, %3}, [%4];"                                                 \
+                         : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])                              \
+                         : constraint(address)                                                                         \
+                         : "memory");                                                                                  \
+        return loaded;                                                                                                 \
+    }
+
+#define DEFINE_STORE(name, instruction, Address, constraint)                                                           \
+    template <int BYTES>                                                                                               \
+    INLINE void name(Address address, const Bytes<BYTES> &stored) {                                                    \
+        const u32 *words = stored.words;                                                                               \
+        if constexpr (BYTES <= 4)                                                                                      \
+            asm volatile(instruction ".u%2 [%0], %1;" ::constraint(address), "r"(words[0]), "n"(8 * BYTES)             \
+                         : "memory");                                                                                  \
+        else if constexpr (BYTES == 8)                                                                                 \
+            asm volatile(instruction ".v2.u32 [%0], {%1, %2};" ::constraint(address), "r"(words[0]), "r"(words[1])     \
+                         : "memory");                                                                                  \
+        else                                                                                                           \
+            asm volatile(instruction ".v4.u32 [%0], {%1, %2, %3, %4};" ::constraint(address), "r"(words[0]),           \
+                         "r"(words[1]), "r"(words[2]), "r"(words[3])                                                   \
+                         : "memory");                                                                                  \
+    }
+
+DEFINE_LOAD(load_global, "ld.global", GlobalAddress, "l")
+DEFINE_LOAD(load_global_past_l1, "ld.global.cg", GlobalAddress, "l") // for what other blocks of this launch wrote
+DEFINE_LOAD(load_shared, "ld.shared", SharedAddress, "r")
+DEFINE_LOAD(load_cluster, "ld.shared::cluster", ClusterAddress, "r")
+DEFINE_STORE(store_global, "st.global", GlobalAddress, "l")
+DEFINE_STORE(store_shared, "st.shared", SharedAddress, "r")
+
+// The address need not be aligned.
+INLINE void prefetch_to_l2(GlobalAddress address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+// Atomics that order memory across the GPU. Those that write return the old value.
+INLINE u64 load_acquire(GlobalAddress address) {
+    u64 value;
+    asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+    return value;
+}
+
+INLINE u64 compare_and_swap(GlobalAddress address, u64 expected, u64 desired) {
+    u64 old;
+    asm volatile("atom.acq_rel.gpu.global.cas.b64 %0, [%1], %2, %3;"
+                 : "=l"(old)
+                 : "l"(address), "l"(expected), "l"(desired)
+                 : "memory");
+    return old;
+}
+
+INLINE u64 fetch_and_add(GlobalAddress address, u64 addend) {
+    u64 old;
+    asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], %2;" : "=l"(old) : "l"(address), "l"(addend) : "memory");
+    return old;
+}
+
+// Starts copying 4, 8 or 16 bytes. Only the first `valid_bytes` are read; the rest of the target becomes zero.
+template <int BYTES>
+INLINE void copy_async(SharedAddress target, GlobalAddress source, int valid_bytes) {
+    if constexpr (BYTES == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source), "r"(valid_bytes)
+                     : "memory");
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(target), "l"(source), "r"(valid_bytes),
+                     "n"(BYTES)
+                     : "memory");
+}
+
+// Makes a group, which may be empty, of this thread's copies since the last.
+INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <int GROUPS>
+INLINE void wait_until_copies_pending() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(GROUPS) : "memory");
+}

@@ -1,0 +1,49 @@
+// Conversions, and arithmetic that the compiler must not rearrange.
+#pragma once
+
+#include <ptx/thread.cuh>
+
+// Round to nearest even, with the first value in the low half.
+INLINE u32 round_to_f16_pair(float low, float high) {
+    u32 pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+INLINE u32 round_to_bf16_pair(float low, float high) {
+    u32 pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+INLINE float widen_f16(u16 bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+// The same bits as another type of the same size.
+template <typename To, typename From>
+INLINE To bit_cast(const From &from) {
+    static_assert(sizeof(To) == sizeof(From));
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+// Each rounds exactly once, and is never fused with a neighbour.
+INLINE float multiply(float left, float right) { return __fmul_rn(left, right); }
+INLINE float add(float left, float right) { return __fadd_rn(left, right); }
+INLINE float multiply_add(float left, float right, float addend) { return __fmaf_rn(left, right, addend); }
+
+INLINE u32 multiply_high(u32 left, u32 right) { return __umulhi(left, right); }
+
+// Each nibble of `selector` picks one of the eight bytes of high:low for the result's byte at the same place.
+INLINE u32 permute_bytes(u32 low, u32 high, u32 selector) { return __byte_perm(low, high, selector); }
+
+// Approximations, for making test data.
+INLINE float rough_log(float value) { return __logf(value); }
+INLINE float rough_cos(float radians) { return __cosf(radians); }
+INLINE float square_root(float value) { return __fsqrt_rn(value); }
+
+INLINE double round_to_whole(double value) { return rint(value); }

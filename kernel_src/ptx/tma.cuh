@@ -1,0 +1,46 @@
+// The tensor memory accelerator; sm_90 and later. A box in shared memory starts at a multiple of 128 bytes, and its
+// swizzle follows the address bits. Coordinates count elements, innermost first.
+#pragma once
+
+#include <arguments/tensor_map.h>
+#include <ptx/thread.cuh>
+
+// Maps are passed by reference into the kernel's argument, never copied.
+INLINE void prefetch_map(const jg_tensor_map &map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
+
+// The whole box's bytes count towards `barrier`, those outside the tensor too, which are zero.
+INLINE void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
+                     SharedAddress barrier) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(target),
+                 "l"(&map), "r"(inner), "r"(outer), "r"(batch), "r"(barrier)
+                 : "memory");
+}
+
+// Likewise, to the same target and barrier in each block whose rank's bit is set in `ranks`.
+INLINE void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
+                          SharedAddress barrier, u16 ranks) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+                 " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(target),
+                 "l"(&map), "r"(inner), "r"(outer), "r"(batch), "r"(barrier), "h"(ranks)
+                 : "memory");
+}
+
+// Writes only what is inside the tensor.
+INLINE void store_box(const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress source) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(&map),
+                 "r"(inner), "r"(outer), "r"(batch), "r"(source)
+                 : "memory");
+}
+
+// Makes a group of this thread's box stores since the last.
+INLINE void commit_box_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+// Waits until all but the latest GROUPS have read their shared memory. A block must not exit before all have.
+template <int GROUPS>
+INLINE void wait_until_box_stores_reading() {
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(GROUPS) : "memory");
+}
+
+// Followed by a barrier, makes this thread's writes to shared memory visible to box stores and wgmma.
+INLINE void publish_shared_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }

@@ -1,0 +1,70 @@
+// The register lists of wgmma for every N. Operands 0 to 2 are the same for all, so the sums start at 3.
+#pragma once
+
+#define FOUR_SUMS(c, first) c(sums[first]), c(sums[(first) + 1]), c(sums[(first) + 2]), c(sums[(first) + 3])
+
+#define SUM_LIST_8 "%3, %4, %5, %6"
+#define SUM_LIST_16 SUM_LIST_8 ", %7, %8, %9, %10"
+#define SUM_LIST_24 SUM_LIST_16 ", %11, %12, %13, %14"
+#define SUM_LIST_32 SUM_LIST_24 ", %15, %16, %17, %18"
+#define SUM_LIST_40 SUM_LIST_32 ", %19, %20, %21, %22"
+#define SUM_LIST_48 SUM_LIST_40 ", %23, %24, %25, %26"
+#define SUM_LIST_56 SUM_LIST_48 ", %27, %28, %29, %30"
+#define SUM_LIST_64 SUM_LIST_56 ", %31, %32, %33, %34"
+#define SUM_LIST_72 SUM_LIST_64 ", %35, %36, %37, %38"
+#define SUM_LIST_80 SUM_LIST_72 ", %39, %40, %41, %42"
+#define SUM_LIST_88 SUM_LIST_80 ", %43, %44, %45, %46"
+#define SUM_LIST_96 SUM_LIST_88 ", %47, %48, %49, %50"
+#define SUM_LIST_104 SUM_LIST_96 ", %51, %52, %53, %54"
+#define SUM_LIST_112 SUM_LIST_104 ", %55, %56, %57, %58"
+#define SUM_LIST_120 SUM_LIST_112 ", %59, %60, %61, %62"
+#define SUM_LIST_128 SUM_LIST_120 ", %63, %64, %65, %66"
+#define SUM_LIST_136 SUM_LIST_128 ", %67, %68, %69, %70"
+#define SUM_LIST_144 SUM_LIST_136 ", %71, %72, %73, %74"
+#define SUM_LIST_152 SUM_LIST_144 ", %75, %76, %77, %78"
+#define SUM_LIST_160 SUM_LIST_152 ", %79, %80, %81, %82"
+#define SUM_LIST_168 SUM_LIST_160 ", %83, %84, %85, %86"
+#define SUM_LIST_176 SUM_LIST_168 ", %87, %88, %89, %90"
+#define SUM_LIST_184 SUM_LIST_176 ", %91, %92, %93, %94"
+#define SUM_LIST_192 SUM_LIST_184 ", %95, %96, %97, %98"
+#define SUM_LIST_200 SUM_LIST_192 ", %99, %100, %101, %102"
+#define SUM_LIST_208 SUM_LIST_200 ", %103, %104, %105, %106"
+#define SUM_LIST_216 SUM_LIST_208 ", %107, %108, %109, %110"
+#define SUM_LIST_224 SUM_LIST_216 ", %111, %112, %113, %114"
+#define SUM_LIST_232 SUM_LIST_224 ", %115, %116, %117, %118"
+#define SUM_LIST_240 SUM_LIST_232 ", %119, %120, %121, %122"
+#define SUM_LIST_248 SUM_LIST_240 ", %123, %124, %125, %126"
+#define SUM_LIST_256 SUM_LIST_248 ", %127, %128, %129, %130"
+
+#define SUM_OPERANDS_8(c) FOUR_SUMS(c, 0)
+#define SUM_OPERANDS_16(c) SUM_OPERANDS_8(c), FOUR_SUMS(c, 4)
+#define SUM_OPERANDS_24(c) SUM_OPERANDS_16(c), FOUR_SUMS(c, 8)
+#define SUM_OPERANDS_32(c) SUM_OPERANDS_24(c), FOUR_SUMS(c, 12)
+#define SUM_OPERANDS_40(c) SUM_OPERANDS_32(c), FOUR_SUMS(c, 16)
+#define SUM_OPERANDS_48(c) SUM_OPERANDS_40(c), FOUR_SUMS(c, 20)
+#define SUM_OPERANDS_56(c) SUM_OPERANDS_48(c), FOUR_SUMS(c, 24)
+#define SUM_OPERANDS_64(c) SUM_OPERANDS_56(c), FOUR_SUMS(c, 28)
+#define SUM_OPERANDS_72(c) SUM_OPERANDS_64(c), FOUR_SUMS(c, 32)
+#define SUM_OPERANDS_80(c) SUM_OPERANDS_72(c), FOUR_SUMS(c, 36)
+#define SUM_OPERANDS_88(c) SUM_OPERANDS_80(c), FOUR_SUMS(c, 40)
+#define SUM_OPERANDS_96(c) SUM_OPERANDS_88(c), FOUR_SUMS(c, 44)
+#define SUM_OPERANDS_104(c) SUM_OPERANDS_96(c), FOUR_SUMS(c, 48)
+#define SUM_OPERANDS_112(c) SUM_OPERANDS_104(c), FOUR_SUMS(c, 52)
+#define SUM_OPERANDS_120(c) SUM_OPERANDS_112(c), FOUR_SUMS(c, 56)
+#define SUM_OPERANDS_128(c) SUM_OPERANDS_120(c), FOUR_SUMS(c, 60)
+#define SUM_OPERANDS_136(c) SUM_OPERANDS_128(c), FOUR_SUMS(c, 64)
+#define SUM_OPERANDS_144(c) SUM_OPERANDS_136(c), FOUR_SUMS(c, 68)
+#define SUM_OPERANDS_152(c) SUM_OPERANDS_144(c), FOUR_SUMS(c, 72)
+#define SUM_OPERANDS_160(c) SUM_OPERANDS_152(c), FOUR_SUMS(c, 76)
+#define SUM_OPERANDS_168(c) SUM_OPERANDS_160(c), FOUR_SUMS(c, 80)
+#define SUM_OPERANDS_176(c) SUM_OPERANDS_168(c), FOUR_SUMS(c, 84)
+#define SUM_OPERANDS_184(c) SUM_OPERANDS_176(c), FOUR_SUMS(c, 88)
+#define SUM_OPERANDS_192(c) SUM_OPERANDS_184(c), FOUR_SUMS(c, 92)
+#define SUM_OPERANDS_200(c) SUM_OPERANDS_192(c), FOUR_SUMS(c, 96)
+#define SUM_OPERANDS_208(c) SUM_OPERANDS_200(c), FOUR_SUMS(c, 100)
+#define SUM_OPERANDS_216(c) SUM_OPERANDS_208(c), FOUR_SUMS(c, 104)
+#define SUM_OPERANDS_224(c) SUM_OPERANDS_216(c), FOUR_SUMS(c, 108)
+#define SUM_OPERANDS_232(c) SUM_OPERANDS_224(c), FOUR_SUMS(c, 112)
+#define SUM_OPERANDS_240(c) SUM_OPERANDS_232(c), FOUR_SUMS(c, 116)
+#define SUM_OPERANDS_248(c) SUM_OPERANDS_240(c), FOUR_SUMS(c, 120)
+#define SUM_OPERANDS_256(c) SUM_OPERANDS_248(c), FOUR_SUMS(c, 124)
