@@ -1,0 +1,100 @@
+cmake_minimum_required(VERSION 3.22)
+
+# The public header is the one place that states the version.
+file(STRINGS include/jitgemm.h version_lines REGEX "^#define JITGEMM_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version_numbers "${version_lines}")
+list(JOIN version_numbers . version)
+project(jitgemm VERSION ${version} LANGUAGES C)
+
+option(JITGEMM_BUILD_TESTS "Build the tests, which need Criterion and a C++ compiler" ${PROJECT_IS_TOP_LEVEL})
+option(JITGEMM_WERROR "Treat warnings as errors" OFF)
+set(JITGEMM_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
+# Messages are cut to their buffers on purpose, hence no warning about truncation.
+add_compile_options(-Wall -Wextra $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation> $<$<BOOL:${JITGEMM_WERROR}>:-Werror>
+                    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+if(JITGEMM_SANITIZE)
+  add_compile_options(-fsanitize=${JITGEMM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${JITGEMM_SANITIZE})
+endif()
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# ---- Modules, each with what it may use ----
+
+jitgemm_add_module(core PUBLIC m)
+jitgemm_add_module(families PUBLIC jg_core PRIVATE jg_kernel_arguments)
+jitgemm_add_module(jit PUBLIC jg_core PRIVATE jg_cuda_headers jg_xxhash Threads::Threads ${CMAKE_DL_LIBS})
+jitgemm_add_module(gpu PUBLIC jg_core PRIVATE jg_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+jitgemm_add_module(store PUBLIC jg_core PRIVATE SQLite::SQLite3 jg_xxhash Threads::Threads)
+jitgemm_add_module(shapes PUBLIC jg_core PRIVATE jg_csv jg_xxhash)
+jitgemm_add_module(plan PUBLIC jg_families jg_jit jg_gpu jg_store PRIVATE jg_kernel_arguments jg_xxhash)
+jitgemm_add_module(tune PUBLIC jg_plan PRIVATE jg_kernel_arguments jg_xxhash)
+jitgemm_add_module(choose PUBLIC jg_tune jg_store PRIVATE jg_xxhash)
+jitgemm_add_module(runtime PUBLIC jg_choose jg_plan PRIVATE jg_xxhash)
+
+jitgemm_embed(jg_jit kernel_sources.inc kernel_src *.cu *.cuh *.h)
+jitgemm_embed(jg_store schema.inc tuning_db schema.sql)
+
+# ---- Products ----
+
+file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
+if(runtime_sources)
+  set(library_objects core families jit gpu store plan tune choose runtime)
+  list(TRANSFORM library_objects REPLACE ".+" "$<TARGET_OBJECTS:jg_\\0>")
+  add_library(jitgemm SHARED ${library_objects})
+  add_library(jitgemm_static STATIC ${library_objects})
+  foreach(library jitgemm jitgemm_static)
+    set_target_properties(${library} PROPERTIES OUTPUT_NAME jitgemm)
+    target_include_directories(${library} PUBLIC include)
+    target_link_libraries(${library} PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m)
+  endforeach()
+
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  set_target_properties(jitgemm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                           LINK_DEPENDS ${exports})
+  target_link_options(jitgemm PRIVATE LINKER:--version-script=${exports})
+  jitgemm_find_wheels_at_run_time(jitgemm ${PROJECT_BINARY_DIR})
+
+  file(RELATIVE_PATH JITGEMM_PKGCONFIG_TO_INCLUDE ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/jitgemm.pc.in jitgemm.pc @ONLY)
+  install(TARGETS jitgemm jitgemm_static)
+  install(FILES include/jitgemm.h TYPE INCLUDE)
+  install(FILES ${PROJECT_BINARY_DIR}/jitgemm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+  file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+  if(command_sources)
+    jitgemm_add_program(jitgemm_command SOURCES ${command_sources} LIBRARIES jg_runtime jg_shapes)
+    set_target_properties(jitgemm_command PROPERTIES OUTPUT_NAME jitgemm)
+    install(TARGETS jitgemm_command)
+  endif()
+endif()
+
+if(JITGEMM_BUILD_TESTS)
+  enable_language(CXX)
+  enable_testing()
+  include(cmake/testing.cmake)
+  file(GLOB test_lists CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
+  foreach(list ${test_lists})
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
+
+file(GLOB bench_list CONFIGURE_DEPENDS bench/CMakeLists.txt)
+if(bench_list)
+  add_subdirectory(bench)
+endif()

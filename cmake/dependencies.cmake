@@ -1,0 +1,28 @@
+# Other people's code, as targets to link.
+
+find_package(Threads REQUIRED)
+find_package(SQLite3 3.31 REQUIRED)
+
+# Inlined, so that the library does not need it at run time.
+find_path(JITGEMM_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+add_library(jg_xxhash INTERFACE)
+target_include_directories(jg_xxhash SYSTEM INTERFACE ${JITGEMM_XXHASH_INCLUDE_DIR})
+target_compile_definitions(jg_xxhash INTERFACE XXH_INLINE_ALL)
+
+find_path(JITGEMM_CSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(JITGEMM_CSV_LIBRARY csv REQUIRED)
+add_library(jg_csv INTERFACE)
+target_include_directories(jg_csv SYSTEM INTERFACE ${JITGEMM_CSV_INCLUDE_DIR})
+target_link_libraries(jg_csv INTERFACE ${JITGEMM_CSV_LIBRARY})
+
+# Only CUDA's headers: the driver and NVRTC are opened at run time. Where there is no toolkit, the scripts unpack
+# NVIDIA's wheels here.
+set(JITGEMM_WHEELS ${PROJECT_SOURCE_DIR}/build/wheels/current/nvidia/cu13)
+find_path(JITGEMM_CUDA_INCLUDE_DIR nvrtc.h REQUIRED
+          HINTS ${JITGEMM_WHEELS} ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include)
+add_library(jg_cuda_headers INTERFACE)
+target_include_directories(jg_cuda_headers SYSTEM INTERFACE ${JITGEMM_CUDA_INCLUDE_DIR})
+
+# For <arguments/NAME.h>, the structs that host code and kernels share.
+add_library(jg_kernel_arguments INTERFACE)
+target_include_directories(jg_kernel_arguments INTERFACE ${PROJECT_SOURCE_DIR}/kernel_src)

@@ -1,0 +1,28 @@
+# Criterion programs under ctest. They lie in tests/ of the build folder and run at its top, beside jitgemm and data/.
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(Criterion REQUIRED IMPORTED_TARGET criterion)
+
+# jitgemm_register_test(NAME PROGRAM program [ARGUMENTS ...] [LABELS ...] [ENVIRONMENT NAME=value...] [TIMEOUT seconds])
+# One run of a test program. The default database is one under the build folder, never the user's.
+function(jitgemm_register_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "PROGRAM;TIMEOUT" "ARGUMENTS;LABELS;ENVIRONMENT")
+  if(NOT test_TIMEOUT)
+    set(test_TIMEOUT 600)
+  endif()
+  list(PREPEND test_ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+  add_test(NAME ${name} COMMAND ${test_PROGRAM} ${test_ARGUMENTS} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" ENVIRONMENT "${test_ENVIRONMENT}"
+                                          TIMEOUT ${test_TIMEOUT})
+endfunction()
+
+# jitgemm_add_test(NAME SOURCES ... LIBRARIES ... [DATA files...] [what jitgemm_register_test takes])
+# Builds the program test_NAME, and registers one run of it as NAME.
+function(jitgemm_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "TIMEOUT" "SOURCES;LIBRARIES;DATA;ARGUMENTS;LABELS;ENVIRONMENT")
+  jitgemm_add_program(test_${name} FOLDER tests SOURCES ${test_SOURCES} DATA ${test_DATA}
+                      LIBRARIES ${test_LIBRARIES} PkgConfig::Criterion)
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  jitgemm_register_test(${name} PROGRAM test_${name} ARGUMENTS ${test_ARGUMENTS} LABELS ${test_LABELS}
+                        ENVIRONMENT ${test_ENVIRONMENT} TIMEOUT ${test_TIMEOUT})
+endfunction()

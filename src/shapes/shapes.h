@@ -1,0 +1,46 @@
+/* Shape lists: CSV with the columns m, n and k, as people and spreadsheets save it. docs/command.md has the format. */
+#pragma once
+
+#include "core/log.h"
+#include "core/problem.h"
+
+#include <stdio.h>
+
+enum { JG_SHAPES_MAX_COUNT = 1000000, JG_SHAPES_MAX_LINE_BYTES = 1 << 20 };
+
+typedef struct jg_shape {
+    jg_key key;     /* valid, but perhaps not supported; as given, not canonical */
+    char label[32]; /* the cell in the list's label column */
+} jg_shape;
+
+/* Start from zero, with `logger` set. */
+typedef struct jg_shapes {
+    const jg_logger *logger;  /* warned of the columns that a file has and nothing reads */
+    const char *label_column; /* a further column to read, such as "suite"; or NULL */
+    jg_shape *items;
+    int count, capacity;
+} jg_shapes;
+
+/* The cells that stand in where a row has none. NULL means the format's own default. */
+typedef struct jg_shape_defaults {
+    const char *batch, *layout, *type, *out, *bias, *bias_type;
+} jg_shape_defaults;
+
+/* Appends every row of a file, or of stdin for "-", in order. `defaults` may be NULL. Bad input is INVALID_ARGUMENT,
+ * with the file, the line and the cause. */
+jitgemm_status jg_shapes_read(jg_shapes *shapes, const char *path, const jg_shape_defaults *defaults, jg_error *error);
+
+/* Whether `text` is meant as sizes, well formed or not, rather than as a file's name. */
+bool jg_shapes_is_sizes(const char *text);
+
+/* Appends the shape written as "MxNxK". */
+jitgemm_status jg_shapes_parse(jg_shapes *shapes, const char *text, const jg_shape_defaults *defaults, jg_error *error);
+
+/* Keeps only the first of the shapes that are equal or each other's transposed twins. */
+jitgemm_status jg_shapes_drop_repeats(jg_shapes *shapes, jg_error *error);
+
+/* Writes a list that reads back as the same keys. It has columns for alignments and a bias only if a shape needs them.
+ */
+void jg_shapes_write(const jg_shapes *shapes, FILE *file);
+
+void jg_shapes_free(jg_shapes *shapes);
