@@ -22,7 +22,7 @@ typedef struct jg_stream {
 /* Does not touch the driver. */
 jitgemm_status jg_gpu_open(jg_gpu **gpu, jg_error *error);
 
-/* Frees every workspace that no graph holds. Release all kernels first. NULL is allowed. */
+/* Frees every workspace that no graph holds, once its work is done. Release all kernels first. NULL is allowed. */
 void jg_gpu_close(jg_gpu *gpu);
 
 /* Makes the context of the caller's stream current until jg_gpu_leave. For the NULL, legacy and per-thread streams
@@ -70,7 +70,7 @@ jitgemm_status jg_kernel_resident_clusters(const jg_kernel *kernel, int threads,
                                            jg_error *error);
 
 /* Encodes the tensor maps into launch->argument and launches. If the stream is capturing, its graph holds the kernel
- * for as long as it or an instance of it lives. */
+ * for as long as it or an instance of it lives. Every failure is DEVICE_ERROR. */
 jitgemm_status jg_kernel_launch(jg_kernel *kernel, const jg_stream *stream, jg_launch *launch, jg_error *error);
 
 /* ---- Memory of the current context ---- */
@@ -92,12 +92,13 @@ jitgemm_status jg_memory_read(const jg_stream *stream, uint64_t address, void *h
 typedef struct jg_workspace jg_workspace;
 jitgemm_status jg_workspace_acquire(const jg_stream *stream, int64_t bytes, int64_t limit_bytes,
                                     jg_workspace **workspace, uint64_t *address, jg_error *error);
-void jg_workspace_release(const jg_stream *stream, jg_workspace *workspace);
+void jg_workspace_release(const jg_stream *stream, jg_workspace *workspace); /* NULL is allowed */
 
 /* ---- Timing ---- */
 
 /* Launches recorded as a graph, so that replaying them measures the GPU and not the host. The recording holds no
- * kernel or memory: its maker keeps those alive. */
+ * kernel or memory: its maker keeps those alive, and brings its own workspace. Only calls that come through
+ * jg_gpu_enter see a capture. */
 typedef struct jg_recording jg_recording;
 
 /* Captures what `queue` launches on one of the library's own streams, and uploads the graph. */

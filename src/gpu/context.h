@@ -1,0 +1,32 @@
+/* What a runtime keeps for each CUDA context. Private to src/gpu. */
+#pragma once
+
+#include "gpu/driver.h"
+#include "gpu/gpu.h"
+
+#include <pthread.h>
+
+/* A CUDA context. Resetting a primary context keeps its handle, but not its id. */
+typedef struct jg_owner {
+    CUcontext handle;
+    unsigned long long id;
+} jg_owner;
+
+/* For freeing what a context owns, from any thread and beside any capture: makes it current and relaxes the capture
+ * mode until jg_owner_leave. False if it is gone, and with it all that it owned. */
+bool jg_owner_enter(const jg_owner *owner, int *capture_mode);
+void jg_owner_leave(int capture_mode);
+
+struct jg_context {
+    jg_context *next;
+    jg_owner owner;
+    jg_device device;
+    pthread_mutex_t workspace_lock;
+    jg_workspace *workspaces; /* those for work outside graphs */
+};
+
+/* Describes the current context, which is `owner`. */
+jitgemm_status jg_context_create(const jg_owner *owner, jg_context **context, jg_error *error);
+
+/* Its workspaces have been freed. */
+void jg_context_destroy(jg_context *context);

@@ -1,0 +1,96 @@
+#include "gpu/driver.h"
+
+#include "gpu/gpu.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+jg_driver_functions jg_driver;
+
+enum { NOT_LOADED, LOADED, FORKED };
+static atomic_int state;
+static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static const struct symbol {
+    const char *name;
+    int version;
+    void *slot;
+} symbols[] = {
+#define SYMBOL(name, version) {#name, version, &jg_driver.name},
+    JG_DRIVER_FUNCTIONS(SYMBOL)
+#undef SYMBOL
+};
+
+static void note_fork(void) {
+    atomic_store(&state, FORKED);
+}
+
+static jitgemm_status fail_too_old(const char *missing, jg_error *error) {
+    return JG_FAIL(error, JITGEMM_NO_DEVICE, "no usable GPU: the NVIDIA driver is a stub or too old, as it lacks %s",
+                   missing);
+}
+
+/* The driver is never closed: it runs threads of its own. */
+static jitgemm_status load(jg_error *error) {
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library) return JG_FAIL(error, JITGEMM_NO_DEVICE, "no GPU: cannot open the NVIDIA driver: %s", dlerror());
+
+    PFN_cuGetProcAddress_v12000 find = NULL;
+    *(void **)&find = dlsym(library, "cuGetProcAddress_v2");
+    if (!find) return fail_too_old("cuGetProcAddress_v2", error);
+
+    for (const struct symbol *symbol = symbols; symbol < symbols + JG_COUNT(symbols); ++symbol) {
+        void **slot = symbol->slot;
+        const CUresult result = find(symbol->name, slot, symbol->version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
+        if (result != CUDA_SUCCESS || !*slot) return fail_too_old(symbol->name, error);
+    }
+
+    const CUresult result = jg_driver.cuInit(0);
+    if (result != CUDA_SUCCESS) {
+        jg_driver_explain(result, "find a GPU", error);
+        return JITGEMM_NO_DEVICE;
+    }
+    if (pthread_atfork(NULL, NULL, note_fork) != 0) return JG_FAIL_HOST_MEMORY(error);
+    atomic_store(&state, LOADED);
+    return JITGEMM_OK;
+}
+
+jitgemm_status jg_driver_load(jg_error *error) {
+    const int seen = atomic_load(&state);
+    if (seen == LOADED) return JITGEMM_OK;
+    if (seen == FORKED)
+        return JG_FAIL(error, JITGEMM_NO_DEVICE,
+                       "no GPU: this process was forked from one that had used CUDA; start it with exec or spawn");
+
+    pthread_mutex_lock(&load_lock);
+    const jitgemm_status status = jg_driver_is_usable() ? JITGEMM_OK : load(error);
+    pthread_mutex_unlock(&load_lock);
+    return status;
+}
+
+bool jg_driver_is_usable(void) {
+    return atomic_load(&state) == LOADED;
+}
+
+void jg_driver_explain(CUresult result, const char *action, jg_error *error) {
+    const char *reason = NULL;
+    if (jg_driver.cuGetErrorString(result, &reason) != CUDA_SUCCESS || !reason) reason = "unknown error";
+    jg_error_format(error, "cannot %s: %s (CUDA error %d)", action, reason, (int)result);
+}
+
+enum { MODE_UNCHANGED = -1 };
+
+static int exchange_capture_mode(int mode) {
+    if (mode == MODE_UNCHANGED || !jg_driver_is_usable()) return MODE_UNCHANGED;
+    CUstreamCaptureMode exchanged = (CUstreamCaptureMode)mode;
+    return jg_driver.cuThreadExchangeStreamCaptureMode(&exchanged) == CUDA_SUCCESS ? (int)exchanged : MODE_UNCHANGED;
+}
+
+int jg_gpu_relax_capture(void) {
+    return exchange_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+void jg_gpu_restore_capture(int mode) {
+    (void)exchange_capture_mode(mode);
+}
