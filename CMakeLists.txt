@@ -47,7 +47,7 @@ jitgemm_add_module(choose PUBLIC jg_tune jg_store PRIVATE jg_xxhash)
 jitgemm_add_module(runtime PUBLIC jg_choose jg_plan PRIVATE jg_xxhash)
 
 jitgemm_embed(jg_jit kernel_sources.inc kernel_src *.cu *.cuh *.h)
-jitgemm_embed(jg_store schema.inc tuning_db schema.sql)
+jitgemm_embed(jg_store schema.inc tuning_db schema.sql migrations/*.sql)
 
 # ---- Products ----
 
@@ -66,7 +66,8 @@ if(runtime_sources)
   set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
   set_target_properties(jitgemm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                                            LINK_DEPENDS ${exports})
-  target_link_options(jitgemm PRIVATE LINKER:--version-script=${exports})
+  # Captured graphs call back into the library when they are destroyed, so it is never unloaded.
+  target_link_options(jitgemm PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
   jitgemm_find_wheels_at_run_time(jitgemm ${PROJECT_BINARY_DIR})
 
   file(RELATIVE_PATH JITGEMM_PKGCONFIG_TO_INCLUDE ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})

@@ -13,11 +13,15 @@ function(jitgemm_add_module name)
   target_link_libraries(jg_${name} ${ARGN})
 endfunction()
 
-# Lets the target include `output`: a row {"path", "text"} for each file under `folder` that matches a pattern.
+# Lets the target include `output`: a row {"path", "text"} for each file under `folder` that matches a pattern,
+# ordered by pattern and then by path.
 function(jitgemm_embed target output folder)
   set(root ${PROJECT_SOURCE_DIR}/${folder})
-  list(TRANSFORM ARGN PREPEND ${root}/ OUTPUT_VARIABLE patterns)
-  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${patterns})
+  set(files "")
+  foreach(pattern ${ARGN})
+    file(GLOB_RECURSE matches CONFIGURE_DEPENDS ${root}/${pattern})
+    list(APPEND files ${matches})
+  endforeach()
   set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
   set(rows ${PROJECT_BINARY_DIR}/embedded/${output})
   add_custom_command(OUTPUT ${rows} DEPENDS ${files} ${script} COMMENT "Embedding ${folder}" VERBATIM

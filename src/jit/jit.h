@@ -4,6 +4,9 @@
 #include "core/error.h"
 #include "core/recipe.h"
 
+/* Each cubin has a string symbol, jitgemm_recipe: this mark, then the text of its recipe. */
+#define JG_RECIPE_MARK "jitgemm recipe: "
+
 /* Needs no compiler. */
 jg_cubin_id jg_jit_identify(const jg_recipe *recipe, const char *arch);
 
@@ -15,8 +18,7 @@ jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **ba
 
 /* Waits for the compile that ends next, and gives its place in `ids` whether or not it failed. On success the caller
  * owns cubin->image; a failure is NO_COMPILER with the compiler's log, or OUT_OF_MEMORY. Call it at most `count` times.
- *
- * Each cubin holds its recipe's text in the string symbol jitgemm_recipe. */
+ */
 jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_error *error);
 
 /* Abandons what has not been taken, and returns once the threads have ended. NULL is allowed. */

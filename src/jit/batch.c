@@ -1,0 +1,138 @@
+/* The threads that compile a batch. */
+#include "jit/compile.h"
+#include "jit/jit.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_WORKERS = 64, WORKER_STACK_BYTES = 8 << 20 };
+
+typedef struct job {
+    jg_cubin_id id;
+    jitgemm_status status;
+    jg_cubin cubin;
+    jg_error error;
+    struct job *next_ended;
+} job;
+
+struct jg_jit_batch {
+    const jg_compiler *compiler;
+    pthread_t workers[MAX_WORKERS];
+    int worker_count;
+    atomic_int next_job;
+    atomic_bool cancelled;
+
+    pthread_mutex_t mutex; /* guards the queue of jobs that have ended and not been taken */
+    pthread_cond_t job_ended;
+    job *first_ended, *last_ended;
+
+    int job_count, taken_count;
+    job jobs[];
+};
+
+static void announce(jg_jit_batch *batch, job *ended) {
+    pthread_mutex_lock(&batch->mutex);
+    if (batch->first_ended)
+        batch->last_ended->next_ended = ended;
+    else
+        batch->first_ended = ended;
+    batch->last_ended = ended;
+    pthread_cond_signal(&batch->job_ended);
+    pthread_mutex_unlock(&batch->mutex);
+}
+
+static void *work(void *closure) {
+    jg_jit_batch *batch = closure;
+    while (!atomic_load(&batch->cancelled)) {
+        const int index = atomic_fetch_add(&batch->next_job, 1);
+        if (index >= batch->job_count) break;
+        job *mine = &batch->jobs[index];
+        jg_sources sources;
+        jg_sources_of(&mine->id.recipe, &sources);
+        mine->status = jg_compile(batch->compiler, &mine->id, &sources, &batch->cancelled, &mine->cubin, &mine->error);
+        announce(batch, mine);
+    }
+    return NULL;
+}
+
+static int usable_cpus(void) {
+    cpu_set_t cpus;
+    /* This fails only on machines with more CPUs than the set holds. */
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : MAX_WORKERS;
+}
+
+/* Starts as many as the system allows. Returns the error number of the first that it refuses. */
+static int start_workers(jg_jit_batch *batch) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+
+    /* Workers inherit this mask, so the host program's signal handlers never run on them. */
+    sigset_t all_signals;
+    sigset_t callers_signals;
+    sigfillset(&all_signals);
+    pthread_sigmask(SIG_SETMASK, &all_signals, &callers_signals);
+
+    const int64_t wanted = jg_min(jg_min(usable_cpus(), MAX_WORKERS), batch->job_count);
+    int refusal = 0;
+    while (batch->worker_count < wanted && !refusal) {
+        refusal = pthread_create(&batch->workers[batch->worker_count], &attributes, work, batch);
+        if (!refusal) ++batch->worker_count;
+    }
+
+    pthread_sigmask(SIG_SETMASK, &callers_signals, NULL);
+    pthread_attr_destroy(&attributes);
+    return refusal;
+}
+
+jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **batch, jg_error *error) {
+    const jg_compiler *compiler = NULL;
+    if (count > 0) JG_TRY(jg_compiler_open(&compiler, error));
+
+    jg_jit_batch *started = calloc(1, sizeof *started + (size_t)count * sizeof(job));
+    if (!started) return JG_FAIL_HOST_MEMORY(error);
+    started->compiler = compiler;
+    started->job_count = count;
+    for (int index = 0; index < count; ++index) started->jobs[index].id = ids[index];
+    pthread_mutex_init(&started->mutex, NULL);
+    pthread_cond_init(&started->job_ended, NULL);
+
+    const int refusal = start_workers(started);
+    if (refusal && started->worker_count == 0) {
+        jg_jit_finish(started);
+        return JG_FAIL(error, JITGEMM_OUT_OF_MEMORY, "cannot start a thread for the compiler: %s", strerror(refusal));
+    }
+    *batch = started;
+    return JITGEMM_OK;
+}
+
+jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_error *error) {
+    pthread_mutex_lock(&batch->mutex);
+    assert(batch->taken_count < batch->job_count);
+    ++batch->taken_count;
+    while (!batch->first_ended) pthread_cond_wait(&batch->job_ended, &batch->mutex);
+    job *ended = batch->first_ended;
+    batch->first_ended = ended->next_ended;
+    pthread_mutex_unlock(&batch->mutex);
+
+    *index = (int)(ended - batch->jobs);
+    if (ended->status == JITGEMM_OK)
+        *cubin = ended->cubin;
+    else
+        *error = ended->error;
+    return ended->status;
+}
+
+void jg_jit_finish(jg_jit_batch *batch) {
+    if (!batch) return;
+    atomic_store(&batch->cancelled, true);
+    for (int worker = 0; worker < batch->worker_count; ++worker) pthread_join(batch->workers[worker], NULL);
+    for (job *left = batch->first_ended; left; left = left->next_ended) free(left->cubin.image);
+    pthread_cond_destroy(&batch->job_ended);
+    pthread_mutex_destroy(&batch->mutex);
+    free(batch);
+}
