@@ -9,10 +9,18 @@
 #define JG_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define JG_MIB ((int64_t)1 << 20)
 
-static inline int64_t jg_min(int64_t left, int64_t right) { return left < right ? left : right; }
-static inline int64_t jg_max(int64_t left, int64_t right) { return left > right ? left : right; }
-static inline int64_t jg_divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
-static inline int64_t jg_round_up(int64_t value, int64_t step) { return jg_divide_up(value, step) * step; }
+static inline int64_t jg_min(int64_t left, int64_t right) {
+    return left < right ? left : right;
+}
+static inline int64_t jg_max(int64_t left, int64_t right) {
+    return left > right ? left : right;
+}
+static inline int64_t jg_divide_up(int64_t value, int64_t divisor) {
+    return (value + divisor - 1) / divisor;
+}
+static inline int64_t jg_round_up(int64_t value, int64_t step) {
+    return jg_divide_up(value, step) * step;
+}
 
 /* The monotonic clock. */
 static inline double jg_now_ms(void) {

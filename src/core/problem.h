@@ -34,7 +34,13 @@ typedef struct jg_problem {
     jg_storage storage[JG_OPERANDS];
     uint64_t bias_address;
     double alpha, beta;
+    uint64_t workspace_address; /* the caller's, or 0 */
+    int64_t workspace_bytes;
 } jg_problem;
+
+static inline bool jg_key_is_empty(const jg_key *key) {
+    return key->m == 0 || key->n == 0 || key->batch == 0;
+}
 
 /* One operand as memory holds it: for each batch entry, `outer` lines of `inner` consecutive elements. */
 typedef struct jg_extent {

@@ -19,6 +19,9 @@ typedef struct jg_settings {
 /* Reads "hopper,tile_n=128,stages=4", in which the family and the knobs are both optional. */
 jitgemm_status jg_settings_parse(const char *text, jg_settings *settings, jg_error *error);
 
+/* NULL if the knob is not set. */
+const jg_setting *jg_settings_find(const jg_settings *settings, const char *name);
+
 /* The text that jg_settings_parse reads. */
 typedef struct jg_settings_text {
     char text[(JG_MAX_SETTINGS + 1) * (JG_NAME_BYTES + 12)];

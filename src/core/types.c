@@ -15,9 +15,13 @@ static const struct {
     [JITGEMM_B1] = {"b1", 1, JITGEMM_I32},     [JITGEMM_I32] = {"i32", 32, JITGEMM_I32},
 };
 
-bool jg_type_is_valid(jitgemm_type type) { return (int)type > 0 && (int)type < JG_COUNT(types); }
+bool jg_type_is_valid(jitgemm_type type) {
+    return (int)type > 0 && (int)type < JG_COUNT(types);
+}
 
-const char *jg_type_name(jitgemm_type type) { return jg_type_is_valid(type) ? types[type].name : NULL; }
+const char *jg_type_name(jitgemm_type type) {
+    return jg_type_is_valid(type) ? types[type].name : NULL;
+}
 
 jitgemm_type jg_type_named(const char *name) {
     for (int type = 1; type < JG_COUNT(types); ++type)
@@ -25,7 +29,15 @@ jitgemm_type jg_type_named(const char *name) {
     return 0;
 }
 
-int jg_type_bits(jitgemm_type type) { return types[type].bits; }
-int jg_type_bytes(jitgemm_type type) { return (types[type].bits + 7) / 8; }
-bool jg_type_is_integer(jitgemm_type type) { return types[type].sums == JITGEMM_I32; }
-jitgemm_type jg_type_of_sums(jitgemm_type input) { return types[input].sums; }
+int jg_type_bits(jitgemm_type type) {
+    return types[type].bits;
+}
+int jg_type_bytes(jitgemm_type type) {
+    return (types[type].bits + 7) / 8;
+}
+bool jg_type_is_integer(jitgemm_type type) {
+    return types[type].sums == JITGEMM_I32;
+}
+jitgemm_type jg_type_of_sums(jitgemm_type input) {
+    return types[input].sums;
+}
