@@ -1,0 +1,192 @@
+#include "store/database.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Script i takes the schema from version i to the next. */
+static const struct {
+    const char *path, *text;
+} scripts[] = {
+#include "schema.inc"
+};
+
+enum {
+    APPLICATION_ID = 0x4a47454d, /* "JGEM" */
+    SCHEMA_VERSION = JG_COUNT(scripts),
+    WAIT_MS = 1000,
+    TOKEN_WAIT_MS = 20,
+};
+
+/* ---- The path ---- */
+
+static char *joined(const char *folder, const char *name) {
+    const size_t bytes = strlen(folder) + strlen(name) + 2;
+    char *path = malloc(bytes);
+    if (path) snprintf(path, bytes, "%s/%s", folder, name);
+    return path;
+}
+
+static char *default_path(void) {
+    const char *cache = secure_getenv("XDG_CACHE_HOME");
+    const char *home = secure_getenv("HOME");
+    if (cache && cache[0] == '/') return joined(cache, "jitgemm/tuning.db");
+    return home && home[0] == '/' ? joined(home, ".cache/jitgemm/tuning.db") : strdup("");
+}
+
+/* An absolute path outlasts a chdir, and SQLite cannot take it for a URI. */
+static char *absolute_path(const char *path) {
+    if (path[0] == '/') return strdup(path);
+    char *folder = getcwd(NULL, 0);
+    if (!folder && errno == ENOMEM) return NULL;
+    char *absolute = joined(folder ? folder : ".", path);
+    free(folder);
+    return absolute;
+}
+
+bool jg_database_init(jg_database *database, const char *path) {
+    *database = (jg_database){.is_default = !path, .in_memory = path && strcmp(path, ":memory:") == 0};
+    if (!path)
+        database->path = default_path();
+    else
+        database->path = database->in_memory ? strdup(path) : absolute_path(path);
+    if (!database->path) return false;
+    pthread_mutex_init(&database->memory_mutex, NULL);
+    return true;
+}
+
+void jg_database_destroy(jg_database *database) {
+    sqlite3_close(database->memory_connection);
+    pthread_mutex_destroy(&database->memory_mutex);
+    free(database->path);
+}
+
+/* ---- The file ---- */
+
+static void fail_with_errno(jg_sql *sql) {
+    const bool may_pass = errno == ENOSPC || errno == EDQUOT || errno == EMFILE || errno == ENFILE || errno == EIO;
+    JG_SQL_FAIL(sql, may_pass ? SQLITE_IOERR : SQLITE_CANTOPEN, "%s", strerror(errno));
+}
+
+/* SQLite would make neither the folders nor a file that the group may write, whatever the umask. */
+static void create_file(const jg_database *database, jg_sql *sql) {
+    const mode_t allowed = database->is_default ? S_IRWXU : ACCESSPERMS;
+    char *path = strdup(database->path);
+    if (!path) jg_sql_check(sql, SQLITE_NOMEM);
+    for (char *slash = path; !sql->cause && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (access(path, F_OK) != 0 && mkdir(path, allowed) != 0 && errno != EEXIST) fail_with_errno(sql);
+        *slash = '/';
+    }
+    free(path);
+    if (sql->cause) return;
+
+    /* Never a file that exists: closing it would drop the locks that other threads hold on it. */
+    const int file = open(database->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, allowed & DEFFILEMODE);
+    if (file >= 0)
+        close(file);
+    else if (errno != EEXIST)
+        fail_with_errno(sql);
+}
+
+static void check_file(const jg_database *database, jg_access access, jg_sql *sql) {
+    struct stat facts;
+    if (!database->path[0]) {
+        JG_SQL_FAIL(sql, SQLITE_CANTOPEN, "HOME and XDG_CACHE_HOME name no folder for it; set JITGEMM_DB");
+    } else if (stat(database->path, &facts) != 0) {
+        if (errno != ENOENT)
+            fail_with_errno(sql);
+        else if (access == JG_READ)
+            JG_SQL_FAIL(sql, JG_SQL_ABSENT, "it does not exist");
+        else
+            create_file(database, sql);
+    } else if (!S_ISREG(facts.st_mode)) {
+        JG_SQL_FAIL(sql, JG_SQL_FOREIGN, "it is not a regular file");
+    } else if (facts.st_size == 1) { /* which SQLite takes for an empty one */
+        jg_sql_check(sql, SQLITE_NOTADB);
+    } else if (database->is_default && (facts.st_uid != geteuid() || (facts.st_mode & (S_IWGRP | S_IWOTH)))) {
+        JG_SQL_FAIL(sql, JG_SQL_NOT_PRIVATE,
+                    "it holds code, and another user can write it; name it in JITGEMM_DB if you trust them");
+    }
+}
+
+/* Readers too ask for writing, which a read-only file waives: they may have to roll back a killed writer's journal. */
+static void open_connection(const char *path, jg_sql *sql) {
+    if (sql->cause) return;
+    const int result = sqlite3_open_v2(path, &sql->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    const int number = result == SQLITE_CANTOPEN ? sqlite3_system_errno(sql->connection) : 0;
+    if (number) {
+        errno = number;
+        fail_with_errno(sql);
+    }
+    if (jg_sql_check(sql, result)) return;
+    sqlite3_close(sql->connection);
+    sql->connection = NULL;
+}
+
+/* ---- The schema ---- */
+
+/* 0 for a database with nothing in it. */
+static int64_t read_version(jg_sql *sql) {
+    const int64_t application = jg_sql_run(sql, "PRAGMA application_id", JG_NO_VALUES);
+    const int64_t version = jg_sql_run(sql, "PRAGMA user_version", JG_NO_VALUES);
+    if (application == 0 && version == 0 && !jg_sql_run(sql, "SELECT count(*) FROM sqlite_master", JG_NO_VALUES))
+        return 0;
+    if (application != APPLICATION_ID || version < 1)
+        JG_SQL_FAIL(sql, JG_SQL_FOREIGN, "it belongs to another program");
+    else if (version > SCHEMA_VERSION)
+        JG_SQL_FAIL(sql, JG_SQL_TOO_NEW, "it is from a newer jitgemm: its format is %lld, and this version knows %d",
+                    (long long)version, SCHEMA_VERSION);
+    return version;
+}
+
+static void run_script(jg_sql *sql, const char *text) {
+    if (!sql->cause) jg_sql_check(sql, sqlite3_exec(sql->connection, text, NULL, NULL, NULL));
+}
+
+static void upgrade(jg_sql *sql, int64_t version) {
+    for (; version < SCHEMA_VERSION; ++version) run_script(sql, scripts[version].text);
+    char marks[96];
+    snprintf(marks, sizeof marks, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
+             SCHEMA_VERSION);
+    run_script(sql, marks);
+}
+
+/* ---- Transactions ---- */
+
+void jg_database_begin(jg_database *database, jg_access access, jg_sql *sql) {
+    *sql = (jg_sql){0};
+    if (database->in_memory) {
+        pthread_mutex_lock(&database->memory_mutex);
+        sql->connection = database->memory_connection;
+    } else {
+        check_file(database, access, sql);
+    }
+    if (!sql->connection) open_connection(database->path, sql);
+    if (sql->cause) return;
+
+    sqlite3_busy_timeout(sql->connection, database->was_locked[access] ? TOKEN_WAIT_MS : WAIT_MS);
+    /* A writer locks at once, since SQLite does not wait for a reader that turns into one. NORMAL saves one fsync. */
+    run_script(sql, access == JG_WRITE ? "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE" : "BEGIN");
+    const int64_t version = read_version(sql);
+    if (sql->cause) return;
+    if (access == JG_WRITE && version < SCHEMA_VERSION) upgrade(sql, version);
+    if (access == JG_READ && version == 0) JG_SQL_FAIL(sql, JG_SQL_ABSENT, "it is empty");
+}
+
+void jg_database_end(jg_database *database, jg_access access, jg_sql *sql) {
+    run_script(sql, "COMMIT");
+    database->was_locked[access] = sql->cause == SQLITE_BUSY;
+    if (!database->in_memory) {
+        sqlite3_close(sql->connection); /* rolls back what was not committed */
+        return;
+    }
+    if (sql->connection && !sqlite3_get_autocommit(sql->connection))
+        (void)sqlite3_exec(sql->connection, "ROLLBACK", NULL, NULL, NULL);
+    database->memory_connection = sql->connection;
+    pthread_mutex_unlock(&database->memory_mutex);
+}
