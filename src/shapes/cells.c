@@ -1,0 +1,112 @@
+#include "shapes/cells.h"
+
+#include "core/columns.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+static const char digits[] = "0123456789";
+
+static bool skip_prefix(const char **text, const char *prefix) {
+    if (strncasecmp(*text, prefix, strlen(prefix)) != 0) return false;
+    *text += strlen(prefix);
+    return true;
+}
+
+bool jg_cell_is_among(const char *text, const char *words) {
+    const size_t text_length = strlen(text);
+    for (const char *word = words; *word; word += strspn(word, " ")) {
+        const size_t length = strcspn(word, " ");
+        if (length == text_length && strncasecmp(word, text, length) == 0) return true;
+        word += length;
+    }
+    return false;
+}
+
+static bool skip_group_mark(const char **text, bool comma_groups) {
+    static const char *const marks[] = {" ", "_", "'", "\u00a0", "\u202f"};
+    for (int mark = 0; mark < JG_COUNT(marks); ++mark)
+        if (skip_prefix(text, marks[mark])) return true;
+    return comma_groups && skip_prefix(text, ",");
+}
+
+static void append_digits(const char **text, size_t count, int64_t *value) {
+    for (; count > 0; --count, ++*text) *value = *value >= INT64_MAX / 10 ? INT64_MAX : *value * 10 + (**text - '0');
+}
+
+bool jg_cell_whole_number(const char *text, bool comma_groups, int64_t *value) {
+    skip_prefix(&text, "+");
+    const size_t leading = strspn(text, digits);
+    if (leading == 0) return false;
+    *value = 0;
+    append_digits(&text, leading, value);
+    for (const char *group = text; leading <= 3 && skip_group_mark(&group, comma_groups) && strspn(group, digits) == 3;
+         text = group)
+        append_digits(&group, 3, value);
+
+    /* "4.000" is four in one country and four thousand in the next. */
+    if (!skip_prefix(&text, ".") && !skip_prefix(&text, ",")) return *text == '\0';
+    const size_t zeros = strspn(text, "0");
+    return text[zeros] == '\0' && (zeros != 3 || leading > 3);
+}
+
+jitgemm_type jg_cell_type(const char *text) {
+    static const char *const namespaces[] = {"torch.", "numpy.", "np.", "jnp.", "tf.", "jitgemm_"};
+    static const char *const other_names[] = {
+        [JITGEMM_F16] = "fp16 float16 half",
+        [JITGEMM_BF16] = "bfloat16",
+        [JITGEMM_F32] = "fp32 float32 float",
+        [JITGEMM_F64] = "fp64 float64 double",
+        [JITGEMM_E4M3] = "fp8_e4m3 float8_e4m3fn",
+        [JITGEMM_E5M2] = "fp8_e5m2 float8_e5m2",
+        [JITGEMM_I8] = "int8 s8",
+        [JITGEMM_U8] = "uint8",
+        [JITGEMM_I4] = "int4 s4",
+        [JITGEMM_U4] = "uint4",
+        [JITGEMM_B1] = "uint1",
+        [JITGEMM_I32] = "int32 s32",
+    };
+    for (int index = 0; index < JG_COUNT(namespaces); ++index)
+        if (skip_prefix(&text, namespaces[index])) break;
+    for (int type = JITGEMM_F16; type < JG_COUNT(other_names); ++type)
+        if (jg_cell_is_among(text, other_names[type])) return (jitgemm_type)type;
+    return jg_type_named(text);
+}
+
+bool jg_cell_inputs(const char *text, jg_key *key) {
+    for (key->math = JITGEMM_MATH_SPLIT; key->math != JITGEMM_MATH_DEFAULT; --key->math) {
+        if (strcasecmp(text, jg_math_type_name(key->math)) != 0) continue;
+        key->formats[JG_A].type = key->formats[JG_B].type = JITGEMM_F32;
+        return true;
+    }
+
+    const char *cross = strpbrk(text, "xX");
+    char first[32] = "";
+    if (cross) snprintf(first, sizeof first, "%.*s", (int)(cross - text), text);
+    key->formats[JG_A].type = jg_cell_type(cross ? first : text);
+    key->formats[JG_B].type = jg_cell_type(cross ? cross + 1 : text);
+    return key->formats[JG_A].type && key->formats[JG_B].type;
+}
+
+jitgemm_order jg_cell_transpose(const char *text) {
+    if (jg_cell_is_among(text, "n 0 false no")) return JITGEMM_COL_MAJOR;
+    return jg_cell_is_among(text, "t c 1 true yes") ? JITGEMM_ROW_MAJOR : 0;
+}
+
+bool jg_cell_layout(const char *text, jg_key *key) {
+    const bool is_blas = jg_cell_is_among(text, "nn nt tn tt");
+    if (!is_blas && (strlen(text) != JG_OPERANDS || strspn(text, "rcRC") != JG_OPERANDS)) return false;
+    for (int operand = 0; operand < JG_OPERANDS; ++operand) {
+        const bool is_row_major = text[operand] && strchr("rRtT", text[operand]);
+        key->formats[operand].order = is_row_major ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR;
+    }
+    return true;
+}
+
+bool jg_cell_bias(const char *text, jitgemm_axis *axis) {
+    *axis = 0;
+    if (jg_cell_is_among(text, "row")) *axis = JITGEMM_PER_ROW;
+    if (jg_cell_is_among(text, "column col")) *axis = JITGEMM_PER_COLUMN;
+    return *axis || jg_cell_is_among(text, "none no false 0");
+}

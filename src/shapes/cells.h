@@ -1,0 +1,26 @@
+/* The spellings that one cell may have. Cells come trimmed; letter case does not count. */
+#pragma once
+
+#include "core/problem.h"
+
+/* Plain digits, or what spreadsheets make of them: "4096.0", "4 096" and, if `comma_groups`, "4,096". A value too large
+ * for 64 bits comes back as INT64_MAX. */
+bool jg_cell_whole_number(const char *text, bool comma_groups, int64_t *value);
+
+/* Our names and those of the frameworks, such as "half" and "torch.bfloat16". 0 if there is no such type. */
+jitgemm_type jg_cell_type(const char *text);
+
+/* Sets the types of A and B and the math, from a type, a pair such as "u8xi8", "tf32" or "f32split". */
+bool jg_cell_inputs(const char *text, jg_key *key);
+
+/* Sets the three orders, from "rcr" and the like, or from BLAS's "TN" and the like. */
+bool jg_cell_layout(const char *text, jg_key *key);
+
+/* The order that an operand has under a BLAS transpose flag. 0 if it is none. */
+jitgemm_order jg_cell_transpose(const char *text);
+
+/* The axis is 0 for no bias. */
+bool jg_cell_bias(const char *text, jitgemm_axis *axis);
+
+/* Whether `text` is one of `words`, which are separated by spaces. */
+bool jg_cell_is_among(const char *text, const char *words);

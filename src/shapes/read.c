@@ -1,0 +1,134 @@
+/* A shape list: whatever stands above its header, the header, and its rows. */
+#include "shapes/cells.h"
+#include "shapes/records.h"
+#include "shapes/row.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum { MAX_LINES_ABOVE_HEADER = 1000, MAX_COLUMNS = 16384, MAX_NAME_BYTES = 40 };
+
+typedef struct reader {
+    const char *name; /* of the file, for messages */
+    jg_records *records;
+    jg_shapes *shapes;
+    const jg_shape_defaults *defaults;
+    char delimiter;
+    bool has_warned;
+    int column_count;
+    uint8_t columns[MAX_COLUMNS]; /* the jg_column at each place of a row */
+} reader;
+
+static const char *next_cell(const char *cell) {
+    return strchr(cell, '\0') + 1;
+}
+
+static bool has_cell(const jg_records *records, const char *text) {
+    const char *cell = records->cells;
+    for (int place = 0; place < records->cell_count; ++place, cell = next_cell(cell))
+        if (jg_cell_is_among(cell, text)) return true;
+    return false;
+}
+
+static bool is_header(const jg_records *records) {
+    return has_cell(records, "m") && has_cell(records, "n") && has_cell(records, "k");
+}
+
+static jitgemm_status read_header(reader *list, jg_error *error) {
+    const jg_records *records = list->records;
+    if (records->cell_count > MAX_COLUMNS)
+        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "more than %d columns", MAX_COLUMNS);
+    list->column_count = records->cell_count;
+
+    const char *label = list->shapes->label_column;
+    const char *names[JG_COLUMNS] = {0};
+    char ignored[1024] = "";
+    const char *cell = records->cells;
+    for (int place = 0; place < records->cell_count; ++place, cell = next_cell(cell)) {
+        const jg_column column = label && jg_cell_is_among(cell, label) ? JG_COLUMN_LABEL : jg_column_named(cell);
+        list->columns[place] = (uint8_t)column;
+        if (column == JG_COLUMNS) {
+            const size_t length = strlen(ignored);
+            if (*cell)
+                snprintf(ignored + length, sizeof ignored - length, "%s%.*s", length ? ", " : "", MAX_NAME_BYTES, cell);
+        } else if (names[column]) {
+            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "the columns %s and %s mean the same: keep one",
+                           names[column], cell);
+        } else {
+            names[column] = cell;
+        }
+    }
+    if (ignored[0] && !list->has_warned) {
+        jg_log(list->shapes->logger, JITGEMM_LOG_WARN, "%s: ignoring the columns %s", list->name, ignored);
+        list->has_warned = true;
+    }
+    return JITGEMM_OK;
+}
+
+/* The delimiter is the one under which a line has the cells m, n and k. NumPy writes that line as a comment. */
+static jitgemm_status find_header(reader *list, jg_error *error) {
+    jg_records *records = list->records;
+    do {
+        JG_TRY(jg_records_read_line(records, error));
+        for (const char *delimiter = ",;\t"; *delimiter; ++delimiter) {
+            list->delimiter = *delimiter;
+            if (jg_records_try_line(records, records->line + (records->line[0] == '#'), *delimiter) &&
+                is_header(records))
+                return read_header(list, error);
+        }
+    } while (records->line[0] && records->line_number <= MAX_LINES_ABOVE_HEADER);
+
+    const bool is_empty = records->line_number == 1;
+    records->first_line_number = 1;
+    return JG_FAIL(
+        error, JITGEMM_INVALID_ARGUMENT,
+        "%s: a shape list starts with a header that names the columns m,n,k, between commas, semicolons or tabs",
+        is_empty ? "empty" : "no header");
+}
+
+static jitgemm_status read_row(reader *list, jg_error *error) {
+    const jg_records *records = list->records;
+    jg_row row = {.comma_groups = list->delimiter == ','};
+    bool is_blank = true;
+    const char *cell = records->cells;
+    for (int place = 0; place < records->cell_count; ++place, cell = next_cell(cell)) {
+        if (!*cell) continue;
+        is_blank = false;
+        if (place >= list->column_count)
+            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "the row has %d cells, but the header has %d",
+                           records->cell_count, list->column_count);
+        if (list->columns[place] != JG_COLUMNS) row.cells[list->columns[place]] = cell;
+    }
+    return is_blank ? JITGEMM_OK : jg_row_append(list->shapes, &row, list->defaults, error);
+}
+
+static jitgemm_status read_list(reader *list, jg_error *error) {
+    jg_records *records = list->records;
+    JG_TRY(find_header(list, error));
+    for (;;) {
+        JG_TRY(jg_records_read_line(records, error));
+        if (!records->line[0]) return JITGEMM_OK;
+        if (records->line[strspn(records->line, " ")] == '#') continue;
+        JG_TRY(jg_records_split(records, list->delimiter, error));
+        if (records->cell_count > 0 && records->cells[0] == '#') continue; /* a spreadsheet has quoted the comment */
+        JG_TRY(is_header(records) ? read_header(list, error) : read_row(list, error));
+    }
+}
+
+jitgemm_status jg_shapes_read(jg_shapes *shapes, const char *path, const jg_shape_defaults *defaults, jg_error *error) {
+    const bool is_stdin = strcmp(path, "-") == 0;
+    FILE *file = is_stdin ? stdin : fopen(path, "rbe");
+    if (!file) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "cannot open %s: %s", path, strerror(errno));
+
+    reader list = {
+        .name = is_stdin ? "stdin" : path, .records = jg_records_open(file), .shapes = shapes, .defaults = defaults};
+    jg_error cause;
+    const jitgemm_status status = list.records ? read_list(&list, &cause) : JG_FAIL_HOST_MEMORY(&cause);
+    if (status != JITGEMM_OK)
+        jg_error_format(error, "%s:%" PRId64 ": %s", list.name, list.records ? list.records->first_line_number : 1,
+                        cause.message);
+    jg_records_close(list.records);
+    if (!is_stdin) fclose(file);
+    return status;
+}

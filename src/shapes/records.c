@@ -1,0 +1,111 @@
+#include "shapes/records.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\ufeff"
+#define NO_BREAK_SPACE "\u00a0"
+
+jg_records *jg_records_open(FILE *file) {
+    jg_records *records = calloc(1, sizeof *records);
+    if (!records) return NULL;
+    records->file = file;
+    /* Strict, since a lenient parser lets a stray quote swallow the rows that follow. */
+    csv_init(&records->parser, CSV_STRICT | CSV_REPALL_NL | CSV_APPEND_NULL);
+    return records;
+}
+
+void jg_records_close(jg_records *records) {
+    if (records) csv_free(&records->parser);
+    free(records);
+}
+
+static jitgemm_status read_next_line(jg_records *records, jg_error *error) {
+    ++records->line_number;
+    size_t length = 0;
+    int byte;
+    while ((byte = getc_unlocked(records->file)) != EOF && byte != '\n' && byte != '\r') {
+        if (byte == '\0')
+            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "not UTF-8 text: save the list as CSV in UTF-8");
+        if (length == JG_SHAPES_MAX_LINE_BYTES)
+            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "the line is longer than 1 MiB");
+        records->line[length++] = (char)byte;
+        /* On any line, since lists are joined with cat. */
+        if (length == strlen(BYTE_ORDER_MARK) && memcmp(records->line, BYTE_ORDER_MARK, length) == 0) length = 0;
+    }
+    if (byte == '\r') {
+        const int next = getc_unlocked(records->file);
+        if (next != '\n') ungetc(next, records->file);
+    }
+    if (ferror(records->file)) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s", strerror(errno));
+    if (byte != EOF || length > 0) records->line[length++] = '\n';
+    records->line[length] = '\0';
+    return JITGEMM_OK;
+}
+
+jitgemm_status jg_records_read_line(jg_records *records, jg_error *error) {
+    records->first_line_number = records->line_number + 1;
+    return read_next_line(records, error);
+}
+
+/* The length of the blank that `text` starts with, or 0. */
+static size_t blank_length(const char *text) {
+    if (strncmp(text, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0) return strlen(NO_BREAK_SPACE);
+    return *text == ' ' || *text == '\t' || *text == '\n';
+}
+
+/* A cell and its NUL take no more room than the cell and its delimiter did, so a record within the limit fits. */
+static void take_cell(void *cell, size_t bytes, void *closure) {
+    jg_records *records = closure;
+    const char *start = bytes ? cell : "";
+    while (blank_length(start)) start += blank_length(start);
+    const char *end = start;
+    for (const char *next = start; *next;) {
+        const size_t blank = blank_length(next);
+        next += blank ? blank : 1;
+        if (!blank) end = next;
+    }
+    *(char *)mempcpy(records->cells + records->cell_bytes, start, (size_t)(end - start)) = '\0';
+    records->cell_bytes += (size_t)(end - start) + 1;
+    ++records->cell_count;
+}
+
+static void end_record(int terminator, void *closure) {
+    (void)terminator;
+    ((jg_records *)closure)->is_complete = true;
+}
+
+static void start_record(jg_records *records, char delimiter) {
+    csv_fini(&records->parser, NULL, NULL, NULL); /* forgets what an earlier try left unfinished */
+    csv_set_delim(&records->parser, (unsigned char)delimiter);
+    records->is_complete = false;
+    records->cell_count = 0;
+    records->cell_bytes = 0;
+}
+
+static bool feed(jg_records *records, const char *text) {
+    const size_t bytes = strlen(text);
+    return csv_parse(&records->parser, text, bytes, take_cell, end_record, records) == bytes;
+}
+
+bool jg_records_try_line(jg_records *records, const char *text, char delimiter) {
+    start_record(records, delimiter);
+    return feed(records, text) && records->is_complete;
+}
+
+jitgemm_status jg_records_split(jg_records *records, char delimiter, jg_error *error) {
+    start_record(records, delimiter);
+    for (size_t bytes = strlen(records->line); records->line[0]; bytes += strlen(records->line)) {
+        if (bytes > JG_SHAPES_MAX_LINE_BYTES + 1)
+            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "a quote is not closed within 1 MiB");
+        if (!feed(records, records->line)) {
+            if (csv_error(&records->parser) != CSV_EPARSE) return JG_FAIL_HOST_MEMORY(error);
+            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT,
+                           "a stray quote: quote the whole cell, and double those in it");
+        }
+        if (records->is_complete) return JITGEMM_OK;
+        JG_TRY(read_next_line(records, error));
+    }
+    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "a quote is never closed");
+}

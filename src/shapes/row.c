@@ -1,0 +1,193 @@
+#include "shapes/row.h"
+
+#include "core/validate.h"
+#include "shapes/cells.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name, *other_names;
+} columns[JG_COLUMN_LABEL] = {
+    [JG_COLUMN_M] = {"m", ""},
+    [JG_COLUMN_N] = {"n", ""},
+    [JG_COLUMN_K] = {"k", ""},
+    [JG_COLUMN_BATCH] = {"batch", "batch_count"},
+    [JG_COLUMN_LAYOUT] = {"layout", ""},
+    [JG_COLUMN_TYPE] = {"type", "dtype"},
+    [JG_COLUMN_OUT] = {"out", "out_type out_dtype"},
+    [JG_COLUMN_TRANSA] = {"transa", "trans_a"},
+    [JG_COLUMN_TRANSB] = {"transb", "trans_b"},
+    [JG_COLUMN_LDA] = {"lda", ""},
+    [JG_COLUMN_LDB] = {"ldb", ""},
+    [JG_COLUMN_LDD] = {"ldd", "ldc"},
+    [JG_COLUMN_ALIGN_A] = {"align_a", ""},
+    [JG_COLUMN_ALIGN_B] = {"align_b", ""},
+    [JG_COLUMN_ALIGN_D] = {"align_d", "align_c"},
+    [JG_COLUMN_BIAS] = {"bias", ""},
+    [JG_COLUMN_BIAS_TYPE] = {"bias_type", "bias_dtype"},
+};
+
+jg_column jg_column_named(const char *name) {
+    char joined[32];
+    snprintf(joined, sizeof joined, "%s", name);
+    for (char *gap = joined; (gap = strpbrk(gap, " -"));) *gap = '_';
+    for (jg_column column = 0; column < JG_COLUMN_LABEL; ++column)
+        if (jg_cell_is_among(joined, columns[column].name) || jg_cell_is_among(joined, columns[column].other_names))
+            return column;
+    return JG_COLUMNS;
+}
+
+#define TYPE_NAMES "f16, bf16, f32, f64, e4m3, e5m2, i8, u8, i4, u4, b1 or i32"
+
+static jitgemm_status refuse(const jg_row *row, jg_column column, const char *wanted, jg_error *error) {
+    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is \"%.60s\", but must be %s", columns[column].name,
+                   row->cells[column], wanted);
+}
+
+/* Leaves *value as it is where there is no cell. */
+static jitgemm_status read_number(const jg_row *row, jg_column column, int64_t *value, jg_error *error) {
+    if (!row->cells[column]) return JITGEMM_OK;
+    if (!jg_cell_whole_number(row->cells[column], row->comma_groups, value))
+        return refuse(row, column, "a whole number in plain digits, 0 or more", error);
+    if (*value <= JG_SIZE_LIMIT) return JITGEMM_OK;
+    char wanted[32];
+    snprintf(wanted, sizeof wanted, "at most %" PRId64, JG_SIZE_LIMIT);
+    return refuse(row, column, wanted, error);
+}
+
+static jitgemm_status read_sizes(const jg_row *row, jg_key *key, jg_error *error) {
+    int64_t *const sizes[] = {&key->m, &key->n, &key->k, &key->batch};
+    for (jg_column column = JG_COLUMN_M; column <= JG_COLUMN_BATCH; ++column) {
+        if (!row->cells[column]) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is missing", columns[column].name);
+        JG_TRY(read_number(row, column, sizes[column - JG_COLUMN_M], error));
+    }
+    return JITGEMM_OK;
+}
+
+static jitgemm_status read_orders(const jg_row *row, jg_key *key, jg_error *error) {
+    const char *layout = row->cells[JG_COLUMN_LAYOUT];
+    if (!jg_cell_layout(layout ? layout : "nn", key))
+        return refuse(row, JG_COLUMN_LAYOUT, "r or c for each of A, B and D, as in rcr, or NN, NT, TN or TT", error);
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        const jg_column column = JG_COLUMN_TRANSA + input;
+        if (!row->cells[column]) continue;
+        const jitgemm_order order = jg_cell_transpose(row->cells[column]);
+        if (!order) return refuse(row, column, "N or T", error);
+        if (layout && order != key->formats[input].order)
+            return refuse(row, column, "T where the layout has r, and N where it has c", error);
+        key->formats[input].order = order;
+    }
+    return JITGEMM_OK;
+}
+
+static jitgemm_type default_output(jitgemm_type input) {
+    if (jg_type_is_integer(input)) return JITGEMM_I32;
+    return jg_type_bits(input) == 8 ? JITGEMM_BF16 : input;
+}
+
+static jitgemm_status read_type(const jg_row *row, jg_column column, jitgemm_type absent, jitgemm_type *type,
+                                jg_error *error) {
+    *type = row->cells[column] ? jg_cell_type(row->cells[column]) : absent;
+    return *type ? JITGEMM_OK : refuse(row, column, TYPE_NAMES, error);
+}
+
+static jitgemm_status read_types(const jg_row *row, jg_key *key, jg_error *error) {
+    if (!jg_cell_inputs(row->cells[JG_COLUMN_TYPE], key))
+        return refuse(row, JG_COLUMN_TYPE, "tf32, f32split, " TYPE_NAMES, error);
+    JG_TRY(read_type(row, JG_COLUMN_OUT, default_output(key->formats[JG_A].type), &key->formats[JG_D].type, error));
+    if (!jg_cell_bias(row->cells[JG_COLUMN_BIAS], &key->bias_axis))
+        return refuse(row, JG_COLUMN_BIAS, "none, row or column", error);
+    if (!key->bias_axis) return JITGEMM_OK;
+    return read_type(row, JG_COLUMN_BIAS_TYPE, key->formats[JG_D].type, &key->bias_type, error);
+}
+
+int jg_row_align_bytes(const jg_key *key, jg_operand operand, int64_t ld) {
+    const jg_extent extent = jg_key_extent(key, operand);
+    jg_storage storage = {.ld = ld ? ld : extent.inner};
+    storage.batch_stride = storage.ld * extent.outer;
+    return jg_storage_align_bytes(key, operand, &storage);
+}
+
+static jitgemm_status check_span(const jg_key *key, jg_operand operand, int64_t ld, jg_error *error) {
+    const double elements = (double)ld * (double)jg_key_extent(key, operand).outer * (double)jg_max(key->batch, 1);
+    const double bytes = elements * jg_type_bits(key->formats[operand].type) / 8;
+    if (bytes <= (double)JG_SPAN_LIMIT_BYTES) return JITGEMM_OK;
+    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%c would take %.3g bytes, and the limit is %" PRId64,
+                   "ABD"[operand], bytes, JG_SPAN_LIMIT_BYTES);
+}
+
+/* An alignment alone implies a leading dimension padded to it. Beside one it can only lower the class. */
+static jitgemm_status read_alignment(const jg_row *row, jg_operand operand, jg_key *key, jg_error *error) {
+    const jg_column ld_column = JG_COLUMN_LDA + operand;
+    const jg_column align_column = JG_COLUMN_ALIGN_A + operand;
+    const int64_t inner = jg_key_extent(key, operand).inner;
+    const int element_bytes = jg_type_bytes(key->formats[operand].type);
+    char wanted[64];
+
+    int64_t ld = 0;
+    JG_TRY(read_number(row, ld_column, &ld, error));
+    if (ld && ld < inner) {
+        snprintf(wanted, sizeof wanted, "at least %" PRId64 " in this layout", inner);
+        return refuse(row, ld_column, wanted, error);
+    }
+    JG_TRY(check_span(key, operand, jg_max(ld, inner), error));
+
+    int64_t align_bytes = JG_FULL_ALIGN_BYTES;
+    JG_TRY(read_number(row, align_column, &align_bytes, error));
+    if (align_bytes < element_bytes || (align_bytes & (align_bytes - 1))) {
+        snprintf(wanted, sizeof wanted, "a power of two, in bytes, of %d or more", element_bytes);
+        return refuse(row, align_column, wanted, error);
+    }
+    const bool is_padded = row->cells[align_column] && !ld;
+    key->formats[operand].align_bytes =
+        (int32_t)jg_min(align_bytes, is_padded ? JG_FULL_ALIGN_BYTES : jg_row_align_bytes(key, operand, ld));
+    return JITGEMM_OK;
+}
+
+static void fill_cell(jg_row *row, jg_column column, const char *given, const char *standard) {
+    if (!row->cells[column]) row->cells[column] = given ? given : standard;
+}
+
+static jg_row with_defaults(const jg_row *given, const jg_shape_defaults *defaults) {
+    jg_row row = *given;
+    fill_cell(&row, JG_COLUMN_BATCH, defaults->batch, "1");
+    fill_cell(&row, JG_COLUMN_TYPE, defaults->type, "bf16");
+    fill_cell(&row, JG_COLUMN_OUT, defaults->out, NULL);
+    fill_cell(&row, JG_COLUMN_BIAS, defaults->bias, "none");
+    fill_cell(&row, JG_COLUMN_BIAS_TYPE, defaults->bias_type, NULL);
+    fill_cell(&row, JG_COLUMN_LABEL, NULL, "");
+    if (!row.cells[JG_COLUMN_TRANSA] && !row.cells[JG_COLUMN_TRANSB])
+        fill_cell(&row, JG_COLUMN_LAYOUT, defaults->layout, "rcr");
+    return row;
+}
+
+static jitgemm_status make_room(jg_shapes *shapes, jg_error *error) {
+    if (shapes->count == JG_SHAPES_MAX_COUNT)
+        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "more than %d shapes", JG_SHAPES_MAX_COUNT);
+    if (shapes->count < shapes->capacity) return JITGEMM_OK;
+    const int capacity = (int)jg_max(64, 2 * (int64_t)shapes->capacity);
+    jg_shape *items = realloc(shapes->items, (size_t)capacity * sizeof *items);
+    if (!items) return JG_FAIL_HOST_MEMORY(error);
+    shapes->items = items;
+    shapes->capacity = capacity;
+    return JITGEMM_OK;
+}
+
+jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shape_defaults *defaults, jg_error *error) {
+    const jg_row full = with_defaults(row, defaults ? defaults : &(jg_shape_defaults){0});
+    jg_shape shape = {0};
+    JG_TRY(read_sizes(&full, &shape.key, error));
+    JG_TRY(read_orders(&full, &shape.key, error));
+    JG_TRY(read_types(&full, &shape.key, error));
+    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
+        JG_TRY(read_alignment(&full, operand, &shape.key, error));
+    if ((size_t)snprintf(shape.label, sizeof shape.label, "%s", full.cells[JG_COLUMN_LABEL]) >= sizeof shape.label)
+        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is longer than %zu bytes", shapes->label_column,
+                       sizeof shape.label - 1);
+
+    JG_TRY(make_room(shapes, error));
+    shapes->items[shapes->count++] = shape;
+    return JITGEMM_OK;
+}
