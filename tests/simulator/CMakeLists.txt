@@ -1,0 +1,41 @@
+# The simulator, the stand-in driver over it, and the simulator's own tests.
+
+# Sanitizers cannot follow fibers, and are not looking for faults here.
+get_directory_property(options COMPILE_OPTIONS)
+list(FILTER options EXCLUDE REGEX sanitize)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}" LINK_OPTIONS "")
+
+file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cpp)
+add_library(jg_simulator SHARED ${engine_sources})
+target_include_directories(jg_simulator PUBLIC . ${PROJECT_SOURCE_DIR}/kernel_src)
+target_compile_options(jg_simulator PRIVATE -O3 -march=native -fno-semantic-interposition -fcf-protection=none
+                                    PUBLIC -Wno-unknown-pragmas)
+target_link_options(jg_simulator PRIVATE LINKER:-Bsymbolic-functions)
+
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)
+add_library(jg_stand_in SHARED ${driver_sources})
+target_link_libraries(jg_stand_in PRIVATE jg_simulator jg_cuda_headers jg_xxhash Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(jg_stand_in PRIVATE -O0)
+target_compile_definitions(jg_stand_in PRIVATE
+  HOST_COMPILER="${CMAKE_CXX_COMPILER}" ENGINE_LIBRARY="$<TARGET_FILE:jg_simulator>"
+  SIMULATOR_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}" KERNEL_FOLDER="${PROJECT_SOURCE_DIR}/kernel_src"
+  CACHE_FOLDER="${PROJECT_BINARY_DIR}/stand-in/kernels")
+set_target_properties(jg_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                                             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
+
+file(GLOB real_nvrtc ${JITGEMM_CUDA_INCLUDE_DIR}/../lib*/libnvrtc.so.1? ${JITGEMM_CUDA_INCLUDE_DIR}/../lib/*/libnvrtc.so.1?)
+if(NOT real_nvrtc)
+  message(FATAL_ERROR "The tests need NVRTC's library beside ${JITGEMM_CUDA_INCLUDE_DIR}")
+endif()
+list(GET real_nvrtc -1 real_nvrtc)
+cmake_path(GET real_nvrtc PARENT_PATH nvrtc_folder)
+file(GLOB real_builtins ${nvrtc_folder}/libnvrtc-builtins.so.*)
+list(GET real_builtins -1 real_builtins)
+
+add_library(jg_nvrtc_cache SHARED nvrtc/cache.c)
+target_link_libraries(jg_nvrtc_cache PRIVATE jg_cuda_headers jg_xxhash ${CMAKE_DL_LIBS})
+target_compile_definitions(jg_nvrtc_cache PRIVATE REAL_NVRTC="${real_nvrtc}" REAL_BUILTINS="${real_builtins}"
+                                                  CACHE_FOLDER="${PROJECT_BINARY_DIR}/stand-in/cubins")
+set_target_properties(jg_nvrtc_cache PROPERTIES OUTPUT_NAME nvrtc-cache
+                                                LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
+add_dependencies(jg_stand_in jg_nvrtc_cache)

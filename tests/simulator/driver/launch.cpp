@@ -1,0 +1,147 @@
+// Modules, tensor maps and launches, within the real driver's limits.
+#include "driver.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <elf.h>
+#include <string_view>
+
+// A module has one function, so both handles are the same.
+struct CUmod_st {
+    CUcontext context;
+    std::string recipe;
+    const simulator::Kernel *kernel = nullptr;
+    int max_shared_bytes = 48 * 1024;
+};
+
+static constexpr std::string_view RECIPE_MARK = "jitgemm recipe: ";
+static constexpr unsigned MAX_CLUSTER_BLOCKS = 8;
+
+static CUmodule module_of(CUfunction function) {
+    auto *module = reinterpret_cast<CUmodule>(function);
+    return is_live(module) ? module : nullptr;
+}
+
+FUNCTION(cuModuleLoadData, 2000, CUmodule *module, const void *image) {
+    REQUIRE(is_live(current_context()), INVALID_CONTEXT);
+    REQUIRE(strncmp(static_cast<const char *>(image), ELFMAG, SELFMAG) == 0, INVALID_IMAGE);
+    const auto &header = *static_cast<const Elf64_Ehdr *>(image);
+    const unsigned sm = header.e_flags >> (header.e_ident[EI_ABIVERSION] < 8 ? 0 : 8) & 0xff;
+    REQUIRE(int(sm) == device_sm(), NO_BINARY_FOR_GPU);
+
+    const std::string_view sections(static_cast<const char *>(image), header.e_shoff);
+    const size_t mark = sections.find(RECIPE_MARK);
+    REQUIRE(mark != std::string_view::npos, INVALID_IMAGE);
+    ++jitgemm_stand_in.loads;
+    return create(module, {current_context(), &sections[mark + RECIPE_MARK.size()]});
+}
+
+FUNCTION(cuModuleUnload, 2000, CUmodule module) {
+    return destroy(module);
+}
+
+FUNCTION(cuModuleGetFunction, 2000, CUfunction *function, CUmodule module, const char *name) {
+    REQUIRE(is_live(module), INVALID_HANDLE);
+    REQUIRE(name == "jitgemm_" + module->recipe.substr(0, module->recipe.find('.')), NOT_FOUND);
+    module->kernel = host_kernel(module->recipe, name);
+    return *function = reinterpret_cast<CUfunction>(module), CUDA_SUCCESS;
+}
+
+FUNCTION(cuFuncGetAttribute, 2020, int *value, CUfunction_attribute attribute, CUfunction function) {
+    REQUIRE(module_of(function), INVALID_HANDLE);
+    REQUIRE(attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, NOT_SUPPORTED);
+    return *value = 0, CUDA_SUCCESS;
+}
+
+FUNCTION(cuFuncSetAttribute, 9000, CUfunction function, CUfunction_attribute attribute, int value) {
+    REQUIRE(module_of(function), INVALID_HANDLE);
+    REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, NOT_SUPPORTED);
+    REQUIRE(value >= 0 && value <= shared_bytes_per_block(), INVALID_VALUE);
+    return module_of(function)->max_shared_bytes = value, CUDA_SUCCESS;
+}
+
+FUNCTION(cuTensorMapEncodeTiled, 12000, CUtensorMap *encoded, CUtensorMapDataType type, cuuint32_t rank, void *base,
+         const cuuint64_t *extents, const cuuint64_t *strides, const cuuint32_t *box, const cuuint32_t *steps,
+         CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
+         CUtensorMapFloatOOBfill fill) {
+    static const std::map<CUtensorMapDataType, u32> widths = {{CU_TENSOR_MAP_DATA_TYPE_UINT8, 1},
+                                                              {CU_TENSOR_MAP_DATA_TYPE_UINT16, 2},
+                                                              {CU_TENSOR_MAP_DATA_TYPE_UINT32, 4},
+                                                              {CU_TENSOR_MAP_DATA_TYPE_UINT64, 8}};
+    REQUIRE(device_sm() >= 90 && rank == 3 && box[2] == 1 && widths.count(type), NOT_SUPPORTED);
+    REQUIRE(!interleave && !fill && swizzle <= CU_TENSOR_MAP_SWIZZLE_128B, NOT_SUPPORTED);
+    const simulator::TensorMap map = {simulator::TensorMap::ENCODED,
+                                      reinterpret_cast<GlobalAddress>(base),
+                                      {extents[0], extents[1], extents[2]},
+                                      {strides[0], strides[1]},
+                                      {box[0], box[1]},
+                                      widths.at(type),
+                                      16U << swizzle};
+    REQUIRE(reinterpret_cast<size_t>(encoded) % 64 == 0 && map.address != 0 && map.address % 16 == 0, INVALID_VALUE);
+    for (int side = 0; side < 3; ++side) {
+        REQUIRE(extents[side] >= 1 && extents[side] <= u64{1} << 32, INVALID_VALUE);
+        REQUIRE(box[side] >= 1 && box[side] <= 256, INVALID_VALUE);
+        REQUIRE(steps[side] == 1, NOT_SUPPORTED);
+    }
+    for (const u64 stride : map.stride_bytes) REQUIRE(stride % 16 == 0 && stride < u64{1} << 40, INVALID_VALUE);
+    const u32 line_bytes = box[0] * map.element_bytes;
+    REQUIRE(line_bytes % 16 == 0 && (!swizzle || line_bytes <= map.swizzle_bytes), INVALID_VALUE);
+    memcpy(encoded, &map, sizeof map);
+    return CUDA_SUCCESS;
+}
+
+static CUresult describe_launch(const CUlaunchConfig &config, CUmodule module, simulator::Launch &launch) {
+    REQUIRE(module, INVALID_HANDLE);
+    REQUIRE(config.gridDimY == 1 && config.gridDimZ == 1, NOT_SUPPORTED);
+    REQUIRE(config.blockDimY == 1 && config.blockDimZ == 1, NOT_SUPPORTED);
+    launch = {module->kernel, nullptr, int(config.gridDimX), int(config.blockDimX), int(config.sharedMemBytes)};
+    REQUIRE(launch.blocks >= 1 && launch.threads >= 1 && launch.threads <= launch.kernel->max_threads, INVALID_VALUE);
+    REQUIRE(launch.shared_bytes >= 0 && launch.shared_bytes <= module->max_shared_bytes, INVALID_VALUE);
+    for (const CUlaunchAttribute *attribute = config.attrs; attribute < config.attrs + config.numAttrs; ++attribute) {
+        REQUIRE(device_sm() >= 90, NOT_SUPPORTED);
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+            launch.dependent = attribute->value.programmaticStreamSerializationAllowed;
+            continue;
+        }
+        REQUIRE(attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, NOT_SUPPORTED);
+        const auto [x, y, z] = attribute->value.clusterDim;
+        REQUIRE(x >= 1 && x <= MAX_CLUSTER_BLOCKS && y == 1 && z == 1 && launch.blocks % x == 0, INVALID_CLUSTER_SIZE);
+        launch.cluster_blocks = int(x);
+    }
+    return CUDA_SUCCESS;
+}
+
+// Clusters larger than the device run too, so that every size can be tested.
+FUNCTION(cuOccupancyMaxActiveClusters, 11070, int *clusters, CUfunction function, const CUlaunchConfig *config) {
+    simulator::Launch launch = {};
+    TRY(describe_launch(*config, module_of(function), launch));
+    return *clusters = std::max(1, SM_COUNT / launch.cluster_blocks), CUDA_SUCCESS;
+}
+
+// Long, so that a tuner repeats little; and different for different launches, so that a race has a winner.
+static double duration_us(const std::string &recipe, const simulator::Launch &launch) {
+    const std::string identity = recipe + std::to_string(launch.blocks) + ' ' + std::to_string(launch.cluster_blocks) +
+                                 (launch.dependent ? " dependent" : "");
+    return 1000 + double(std::hash<std::string>{}(identity) % 1000);
+}
+
+FUNCTION(cuLaunchKernelEx, 11060, const CUlaunchConfig *config, CUfunction function, void **parameters, void **) {
+    simulator::Launch launch = {};
+    TRY(describe_launch(*config, module_of(function), launch));
+    CUstream stream = config->hStream;
+    TRY(resolve(stream));
+    REQUIRE(module_of(function)->context == stream->context, INVALID_HANDLE);
+
+    std::vector<CUtensorMap> argument(launch.kernel->argument_bytes / sizeof(CUtensorMap) + 1); // for its alignment
+    memcpy(argument.data(), parameters[0], launch.kernel->argument_bytes);
+    const std::weak_ptr<CUmod_st> loaded = live<CUmod_st>().at(module_of(function));
+    return queue(config->hStream, [launch, argument, loaded]() mutable {
+        const std::shared_ptr<CUmod_st> module = loaded.lock();
+        if (!module) end_test("a graph launches a kernel that has been unloaded");
+        launch.argument = argument.data();
+        if (const std::string fault = simulator::run(launch); !fault.empty())
+            end_test(fault + "\n  in " + std::to_string(launch.blocks) + " blocks of " + module->recipe);
+        ++jitgemm_stand_in.launches;
+        clock_us += duration_us(module->recipe, launch);
+    });
+}

@@ -1,0 +1,76 @@
+// ptx/cluster.cuh: the cluster's barrier, and mbarriers.
+#include "machine.hpp"
+
+#include <ptx/cluster.cuh>
+
+using namespace simulator;
+
+// What an mbarrier's place in shared memory holds, so that overwriting it shows. Its state is kept aside.
+static constexpr u64 BARRIER_MARK = 0x7265697272616221;
+static constexpr int MAX_COUNT = (1 << 20) - 1;
+
+ClusterAddress in_block(SharedAddress address, int rank) {
+    return rank << RANK_SHIFT | (address & OFFSET_MASK);
+}
+
+void arrive_at_cluster() {
+    as_warp("arrive_at_cluster", nullptr, [](Warp &warp) {
+        if (warp.at_cluster_barrier) fail("arrive_at_cluster twice, with no wait between");
+        warp.at_cluster_barrier = true;
+        warp.cluster_generation = cluster.barrier.generation;
+        ++cluster.barrier.arrived;
+        cluster.barrier.open_if_complete();
+    });
+}
+
+void wait_for_cluster() {
+    as_warp("wait_for_cluster", nullptr, [](Warp &warp) {
+        if (!warp.at_cluster_barrier) fail("wait_for_cluster with no arrival before it");
+        wait_while(cluster.barrier.generation, warp.cluster_generation, warp.instruction);
+        warp.at_cluster_barrier = false;
+    });
+}
+
+MemoryBarrier &simulator::memory_barrier_at(ClusterAddress address) {
+    if (memcmp(cluster_bytes(address, sizeof BARRIER_MARK), &BARRIER_MARK, sizeof BARRIER_MARK) != 0)
+        fail("the mbarrier at %#x is not initialised, or was overwritten", address);
+    return block_at(address).memory_barriers.at(address & OFFSET_MASK);
+}
+
+bool simulator::end_phase_if_complete(MemoryBarrier &barrier) {
+    if (barrier.missing_arrivals != 0 || barrier.missing_bytes != 0) return false;
+    barrier.missing_arrivals = barrier.arrivals;
+    barrier.parity ^= 1;
+    return true;
+}
+
+void initialise_barrier(SharedAddress barrier, int arrivals) {
+    if (arrivals < 1 || arrivals > MAX_COUNT) fail("an mbarrier cannot count %d arrivals", arrivals);
+    memcpy(shared_bytes(barrier, sizeof BARRIER_MARK), &BARRIER_MARK, sizeof BARRIER_MARK);
+    current->block->memory_barriers[barrier & OFFSET_MASK] = {arrivals, arrivals, 0, 0, {}};
+}
+
+// Those who waited run before the thread goes on, so what it released too early is overwritten in time to show.
+static void arrive_at(ClusterAddress address, int bytes) {
+    MemoryBarrier &barrier = memory_barrier_at(address);
+    if (barrier.missing_arrivals == 0) fail("more arrivals than the mbarrier at %#x counts in a phase", address);
+    if (bytes < 0 || bytes > MAX_COUNT - barrier.missing_bytes) fail("an mbarrier cannot count %d more bytes", bytes);
+    barrier.missing_bytes += bytes;
+    --barrier.missing_arrivals;
+    if (end_phase_if_complete(barrier)) give_way();
+}
+
+void arrive_in_cluster(ClusterAddress barrier) {
+    arrive_at(barrier, 0);
+}
+
+void arrive_expecting(SharedAddress barrier, int bytes) {
+    check_own_block(barrier);
+    arrive_at(barrier, bytes);
+}
+
+void wait_for_phase(SharedAddress barrier, int parity) {
+    check_own_block(barrier);
+    if (parity != 0 && parity != 1) fail("%d is not a parity", parity);
+    wait_while(memory_barrier_at(barrier).parity, parity, "wait_for_phase");
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <ptx/thread.cuh>
+
+ClusterAddress in_block(SharedAddress address, int rank);
+
+void arrive_at_cluster();
+void wait_for_cluster();
+INLINE void arrive_at_cluster_relaxed() {
+    arrive_at_cluster();
+}
+
+void initialise_barrier(SharedAddress barrier, int arrivals);
+INLINE void publish_barriers() {}
+void arrive_expecting(SharedAddress barrier, int bytes);
+INLINE void arrive(SharedAddress barrier) {
+    arrive_expecting(barrier, 0);
+}
+void arrive_in_cluster(ClusterAddress barrier);
+void wait_for_phase(SharedAddress barrier, int parity);

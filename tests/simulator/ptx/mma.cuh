@@ -1,0 +1,26 @@
+#pragma once
+
+#include <ptx/thread.cuh>
+
+enum class TensorInput { f16, bf16, i8 };
+
+namespace simulator {
+void load_matrices(u32 *matrices, SharedAddress row, int count, bool transposed);
+void store_matrices(const u32 *matrices, SharedAddress row, int count, bool transposed);
+void multiply_warp(TensorInput input, void *sums, const u32 *a, u32 b_low, u32 b_high);
+} // namespace simulator
+
+template <bool TRANSPOSED>
+INLINE void load_matrices(u32 (&matrices)[4], SharedAddress row) {
+    simulator::load_matrices(matrices, row, 4, TRANSPOSED);
+}
+
+template <bool TRANSPOSED, int COUNT>
+INLINE void store_matrices(SharedAddress row, const u32 *matrices) {
+    simulator::store_matrices(matrices, row, COUNT, TRANSPOSED);
+}
+
+template <TensorInput INPUT, typename Sum>
+INLINE void multiply_warp(Sum *sums, const u32 (&a)[4], u32 b_low, u32 b_high) {
+    simulator::multiply_warp(INPUT, sums, a, b_low, b_high);
+}

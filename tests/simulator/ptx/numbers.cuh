@@ -1,0 +1,44 @@
+#pragma once
+
+#include <ptx/thread.cuh>
+
+u32 round_to_f16_pair(float low, float high);
+u32 round_to_bf16_pair(float low, float high);
+float widen_f16(u16 bits);
+
+template <typename To, typename From>
+INLINE To bit_cast(const From &from) {
+    static_assert(sizeof(To) == sizeof(From));
+    To to;
+    __builtin_memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+// Kernels are compiled with -ffp-contract=off.
+INLINE float multiply(float left, float right) {
+    return left * right;
+}
+INLINE float add(float left, float right) {
+    return left + right;
+}
+INLINE float multiply_add(float left, float right, float addend) {
+    return __builtin_fmaf(left, right, addend);
+}
+
+INLINE u32 multiply_high(u32 left, u32 right) {
+    return u64{left} * right >> 32;
+}
+u32 permute_bytes(u32 low, u32 high, u32 selector);
+
+INLINE float rough_log(float value) {
+    return __builtin_logf(value);
+}
+INLINE float rough_cos(float radians) {
+    return __builtin_cosf(radians);
+}
+INLINE float square_root(float value) {
+    return __builtin_sqrtf(value);
+}
+INLINE double round_to_whole(double value) {
+    return __builtin_rint(value);
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <arguments/tensor_map.h>
+#include <ptx/thread.cuh>
+
+namespace simulator {
+void wait_for_box_stores(int reading_groups);
+}
+
+void prefetch_map(const jg_tensor_map &map);
+void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress barrier);
+void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
+                   SharedAddress barrier, u16 ranks);
+void store_box(const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress source);
+void commit_box_stores();
+
+template <int GROUPS>
+INLINE void wait_until_box_stores_reading() {
+    simulator::wait_for_box_stores(GROUPS);
+}
+
+void publish_shared_writes();
