@@ -1,0 +1,76 @@
+/* What the kernels that compute D take, and the geometry on which host and kernel must agree. */
+#pragma once
+
+#include <arguments/tensor_map.h>
+
+/* A tile in shared memory is cut along its lines into panels as wide as its swizzle: at most `swizzle_bytes`, and no
+ * wider than its lines need. */
+#define JG_PANEL_BYTES(line_bytes, swizzle_bytes)                                                                      \
+    ((line_bytes) > 64 && (swizzle_bytes) > 64 ? 128 : (line_bytes) > 32 && (swizzle_bytes) > 32 ? 64 : 32)
+
+/* How the blocks that share a tile's K range add up their sums. */
+enum { JG_REDUCE_NONE, JG_REDUCE_IN_CLUSTER, JG_REDUCE_IN_WORKSPACE };
+
+/* When a kernel lets the stream's next one start. */
+enum { JG_DEPENDENT_OFF, JG_DEPENDENT_AFTER_LOADS, JG_DEPENDENT_AT_ONCE };
+
+/* Divides any number below 2^31 by a multiplication and a shift. */
+typedef struct jg_divisor {
+    int value;
+    unsigned multiplier, shift;
+} jg_divisor;
+
+/* Things dealt out in runs: each taker gets `each`, and the first `extra` takers one more. */
+typedef struct jg_shares {
+    int each, extra;
+} jg_shares;
+
+/* A worker is a block or a cluster, and a tile is the part of D that it computes at one time. */
+typedef struct jg_schedule_arguments {
+    int workers;
+    int whole_tiles;    /* these come first, and are dealt out in turn */
+    int stream_workers; /* these then share the K tiles of the remaining, streamed tiles */
+    jg_divisor k_tiles;
+    jg_shares shares; /* of those K tiles; or, with a cluster's reduction, of each tile's among the cluster */
+
+    /* Tiles are walked in bands a few tiles thick, so that those in flight share operands in L2. */
+    jg_divisor tiles_per_matrix, tiles_per_band, band_tiles_across, last_band_tiles_across;
+    int last_band, band_tiles_along;
+    int bands_are_columns;
+
+    unsigned long long counters, partial_sums; /* in workspace, for the streamed tiles */
+} jg_schedule_arguments;
+
+/* The bytes from an operand's first element to just past its last. Loads may read any of them. */
+typedef struct jg_span {
+    unsigned long long begin, end;
+} jg_span;
+
+/* A tile iterator's steps through A or B. */
+typedef struct jg_iterator_arguments {
+    jg_span span;
+    long long line_bytes, batch_bytes;
+    long long pass_bytes;   /* between the lines that one thread copies */
+    long long k_tile_bytes; /* between one K tile and the next */
+    int mn_extent;
+    int last_k_tile, last_depth; /* the elements of K in that tile */
+} jg_iterator_arguments;
+
+typedef struct jg_output_arguments {
+    unsigned long long address, bias;
+    long long line_bytes, batch_bytes;
+    int rows, columns;
+    unsigned alpha_bits, beta_bits; /* in the type of the sums; beta_bits is 0 if D must not be read */
+} jg_output_arguments;
+
+typedef struct jg_scale_arguments {
+    jg_output_arguments d;
+    long long elements;
+} jg_scale_arguments;
+
+typedef struct jg_portable_arguments {
+    jg_schedule_arguments schedule;
+    jg_output_arguments d;
+    jg_iterator_arguments a, b;
+    int dependent_launch;
+} jg_portable_arguments;

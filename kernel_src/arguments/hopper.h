@@ -1,0 +1,36 @@
+/* What the Hopper kernel takes, and the geometry on which host and kernel must agree. */
+#pragma once
+
+#include <arguments/gemm.h>
+
+enum {
+    JG_WARPGROUP_THREADS = 128,
+    JG_WGMMA_ROWS = 64,
+    JG_MAX_STAGES = 32,
+    JG_BARRIER_BYTES = 1024, /* shared memory starts with the barriers; the stages follow */
+};
+
+/* D leaves in slabs of 64 rows by this many columns: a power of two, within the tile, and at most 128 bytes. */
+#define JG_SLAB_COLUMNS(tile_n, element_bytes)                                                                         \
+    ((tile_n) >= 64 && (element_bytes) == 2 ? 64 : (tile_n) >= 32 ? 32 : (tile_n) >= 16 ? 16 : 8)
+#define JG_SLAB_BUFFER_BYTES(tile_n) (JG_WGMMA_ROWS * JG_SLAB_COLUMNS(tile_n, 4) * 4)
+
+/* The blocks that an SM's registers are divided among, given those that a consumer thread holds for D. */
+#define JG_HOPPER_BLOCKS_PER_SM(consumers, d_registers, loads_by_threads)                                              \
+    (((consumers) == 1 && (d_registers) <= 64) || ((consumers) == 2 && (d_registers) <= 32 && !(loads_by_threads)) ? 2 : 1)
+
+/* The registers that each thread starts with. */
+#define JG_HOPPER_ENTRY_REGISTERS(consumers, blocks_per_sm) (512 / ((consumers) + 1) / (blocks_per_sm) / 8 * 8)
+
+typedef struct jg_hopper_arguments {
+    jg_tensor_map a_map, b_map, d_map; /* each only if its matrix is fully aligned */
+    jg_schedule_arguments schedule;
+
+    jg_divisor split_k;
+    int stages;
+    int slab_offset;                /* in shared memory; over the stages if a block has only one tile */
+    int a_batch_step, b_batch_step; /* 0 for an operand that repeats, else 1 */
+    int dependent_launch;
+    jg_output_arguments d;
+    jg_iterator_arguments a, b;
+} jg_hopper_arguments;

@@ -1,0 +1,257 @@
+// GEMM for Hopper. A producer warpgroup fills a ring of stages, by TMA where the operand is aligned, and consumer
+// warpgroups multiply them with wgmma. The consumers share each tile's rows or, with PING_PONG, take whole tiles in
+// turn, so that one's epilogue hides under the other's main loop.
+//
+// Recipe: CONSUMERS, PING_PONG, CLUSTER_M, CLUSTER_N, and those of the parts.
+#include <parts/box_loader.cuh>
+#include <parts/reduce_in_cluster.cuh>
+#include <parts/reduce_in_workspace.cuh>
+#include <parts/ring.cuh>
+#include <parts/slab_writer.cuh>
+#include <parts/tile_iterator.cuh>
+#include <parts/warpgroup_multiply.cuh>
+
+constexpr int GROUP_THREADS = JG_WARPGROUP_THREADS, GROUP_WARPS = GROUP_THREADS / WARP_THREADS;
+constexpr int TILE_CONSUMERS = PING_PONG ? 1 : CONSUMERS, CONSUMER_ROWS = TILE_M / TILE_CONSUMERS;
+static_assert(CONSUMER_ROWS % JG_WGMMA_ROWS == 0 && (!PING_PONG || CONSUMERS == 2));
+
+// A cluster is `split_k` planes. The blocks of a plane share one K range and multicast to each other.
+constexpr int PLANE_BLOCKS = CLUSTER_M * CLUSTER_N;
+constexpr bool CLUSTERED = PLANE_BLOCKS > 1 || REDUCE == JG_REDUCE_IN_CLUSTER;
+
+constexpr bool A_BY_TMA = ATile::ALIGN_BYTES == 16, B_BY_TMA = BTile::ALIGN_BYTES == 16;
+constexpr bool LOADS_BY_THREADS = !A_BY_TMA || !B_BY_TMA;
+constexpr int TMA_BYTES = A_BY_TMA * ATile::Layout::BYTES + B_BY_TMA * BTile::Layout::BYTES;
+static_assert(!LOADS_BY_THREADS || PLANE_BLOCKS == 1, "only TMA can multicast");
+
+using Sums = Sum[CONSUMER_ROWS * TILE_N / GROUP_THREADS];
+using Writer = SlabWriter<CONSUMER_ROWS>;
+
+// Large tiles need the registers that a producer with only TMA to drive can spare.
+constexpr int D_REGISTERS = sizeof(Sums) / 4 + Writer::HELD_REGISTERS;
+constexpr int BLOCKS_PER_SM = JG_HOPPER_BLOCKS_PER_SM(CONSUMERS, D_REGISTERS, LOADS_BY_THREADS);
+constexpr int ENTRY_REGISTERS = JG_HOPPER_ENTRY_REGISTERS(CONSUMERS, BLOCKS_PER_SM);
+constexpr bool MOVES_REGISTERS = CONSUMERS > 1 && BLOCKS_PER_SM == 1 && !LOADS_BY_THREADS && D_REGISTERS + 64 > ENTRY_REGISTERS;
+constexpr int PRODUCER_REGISTERS = CONSUMERS == 3 ? 32 : D_REGISTERS >= 192 ? 24 : 40;
+constexpr int CONSUMER_REGISTERS = ENTRY_REGISTERS + (ENTRY_REGISTERS - PRODUCER_REGISTERS) / CONSUMERS;
+
+// Barriers 1 to CONSUMERS are each consumer's own.
+constexpr int ALL_CONSUMERS_BARRIER = CONSUMERS + 1;
+
+// A block's place in the grid.
+struct Block {
+    int worker, k_part, in_plane;
+
+    INLINE explicit Block(const jg_hopper_arguments &arguments) {
+        const u32 plane = static_cast<u32>(block_index()) / PLANE_BLOCKS;
+        const Division cluster = REDUCE == JG_REDUCE_IN_CLUSTER ? divide(plane, arguments.split_k) : Division{int(plane), 0};
+        worker = cluster.quotient;
+        k_part = cluster.remainder;
+        in_plane = static_cast<u32>(block_index()) % PLANE_BLOCKS;
+    }
+
+    INLINE int row() const { return in_plane % CLUSTER_M; }
+    INLINE int column() const { return in_plane / CLUSTER_M; }
+    INLINE int rank_of(int plane_row, int plane_column) const {
+        return k_part * PLANE_BLOCKS + plane_column * CLUSTER_M + plane_row;
+    }
+
+    INLINE u16 ranks_in_row() const {
+        u16 ranks = 0;
+#pragma unroll
+        for (int other = 0; other < CLUSTER_N; ++other) ranks |= 1 << rank_of(row(), other);
+        return ranks;
+    }
+    INLINE u16 ranks_in_column() const { return ((1 << CLUSTER_M) - 1) << rank_of(0, column()); }
+
+    INLINE Place origin_of(const Work &work) const {
+        return {work.batch, (work.tile_row * CLUSTER_M + row()) * TILE_M, (work.tile_column * CLUSTER_N + column()) * TILE_N};
+    }
+};
+
+// The barrier that tells a ping-pong consumer that the other has started all of its tile's multiplications.
+INLINE SharedAddress turn_barrier(int consumer) { return Ring::spare_barrier(consumer); }
+
+INLINE void set_up(const jg_hopper_arguments &arguments) {
+    const int thread = thread_index();
+    if (thread == WARP_THREADS) {
+        if (A_BY_TMA) prefetch_map(arguments.a_map);
+        if (B_BY_TMA) prefetch_map(arguments.b_map);
+        if (D_ALIGN_BYTES == 16 && REDUCE != JG_REDUCE_IN_CLUSTER) prefetch_map(arguments.d_map);
+    }
+    if (thread < arguments.stages) {
+        initialise_barrier(Ring::filled_barrier(thread), (TMA_BYTES > 0) + LOADS_BY_THREADS * GROUP_WARPS);
+        initialise_barrier(Ring::emptied_barrier(thread), PLANE_BLOCKS * TILE_CONSUMERS * GROUP_WARPS);
+        if (PING_PONG && thread < CONSUMERS) initialise_barrier(turn_barrier(thread), GROUP_WARPS);
+        publish_barriers();
+    }
+    if constexpr (PLANE_BLOCKS > 1) {
+        sync_warp();
+        arrive_at_cluster_relaxed();
+        wait_for_cluster();
+    } else {
+        sync_block();
+    }
+}
+
+// Run by one thread, or by the whole warpgroup if an operand is misaligned.
+INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
+    const BoxLoader<ATile, CLUSTER_N> a_boxes(arguments.a_map, block.column(), block.ranks_in_row());
+    const BoxLoader<BTile, CLUSTER_M> b_boxes(arguments.b_map, block.row(), block.ranks_in_column());
+    Ring ring(arguments.stages);
+    Schedule schedule(arguments.schedule, block.worker, block.k_part);
+    Work work;
+    bool has_work = schedule.next(work);
+
+    wait_for_previous_kernel();
+    if (arguments.dependent_launch == JG_DEPENDENT_AT_ONCE) let_next_kernel_start();
+#pragma unroll 1
+    for (; has_work; has_work = schedule.next(work)) {
+        const Place origin = block.origin_of(work);
+        const int end_k_tile = work.first_k_tile + work.k_tiles;
+        const auto load_boxes = [&](int k_tile) {
+            arrive_expecting(ring.filled(), TMA_BYTES);
+            if (A_BY_TMA)
+                a_boxes.load(ring.tiles(), origin.batch * arguments.a_batch_step, origin.row, k_tile * TILE_K, ring.filled());
+            if (B_BY_TMA)
+                b_boxes.load(ring.tiles() + B_TILE_OFFSET, origin.batch * arguments.b_batch_step, origin.column,
+                             k_tile * TILE_K, ring.filled());
+        };
+
+        if constexpr (!LOADS_BY_THREADS) {
+#pragma unroll 1
+            for (int k_tile = work.first_k_tile; k_tile < end_k_tile; ++k_tile, ring.advance()) {
+                ring.wait_until_emptied();
+                load_boxes(k_tile);
+            }
+        } else {
+            const int thread = thread_index();
+            TileIterator<ATile, GROUP_THREADS, false> a(arguments.a, thread, origin.batch, origin.row, end_k_tile - 1);
+            TileIterator<BTile, GROUP_THREADS, false> b(arguments.b, thread, origin.batch, origin.column, end_k_tile - 1);
+#pragma unroll 1
+            for (int step = 0; step < work.k_tiles; ++step, ring.advance()) {
+                ring.wait_until_emptied();
+                if (TMA_BYTES > 0 && thread == 0) load_boxes((step ? work.first_k_tile + step : end_k_tile) - 1);
+                if (!A_BY_TMA) a.start_copy(ring.tiles());
+                if (!B_BY_TMA) b.start_copy(ring.tiles() + B_TILE_OFFSET);
+                if (!A_BY_TMA) a.finish_copy(ring.tiles());
+                if (!B_BY_TMA) b.finish_copy(ring.tiles() + B_TILE_OFFSET);
+                publish_shared_writes();
+                sync_warp();
+                if (thread % WARP_THREADS == 0) arrive(ring.filled());
+                if (step == 0)
+                    a.rewind(work.k_tiles - 1), b.rewind(work.k_tiles - 1);
+                else
+                    a.advance(), b.advance();
+            }
+        }
+    }
+    if (arguments.dependent_launch == JG_DEPENDENT_AFTER_LOADS) let_next_kernel_start();
+}
+
+// Tells every producer that writes into this block that one warp is done with a stage.
+INLINE void release(SharedAddress emptied, const Block &block, int lane) {
+    if constexpr (PLANE_BLOCKS == 1) {
+        if (lane == 0) arrive(emptied);
+    } else {
+        if (lane < PLANE_BLOCKS) arrive_in_cluster(in_block(emptied, block.rank_of(0, 0) + lane));
+    }
+}
+
+// Each block leaves its sums over its own stages, and then stores an equal share of the cluster's total.
+INLINE void store_cluster_total(const Sums &sums, const jg_hopper_arguments &arguments, const Block &block,
+                                const Place &origin, int consumer, int thread) {
+    constexpr int THREADS = CONSUMERS * GROUP_THREADS, ACROSS = TILE_N / 8;
+    const SumTile<TILE_M, TILE_N> tile(Ring::start());
+    const int row = consumer * CONSUMER_ROWS + thread / WARP_THREADS * 16, parts = arguments.split_k.value;
+#pragma unroll
+    for (int fragment = 0; fragment < int(sizeof sums) / 16; ++fragment)
+        tile.put_fragment(row + fragment / ACROSS * JG_WGMMA_ROWS, fragment % ACROSS * 8, thread % WARP_THREADS,
+                          sums + 4 * fragment);
+    arrive_at_cluster();
+    wait_for_cluster();
+    constexpr int BATCH = TILE_M * TILE_N > 2048 ? 2 : 1;
+    tile.store<BATCH>(Epilogue(arguments.d), origin, TILE_N, block.k_part * THREADS + consumer * GROUP_THREADS + thread,
+                      parts * THREADS, ClusterSums{block.in_plane, PLANE_BLOCKS, parts});
+}
+
+INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, int consumer) {
+    const int thread = thread_index() % GROUP_THREADS, lane = thread % WARP_THREADS;
+    const int part = PING_PONG ? 0 : consumer, row = part * CONSUMER_ROWS, barrier = 1 + consumer;
+    const Epilogue epilogue(arguments.d);
+    const WorkspaceReduction<GROUP_THREADS, PLANE_BLOCKS * TILE_CONSUMERS> reduction(
+        arguments.schedule, block.worker, block.in_plane * TILE_CONSUMERS + part, thread, barrier);
+    Writer writer(arguments.d_map, epilogue, shared_base() + arguments.slab_offset + consumer * Writer::BYTES, thread,
+                  barrier);
+    Ring ring(arguments.stages);
+    Schedule schedule(arguments.schedule, block.worker, block.k_part);
+
+    wait_for_previous_kernel();
+    Work work;
+#pragma unroll 1
+    for (int turn = 0; schedule.next(work); ++turn) {
+        if (PING_PONG && (turn & 1) != consumer) {
+            ring.skip(work.k_tiles);
+            continue;
+        }
+        const Place origin = block.origin_of(work);
+        epilogue.prefetch<CONSUMER_ROWS, TILE_N, GROUP_THREADS>(origin.moved(row, 0), thread);
+        Sums sums = {};
+        pin_all(sums);
+        if (PING_PONG && turn > 0) wait_for_phase(turn_barrier(consumer), (turn - 1) >> 1 & 1);
+
+        // One stage's multiplications stay in flight while the stage before is released.
+        SharedAddress in_flight = 0;
+        int step = 0;
+#pragma unroll 1
+        do {
+            ring.wait_until_filled();
+            start_multiplying_stage<CONSUMER_ROWS>(sums, ring.tiles(), row);
+            wait_until_multiplies_pending<1>();
+            if (step > 0) release(in_flight, block, lane);
+            in_flight = ring.emptied();
+            ring.advance();
+            if (writer.holds_slabs()) writer.send_held_slab();
+        } while (++step < work.k_tiles);
+        if (PING_PONG && lane == 0) arrive(turn_barrier(consumer ^ 1));
+        wait_until_multiplies_pending<0>();
+        pin_all(sums);
+        release(in_flight, block, lane);
+        writer.send_held_slabs();
+
+        // If sums will be staged over the ring, no warp may still be multiplying.
+        if (arguments.slab_offset == JG_BARRIER_BYTES) sync_group(ALL_CONSUMERS_BARRIER, CONSUMERS * GROUP_THREADS);
+        if constexpr (REDUCE == JG_REDUCE_IN_CLUSTER) {
+            store_cluster_total(sums, arguments, block, origin, consumer, thread);
+            break; // such a cluster has one tile
+        } else if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums)) {
+            writer.store(sums, origin.moved(row, 0));
+        }
+    }
+    writer.close();
+}
+
+// No block may exit while another can still read its shared memory or arrive at its barriers.
+INLINE void leave_together() {
+    if constexpr (CLUSTERED) {
+        sync_warp();
+        arrive_at_cluster_relaxed();
+        wait_for_cluster();
+    }
+}
+
+KERNEL(jitgemm_hopper, jg_hopper_arguments, (CONSUMERS + 1) * GROUP_THREADS, BLOCKS_PER_SM) {
+    const Block block(arguments);
+    const int warp = shuffle_from(thread_index() / WARP_THREADS, 0); // which the compiler then knows to be uniform
+    set_up(arguments);
+    if (warp < GROUP_WARPS) {
+        if constexpr (MOVES_REGISTERS) shrink_registers_to<PRODUCER_REGISTERS>();
+        if (LOADS_BY_THREADS || (warp == 0 && elect_one())) produce(arguments, block);
+        if constexpr (REDUCE == JG_REDUCE_IN_CLUSTER) leave_together(); // the barrier of store_cluster_total
+        leave_together();
+    } else {
+        if constexpr (MOVES_REGISTERS) grow_registers_to<CONSUMER_REGISTERS>();
+        consume(arguments, block, warp / GROUP_WARPS - 1);
+        leave_together();
+    }
+}

@@ -1,0 +1,35 @@
+// Fills an operand's tile by TMA.
+#pragma once
+
+#include <ptx/tma.cuh>
+
+// SHARERS blocks of a cluster need the same tile. Each loads its share of the lines, and multicasts it to all.
+template <typename Tile, int SHARERS>
+class BoxLoader {
+    using Layout = typename Tile::Layout;
+    static constexpr int BOX_LINES = Layout::LINES / SHARERS;
+    static_assert(BOX_LINES % 8 == 0, "every share starts a swizzle pattern");
+
+  public:
+    INLINE BoxLoader(const jg_tensor_map &map, int share, u16 ranks)
+        : map(map), first_line(share * BOX_LINES), ranks(ranks) {}
+
+    // All of Layout::BYTES will count towards `barrier`, whichever block sends them.
+    INLINE void load(SharedAddress tile, int batch, int mn, int k, SharedAddress barrier) const {
+#pragma unroll
+        for (int byte = 0; byte < Tile::LINE_BYTES; byte += Layout::PANEL_BYTES) {
+            const SharedAddress target = tile + Layout::unswizzled_offset(first_line, byte);
+            const int element = Tile::element_of(mn, k) + byte / Tile::ELEMENT_BYTES;
+            const int line = Tile::line_of(mn, k) + first_line;
+            if constexpr (SHARERS == 1)
+                load_box(target, map, element, line, batch, barrier);
+            else
+                multicast_box(target, map, element, line, batch, barrier, ranks);
+        }
+    }
+
+  private:
+    const jg_tensor_map &map;
+    const int first_line;
+    const u16 ranks;
+};

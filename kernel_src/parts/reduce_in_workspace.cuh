@@ -1,0 +1,85 @@
+// Adds up a streamed tile. Its workers leave their partial sums in workspace, and whichever finishes last adds them in
+// the order of K. Nobody waits for anybody, so the workers need not be resident together.
+#pragma once
+
+#include <parts/schedule.cuh>
+#include <parts/types.cuh>
+
+// THREADS threads that hold one of the GROUPS equal parts of a worker's tile, and meet at `barrier`.
+template <int THREADS, int GROUPS>
+class WorkspaceReduction {
+  public:
+    INLINE WorkspaceReduction(const jg_schedule_arguments &plan, int worker, int group, int thread, int barrier)
+        : plan(plan), worker(worker), group(group), thread(thread), barrier(barrier) {}
+
+    // True if `sums` now cover all of K, and so are this worker's to store.
+    template <typename Sum, int COUNT>
+    INLINE bool complete(const Work &work, Sum (&sums)[COUNT]) const {
+        if (work.k_tiles == plan.k_tiles.value) return true;
+        const int tile_start = work.streamed_tile * plan.k_tiles.value;
+        const int first = share_holding(plan.shares, tile_start);
+        const int last = share_holding(plan.shares, tile_start + plan.k_tiles.value - 1);
+        const GlobalAddress counter = plan.counters + (work.streamed_tile * GROUPS + group) * sizeof(u64);
+        const u64 all_others = COUNTER_TAG + (last - first);
+
+        // Addition commutes, so the first two workers can add the others' sums to their own and keep the order. If
+        // one of them finds that it is last, it need not write its own at all.
+        const bool keeps_own = worker <= first + 1;
+        const u64 seen = thread == 0 ? load_acquire(counter) : 0;
+        if (!sync_group_any(barrier, THREADS, keeps_own && seen == all_others)) {
+            write(slot<COUNT>(worker, first), sums);
+            sync_group(barrier, THREADS); // every thread has written before one announces it
+            if (!sync_group_any(barrier, THREADS, thread == 0 && count_in(counter, seen) == all_others)) return false;
+        }
+        if (thread == 0) store_global(counter, Bytes<8>{});
+
+        if (!keeps_own)
+#pragma unroll
+            for (Sum &sum : sums) sum = 0;
+#pragma unroll 1
+        for (int other = first; other <= last; ++other)
+            if (other != worker || !keeps_own) add_from(slot<COUNT>(other, first), sums);
+        return true;
+    }
+
+  private:
+    // Workspace may hold anything when a launch starts, so a counter counts only under this tag, which the last worker
+    // removes. The tag reads as NaNs with odd payloads, which no operand or sum that was left there will match.
+    static constexpr u64 COUNTER_TAG = 0xffd7'7fb3'ffe5'0000;
+
+    const jg_schedule_arguments &plan;
+    const int worker, group, thread, barrier;
+
+    // Returns the counter as it was before this arrival. If the swap fails, another worker has set the tag.
+    static INLINE u64 count_in(GlobalAddress counter, u64 seen) {
+        if (seen >> 16 != COUNTER_TAG >> 16) compare_and_swap(counter, seen, COUNTER_TAG);
+        return fetch_and_add(counter, 1);
+    }
+
+    // A worker has at most two partial tiles: one that it starts, and one that an earlier worker started.
+    template <int COUNT>
+    INLINE GlobalAddress slot(int owner, int first) const {
+        const u64 index = (2 * owner + (owner == first)) * GROUPS + group;
+        return plan.partial_sums + index * (THREADS * COUNT * 4) + thread * 16;
+    }
+
+    template <typename Sum, int COUNT>
+    static INLINE void write(GlobalAddress address, const Sum (&sums)[COUNT]) {
+#pragma unroll
+        for (int index = 0; index < COUNT; index += 4)
+            store_global(address + index * 4 * THREADS,
+                         Bytes<16>{{bit_cast<u32>(sums[index]), bit_cast<u32>(sums[index + 1]),
+                                    bit_cast<u32>(sums[index + 2]), bit_cast<u32>(sums[index + 3])}});
+    }
+
+    template <typename Sum, int COUNT>
+    static INLINE void add_from(GlobalAddress address, Sum (&sums)[COUNT]) {
+#pragma unroll
+        for (int index = 0; index < COUNT; index += 4) {
+            const Bytes<16> partial = load_global_past_l1<16>(address + index * 4 * THREADS);
+#pragma unroll
+            for (int lane = 0; lane < 4; ++lane)
+                sums[index + lane] = add(sums[index + lane], bit_cast<Sum>(partial.words[lane]));
+        }
+    }
+};

@@ -1,0 +1,64 @@
+// Which tiles of D a worker computes, and which range of K for each. All roles of a block walk the same schedule.
+//
+// Recipe: REDUCE.
+#pragma once
+
+#include <parts/arithmetic.cuh>
+
+struct Work {
+    int batch, tile_row, tile_column;
+    int first_k_tile, k_tiles;
+    int streamed_tile; // its place among the streamed tiles, if it is one
+};
+
+class Schedule {
+  public:
+    // `k_part` is the block's share of each tile, where a cluster splits K.
+    INLINE Schedule(const jg_schedule_arguments &plan, int worker, int k_part)
+        : plan(plan), k_part(k_part), tile(worker), streamed(0), streamed_end(0) {
+        if (REDUCE == JG_REDUCE_IN_WORKSPACE && worker < plan.stream_workers) {
+            streamed = share_start(plan.shares, worker);
+            streamed_end = share_start(plan.shares, worker + 1);
+        }
+    }
+
+    INLINE bool next(Work &work) {
+        int index = tile;
+        if (tile < plan.whole_tiles) {
+            tile += plan.workers;
+            constexpr bool SPLIT = REDUCE == JG_REDUCE_IN_CLUSTER;
+            work.first_k_tile = SPLIT ? share_start(plan.shares, k_part) : 0;
+            work.k_tiles = SPLIT ? share_start(plan.shares, k_part + 1) - work.first_k_tile : plan.k_tiles.value;
+        } else if (REDUCE == JG_REDUCE_IN_WORKSPACE && streamed < streamed_end) {
+            const Division start = divide(streamed, plan.k_tiles);
+            index = plan.whole_tiles + start.quotient;
+            work.streamed_tile = start.quotient;
+            work.first_k_tile = start.remainder;
+            work.k_tiles = smaller(plan.k_tiles.value - start.remainder, streamed_end - streamed);
+            streamed += work.k_tiles;
+        } else {
+            return false;
+        }
+        locate(index, work);
+        return true;
+    }
+
+  private:
+    const jg_schedule_arguments &plan;
+    const int k_part;
+    int tile;
+    int streamed, streamed_end; // in K tiles, counted through all streamed tiles
+
+    // Odd bands run backwards, so that each starts on the operand tiles that the last one left in L2.
+    INLINE void locate(int index, Work &work) const {
+        const Division matrix = divide(index, plan.tiles_per_matrix);
+        const Division band = divide(matrix.remainder, plan.tiles_per_band);
+        const Division step = band.quotient == plan.last_band ? divide(band.remainder, plan.last_band_tiles_across)
+                                                              : divide(band.remainder, plan.band_tiles_across);
+        const int across = band.quotient * plan.band_tiles_across.value + step.remainder;
+        const int along = band.quotient & 1 ? plan.band_tiles_along - 1 - step.quotient : step.quotient;
+        work.batch = matrix.quotient;
+        work.tile_row = plan.bands_are_columns ? along : across;
+        work.tile_column = plan.bands_are_columns ? across : along;
+    }
+};

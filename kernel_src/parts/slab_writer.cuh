@@ -1,0 +1,161 @@
+// Stores a warpgroup's sums to D, one slab of 64 rows at a time, through a ring of buffers in shared memory.
+//
+// Recipe: TILE_N, SLAB_BUFFERS, DEFER_STORES.
+#pragma once
+
+#include <arguments/hopper.h>
+#include <parts/sum_tile.cuh>
+#include <ptx/tma.cuh>
+
+// Where D is aligned and not read, slabs are finished in registers and leave by TMA. With DEFER_STORES they wait in
+// registers, and leave one by one during the next tile's main loop. Otherwise they leave through a SumTile.
+template <int ROWS>
+class SlabWriter {
+    static constexpr int THREADS = JG_WARPGROUP_THREADS, BUFFER_BYTES = JG_SLAB_BUFFER_BYTES(TILE_N);
+    static constexpr int COLUMNS = JG_SLAB_COLUMNS(TILE_N, D_BYTES), ACROSS = divide_up(TILE_N, COLUMNS);
+    static constexpr int SLABS = ROWS / JG_WGMMA_ROWS * ACROSS;
+    static_assert(SLAB_BUFFERS >= 2, "one barrier a slab is enough only if the next slab goes elsewhere");
+
+    using Sums = Sum[ROWS * TILE_N / THREADS];
+    struct Slab {
+        u32 words[JG_WGMMA_ROWS * COLUMNS * D_BYTES / 4 / THREADS];
+    };
+
+  public:
+    static constexpr int BYTES = SLAB_BUFFERS * BUFFER_BYTES;
+    static constexpr int HELD_REGISTERS = DEFER_STORES ? SLABS * sizeof(Slab) / 4 : 0;
+
+    INLINE SlabWriter(const jg_tensor_map &map, const Epilogue &epilogue, SharedAddress buffers, int thread, int barrier)
+        : map(map), epilogue(epilogue), buffers(buffers), thread(thread), barrier(barrier) {}
+
+    // No slab of an earlier tile may still be held.
+    INLINE void store(const Sums &sums, const Place &origin) {
+        if (D_ALIGN_BYTES < 16 || epilogue.reads_d()) {
+            store_by_threads(sums, origin);
+#pragma unroll
+            for (Slab &slab : held) slab = {}; // tells the compiler that their registers were free meanwhile
+            return;
+        }
+#pragma unroll
+        for (int slab = 0; slab < SLABS; ++slab) {
+            if constexpr (DEFER_STORES) {
+                held[slab] = finish(sums, origin, slab);
+            } else {
+                stage(finish(sums, origin, slab));
+                send(place_of(origin, slab));
+            }
+        }
+        if constexpr (DEFER_STORES) held_origin = origin, next_held = 0;
+    }
+
+    INLINE bool holds_slabs() const { return DEFER_STORES && next_held < SLABS; }
+
+    INLINE void send_held_slab() {
+#pragma unroll
+        for (int slab = 0; slab < (DEFER_STORES ? SLABS : 0); ++slab)
+            if (slab == next_held) stage(held[slab]);
+        send(place_of(held_origin, next_held++));
+    }
+
+    INLINE void send_held_slabs() {
+#pragma unroll 1
+        while (holds_slabs()) send_held_slab();
+    }
+
+    INLINE void close() {
+        send_held_slabs();
+        if (thread == 0) wait_until_box_stores_reading<0>();
+    }
+
+  private:
+    static constexpr int LINE_BYTES = (D_ROW_MAJOR ? COLUMNS : JG_WGMMA_ROWS) * D_BYTES;
+    using Layout = SharedTile<LINE_BYTES, D_ROW_MAJOR ? JG_WGMMA_ROWS : COLUMNS, smaller(LINE_BYTES, 128)>;
+
+    const jg_tensor_map &map;
+    const Epilogue &epilogue;
+    const SharedAddress buffers;
+    const int thread, barrier;
+    int buffer = 0;
+    Slab held[DEFER_STORES ? SLABS : 1] = {};
+    Place held_origin = {};
+    int next_held = SLABS;
+
+    INLINE int lane() const { return thread & (WARP_THREADS - 1); }
+    INLINE int warp_row() const { return static_cast<u32>(thread) / WARP_THREADS * 16; }
+    INLINE SharedAddress buffer_address() const { return buffers + buffer * BUFFER_BYTES; }
+    INLINE void next_buffer() { buffer = buffer + 1 == SLAB_BUFFERS ? 0 : buffer + 1; }
+
+    // A box has one size, so a last slab that would be narrower steps back and writes some columns a second time.
+    static INLINE constexpr int column_of(int slab) { return smaller(slab % ACROSS * COLUMNS, TILE_N - COLUMNS); }
+    static INLINE Place place_of(const Place &origin, int slab) {
+        return origin.moved(slab / ACROSS * JG_WGMMA_ROWS, column_of(slab));
+    }
+
+    INLINE Slab finish(const Sums &sums, const Place &origin, int slab) const {
+        const Sum *own = sums + (slab / ACROSS * TILE_N + column_of(slab)) / 2;
+        const Place corner = place_of(origin, slab).moved(warp_row() + lane() / 4, lane() % 4 * 2);
+        Slab finished;
+#pragma unroll
+        for (int pair = 0; pair < COLUMNS / 4; ++pair) {
+            const Place place = corner.moved(pair % 2 * 8, pair / 2 * 8);
+            const auto vector = epilogue.finish<true>(place, {own[2 * pair], own[2 * pair + 1]});
+#pragma unroll
+            for (int word = 0; word < D_BYTES / 2; ++word)
+                finished.words[pair * (D_BYTES / 2) + word] = vector.bytes.words[word];
+        }
+        return finished;
+    }
+
+    INLINE void stage(const Slab &slab) const {
+        if constexpr (D_BYTES == 4) {
+            const SumTile<JG_WGMMA_ROWS, COLUMNS> tile(buffer_address()); // which has the same layout
+#pragma unroll
+            for (int column = 0; column < COLUMNS; column += 8)
+                tile.put_fragment(warp_row(), column, lane(), slab.words + column / 2);
+        } else {
+#pragma unroll
+            for (int column = 0; column < COLUMNS; column += 16) {
+                const Place matrix = {0, warp_row() + (lane() & 8), column + (lane() & 16) / 2};
+                const u32 offset = Layout::offset(matrix.line() + (lane() & 7), matrix.element() * D_BYTES);
+                store_matrices<!D_ROW_MAJOR, COLUMNS == 8 ? 2 : 4>(buffer_address() + offset, slab.words + column / 4);
+            }
+        }
+    }
+
+    INLINE void send(const Place &place) {
+        publish_shared_writes();
+        if (thread == 0) wait_until_box_stores_reading<SLAB_BUFFERS - 2>();
+        sync_group(barrier, THREADS); // this buffer is whole, and the next one is free
+        if (thread == 0) {
+#pragma unroll
+            for (int byte = 0; byte < LINE_BYTES; byte += Layout::PANEL_BYTES)
+                store_box(map, place.element() + byte / D_BYTES, place.line(), place.batch,
+                          buffer_address() + Layout::unswizzled_offset(0, byte));
+            commit_box_stores();
+        }
+        next_buffer();
+    }
+
+    INLINE void store_by_threads(const Sums &sums, const Place &origin) {
+        constexpr int WIDTH = JG_SLAB_COLUMNS(TILE_N, 4), STEPS = divide_up(TILE_N, WIDTH);
+        constexpr int COUNT = ROWS / JG_WGMMA_ROWS * STEPS;
+#pragma unroll 1
+        for (int slab = 0; slab < COUNT; ++slab) {
+            const SumTile<JG_WGMMA_ROWS, WIDTH> tile(buffer_address());
+#pragma unroll
+            for (int known = 0; known < COUNT; ++known) { // registers can be indexed only by constants
+                if (known != slab) continue;
+                const int first = known % STEPS * WIDTH;
+#pragma unroll
+                for (int column = 0; column < smaller(WIDTH, TILE_N - first); column += 8)
+                    tile.put_fragment(warp_row(), column, lane(), sums + (known / STEPS * TILE_N + first + column) / 2);
+            }
+            sync_group(barrier, THREADS); // this buffer is whole, and every thread is done with the one before
+            const int first = slab % STEPS * WIDTH;
+            constexpr int BATCH = sizeof(Sums) / 4 > 192 ? 1 : sizeof(Sums) / 4 > 160 ? 2 : 4; // as registers allow
+            tile.template store<BATCH>(epilogue, origin.moved(slab / STEPS * JG_WGMMA_ROWS, first),
+                                       smaller(WIDTH, TILE_N - first), thread, THREADS, LocalSums{});
+            next_buffer();
+        }
+    }
+};

@@ -1,0 +1,91 @@
+// GEMM for sm_80 and later. All warps copy tiles into a ring of stages, and all multiply them with mma.sync.
+//
+// Recipe: WARPS_M, WARPS_N, STAGES, and those of the parts.
+#include <parts/reduce_in_workspace.cuh>
+#include <parts/sum_tile.cuh>
+#include <parts/tile_iterator.cuh>
+#include <parts/warp_multiply.cuh>
+
+constexpr int THREADS = WARPS_M * WARPS_N * WARP_THREADS;
+constexpr int WARP_ROWS = TILE_M / WARPS_M, WARP_COLUMNS = TILE_N / WARPS_N;
+using Sums = Sum[WARP_ROWS * WARP_COLUMNS / WARP_THREADS];
+
+template <typename Tile>
+using Iterator = TileIterator<Tile, THREADS, Tile::ALIGN_BYTES >= 4>;
+
+struct Warp {
+    int row, column, lane;
+};
+
+INLINE void sum_over_k(Sums &sums, const jg_portable_arguments &arguments, const Work &work, const Place &origin,
+                       const Warp &warp) {
+    const int last_k_tile = work.first_k_tile + work.k_tiles - 1;
+    Iterator<ATile> a(arguments.a, thread_index(), origin.batch, origin.row, last_k_tile);
+    Iterator<BTile> b(arguments.b, thread_index(), origin.batch, origin.column, last_k_tile);
+    const auto stage_of = [](u32 step) { return shared_base() + step % STAGES * STAGE_BYTES; };
+    const auto start_copies = [&](SharedAddress stage) {
+        a.start_copy(stage);
+        b.start_copy(stage + B_TILE_OFFSET);
+    };
+    const auto finish_copies = [&](SharedAddress stage) {
+        a.finish_copy(stage);
+        b.finish_copy(stage + B_TILE_OFFSET);
+    };
+
+    start_copies(stage_of(0));
+    commit_copies();
+    finish_copies(stage_of(0));
+    a.rewind(work.k_tiles - 1);
+    b.rewind(work.k_tiles - 1);
+
+    // Copies run STAGES - 1 steps ahead, so the steps below zero only fill the ring.
+#pragma unroll 1
+    for (int step = 2 - STAGES; step < work.k_tiles; ++step) {
+        if (step >= 0) {
+            wait_until_copies_pending<STAGES - 2>();
+            sync_block(); // this step's stage is visible to all, and no warp still reads the one refilled below
+        }
+        const int ahead = step + STAGES - 1;
+        if (ahead < work.k_tiles) start_copies(stage_of(ahead));
+        commit_copies(); // even if empty: the wait counts groups
+        if (step >= 0)
+            multiply_stage_by_warp<WARP_ROWS, WARP_COLUMNS>(sums, stage_of(step), warp.row, warp.column, warp.lane);
+        if (ahead < work.k_tiles) finish_copies(stage_of(ahead));
+        a.advance();
+        b.advance();
+    }
+    sync_block(); // no warp still reads a stage
+}
+
+INLINE void store_tile(const Sums &sums, const Epilogue &epilogue, const Place &origin, const Warp &warp) {
+    constexpr int ACROSS = WARP_COLUMNS / 8;
+    const SumTile<TILE_M, TILE_N> tile(shared_base());
+#pragma unroll
+    for (int fragment = 0; fragment < WARP_ROWS / 16 * ACROSS; ++fragment)
+        tile.put_fragment(warp.row + fragment / ACROSS * 16, warp.column + fragment % ACROSS * 8, warp.lane,
+                          sums + 4 * fragment);
+    sync_block();
+    tile.store<4>(epilogue, origin, TILE_N, thread_index(), THREADS, LocalSums{});
+    sync_block(); // the next tile's stages take the same memory
+}
+
+KERNEL(jitgemm_portable, jg_portable_arguments, THREADS, 1) {
+    const int warp_index = thread_index() / WARP_THREADS;
+    const Warp warp = {warp_index / WARPS_N * WARP_ROWS, warp_index % WARPS_N * WARP_COLUMNS,
+                       thread_index() % WARP_THREADS};
+    const Epilogue epilogue(arguments.d);
+    const WorkspaceReduction<THREADS, 1> reduction(arguments.schedule, block_index(), 0, thread_index(), 1);
+    Schedule schedule(arguments.schedule, block_index(), 0);
+
+    wait_for_previous_kernel();
+    if (arguments.dependent_launch == JG_DEPENDENT_AT_ONCE) let_next_kernel_start();
+#pragma unroll 1
+    for (Work work; schedule.next(work);) {
+        const Place origin = {work.batch, work.tile_row * TILE_M, work.tile_column * TILE_N};
+        epilogue.prefetch<TILE_M, TILE_N, THREADS>(origin, thread_index());
+        Sums sums = {};
+        sum_over_k(sums, arguments, work, origin, warp);
+        if (arguments.dependent_launch == JG_DEPENDENT_AFTER_LOADS) let_next_kernel_start();
+        if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums)) store_tile(sums, epilogue, origin, warp);
+    }
+}
