@@ -11,16 +11,7 @@ jg_driver_functions jg_driver;
 enum { NOT_LOADED, LOADED, FORKED };
 static atomic_int state;
 static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static const struct symbol {
-    const char *name;
-    int version;
-    void *slot;
-} symbols[] = {
-#define SYMBOL(name, version) {#name, version, &jg_driver.name},
-    JG_DRIVER_FUNCTIONS(SYMBOL)
-#undef SYMBOL
-};
+static PFN_cuGetProcAddress_v12000 find_function;
 
 static void note_fork(void) {
     atomic_store(&state, FORKED);
@@ -31,20 +22,27 @@ static jitgemm_status fail_too_old(const char *missing, jg_error *error) {
                    missing);
 }
 
+jitgemm_status jg_driver_resolve(const jg_driver_symbol *symbols, int count, jg_error *error) {
+    for (const jg_driver_symbol *symbol = symbols; symbol < symbols + count; ++symbol) {
+        void **slot = symbol->slot;
+        const CUresult result =
+            find_function(symbol->name, slot, symbol->version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
+        if (result != CUDA_SUCCESS || !*slot) return fail_too_old(symbol->name, error);
+    }
+    return JITGEMM_OK;
+}
+
 /* The driver is never closed: it runs threads of its own. */
 static jitgemm_status load(jg_error *error) {
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library) return JG_FAIL(error, JITGEMM_NO_DEVICE, "no GPU: cannot open the NVIDIA driver: %s", dlerror());
 
-    PFN_cuGetProcAddress_v12000 find = NULL;
-    *(void **)&find = dlsym(library, "cuGetProcAddress_v2");
-    if (!find) return fail_too_old("cuGetProcAddress_v2", error);
+    *(void **)&find_function = dlsym(library, "cuGetProcAddress_v2");
+    if (!find_function) return fail_too_old("cuGetProcAddress_v2", error);
 
-    for (const struct symbol *symbol = symbols; symbol < symbols + JG_COUNT(symbols); ++symbol) {
-        void **slot = symbol->slot;
-        const CUresult result = find(symbol->name, slot, symbol->version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
-        if (result != CUDA_SUCCESS || !*slot) return fail_too_old(symbol->name, error);
-    }
+#define SYMBOL(name, version) {#name, version, &jg_driver.name},
+    const jg_driver_symbol symbols[] = {JG_DRIVER_FUNCTIONS(SYMBOL)};
+    JG_TRY(jg_driver_resolve(symbols, JG_COUNT(symbols), error));
 
     const CUresult result = jg_driver.cuInit(0);
     if (result != CUDA_SUCCESS) {

@@ -1,4 +1,4 @@
-/* The CUDA driver's functions, resolved at first use. Private to src/gpu. */
+/* The CUDA driver's functions, resolved at first use. Of the library, only src/gpu calls them. */
 #pragma once
 
 #include "core/base.h"
@@ -62,10 +62,9 @@
     X(cuUserObjectRelease, 11030)
 
 /* cuda.h renames some of these members by macro, alike wherever they are named. */
-typedef struct jg_driver_functions {
 #define JG_DRIVER_MEMBER(name, version) PFN_##name##_v##version name;
+typedef struct jg_driver_functions {
     JG_DRIVER_FUNCTIONS(JG_DRIVER_MEMBER)
-#undef JG_DRIVER_MEMBER
 } jg_driver_functions;
 
 /* Valid once jg_driver_load has succeeded. */
@@ -73,6 +72,15 @@ extern jg_driver_functions jg_driver;
 
 /* Opens and initialises the driver, or fails with NO_DEVICE. Cheap once it has succeeded. */
 jitgemm_status jg_driver_load(jg_error *error);
+
+typedef struct jg_driver_symbol {
+    const char *name;
+    int version;
+    void *slot; /* the address of a function pointer */
+} jg_driver_symbol;
+
+/* Fills the slots from the loaded driver, or fails with NO_DEVICE. */
+jitgemm_status jg_driver_resolve(const jg_driver_symbol *symbols, int count, jg_error *error);
 
 /* The driver is loaded, and not by the parent of this process. */
 bool jg_driver_is_usable(void);

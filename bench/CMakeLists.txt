@@ -1,0 +1,12 @@
+jitgemm_add_program(jitgemm-overhead SOURCES overhead.c LIBRARIES jg_runtime jg_cuda_headers)
+
+find_library(JITGEMM_CUBLASLT_LIBRARY cublasLt NO_DEFAULT_PATH
+             HINTS ${JITGEMM_CUDA_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib lib/${CMAKE_LIBRARY_ARCHITECTURE})
+if(NOT JITGEMM_CUBLASLT_LIBRARY)
+  message(STATUS "cuBLASLt was not found, so jitgemm-bench is not built")
+  return()
+endif()
+
+jitgemm_add_program(jitgemm-bench SOURCES main.c measure.c peer.c report.c
+                    LIBRARIES jg_runtime jg_shapes jg_csv jg_cuda_headers ${JITGEMM_CUBLASLT_LIBRARY}
+                    DATA shapes/benchmark.csv shapes/squares.csv shapes/odd-squares.csv)

@@ -1,0 +1,187 @@
+/* jitgemm-bench: shape lists beside cuBLASLt. */
+#include "core/validate.h"
+#include "report.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2 };
+
+static const char usage[] = "Usage: jitgemm-bench [OPTION]... FILE|MxNxK...\n"
+                            "Times each shape with jitgemm and with cuBLASLt, and checks both results.\n"
+                            "\n"
+                            "  --db FILE         the tuning database\n"
+                            "  --csv FILE        write a row for each shape and run\n"
+                            "  --suite A,B       only rows with one of these in their suite column\n"
+                            "  --effort EFFORT   quick, default or exhaustive\n"
+                            "  --force SETTINGS  a family, knobs or both, as in hopper,tile_n=128\n"
+                            "  --runs N          go through the list N times and report medians (default 1)\n"
+                            "  --help            print this text\n";
+
+typedef struct request {
+    jitgemm_options options;
+    const char *csv_path, *suites;
+    int runs;
+    bool help;
+    row *rows;
+    int row_count;
+} request;
+
+/* ---- Arguments ---- */
+
+static jitgemm_status read_option(request *asked, int option, const char *value, jg_error *error) {
+    switch (option) {
+    case 'd': asked->options.db = value; break;
+    case 'c': asked->csv_path = value; break;
+    case 's': asked->suites = value; break;
+    case 'f': asked->options.force = value; break;
+    case 'h': asked->help = true; break;
+    case 'e':
+        asked->options.effort = jg_effort_named(value);
+        if (asked->options.effort) break;
+        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--effort '%s': use quick, default or exhaustive", value);
+    case 'r': {
+        char *end = NULL;
+        const long runs = strtol(value, &end, 10);
+        if (*end || runs < 1 || runs > MAX_RUNS)
+            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--runs '%s': use a number from 1 to %d", value, MAX_RUNS);
+        asked->runs = (int)runs;
+        break;
+    }
+    default: return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "see --help for the options");
+    }
+    return JITGEMM_OK;
+}
+
+static bool list_has(const char *list, const char *name) {
+    for (;;) {
+        const size_t length = strcspn(list, ",");
+        if (length == strlen(name) && strncmp(list, name, length) == 0) return true;
+        if (!list[length]) return false;
+        list += length + 1;
+    }
+}
+
+static jitgemm_status select_rows(request *asked, const jg_shapes *shapes, jg_error *error) {
+    if (shapes->count == 0) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "no shapes were given; see --help");
+    asked->rows = calloc((size_t)shapes->count, sizeof *asked->rows);
+    if (!asked->rows) return JG_FAIL_HOST_MEMORY(error);
+    for (const jg_shape *shape = shapes->items; shape < shapes->items + shapes->count; ++shape) {
+        if (asked->suites && !list_has(asked->suites, shape->label)) continue;
+        const bool skipped =
+            jg_key_operations(&shape->key) == 0 || jg_validate_support(&shape->key, error) != JITGEMM_OK;
+        asked->rows[asked->row_count++] = (row){.shape = *shape, .skipped = skipped};
+    }
+    if (asked->row_count > 0) return JITGEMM_OK;
+    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--suite '%s' matches no row", asked->suites);
+}
+
+static jitgemm_status read_arguments(int count, char **arguments, request *asked, jg_error *error) {
+    static const struct option options[] = {
+        {"db", required_argument, NULL, 'd'},    {"csv", required_argument, NULL, 'c'},
+        {"suite", required_argument, NULL, 's'}, {"effort", required_argument, NULL, 'e'},
+        {"force", required_argument, NULL, 'f'}, {"runs", required_argument, NULL, 'r'},
+        {"help", no_argument, NULL, 'h'},        {0},
+    };
+    for (int option = 0; (option = getopt_long(count, arguments, "", options, NULL)) != -1;)
+        JG_TRY(read_option(asked, option, optarg, error));
+    if (asked->help) return JITGEMM_OK;
+
+    const jg_logger logger = {JITGEMM_LOG_WARN};
+    jg_shapes shapes = {.logger = &logger, .label_column = "suite"};
+    jitgemm_status status = JITGEMM_OK;
+    for (char **text = arguments + optind; *text && status == JITGEMM_OK; ++text)
+        status = jg_shapes_is_sizes(*text) ? jg_shapes_parse(&shapes, *text, NULL, error)
+                                           : jg_shapes_read(&shapes, *text, NULL, error);
+    if (status == JITGEMM_OK) status = select_rows(asked, &shapes, error);
+    jg_shapes_free(&shapes);
+    return status;
+}
+
+/* ---- Running ---- */
+
+static jitgemm_status open_bench(bench *self, const request *asked, jg_error *error) {
+    const jitgemm_status status = jitgemm_open(&asked->options, &self->runtime);
+    if (status != JITGEMM_OK) return JG_FAIL(error, status, "%s", jitgemm_last_error());
+    jg_stream legacy;
+    JG_TRY(jg_gpu_use_first_device(error));
+    JG_TRY(jg_gpu_enter(jg_runtime_gpu(self->runtime), NULL, 0, &legacy, error));
+    JG_TRY(jg_stream_create(legacy.context, &self->stream, error));
+    JG_TRY(peer_open(&self->peer, error));
+
+    int64_t arena_bytes = 0;
+    for (const row *entry = asked->rows; entry < asked->rows + asked->row_count; ++entry)
+        if (!entry->skipped) arena_bytes = jg_max(arena_bytes, measure_arena_bytes(&entry->shape.key));
+    return jg_memory_allocate(arena_bytes, &self->arena, error);
+}
+
+static void close_bench(bench *self) {
+    jg_stream_destroy(&self->stream);
+    jg_memory_free(self->arena);
+    peer_close(&self->peer);
+    jitgemm_close(self->runtime);
+}
+
+static jitgemm_status run_once(bench *self, const request *asked, int run, FILE *csv, int *wrong, jg_error *error) {
+    for (row *entry = asked->rows; entry < asked->rows + asked->row_count; ++entry) {
+        if (entry->skipped) continue;
+        measurement result;
+        jg_error cause;
+        const jitgemm_status status = measure(self, &entry->shape.key, &result, &cause);
+        if (status != JITGEMM_OK) {
+            jg_error_format(error, "%s: %s", jg_key_describe(&entry->shape.key).text, cause.message);
+            if (status != JITGEMM_UNSUPPORTED) return status;
+            fprintf(stderr, "jitgemm-bench: skipped %s\n", error->message);
+            entry->skipped = true;
+            continue;
+        }
+        entry->ratios[run] = measurement_ratio(&result);
+        entry->first_ratios[run] = result.peer_first_us / result.time_us;
+        if (run == 0) entry->first_call_ms = result.first_call_ms;
+        if (result.fault[0]) ++*wrong;
+        report_shape(&entry->shape, &result);
+        if (csv) report_csv_row(csv, &entry->shape, run, jg_context_device(self->stream.context), &result);
+    }
+    return JITGEMM_OK;
+}
+
+static jitgemm_status run_all(bench *self, const request *asked, FILE *csv, jg_error *error) {
+    report_heading(jg_context_device(self->stream.context));
+    if (csv) report_csv_heading(csv);
+    int wrong = 0;
+    for (int run = 0; run < asked->runs; ++run) JG_TRY(run_once(self, asked, run, csv, &wrong, error));
+    JG_TRY(report_summary(asked->rows, asked->row_count, asked->runs, error));
+    return wrong == 0 ? JITGEMM_OK : JG_FAIL(error, JITGEMM_DEVICE_ERROR, "%d results were wrong", wrong);
+}
+
+static jitgemm_status run_to_file(bench *self, const request *asked, jg_error *error) {
+    if (!asked->csv_path) return run_all(self, asked, NULL, error);
+    FILE *csv = fopen(asked->csv_path, "w");
+    if (!csv) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "cannot write %s: %s", asked->csv_path, strerror(errno));
+    const jitgemm_status status = run_all(self, asked, csv, error);
+    const bool incomplete = ferror(csv);
+    if ((fclose(csv) != 0 || incomplete) && status == JITGEMM_OK)
+        return JG_FAIL(error, JITGEMM_DEVICE_ERROR, "cannot write all of %s", asked->csv_path);
+    return status;
+}
+
+int main(int count, char **arguments) {
+    request asked = {.options = JITGEMM_OPTIONS_INIT, .runs = 1};
+    bench self = {0};
+    jg_error error;
+    jitgemm_status status = read_arguments(count, arguments, &asked, &error);
+    if (status == JITGEMM_OK && asked.help) {
+        fputs(usage, stdout);
+    } else if (status == JITGEMM_OK) {
+        status = open_bench(&self, &asked, &error);
+        if (status == JITGEMM_OK) status = run_to_file(&self, &asked, &error);
+    }
+    close_bench(&self);
+    free(asked.rows);
+
+    if (status == JITGEMM_OK) return EXIT_SUCCESS;
+    fprintf(stderr, "jitgemm-bench: %s\n", error.message);
+    return status == JITGEMM_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+}

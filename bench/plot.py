@@ -1,0 +1,87 @@
+#!/usr/bin/env python3
+"""Draws every shape's ratio in a CSV from jitgemm-bench, by suite. Needs matplotlib."""
+
+import argparse
+import csv
+import math
+import statistics
+from collections import defaultdict
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+SHAPE_COLUMNS = ("m", "n", "k", "batch", "layout", "type", "out")
+TICKS = (0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2, 3, 4, 6, 8, 12, 16)
+AHEAD, BEHIND = "#1f6fb2", "#d1495b"
+
+# By suite, then by shape: the ratio in each run.
+Suites = dict[str, dict[tuple[str, ...], list[float]]]
+
+
+def read_results(paths: list[Path]) -> tuple[Suites, set[str]]:
+    """Returns the ratios, and the names of the GPUs that they were measured on."""
+    suites: Suites = defaultdict(lambda: defaultdict(list))
+    devices = set()
+    for path in paths:
+        with path.open(newline="", encoding="utf-8") as file:
+            reader = csv.DictReader(file, restval="")
+            missing = {"suite", "ratio", "device", *SHAPE_COLUMNS} - set(reader.fieldnames or ())
+            if missing:
+                raise ValueError(f"{path} lacks the columns {', '.join(sorted(missing))}")
+            for row in reader:
+                try:
+                    ratio = float(row["ratio"])
+                except ValueError:
+                    ratio = math.nan
+                if not 0 < ratio < math.inf:
+                    raise ValueError(f"{path}:{reader.line_num}: ratio {row['ratio']!r} is not a positive number")
+                suites[row["suite"]][tuple(row[column] for column in SHAPE_COLUMNS)].append(ratio)
+                devices.add(row["device"])
+    if not suites:
+        raise ValueError("there are no rows to draw")
+    return suites, devices
+
+
+def draw(suites: Suites, devices: set[str]) -> Figure:
+    """A dot for each shape, sorted within its suite, and a bar at the suite's geometric mean."""
+    figure = Figure(figsize=(max(6.0, 1.15 * len(suites)), 4.5), layout="constrained")
+    axes = figure.subplots()
+    labels = []
+    for place, (suite, shapes) in enumerate(suites.items()):
+        ratios = sorted(statistics.median(runs) for runs in shapes.values())
+        mean = statistics.median(statistics.geometric_mean(run) for run in zip(*shapes.values(), strict=False))
+        offsets = [place + 0.8 * ((index + 0.5) / len(ratios) - 0.5) for index in range(len(ratios))]
+        axes.scatter(offsets, ratios, s=14, c=[AHEAD if ratio >= 1 else BEHIND for ratio in ratios], zorder=3)
+        axes.hlines(mean, place - 0.42, place + 0.42, colors="black", linewidth=1.2)
+        labels.append(f"{suite}\n{mean:.2f}")
+
+    axes.axhline(1, color="gray", linewidth=0.8, linestyle="--")
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    ticks = [tick for tick in TICKS if low <= tick <= high]
+    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.minorticks_off()
+    axes.set_xticks(range(len(labels)), labels)
+    axes.set_ylabel("cuBLASLt's best time over jitgemm's")
+    axes.set_title(f"Every shape, and each suite's geometric mean: {', '.join(sorted(devices))}", fontsize=10)
+    axes.grid(axis="y", alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", nargs="+", type=Path, help="CSV files written by jitgemm-bench --csv")
+    parser.add_argument("-o", "--output", required=True, type=Path, help="the SVG file to write")
+    arguments = parser.parse_args()
+    try:
+        # With a fixed salt and no date, the same results give the same file.
+        with rc_context({"svg.hashsalt": "jitgemm", "svg.fonttype": "none", "text.parse_math": False}):
+            draw(*read_results(arguments.results)).savefig(arguments.output, format="svg", metadata={"Date": None})
+    except (OSError, ValueError, csv.Error) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+/* What the benchmark prints and writes. */
+#pragma once
+
+#include "measure.h"
+#include "shapes/shapes.h"
+
+enum { MAX_RUNS = 99 };
+
+/* One shape's figures over all runs. */
+typedef struct row {
+    jg_shape shape;
+    bool skipped;
+    double ratios[MAX_RUNS];       /* cuBLASLt's best time over ours */
+    double first_ratios[MAX_RUNS]; /* that of its first pick over ours */
+    double first_call_ms;          /* in the first run */
+} row;
+
+void report_heading(const jg_device *device);
+void report_shape(const jg_shape *shape, const measurement *result);
+
+/* The file is a shape list too. Each row is flushed, so that a run that is cut short leaves what it had. */
+void report_csv_heading(FILE *file);
+void report_csv_row(FILE *file, const jg_shape *shape, int run, const jg_device *device, const measurement *result);
+
+/* The table by suite. */
+jitgemm_status report_summary(const row *rows, int count, int runs, jg_error *error);
