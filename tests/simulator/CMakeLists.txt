@@ -39,3 +39,6 @@ target_compile_definitions(jg_nvrtc_cache PRIVATE REAL_NVRTC="${real_nvrtc}" REA
 set_target_properties(jg_nvrtc_cache PROPERTIES OUTPUT_NAME nvrtc-cache
                                                 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
 add_dependencies(jg_stand_in jg_nvrtc_cache)
+
+jitgemm_add_test(simulator SOURCES simulator_test.cpp LIBRARIES jg_simulator)
+target_compile_options(test_simulator PRIVATE -O0)

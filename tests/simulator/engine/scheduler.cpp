@@ -11,6 +11,13 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+// Other fibers run inside such a function, so its callers must assume nothing about the registers or memory it changes.
+#if __has_attribute(noipa)
+#define OPAQUE __attribute__((noipa))
+#else
+#define OPAQUE __attribute__((noinline))
+#endif
+
 namespace simulator {
 
 Cluster cluster;
@@ -33,11 +40,11 @@ std::vector<Warp *> priorities;
 std::minstd_rand shuffler; // NOLINT(cert-msc32-c,cert-msc51-cpp): a failure must be repeatable
 std::string failure;
 
-[[noreturn]] __attribute__((noinline)) void jump(Resumption &target) {
+[[noreturn]] OPAQUE void jump(Resumption &target) {
     __builtin_longjmp(target.data(), 1);
 }
 
-__attribute__((noinline)) void switch_to(Resumption &target, Resumption &saved) {
+OPAQUE void switch_to(Resumption &target, Resumption &saved) {
     if (__builtin_setjmp(saved.data()) == 0) jump(target);
 }
 
@@ -69,7 +76,7 @@ void retire_warp(const Warp &warp) {
     if (--warp.block->live_warps == 0) retire_block(*warp.block);
 }
 
-__attribute__((noinline)) void run_thread() {
+OPAQUE void run_thread() {
     cluster.launch.kernel->body(cluster.launch.argument);
     if (--current->warp->live_lanes == 0) retire_warp(*current->warp);
     wait_while(NEVER_CHANGES, NEVER_CHANGES, nullptr);
@@ -82,7 +89,7 @@ void fiber_main() {
     std::abort();
 }
 
-__attribute__((noinline)) void add_fiber() {
+OPAQUE void add_fiber() {
     void *memory = mmap(nullptr, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED || mprotect(memory, GUARD_BYTES, PROT_NONE) != 0) fail("no memory for a thread's stack");
     ucontext_t context;
@@ -181,7 +188,7 @@ std::string describe_waits() {
     return text;
 }
 
-__attribute__((noinline)) void run_clusters() {
+OPAQUE void run_clusters() {
     const Launch &launch = cluster.launch;
     const size_t thread_count = size_t(launch.cluster_blocks) * launch.threads;
     while (fiber_starts.size() < thread_count) add_fiber();
