@@ -175,14 +175,24 @@ static jitgemm_status make_room(jg_shapes *shapes, jg_error *error) {
     return JITGEMM_OK;
 }
 
+static jitgemm_status read_key(const jg_row *row, jg_key *key, jg_error *error) {
+    JG_TRY(read_sizes(row, key, error));
+    JG_TRY(read_orders(row, key, error));
+    JG_TRY(read_types(row, key, error));
+    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand) JG_TRY(read_alignment(row, operand, key, error));
+    return JITGEMM_OK;
+}
+
+jitgemm_status jg_shapes_check_defaults(const jg_shape_defaults *defaults, jg_error *error) {
+    const jg_row smallest = {.cells = {[JG_COLUMN_M] = "1", [JG_COLUMN_N] = "1", [JG_COLUMN_K] = "1"}};
+    const jg_row row = with_defaults(&smallest, defaults);
+    return read_key(&row, &(jg_key){0}, error);
+}
+
 jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shape_defaults *defaults, jg_error *error) {
     const jg_row full = with_defaults(row, defaults ? defaults : &(jg_shape_defaults){0});
     jg_shape shape = {0};
-    JG_TRY(read_sizes(&full, &shape.key, error));
-    JG_TRY(read_orders(&full, &shape.key, error));
-    JG_TRY(read_types(&full, &shape.key, error));
-    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
-        JG_TRY(read_alignment(&full, operand, &shape.key, error));
+    JG_TRY(read_key(&full, &shape.key, error));
     if ((size_t)snprintf(shape.label, sizeof shape.label, "%s", full.cells[JG_COLUMN_LABEL]) >= sizeof shape.label)
         return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is longer than %zu bytes", shapes->label_column,
                        sizeof shape.label - 1);

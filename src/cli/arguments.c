@@ -1,0 +1,150 @@
+#include "cli/arguments.h"
+
+#include "core/choice.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
+
+enum { ALL_COMMANDS = JG_TUNE | JG_RUN | JG_SHAPES, HELP_COLUMN = 22 };
+
+static const struct {
+    const char *name, *value;
+    int commands;
+    const char *help;
+} options[JG_OPTIONS] = {
+    [JG_OPTION_LAYOUT] = {"layout", "ORDERS", ALL_COMMANDS, "of A, B and D: r or c each (rcr, a linear layer)"},
+    [JG_OPTION_TYPE] = {"type", "TYPE", ALL_COMMANDS, "of A and B, such as f16, bf16 or i8 (bf16)"},
+    [JG_OPTION_OUT] = {"out", "TYPE", ALL_COMMANDS, "of D (as --type; i32 for integers)"},
+    [JG_OPTION_BATCH] = {"batch", "N", ALL_COMMANDS, "the number of products (1)"},
+    [JG_OPTION_BIAS] = {"bias", "AXIS", ALL_COMMANDS, "none, or a value for each row or column of D (none)"},
+    [JG_OPTION_BIAS_TYPE] = {"bias-type", "TYPE", ALL_COMMANDS, "of the bias (as --out)"},
+    [JG_OPTION_DB] = {"db", "FILE", JG_TUNE | JG_RUN, "the database (JITGEMM_DB, else ~/.cache/jitgemm/tuning.db)"},
+    [JG_OPTION_DEVICE] = {"device", "NAME", JG_TUNE,
+                          "use no GPU: compile the cost model's picks for h100, h200, a100 or l40s"},
+    [JG_OPTION_FAMILY] = {"family", "NAME", JG_TUNE | JG_RUN, "try only this kernel family"},
+    [JG_OPTION_KNOBS] = {"knobs", "NAME=N,...", JG_TUNE | JG_RUN, "fix these knobs, and tune the rest"},
+    [JG_OPTION_EFFORT] = {"effort", "LEVEL", JG_TUNE | JG_RUN, "quick, default or exhaustive (default)"},
+    [JG_OPTION_BUDGET_MS] = {"budget-ms", "N", JG_TUNE | JG_RUN, "settle for the best so far after this long"},
+    [JG_OPTION_ALPHA] = {"alpha", "X", JG_RUN, "the factor of A * B (1)"},
+    [JG_OPTION_BETA] = {"beta", "X", JG_RUN, "the factor of D's old values (0)"},
+    [JG_OPTION_INIT] = {"init", "KIND[:X,...]", JG_RUN,
+                        "the operands' values (gaussian), one of\n"
+                        "  uniform[:MIN,MAX]  (-1,1)\n"
+                        "  gaussian[:MEAN,STDDEV]  (0,1; wider for integers)\n"
+                        "  identity\n"
+                        "  sequential[:START,ROW_DELTA,COLUMN_DELTA]  (0,1,1)"},
+    [JG_OPTION_INT_SCALE] = {"int-scale", "N", JG_RUN,
+                             "keep N fraction bits of random values, so that sums can be exact"},
+    [JG_OPTION_SEED] = {"seed", "N", JG_RUN, "of random values (0)"},
+    [JG_OPTION_HELP] = {"help", NULL, ALL_COMMANDS, "show this text"},
+};
+
+void jg_arguments_print_options(jg_command command) {
+    for (jg_option option = 0; option < JG_OPTIONS; ++option) {
+        if (!(options[option].commands & command)) continue;
+        int column = printf("  --%s %s", options[option].name, options[option].value ? options[option].value : "");
+        for (const char *line = options[option].help; *line; line += *line == '\n', column = 0) {
+            const int length = (int)strcspn(line, "\n");
+            printf("%*s %.*s\n", HELP_COLUMN - column, "", length, line);
+            line += length;
+        }
+    }
+}
+
+jitgemm_status jg_arguments_parse(jg_command command, int argc, char **argv, jg_arguments *arguments, jg_error *error) {
+    enum { FIRST_CODE = 256 }; /* past those of the short options */
+    struct option table[JG_OPTIONS + 1] = {0};
+    for (int option = 0; option < JG_OPTIONS; ++option)
+        table[option] = (struct option){options[option].name, options[option].value != NULL, NULL, FIRST_CODE + option};
+
+    *arguments = (jg_arguments){0};
+    for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
+        if (code == '?' && optopt > 0 && optopt < FIRST_CODE) return INVALID("unknown option -%c", optopt);
+        if (code == '?') return INVALID("unknown option %s", argv[optind - 1]);
+        const int option = code == 'h' ? JG_OPTION_HELP : (code == ':' ? optopt : code) - FIRST_CODE;
+        const char *name = options[option].name;
+        if (!(options[option].commands & command)) return INVALID("%s does not take --%s", argv[0], name);
+        if (options[option].value && (code == ':' || !*optarg)) return INVALID("--%s needs a value", name);
+        if (arguments->options[option]) return INVALID("--%s is given twice", name);
+        arguments->options[option] = options[option].value ? optarg : "";
+    }
+    arguments->operands = argv + optind;
+    arguments->operand_count = argc - optind;
+    return JITGEMM_OK;
+}
+
+jitgemm_status jg_arguments_integer(const jg_arguments *arguments, jg_option option, int64_t min, int64_t max,
+                                    int64_t *value, jg_error *error) {
+    const char *text = arguments->options[option];
+    if (!text) return JITGEMM_OK;
+    char *end = NULL;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    if (!*end && !errno && *value >= min && *value <= max) return JITGEMM_OK;
+    return INVALID("--%s is \"%s\", but must be a whole number from %" PRId64 " to %" PRId64, options[option].name,
+                   text, min, max);
+}
+
+jitgemm_status jg_arguments_real(const jg_arguments *arguments, jg_option option, double *value, jg_error *error) {
+    const char *text = arguments->options[option];
+    if (!text) return JITGEMM_OK;
+    char *end = NULL;
+    *value = strtod(text, &end);
+    if (!*end && isfinite(*value)) return JITGEMM_OK;
+    return INVALID("--%s is \"%s\", but must be a finite number", options[option].name, text);
+}
+
+jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *shapes, jg_error *error) {
+    static const jg_logger logger = {JITGEMM_LOG_WARN};
+    *shapes = (jg_shapes){.logger = &logger};
+    const jg_shape_defaults defaults = {
+        .batch = arguments->options[JG_OPTION_BATCH],
+        .layout = arguments->options[JG_OPTION_LAYOUT],
+        .type = arguments->options[JG_OPTION_TYPE],
+        .out = arguments->options[JG_OPTION_OUT],
+        .bias = arguments->options[JG_OPTION_BIAS],
+        .bias_type = arguments->options[JG_OPTION_BIAS_TYPE],
+    };
+    jg_error cause;
+    if (jg_shapes_check_defaults(&defaults, &cause) != JITGEMM_OK) return INVALID("in the options, %s", cause.message);
+    if (arguments->operand_count == 0) return INVALID("no shapes: give sizes as MxNxK, a CSV file, or - for stdin");
+
+    for (int index = 0; index < arguments->operand_count; ++index) {
+        const char *operand = arguments->operands[index];
+        JG_TRY(jg_shapes_is_sizes(operand) ? jg_shapes_parse(shapes, operand, &defaults, error)
+                                           : jg_shapes_read(shapes, operand, &defaults, error));
+    }
+    return jg_shapes_drop_repeats(shapes, error);
+}
+
+jitgemm_status jg_arguments_open_runtime(const jg_arguments *arguments, jitgemm_runtime **runtime, jg_error *error) {
+    jitgemm_options given = JITGEMM_OPTIONS_INIT;
+    given.db = arguments->options[JG_OPTION_DB];
+    if (!getenv("JITGEMM_LOG")) given.log = JITGEMM_LOG_WARN;
+
+    const char *effort = arguments->options[JG_OPTION_EFFORT];
+    if (effort && !(given.effort = jg_effort_named(effort)))
+        return INVALID("--effort is \"%s\", but must be quick, default or exhaustive", effort);
+
+    int64_t budget_ms = 0;
+    JG_TRY(jg_arguments_integer(arguments, JG_OPTION_BUDGET_MS, 1, INT32_MAX, &budget_ms, error));
+    given.budget_ms = (int32_t)budget_ms;
+
+    const char *family = arguments->options[JG_OPTION_FAMILY];
+    const char *knobs = arguments->options[JG_OPTION_KNOBS];
+    char *force = NULL;
+    if ((family || knobs) &&
+        asprintf(&force, "%s%s%s", family ? family : "", family && knobs ? "," : "", knobs ? knobs : "") < 0)
+        return JG_FAIL_HOST_MEMORY(error);
+    given.force = force;
+
+    const jitgemm_status status = jitgemm_open(&given, runtime);
+    free(force);
+    return status == JITGEMM_OK ? status : JG_FAIL(error, status, "%s", jitgemm_last_error());
+}

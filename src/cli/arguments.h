@@ -1,0 +1,51 @@
+/* The command line. Its faults are INVALID_ARGUMENT, which main turns into exit status 2. */
+#pragma once
+
+#include "shapes/shapes.h"
+
+/* Bits, so that an option can belong to several. */
+typedef enum jg_command { JG_TUNE = 1, JG_RUN = 2, JG_SHAPES = 4 } jg_command;
+
+typedef enum jg_option {
+    JG_OPTION_LAYOUT,
+    JG_OPTION_TYPE,
+    JG_OPTION_OUT,
+    JG_OPTION_BATCH,
+    JG_OPTION_BIAS,
+    JG_OPTION_BIAS_TYPE,
+    JG_OPTION_DB,
+    JG_OPTION_DEVICE,
+    JG_OPTION_FAMILY,
+    JG_OPTION_KNOBS,
+    JG_OPTION_EFFORT,
+    JG_OPTION_BUDGET_MS,
+    JG_OPTION_ALPHA,
+    JG_OPTION_BETA,
+    JG_OPTION_INIT,
+    JG_OPTION_INT_SCALE,
+    JG_OPTION_SEED,
+    JG_OPTION_HELP,
+    JG_OPTIONS,
+} jg_option;
+
+typedef struct jg_arguments {
+    const char *options[JG_OPTIONS]; /* NULL if not given; empty for one that takes no value */
+    char *const *operands;
+    int operand_count;
+} jg_arguments;
+
+/* `argv` starts with the command's name. */
+jitgemm_status jg_arguments_parse(jg_command command, int argc, char **argv, jg_arguments *arguments, jg_error *error);
+
+void jg_arguments_print_options(jg_command command);
+
+/* These two leave *value as it is if the option was not given. */
+jitgemm_status jg_arguments_integer(const jg_arguments *arguments, jg_option option, int64_t min, int64_t max,
+                                    int64_t *value, jg_error *error);
+jitgemm_status jg_arguments_real(const jg_arguments *arguments, jg_option option, double *value, jg_error *error);
+
+/* Reads every operand, sizes or a file, and drops repeats. The caller frees `shapes`, even after a failure. */
+jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *shapes, jg_error *error);
+
+/* Opens a runtime with the options given. It shows warnings unless JITGEMM_LOG says otherwise. */
+jitgemm_status jg_arguments_open_runtime(const jg_arguments *arguments, jitgemm_runtime **runtime, jg_error *error);

@@ -1,0 +1,134 @@
+#include "cli/values.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MAX_PARAMETERS = 3, MAX_INT_SCALE = 24, GAUSSIAN_REACH = 9 /* standard deviations */ };
+#define F16_MAX 65504.0
+
+static jitgemm_status refuse(const char *text, const char *cause, jg_error *error) {
+    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--init is \"%s\", but %s", text, cause);
+}
+
+/* Reads ":X,Y" into a list of places that ends with NULL. With no text they keep their values. */
+static bool read_parameters(const char *text, double *const *parameters) {
+    if (!*text) return true;
+    for (char separator = ':'; *parameters; ++parameters, separator = ',') {
+        if (*text != separator) return false;
+        char *end = NULL;
+        **parameters = strtod(text + 1, &end);
+        if (end == text + 1 || !isfinite(**parameters)) return false;
+        text = end;
+    }
+    return !*text;
+}
+
+static jitgemm_status read_init(const char *text, jg_distribution *values, jg_error *error) {
+    const struct {
+        const char *name;
+        double *parameters[MAX_PARAMETERS + 1];
+    } kinds[] = {
+        [JG_UNIFORM] = {"uniform", {&values->min, &values->max}},
+        [JG_GAUSSIAN] = {"gaussian", {&values->mean, &values->stddev}},
+        [JG_IDENTITY] = {"identity", {NULL}},
+        [JG_SEQUENTIAL] = {"sequential", {&values->start, &values->row_delta, &values->column_delta}},
+    };
+    for (int kind = 0; kind < JG_COUNT(kinds); ++kind) {
+        const size_t length = strlen(kinds[kind].name);
+        if (strncasecmp(text, kinds[kind].name, length) != 0 || !read_parameters(text + length, kinds[kind].parameters))
+            continue;
+        values->kind = (jg_distribution_kind)kind;
+        if (values->min > values->max) return refuse(text, "MIN must not exceed MAX", error);
+        return values->stddev < 0 ? refuse(text, "STDDEV must not be negative", error) : JITGEMM_OK;
+    }
+    return refuse(text,
+                  "must be uniform[:MIN,MAX], gaussian[:MEAN,STDDEV], identity or "
+                  "sequential[:START,ROW_DELTA,COLUMN_DELTA]",
+                  error);
+}
+
+jitgemm_status jg_values_read(const jg_arguments *arguments, jitgemm_type type, jg_distribution *values,
+                              jg_error *error) {
+    int64_t seed = 0;
+    int64_t int_scale = JG_FULL_MANTISSA;
+    JG_TRY(jg_arguments_integer(arguments, JG_OPTION_SEED, 0, INT64_MAX, &seed, error));
+    JG_TRY(jg_arguments_integer(arguments, JG_OPTION_INT_SCALE, 0, MAX_INT_SCALE, &int_scale, error));
+
+    *values = jg_distribution_for_timing(type, (uint64_t)seed);
+    values->int_scale = (int)int_scale;
+    values->min = -1;
+    values->max = values->row_delta = values->column_delta = 1;
+    const char *init = arguments->options[JG_OPTION_INIT];
+    return init ? read_init(init, values, error) : JITGEMM_OK;
+}
+
+/* No value of a matrix with these sizes is larger in magnitude. */
+static double largest_value(const jg_distribution *values, int64_t rows, int64_t columns) {
+    switch (values->kind) {
+    case JG_UNIFORM: return fmax(fabs(values->min), fabs(values->max));
+    case JG_GAUSSIAN: return fabs(values->mean) + GAUSSIAN_REACH * values->stddev;
+    case JG_IDENTITY: return 1;
+    default:
+        return fabs(values->start) + fabs(values->row_delta) * (double)(rows - 1) +
+               fabs(values->column_delta) * (double)(columns - 1);
+    }
+}
+
+static jitgemm_status check_range(const char *operand, jitgemm_type type, double largest, jg_error *error) {
+    if (!type || jg_type_is_integer(type) || largest <= (type == JITGEMM_F16 ? F16_MAX : FLT_MAX)) return JITGEMM_OK;
+    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--init gives %s values up to %g, which %s cannot hold", operand,
+                   largest, jg_type_name(type));
+}
+
+jitgemm_status jg_values_check_range(const jg_distribution *values, const jg_problem *problem, jg_error *error) {
+    const jg_key *key = &problem->key;
+    const double largest_addend = largest_value(values, key->m, key->n);
+    if (key->k > 0) {
+        JG_TRY(check_range("A", key->formats[JG_A].type, largest_value(values, key->m, key->k), error));
+        JG_TRY(check_range("B", key->formats[JG_B].type, largest_value(values, key->k, key->n), error));
+    }
+    if (problem->beta != 0) JG_TRY(check_range("D", key->formats[JG_D].type, largest_addend, error));
+    return check_range("the bias", key->bias_type, largest_addend, error);
+}
+
+/* The largest power of two that divides a number; infinity for 0. */
+static double unit_of(double value) {
+    if (value == 0) return INFINITY;
+    double unit = ldexp(1, ilogb(value));
+    while (fmod(value, unit) != 0) unit /= 2;
+    return unit;
+}
+
+/* Every value is a multiple of this, and stays one when it is rounded to a type. 0 if there is no such unit. */
+static double unit_of_values(const jg_distribution *values) {
+    if (values->kind == JG_IDENTITY) return 1;
+    if (values->kind == JG_SEQUENTIAL)
+        return fmin(1, fmin(unit_of(values->start), fmin(unit_of(values->row_delta), unit_of(values->column_delta))));
+    return values->int_scale == JG_FULL_MANTISSA ? 0 : ldexp(1, -values->int_scale);
+}
+
+/* The most that a value can become when it is rounded to its unit, and then to a type as coarse as bf16. */
+static double rounded_up(double value, double unit) {
+    return ceil(value / unit) * unit * (1 + 0x1p-8);
+}
+
+bool jg_values_are_exact(const jg_distribution *values, const jg_problem *problem) {
+    const jg_key *key = &problem->key;
+    if (jg_type_is_integer(key->formats[JG_A].type)) return true;
+    const double unit = unit_of_values(values);
+    if (unit * unit < FLT_MIN) return false;
+
+    const double largest_a = rounded_up(largest_value(values, key->m, key->k), unit);
+    const double largest_b = rounded_up(largest_value(values, key->k, key->n), unit);
+    const double largest_addend = rounded_up(largest_value(values, key->m, key->n), unit);
+    const double products = values->kind == JG_IDENTITY ? 1 : (double)key->k;
+    const double addends = fabs(problem->beta) + (key->bias_type ? 1 : 0);
+    const double largest_sum = fabs(problem->alpha) * products * largest_a * largest_b + addends * largest_addend;
+
+    const double unit_of_addends = unit * fmin(unit_of(problem->beta), key->bias_type ? 1 : INFINITY);
+    const double unit_of_sum = fmin(unit_of(problem->alpha) * unit * unit, unit_of_addends);
+    return unit_of_sum >= FLT_MIN && largest_sum <= ldexp(unit_of_sum, FLT_MANT_DIG);
+}
