@@ -1,0 +1,224 @@
+#include "scratch/scratch.h"
+#include "shapes/shapes.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HEADER "m,n,k,batch,layout,type,out"
+
+static const jg_logger quiet = {JITGEMM_LOG_OFF};
+static jg_shapes shapes = {.logger = &quiet};
+static jg_shape_defaults defaults;
+static jg_error error;
+
+static void tear_down(void) {
+    jg_shapes_free(&shapes);
+    scratch_remove();
+}
+
+TestSuite(shapes, .init = scratch_create, .fini = tear_down);
+
+static jitgemm_status read_bytes(const char *data, size_t bytes) {
+    jg_shapes_free(&shapes);
+    return jg_shapes_read(&shapes, scratch_write("list.csv", data, bytes), &defaults, &error);
+}
+
+static const char *written(void) {
+    FILE *file = fopen(scratch_path("written.csv"), "w");
+    jg_shapes_write(&shapes, file);
+    fclose(file);
+    return scratch_read("written.csv", NULL);
+}
+
+static void assert_reads_as(const char *text, const char *clean) {
+    cr_assert_eq(read_bytes(text, strlen(text)), JITGEMM_OK, "%s\n%s", text, error.message);
+    cr_assert_str_eq(written(), clean, "%s\nwas read as\n%s", text, written());
+}
+
+Test(shapes, lists_are_read_as_people_save_them) {
+    static const char *const lists[] = {
+        "m,n,k\n16,4096,64\n1,2,3\n",
+        "m,n,k\r\n16,4096,64\r\n1,2,3",
+        "m,n,k\r16,4096,64\r1,2,3\r",
+        "\ufeffM;N;K\n16;4096;64\n1;2;3\n",
+        "K\tnote\tm\tN\n64\t\t16\t4096\n3\ta, b\t1\t2\n",
+        "\"m\",\"n\",\"k\",\"note\"\n\"16\",\" 4096 \",\"64\",\"two\n# \"\"lines\"\"\"\n1,2,3,\n",
+        "Bob's 5\" shapes, 2024\n\nsep=;\n m ; n ; k ;;\n\n16 ;4096; 64\u00a0;;\n;;;;\n  \n1;2;3\n",
+        "# a \"comment\nm,n,k\n16,4096,64\n  # m,k,n, \"too\n\"# quoted, by a spreadsheet\",,\n1,2,3\n",
+        "# m,n,k\n16,4096,64\n1,2,3\n",
+        ",m,n,k\n0,16.0,4096.000,+64\n1,1,2,3\n",
+        "m,n,k\n16,\"4,096\",64\n1,2,3\n",
+        "m;n;k\n16,00;4\u202f096;64\n1;2;3\n",
+        "m,n,k\n16,4096,64\n\ufeffk,n,m\n3,2,1\n",
+        "m,n,k,Batch Count,DType,out\n16,4096,64,1,torch.bfloat16,\n1,2,3\n",
+    };
+    for (int index = 0; index < JG_COUNT(lists); ++index)
+        assert_reads_as(lists[index], HEADER "\n16,4096,64,1,rcr,bf16,bf16\n1,2,3,1,rcr,bf16,bf16\n");
+}
+
+Test(shapes, the_output_type_follows_the_inputs) {
+    assert_reads_as("m,n,k,type,out\n8,8,8,Half\n8,8,8,fp16,float\n8,8,8,int8\n8,8,8,u8xi8\n8,8,8,torch.float8_e4m3fn\n"
+                    "8,8,8,TF32\n8,8,8,f32split\n8,8,8,double\n8,8,8,b1\n",
+                    HEADER "\n8,8,8,1,rcr,f16,f16\n8,8,8,1,rcr,f16,f32\n8,8,8,1,rcr,i8,i32\n8,8,8,1,rcr,u8xi8,i32\n"
+                           "8,8,8,1,rcr,e4m3,bf16\n8,8,8,1,rcr,tf32,f32\n8,8,8,1,rcr,f32split,f32\n"
+                           "8,8,8,1,rcr,f64,f64\n8,8,8,1,rcr,b1,i32\n");
+}
+
+Test(shapes, blas_transposes_are_layouts) {
+    const char *clean = HEADER "\n8,8,8,1,ccc,bf16,bf16\n8,8,8,1,rcc,bf16,bf16\n8,8,8,1,crc,bf16,bf16\n"
+                               "8,8,8,1,rrc,bf16,bf16\n";
+    assert_reads_as("m,n,k,transa,transb\n8,8,8,N,n\n8,8,8,T,\n8,8,8,false,true\n8,8,8,C,1\n", clean);
+    assert_reads_as("m,n,k,layout\n8,8,8,NN\n8,8,8,tn\n8,8,8,NT\n8,8,8,RRC\n", clean);
+}
+
+Test(shapes, alignments_come_from_sizes_leading_dimensions_or_their_own_columns) {
+    assert_reads_as("m,n,k,batch,lda,ldb,ldc,align_a\n"
+                    "5,12,7\n"
+                    "1,12,7\n"
+                    "1,12,7,2\n"
+                    "5,12,7,1,8,10,16\n"
+                    "5,12,7,1,,,,256\n"
+                    "5,12,7,1,10,,,16\n"
+                    "5,16,8,1,8,,,4\n",
+                    HEADER ",align_a,align_b,align_d\n"
+                           "5,12,7,1,rcr,bf16,bf16,2,2,8\n"
+                           "1,12,7,1,rcr,bf16,bf16,16,2,16\n"
+                           "1,12,7,2,rcr,bf16,bf16,2,2,8\n"
+                           "5,12,7,1,rcr,bf16,bf16,16,4,16\n"
+                           "5,12,7,1,rcr,bf16,bf16,16,2,8\n"
+                           "5,12,7,1,rcr,bf16,bf16,4,2,8\n"
+                           "5,16,8,1,rcr,bf16,bf16,4,16,16\n");
+}
+
+Test(shapes, defaults_stand_in_only_for_missing_cells) {
+    defaults = (jg_shape_defaults){.batch = "3", .layout = "ccr", .type = "f16", .bias = "row"};
+    assert_reads_as("m,n,k,type,bias,bias_type,transa\n8,8,8\n8,8,8,i8,none,,T\n8,8,8,,col,f32\n",
+                    HEADER ",bias,bias_type\n8,8,8,3,ccr,f16,f16,row,f16\n8,8,8,3,rcc,i8,i32,none,\n"
+                           "8,8,8,3,ccr,f16,f16,column,f32\n");
+}
+
+Test(shapes, a_bad_list_is_refused_with_its_line_and_cause) {
+    static const char *const cases[][2] = {
+        {"", ":1: empty"},
+        {"64,64,64\n", ":1: no header"},
+        {"m,n\n64,64\n", ":1: no header"},
+        {"title\nm,n,k,type,dtype\n", ":2: the columns type and dtype"},
+        {"m,n,k\r\n\r\n1,2\r\n", ":3: k is missing"},
+        {"m,n,k\n1,4,096,3\n", ":2: the row has 4 cells, but the header has 3"},
+        {"m,n,k\n-1,2,3\n", ":2: m is \"-1\""},
+        {"m,n,k\n1,2.5,3\n", ":2: n is \"2.5\""},
+        {"m,n,k\n1,4.096,3\n", ":2: n is \"4.096\""},
+        {"m,n,k\n1,4.000,3\n", ":2: n is \"4.000\""},
+        {"m;n;k\n1;4,000;3\n", ":2: n is \"4,000\""},
+        {"m,n,k\n1,2,3k\n", ":2: k is \"3k\""},
+        {"m,n,k\n1,2,18446744073709551617\n", "must be at most 17179869184"},
+        {"m,n,k\n4000000,4000000,8\n", ":2: D would take 3.2e+13 bytes"},
+        {"m,n,k,layout\n1,2,3,rc\n", ":2: layout is \"rc\""},
+        {"m,n,k,layout,transa\n1,2,3,rcr,N\n", ":2: transa is \"N\""},
+        {"m,n,k,type\n1,2,3,complex64\n", ":2: type is \"complex64\""},
+        {"m,n,k,out\n1,2,3,tf32\n", ":2: out is \"tf32\""},
+        {"m,n,k,bias\n1,2,3,yes\n", ":2: bias is \"yes\""},
+        {"m,n,k,lda\n1,2,3,2\n", ":2: lda is \"2\", but must be at least 3"},
+        {"m,n,k,align_b\n1,2,3,6\n", ":2: align_b is \"6\""},
+        {"m,n,k,align_d\n1,2,3,1\n", ":2: align_d is \"1\""},
+        {"m,n,k,note\n1,2,3,\"open\n4,5,6,\n", ":2: a quote is never closed"},
+        {"m,n,k,note\n1,2,3,\"a\" b\n4,5,6,\"c\"\n", ":2: a stray quote"},
+        {"m,n,k,note\n1,2,3,\"a\nb\"\nx,5,6\n", ":4: m is \"x\""},
+    };
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        cr_assert_eq(read_bytes(cases[index][0], strlen(cases[index][0])), JITGEMM_INVALID_ARGUMENT, "%s",
+                     cases[index][0]);
+        assert_contains(error.message, "list.csv:");
+        assert_contains(error.message, cases[index][1]);
+    }
+    cr_assert_eq(read_bytes("\xff\xfem\0,\0n\0,\0k\0", 12), JITGEMM_INVALID_ARGUMENT);
+    assert_contains(error.message, "not UTF-8");
+    cr_assert_eq(jg_shapes_read(&shapes, scratch_path(""), NULL, &error), JITGEMM_INVALID_ARGUMENT);
+    assert_contains(error.message, "Is a directory");
+}
+
+static jitgemm_status read_repeated(const char *start, const char *part, int count) {
+    char *text = malloc(strlen(start) + strlen(part) * (size_t)count + 1);
+    char *end = stpcpy(text, start);
+    while (count-- > 0) end = stpcpy(end, part);
+    const jitgemm_status status = read_bytes(text, (size_t)(end - text));
+    free(text);
+    return status;
+}
+
+Test(shapes, the_limits_hold_exactly) {
+    cr_assert_eq(read_repeated("m,n,k,note\n1,2,3,", "x", JG_SHAPES_MAX_LINE_BYTES - 6), JITGEMM_OK);
+    cr_assert_eq(read_repeated("m,n,k,note\n1,2,3,", "x", JG_SHAPES_MAX_LINE_BYTES - 5), JITGEMM_INVALID_ARGUMENT);
+    assert_contains(error.message, ":2: the line is longer than 1 MiB");
+    cr_assert_eq(read_repeated("m,n,k\n1,2,3", ",", JG_SHAPES_MAX_LINE_BYTES - 5), JITGEMM_OK);
+    cr_assert_eq(read_repeated("m,n,k\n\"", "x\n", JG_SHAPES_MAX_LINE_BYTES), JITGEMM_INVALID_ARGUMENT);
+    assert_contains(error.message, ":2: a quote is not closed within 1 MiB");
+    cr_assert_eq(read_repeated("m,n,k\n", "1,2,3\n", JG_SHAPES_MAX_COUNT + 1), JITGEMM_INVALID_ARGUMENT);
+    assert_contains(error.message, ":1000002: more than 1000000 shapes");
+}
+
+Test(shapes, repeats_and_twins_are_dropped_in_order) {
+    const char *text = "m,n,k,layout\n32,8,8\n16,8,8,rcc\n32,8,8\n8,16,8,rcr\n8,8,8\n8,32,8,rcc\n";
+    cr_assert(!read_bytes(text, strlen(text)) && shapes.count == 6 && !jg_shapes_drop_repeats(&shapes, &error));
+    cr_assert_str_eq(written(), HEADER "\n32,8,8,1,rcr,bf16,bf16\n16,8,8,1,rcc,bf16,bf16\n8,8,8,1,rcr,bf16,bf16\n");
+}
+
+Test(shapes, a_label_column_is_kept) {
+    shapes.label_column = "suite";
+    const char *text = "Suite,m,n,k\nlarge,1,2,3\n,1,2,3\n";
+    cr_assert(!read_bytes(text, strlen(text)) && shapes.count == 2);
+    cr_assert_str_eq(shapes.items[0].label, "large");
+    cr_assert_str_empty(shapes.items[1].label);
+}
+
+Test(shapes, sizes_are_told_from_file_names) {
+    cr_assert(jg_shapes_is_sizes("1x2X3") && jg_shapes_is_sizes("64x64") && jg_shapes_is_sizes("1x-2x3"));
+    cr_assert(!jg_shapes_is_sizes("8x7b.csv") && !jg_shapes_is_sizes("-") && !jg_shapes_is_sizes("2024"));
+    cr_assert_eq(jg_shapes_parse(&shapes, "1x2X3", NULL, &error), JITGEMM_OK);
+    for (const char *const *bad = (const char *const[]){"1x2", "1x2x3x4", "1xx3", "1x-2x3", "1x2x", NULL}; *bad;
+         ++bad) {
+        cr_assert_eq(jg_shapes_parse(&shapes, *bad, NULL, &error), JITGEMM_INVALID_ARGUMENT, "%s", *bad);
+        assert_contains(error.message, *bad);
+    }
+    cr_assert_str_eq(written(), HEADER "\n1,2,3,1,rcr,bf16,bf16\n");
+}
+
+static jg_key random_key(unsigned *seed) {
+    jg_key key = {.m = rand_r(seed) % 40, .n = rand_r(seed) % 40, .k = rand_r(seed) % 40, .batch = rand_r(seed) % 3};
+    key.math = rand_r(seed) % 4 ? JITGEMM_MATH_DEFAULT : JITGEMM_MATH_TF32 + rand_r(seed) % 2;
+    for (int operand = 0; operand < JG_OPERANDS; ++operand) {
+        const jitgemm_type type = key.math ? JITGEMM_F32 : 1 + rand_r(seed) % JITGEMM_I32;
+        key.formats[operand] =
+            (jg_format){type, 1 + rand_r(seed) % 2, (int32_t)jg_max(jg_type_bytes(type), 1 << rand_r(seed) % 5)};
+    }
+    key.bias_axis = rand_r(seed) % 3;
+    key.bias_type = key.bias_axis ? 1 + rand_r(seed) % JITGEMM_I32 : 0;
+    return key;
+}
+
+Test(shapes, any_key_that_is_written_reads_back) {
+    static jg_shape items[2000];
+    unsigned seed = 1;
+    for (int index = 0; index < JG_COUNT(items); ++index) items[index].key = random_key(&seed);
+    shapes.items = items;
+    shapes.count = JG_COUNT(items);
+    const char *text = written();
+    shapes.items = NULL;
+    cr_assert_eq(read_bytes(text, strlen(text)), JITGEMM_OK, "%s", error.message);
+    cr_assert_eq(shapes.count, JG_COUNT(items));
+    cr_assert_arr_eq(shapes.items, items, sizeof items);
+}
+
+Test(shapes, a_damaged_list_is_read_or_refused_with_a_place) {
+    const char original[] = "# list\nm,n,k,type,lda,note\n16,\"4,096\",64,u8xi8,64,\"a\nb\"\r\n1,2,3,half,,\n";
+    const char damage[] = "\",;\t\r\n#x09 .\xef\xc2";
+    unsigned seed = 1;
+    for (int round = 0; round < 1000; ++round) {
+        char text[sizeof original];
+        memcpy(text, original, sizeof text);
+        for (int edit = 0; edit < 3; ++edit) text[rand_r(&seed) % sizeof text] = damage[rand_r(&seed) % sizeof damage];
+        const jitgemm_status status = read_bytes(text, sizeof text - 1);
+        cr_assert(status == JITGEMM_OK || (status == JITGEMM_INVALID_ARGUMENT && strstr(error.message, "list.csv:")));
+    }
+}
