@@ -84,6 +84,8 @@ if(runtime_sources)
   endif()
 endif()
 
+set(JITGEMM_GPU_TESTS ${PROJECT_BINARY_DIR}/gpu-tests.txt) # the list that scripts/bundle reads
+file(WRITE ${JITGEMM_GPU_TESTS} "")
 if(JITGEMM_BUILD_TESTS)
   enable_language(CXX)
   enable_testing()

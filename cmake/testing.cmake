@@ -4,7 +4,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(Criterion REQUIRED IMPORTED_TARGET criterion)
 
 # jitgemm_register_test(NAME PROGRAM program [ARGUMENTS ...] [LABELS ...] [ENVIRONMENT NAME=value...] [TIMEOUT seconds])
-# One run of a test program. The default database is one under the build folder, never the user's.
+# One run of a test program. The default database is one under the build folder, never the user's. The label
+# gpu puts the run in the bundle, without its ENVIRONMENT.
 function(jitgemm_register_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "PROGRAM;TIMEOUT" "ARGUMENTS;LABELS;ENVIRONMENT")
   if(NOT test_TIMEOUT)
@@ -14,6 +15,10 @@ function(jitgemm_register_test name)
   add_test(NAME ${name} COMMAND ${test_PROGRAM} ${test_ARGUMENTS} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
   set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" ENVIRONMENT "${test_ENVIRONMENT}"
                                           TIMEOUT ${test_TIMEOUT})
+  if(gpu IN_LIST test_LABELS)
+    list(JOIN test_ARGUMENTS " " arguments)
+    file(APPEND ${JITGEMM_GPU_TESTS} "${name} tests/${test_PROGRAM} ${arguments}\n")
+  endif()
 endfunction()
 
 # jitgemm_add_test(NAME SOURCES ... LIBRARIES ... [DATA files...] [what jitgemm_register_test takes])

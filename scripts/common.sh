@@ -1,0 +1,81 @@
+# What the scripts share. Sourcing it moves to the top of the repository.
+# shellcheck shell=bash
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+readonly BUILD_PACKAGES=(build-essential cmake ninja-build libsqlite3-dev libxxhash-dev libcsv-dev)
+# shellcheck disable=SC2034 # for the scripts that source this
+readonly TEST_PACKAGES=(libcriterion-dev pkg-config sqlite3)
+
+say() { printf '\n== %s\n' "$*" >&2; }
+
+die() {
+    printf '%s: %s\n' "$0" "$*" >&2
+    exit 1
+}
+
+# For a script that takes no arguments: prints the comment at its top if it is given any.
+refuse_arguments() {
+    (($# == 0)) && return
+    sed -n '2,/^[^#]/s/^# \?//p' "scripts/$(basename "$0")"
+    [[ $1 == --help || $1 == -h ]] && exit 0
+    exit 2
+}
+
+# Installs those of these Debian packages that are missing.
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        say "This is not Debian or Ubuntu, so nothing is installed. Needed are the equivalents of: $*"
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    say "Installing with apt-get: ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# install_wheels NAME REQUIREMENT...: unpacks PyPI packages in build/wheels/NAME, unless just these are there.
+install_wheels() {
+    local folder=build/wheels/$1
+    shift
+    [[ $(cat "$folder/requirements" 2>/dev/null) == "$*" ]] && return
+    python3 -m pip --version &>/dev/null || install_packages python3-pip ca-certificates
+    say "Installing from PyPI into $folder: $*"
+    rm -rf "$folder"
+    PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --only-binary :all: --target "$folder" "$@"
+    echo "$*" >"$folder/requirements"
+}
+
+# Whether CUDA 12.4 or later is where CMake will look first.
+has_toolkit() {
+    local root
+    for root in ${CUDA_HOME:+"$CUDA_HOME"} /usr /usr/local/cuda; do
+        [[ -f $root/include/nvrtc.h && -f $root/include/cuda.h ]] || continue
+        (($(awk '$1 == "#define" && $2 == "CUDA_VERSION" { print $3 }' "$root/include/cuda.h") >= 12040))
+        return
+    done
+    return 1
+}
+
+# Installs what a build needs, and the packages given.
+install_build_tools() {
+    install_packages "${BUILD_PACKAGES[@]}" "$@"
+    has_toolkit || install_wheels current nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96
+}
+
+# Builds everything in build/, with the CMake options given.
+build() {
+    say "Building in build/"
+    cmake --preset release "$@" >/dev/null
+    cmake --build build --parallel "$(nproc)"
+}
