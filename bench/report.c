@@ -1,5 +1,6 @@
 #include "report.h"
 
+#include "core/columns.h"
 #include "median.h"
 
 #include <csv.h>
@@ -36,22 +37,15 @@ static void write_text(FILE *file, const char *text, char after) {
     fputc(after, file);
 }
 
-static const char *input_name(const jg_key *key) {
-    if (key->math == JITGEMM_MATH_TF32) return "tf32";
-    return key->math == JITGEMM_MATH_SPLIT ? "f32split" : jg_type_name(key->formats[JG_A].type);
-}
-
 void report_csv_row(FILE *file, const jg_shape *shape, int run, const jg_device *device, const measurement *result) {
     const jg_key *key = &shape->key;
     write_text(file, shape->label, ',');
     fprintf(file, "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",", key->m, key->n, key->k, key->batch);
-    for (int operand = 0; operand < JG_OPERANDS; ++operand)
-        fputc(key->formats[operand].order == JITGEMM_ROW_MAJOR ? 'r' : 'c', file);
-    fprintf(file, ",%s,%s,%d,%.2f,%.2f,%.2f,%.2f,%.4f,%.1f,%d,%d,%s,", input_name(key),
-            jg_type_name(key->formats[JG_D].type), run + 1, result->floor_us, result->peer_first_us,
-            result->peer_best_us, result->time_us, measurement_ratio(result), result->first_call_ms,
-            result->outcome.compiled_kernels, result->outcome.timed_candidates,
-            jg_state_name(result->outcome.choice.state));
+    const jg_key_columns columns = jg_key_spell(key);
+    fprintf(file, "%s,%s,%s,%d,%.2f,%.2f,%.2f,%.2f,%.4f,%.1f,%d,%d,%s,", columns.layout, columns.type, columns.out,
+            run + 1, result->floor_us, result->peer_first_us, result->peer_best_us, result->time_us,
+            measurement_ratio(result), result->first_call_ms, result->outcome.compiled_kernels,
+            result->outcome.timed_candidates, jg_state_name(result->outcome.choice.state));
     write_text(file, jg_settings_describe(&result->outcome.choice.winner).text, ',');
     write_text(file, device->name, ',');
     write_text(file, result->fault[0] ? result->fault : "ok", '\n');

@@ -1,0 +1,1 @@
+jitgemm_add_test(core SOURCES names_test.c problem_test.c validate_test.c LIBRARIES jg_core)

@@ -1,0 +1,204 @@
+/* What a caller may pass, and what they are told otherwise. */
+#include "core/validate.h"
+
+#include <criterion/criterion.h>
+#include <math.h>
+#include <string.h>
+
+static jg_problem problem;
+static jg_error error;
+
+static void *at(uintptr_t address) {
+    return (void *)address;
+}
+
+/* 8x24x16, rcr. */
+static jitgemm_problem valid_problem(void) {
+    jitgemm_problem p = JITGEMM_PROBLEM_INIT;
+    p.m = 8, p.n = 24, p.k = 16;
+    p.a = (jitgemm_input){.data = at(0x100000), .type = JITGEMM_BF16, .order = JITGEMM_ROW_MAJOR};
+    p.b = (jitgemm_input){.data = at(0x200000), .type = JITGEMM_BF16, .order = JITGEMM_COL_MAJOR};
+    p.d = (jitgemm_output){.data = at(0x300000), .type = JITGEMM_BF16, .order = JITGEMM_ROW_MAJOR};
+    return p;
+}
+
+static void expect_status(const jitgemm_problem *given, jitgemm_status status, const char *words, const char *change) {
+    error.message[0] = '\0';
+    cr_expect_eq(jg_validate_problem(given, &problem, &error), status, "%s: %s", change, error.message);
+    cr_expect(strstr(error.message, words), "%s: \"%s\" lacks \"%s\"", change, error.message, words);
+}
+
+/* The last arguments change `p`, a valid problem. */
+#define EXPECT(status, words, ...)                                                                                     \
+    do {                                                                                                               \
+        jitgemm_problem p = valid_problem();                                                                           \
+        __VA_ARGS__;                                                                                                   \
+        expect_status(&p, status, words, #__VA_ARGS__);                                                                \
+    } while (0)
+#define INVALID(words, ...) EXPECT(JITGEMM_INVALID_ARGUMENT, words, __VA_ARGS__)
+#define UNSUPPORTED(words, ...) EXPECT(JITGEMM_UNSUPPORTED, words, __VA_ARGS__)
+#define ACCEPTED(...) EXPECT(JITGEMM_OK, "", __VA_ARGS__)
+#define INTEGERS p.a.type = p.b.type = JITGEMM_I8, p.d.type = JITGEMM_I32
+
+Test(validate, sizes) {
+    INVALID("m is -1", p.m = -1);
+    INVALID("n is -2", p.n = -2);
+    INVALID("k is -3", p.k = -3);
+    INVALID("batch is -4", p.batch = -4);
+    INVALID("m is 17179869185", p.m = JG_SIZE_LIMIT + 1);
+    INVALID("k is 9223372036854775807", p.k = INT64_MAX);
+    INVALID("2^40 bytes", p.m = p.n = p.k = p.batch = JG_SIZE_LIMIT);
+}
+
+Test(validate, enums) {
+    INVALID("a.type is 0", p.a.type = 0);
+    INVALID("b.type is 13", p.b.type = 13);
+    INVALID("d.type is -1", p.d.type = (jitgemm_type)-1);
+    INVALID("a.order is 0", p.a.order = 0);
+    INVALID("b.order is 3", p.b.order = 3);
+    INVALID("d.order is 0", p.d.order = 0);
+    INVALID("math is 3", p.math = 3);
+    INVALID("bias.type is 0", p.bias.data = at(0x400000));
+    INVALID("bias.axis is 0", p.bias.data = at(0x400000), p.bias.type = JITGEMM_F32);
+}
+
+Test(validate, pointers) {
+    expect_status(NULL, JITGEMM_INVALID_ARGUMENT, "problem is NULL", "no problem");
+    INVALID("a.data is NULL", p.a.data = NULL);
+    INVALID("b.data is NULL", p.b.data = NULL);
+    INVALID("d.data is NULL", p.d.data = NULL);
+    INVALID("bias.data is NULL", p.bias.type = JITGEMM_F32, p.bias.axis = JITGEMM_PER_ROW);
+    INVALID("a.data is 0x100001", p.a.data = at(0x100001));
+    INVALID("d.data is 0x300002", p.d.data = at(0x300002), p.d.type = JITGEMM_F32);
+    INVALID("bias.data is 0x400002", p.bias = (jitgemm_vector){at(0x400002), JITGEMM_F32, JITGEMM_PER_ROW});
+    INVALID("workspace is NULL", p.workspace_bytes = 64);
+    INVALID("workspace_bytes is -1", p.workspace = at(0x500000), p.workspace_bytes = -1);
+}
+
+Test(validate, strides) {
+    INVALID("a.ld is 15", p.a.ld = 15);
+    INVALID("b.ld is -16", p.b.ld = -16);
+    INVALID("d.ld is 23", p.d.ld = 23);
+    INVALID("a.ld is 9223372036854775807", p.a.ld = INT64_MAX);
+    INVALID("b.batch_stride is -1", p.b.batch_stride = -1);
+    INVALID("b.batch_stride is 9223372036854775807", p.batch = 2, p.b.batch_stride = INT64_MAX);
+    INVALID("d.batch_stride is JITGEMM_BROADCAST", p.d.batch_stride = JITGEMM_BROADCAST);
+
+    ACCEPTED(p.batch = 3, p.a.ld = 20, p.b.batch_stride = JITGEMM_BROADCAST);
+    cr_expect_eq(problem.storage[JG_A].batch_stride, 160);
+    cr_expect_eq(problem.storage[JG_B].batch_stride, 0);
+    cr_expect_eq(problem.storage[JG_D].ld, 24);
+}
+
+Test(validate, factors) {
+    INVALID("alpha is 0.5", INTEGERS, p.alpha = 0.5);
+    INVALID("beta is 3e+09", INTEGERS, p.beta = 3e9);
+    INVALID("alpha is nan", INTEGERS, p.alpha = NAN);
+    ACCEPTED(INTEGERS, p.alpha = INT32_MIN);
+}
+
+Test(validate, what_is_not_served_is_unsupported) {
+    UNSUPPORTED("a.type is f64", p.a.type = p.b.type = p.d.type = JITGEMM_F64);
+    UNSUPPORTED("b.type is f16", p.b.type = JITGEMM_F16);
+    UNSUPPORTED("d.type is i32", p.d.type = JITGEMM_I32);
+    UNSUPPORTED("math is 1", p.math = JITGEMM_MATH_TF32);
+    UNSUPPORTED("b.order is 1", INTEGERS, p.b.order = JITGEMM_ROW_MAJOR);
+    UNSUPPORTED("bias.type is f16", p.bias = (jitgemm_vector){at(0x400000), JITGEMM_F16, JITGEMM_PER_ROW});
+}
+
+Test(validate, blas_rules) {
+    ACCEPTED(p.m = 0, p.a.data = p.b.data = p.d.data = NULL);
+    cr_expect(jg_key_is_empty(&problem.key));
+    INVALID("b.ld is 1", p.m = 0, p.b.ld = 1); /* arguments are checked first */
+    ACCEPTED(p.alpha = 0, p.a.data = p.b.data = NULL);
+    cr_expect_eq(problem.key.k, 0);
+    ACCEPTED(p.k = 0, p.alpha = INFINITY, p.a.data = p.b.data = NULL);
+    cr_expect_eq(problem.alpha, 0);
+    ACCEPTED(p.beta = 1e-60); /* zero as an f32, so D must not be read */
+    cr_expect_eq(problem.beta, 0);
+}
+
+Test(validate, matrices_may_interleave_but_not_overlap) {
+    INVALID("shares elements with a.data", p.d.data = at(0x100000));
+    INVALID("shares elements with b.data", p.b.data = at(0x300010));
+    ACCEPTED(p.a.ld = p.d.ld = 40, p.d.data = at(0x100000 + 16 * 2)); /* two panels of one matrix */
+    ACCEPTED(p.batch = 4, p.d.ld = 96, p.d.batch_stride = 24);        /* attention heads */
+    INVALID("d.batch_stride is 24", p.batch = 5, p.d.ld = 96, p.d.batch_stride = 24);
+}
+
+static bool entries_share_an_element(const jitgemm_problem *p) {
+    bool taken[256] = {false};
+    for (int64_t entry = 0; entry < p->batch; ++entry)
+        for (int64_t element = 0; element < p->m * p->n; ++element) {
+            bool *place = &taken[entry * p->d.batch_stride + element / p->n * p->d.ld + element % p->n];
+            if (*place) return true;
+            *place = true;
+        }
+    return false;
+}
+
+Test(validate, overlap_in_a_batch_agrees_with_marking_every_element) {
+    jitgemm_problem p = valid_problem();
+    for (p.batch = 1; p.batch <= 5; ++p.batch)
+        for (p.m = 1; p.m <= 4; ++p.m)
+            for (p.n = 1; p.n <= 3; ++p.n)
+                for (p.d.ld = p.n; p.d.ld <= 12; ++p.d.ld)
+                    for (p.d.batch_stride = 1; p.d.batch_stride <= 40; ++p.d.batch_stride)
+                        if ((jg_validate_problem(&p, &problem, &error) != JITGEMM_OK) != entries_share_an_element(&p))
+                            cr_assert_fail("batch %ld of %ldx%ld, ld %ld, batch_stride %ld", p.batch, p.m, p.n, p.d.ld,
+                                           p.d.batch_stride);
+}
+
+static int align_bytes(jg_operand operand) {
+    return problem.key.formats[operand].align_bytes;
+}
+
+Test(validate, an_alignment_class_covers_the_pointer_and_the_strides_taken) {
+    ACCEPTED(p.a.data = at(0x100008), p.b.ld = 18, p.d.ld = 25);
+    cr_expect(align_bytes(JG_A) == 8 && align_bytes(JG_B) == 4 && align_bytes(JG_D) == 2);
+    ACCEPTED(p.batch = 2, p.a.batch_stride = 129, p.b.batch_stride = JITGEMM_BROADCAST);
+    cr_expect(align_bytes(JG_A) == 2 && align_bytes(JG_B) == 16 && align_bytes(JG_D) == 16);
+    ACCEPTED(p.m = 1, p.a.ld = 17, p.b.batch_stride = 1);
+    cr_expect(align_bytes(JG_A) == 16 && align_bytes(JG_B) == 16);
+}
+
+Test(validate, factors_and_exact_strides_are_not_in_the_key) {
+    ACCEPTED(p.beta = 0);
+    const jg_key key = problem.key;
+    ACCEPTED(p.alpha = 2, p.beta = 3, p.a.ld = 64, p.d.data = at(0x300010));
+    cr_expect_arr_eq(&problem.key, &key, sizeof key);
+}
+
+Test(structs, one_that_did_not_start_from_its_initializer_is_refused) {
+    INVALID("struct_size is 0: start from JITGEMM_PROBLEM_INIT", p.struct_size = 0);
+    INVALID("struct_size is 8", p.struct_size = 8);
+    INVALID("struct_size is 4294967295", p.struct_size = UINT32_MAX);
+}
+
+Test(structs, a_newer_callers_fields_must_be_off) {
+    struct {
+        jitgemm_problem known;
+        int64_t added;
+    } newer = {valid_problem(), 0};
+    newer.known.struct_size = sizeof newer;
+    expect_status((const void *)&newer, JITGEMM_OK, "", "a new field that is zero");
+    newer.added = 1;
+    expect_status((const void *)&newer, JITGEMM_UNSUPPORTED, "struct_size", "a new field that is set");
+}
+
+Test(structs, an_older_caller_lacks_fields_that_read_as_zero) {
+    const uint32_t older[] = {8, 5};
+    uint32_t copy[] = {1, 1, 1, 1};
+    cr_assert_eq(jg_validate_struct(older, "INIT", sizeof older, copy, sizeof copy, &error), JITGEMM_OK);
+    cr_expect_arr_eq(copy, ((uint32_t[]){8, 5, 0, 0}), sizeof copy);
+}
+
+/* Programs are compiled against these. */
+Test(structs, the_first_releases_fields_stay_where_they_are) {
+    cr_expect_eq(sizeof(jitgemm_input), 32);
+    cr_expect_eq(sizeof(jitgemm_output), 32);
+    cr_expect_eq(offsetof(jitgemm_problem, a), 56);
+    cr_expect_eq(offsetof(jitgemm_problem, bias), 152);
+    cr_expect_eq(offsetof(jitgemm_problem, workspace_bytes), 176);
+    cr_expect_eq(offsetof(jitgemm_options, workspace_limit_bytes), 32);
+}

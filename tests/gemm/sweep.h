@@ -1,0 +1,17 @@
+/* Random problems on random candidates of every family. */
+#pragma once
+
+#include <stdint.h>
+
+typedef struct sweep_tally {
+    int right, wrong; /* problems; a call that fails is wrong */
+    int declined;     /* candidates that the library refuses to run, because they compile badly */
+} sweep_tally;
+
+/* JITGEMM_TEST_SEED, and JITGEMM_TEST_CANDIDATES: how many the whole sweep takes. Defaults suit the open device. */
+uint64_t sweep_seed(void);
+int sweep_candidate_count(void);
+
+/* Runs several problems on the candidate that the seed and its number stand for, and describes each failure on stderr.
+ */
+void sweep_candidate(uint64_t seed, int number, sweep_tally *tally);

@@ -1,0 +1,56 @@
+/* The sweep, in shards that run side by side, and the problems that need no product. */
+#include "calls.h"
+#include "support/suite.h"
+#include "sweep.h"
+
+DEVICE_SUITE(sweep);
+
+enum { SHARDS = 16 };
+
+static void run_shard(int shard) {
+    if (shard >= sweep_candidate_count()) cr_skip_test("there are fewer candidates than shards");
+    sweep_tally tally = {0};
+    for (int number = shard; number < sweep_candidate_count(); number += SHARDS)
+        sweep_candidate(sweep_seed(), number, &tally);
+    cr_log_info("%d problems right, %d wrong; %d candidates declined", tally.right, tally.wrong, tally.declined);
+    cr_expect_eq(tally.wrong, 0, "%d problems failed, as described above", tally.wrong);
+    cr_expect_gt(tally.right, 0, "no problem ran");
+}
+
+#define SHARD(number)                                                                                                  \
+    Test(sweep, shard_##number) {                                                                                      \
+        run_shard(number);                                                                                             \
+    }
+
+/* clang-format off */
+SHARD(0) SHARD(1) SHARD(2) SHARD(3) SHARD(4) SHARD(5) SHARD(6) SHARD(7)
+SHARD(8) SHARD(9) SHARD(10) SHARD(11) SHARD(12) SHARD(13) SHARD(14) SHARD(15)
+    /* clang-format on */
+
+    Test(sweep, a_zero_product_still_applies_beta_and_the_bias) {
+    static const struct {
+        const char *orders;
+        jitgemm_type in, out;
+        jitgemm_axis bias_axis;
+    } kinds[] = {
+        {"rcr", JITGEMM_BF16, JITGEMM_BF16, 0},
+        {"ccc", JITGEMM_F16, JITGEMM_F32, JITGEMM_PER_ROW},
+        {"rcr", JITGEMM_I8, JITGEMM_I32, JITGEMM_PER_ROW},
+    };
+    jitgemm_runtime *runtime = runtime_open(NULL);
+    for (int index = 0; index < JG_COUNT(kinds); ++index)
+        for (int beta = 0; beta <= 2; ++beta)
+            for (int k = 0; k <= 1; ++k) {
+                product_plan plan = product_plan_of(37, 150, k, kinds[index].orders, kinds[index].in, kinds[index].out);
+                plan.batch = 3;
+                plan.alpha = k ? 0 : 2;
+                plan.beta = beta;
+                plan.d.ld = 153;
+                plan.bias_axis = kinds[index].bias_axis;
+                if (plan.bias_axis) plan.bias = (matrix_layout){.type = plan.d.type, .order = JITGEMM_ROW_MAJOR};
+                product operands = product_create(&plan);
+                cr_expect(call_is_right(runtime, &operands, device.stream), "kind %d, beta %d, k %d", index, beta, k);
+                product_destroy(&operands);
+            }
+    jitgemm_close(runtime);
+}

@@ -1,0 +1,114 @@
+/* Who shares a buffer with whom, and when it is freed. */
+#include "simulator/driver/stand_in.h"
+#include "support/suite.h"
+
+static jg_gpu *gpu;
+static CUstream first, second;
+static jg_error error;
+
+static void open_gpu(void) {
+    open_device_or_skip();
+    MUST(jg_gpu_open(&gpu, &error));
+    first = device.stream;
+    second = stream_create();
+}
+
+static void close_gpu(void) {
+    jg_gpu_close(gpu);
+    if (second) MUST(jg_driver.cuStreamDestroy(second));
+    device_close();
+}
+
+TestSuite(workspace, .init = open_gpu, .fini = close_gpu);
+
+static jg_stand_in *stand_in_or_skip(void) {
+    jg_stand_in *driver = jg_stand_in_find();
+    if (!driver) cr_skip_test("this needs the stand-in driver's counters");
+    return driver;
+}
+
+static jg_stream enter(CUstream handle) {
+    jg_stream stream;
+    MUST(jg_gpu_enter(gpu, handle, 0, &stream, &error));
+    return stream;
+}
+
+/* What one call does. Returns the address that it was lent. */
+static uint64_t borrow(CUstream handle, int64_t bytes) {
+    const jg_stream stream = enter(handle);
+    jg_workspace *workspace = NULL;
+    uint64_t address = 0;
+    MUST(jg_workspace_acquire(&stream, bytes, 6 * JG_MIB, &workspace, &address, &error));
+    MUST(address % 256);
+    MUST(jg_memory_set(&stream, address, 0, bytes, &error));
+    jg_workspace_release(&stream, workspace);
+    return address;
+}
+
+Test(workspace, calls_in_sequence_share_a_buffer) {
+    const uint64_t address = borrow(first, 3 * JG_MIB);
+    cr_expect_eq(borrow(first, 1), address);
+    cr_expect_eq(borrow(first, 4 * JG_MIB), address);
+    cr_expect_neq(borrow(first, 4 * JG_MIB + 1), address);
+}
+
+Test(workspace, overlapping_calls_on_one_stream_do_not) {
+    const jg_stream stream = enter(first);
+    jg_workspace *workspace = NULL;
+    uint64_t address = 0;
+    MUST(jg_workspace_acquire(&stream, 100, JG_MIB, &workspace, &address, &error));
+    cr_expect_neq(borrow(first, 100), address);
+    jg_workspace_release(&stream, workspace);
+}
+
+Test(workspace, a_buffer_passes_on_once_its_work_is_done) {
+    const uint64_t address = borrow(first, 100);
+    MUST(jg_driver.cuStreamSynchronize(first));
+    cr_expect_eq(borrow(second, 100), address);
+}
+
+Test(workspace, a_busy_buffer_stays_with_its_stream) {
+    stand_in_or_skip()->busy = true;
+    const uint64_t address = borrow(first, 100);
+    cr_expect_neq(borrow(second, 100), address);
+    cr_expect_eq(borrow(first, 100), address);
+}
+
+Test(workspace, growth_stops_at_the_limit_and_outgrown_buffers_are_collected) {
+    const jg_stand_in *driver = stand_in_or_skip();
+    borrow(first, JG_MIB + 1);
+    borrow(first, 5 * JG_MIB);
+    cr_expect_eq(driver->allocated_bytes, (2 + 6) * JG_MIB);
+    jg_gpu_collect(enter(first).context);
+    cr_expect_eq(driver->allocated_bytes, 6 * JG_MIB);
+}
+
+Test(workspace, each_graph_has_a_buffer_of_its_own) {
+    const uint64_t eager = borrow(first, 100);
+    CUgraphExec graphs[2];
+    uint64_t addresses[2];
+    for (int index = 0; index < 2; ++index) {
+        capture_begin(first);
+        addresses[index] = borrow(first, 100);
+        cr_expect_eq(borrow(first, 100), addresses[index]);
+        graphs[index] = capture_end(first);
+        cr_expect_neq(addresses[index], eager);
+    }
+    cr_expect_neq(addresses[0], addresses[1]);
+    for (int index = 0; index < 2; ++index) MUST(jg_driver.cuGraphExecDestroy(graphs[index]));
+}
+
+Test(workspace, a_destroyed_graphs_buffer_is_reused_and_then_collected) {
+    const jg_stand_in *driver = stand_in_or_skip();
+    for (int index = 0; index < 3; ++index) {
+        capture_begin(first);
+        borrow(first, JG_MIB);
+        CUgraphExec graph = capture_end(first);
+        jg_gpu_collect(enter(first).context);
+        cr_expect_eq(driver->allocated_bytes, JG_MIB);
+        MUST(jg_driver.cuGraphExecDestroy(graph));
+    }
+    cr_expect_eq(driver->peak_allocated_bytes, JG_MIB);
+    jg_gpu_collect(enter(first).context);
+    cr_expect_eq(driver->allocated_bytes, 0);
+}

@@ -1,0 +1,43 @@
+/* The GPU that a test runs on, real or simulated. Functions here and in the files beside this one abort on a failure
+ * that is not the test's subject, so they serve any thread, with or without Criterion. */
+#pragma once
+
+#include "gpu/driver.h"
+#include "gpu/gpu.h"
+
+/* What tests call beyond the library's jg_driver. */
+#define TEST_DRIVER_FUNCTIONS(X)                                                                                       \
+    X(cuDeviceGetCount, 2000)                                                                                          \
+    X(cuCtxCreate, 3020)                                                                                               \
+    X(cuCtxDestroy, 4000)                                                                                              \
+    X(cuMemcpyHtoDAsync, 3020)
+
+typedef struct test_device {
+    jg_device facts;
+    bool simulated;
+    int count;         /* of devices; this is the first */
+    CUcontext context; /* its primary one */
+    CUstream stream;   /* non-blocking */
+    char folder[256];  /* empty at the start, and removed at the end */
+    TEST_DRIVER_FUNCTIONS(JG_DRIVER_MEMBER)
+} test_device;
+
+extern test_device device;
+
+/* Fills `device` and makes its context current. Returns NULL, or why there is no GPU. */
+const char *device_open(void);
+void device_close(void);
+
+/* For a call that returns 0 on success. */
+#define MUST(call) must_be_zero((int)(call), #call, __FILE__, __LINE__)
+void must_be_zero(int result, const char *call, const char *file, int line);
+
+/* Zeroed. */
+void *must_allocate(int64_t bytes);
+
+/* Non-blocking, in the current context. */
+CUstream stream_create(void);
+
+/* In the strictest mode, which forbids the most. */
+void capture_begin(CUstream stream);
+CUgraphExec capture_end(CUstream stream);

@@ -1,0 +1,209 @@
+#include "support/matrix.h"
+
+#include "support/numbers.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SIDE_PERIOD = 131,
+    BATCH_PERIOD = 5,
+    GUARD_BYTES = 4096,
+    POISON = 0xff,
+    CHUNKS_PER_THREAD = 16,
+    MAX_THREADS = 8
+};
+#define CHUNK_BYTES (4 * JG_MIB)
+
+static bool is_row_major(const matrix *self) {
+    return self->layout.order == JITGEMM_ROW_MAJOR;
+}
+static int64_t table_size(const matrix *self) {
+    return self->period.batch * self->period.rows * self->period.columns;
+}
+
+matrix matrix_create(matrix_layout layout, matrix_shape shape, matrix_role role) {
+    if (layout.batch_stride == JITGEMM_BROADCAST) shape.batch = 1;
+    matrix self = {.layout = layout, .shape = shape};
+    self.period = (matrix_shape){
+        .batch = jg_min(shape.batch, BATCH_PERIOD),
+        .rows = role == ROLE_B ? shape.rows : jg_min(shape.rows, SIDE_PERIOD),
+        .columns = role == ROLE_A ? shape.columns : jg_min(shape.columns, SIDE_PERIOD),
+    };
+    self.inner = is_row_major(&self) ? shape.columns : shape.rows;
+    self.outer = is_row_major(&self) ? shape.rows : shape.columns;
+    self.ld = layout.ld ? layout.ld : self.inner;
+    self.batch_stride = layout.batch_stride > 0 ? layout.batch_stride : self.ld * self.outer;
+
+    const int64_t span =
+        table_size(&self) ? (shape.batch - 1) * self.batch_stride + (self.outer - 1) * self.ld + self.inner : 0;
+    const int64_t guard_bytes = layout.unguarded && span > 0 ? 0 : GUARD_BYTES;
+    self.first_byte = guard_bytes + layout.offset * number_bytes(layout.type);
+    self.allocated_bytes = self.first_byte + span * number_bytes(layout.type) + guard_bytes;
+    MUST(jg_driver.cuCtxGetCurrent(&self.context));
+    MUST(jg_driver.cuMemAlloc(&self.allocation, (size_t)self.allocated_bytes));
+    return self;
+}
+
+void matrix_destroy(matrix *self) {
+    if (self->allocation) MUST(jg_driver.cuMemFree(self->allocation));
+    free(self->values);
+    *self = (matrix){0};
+}
+
+void *matrix_data(const matrix *self) {
+    return (void *)(self->allocation + (uint64_t)self->first_byte);
+}
+
+void matrix_set_constant(matrix *self, double value) {
+    if (!self->values) self->values = must_allocate(table_size(self) * (int64_t)sizeof(double));
+    for (int64_t index = 0; index < table_size(self); ++index) self->values[index] = value;
+}
+
+void matrix_set_random(matrix *self, generator *random, int magnitude) {
+    matrix_set_constant(self, 0);
+    for (int64_t index = 0; index < table_size(self); ++index)
+        self->values[index] = (double)random_between(random, -magnitude, magnitude);
+}
+
+/* ---- The expected bytes, a chunk at a time ---- */
+
+typedef struct transfer {
+    const matrix *matrix;
+    bool compares;
+    int element_bytes;
+    int64_t inner_period, outer_period;
+    unsigned char *lines; /* the table encoded, in memory's order; NULL if there are no values */
+    atomic_llong next_chunk, wrong_elements;
+} transfer;
+
+static void encode_table(transfer *job) {
+    const matrix *self = job->matrix;
+    job->inner_period = is_row_major(self) ? self->period.columns : self->period.rows;
+    job->outer_period = is_row_major(self) ? self->period.rows : self->period.columns;
+    if (!self->values || table_size(self) == 0) return;
+
+    unsigned char *next = job->lines = must_allocate(table_size(self) * job->element_bytes);
+    for (int64_t batch = 0; batch < self->period.batch; ++batch)
+        for (int64_t line = 0; line < job->outer_period; ++line)
+            for (int64_t place = 0; place < job->inner_period; ++place, next += job->element_bytes) {
+                const double value =
+                    is_row_major(self) ? matrix_row(self, batch, line)[place] : matrix_row(self, batch, place)[line];
+                const uint32_t bits = number_encode(self->layout.type, value);
+                memcpy(next, &bits, (size_t)job->element_bytes);
+            }
+}
+
+/* Writes the allocation's bytes from `begin` to `end`. */
+static void render(const transfer *job, int64_t begin, int64_t end, unsigned char *bytes) {
+    const matrix *self = job->matrix;
+    const int64_t line_stride = self->ld * job->element_bytes, line_bytes = self->inner * job->element_bytes;
+    const int64_t period_bytes = job->inner_period * job->element_bytes;
+    memset(bytes, POISON, (size_t)(end - begin));
+    for (int64_t batch = 0; job->lines && batch < self->shape.batch; ++batch) {
+        const int64_t entry = self->first_byte + batch * self->batch_stride * job->element_bytes;
+        for (int64_t line = jg_max(0, begin - entry) / line_stride; line < self->outer; ++line) {
+            const int64_t start = entry + line * line_stride, stop = jg_min(end, start + line_bytes);
+            if (start >= end) break;
+            const unsigned char *period =
+                job->lines + (batch % self->period.batch * job->outer_period + line % job->outer_period) * period_bytes;
+            int64_t at = jg_max(begin, start);
+            for (int64_t phase = (at - start) % period_bytes; at < stop; phase = 0) {
+                const int64_t run = jg_min(period_bytes - phase, stop - at);
+                memcpy(bytes + (at - begin), period + phase, (size_t)run);
+                at += run;
+            }
+        }
+    }
+}
+
+static void describe_difference(const transfer *job, int64_t byte, double found, double expected) {
+    const matrix *self = job->matrix;
+    const int64_t element = (byte - self->first_byte) / job->element_bytes;
+    for (int64_t batch = 0; batch < self->shape.batch && self->inner > 0; ++batch) {
+        const int64_t within = element - batch * self->batch_stride, line = within / self->ld,
+                      place = within % self->ld;
+        if (within < 0 || line >= self->outer || place >= self->inner) continue;
+        fprintf(stderr, "batch entry %" PRId64 ", row %" PRId64 ", column %" PRId64 " is %.9g, not %.9g\n", batch,
+                is_row_major(self) ? line : place, is_row_major(self) ? place : line, found, expected);
+        return;
+    }
+    fprintf(stderr, "%.9g was written outside the matrix, %" PRId64 " elements from its first\n", found, element);
+}
+
+static void compare(transfer *job, int64_t begin, int64_t bytes, const unsigned char *found,
+                    const unsigned char *expected) {
+    if (memcmp(found, expected, (size_t)bytes) == 0) return;
+    const jitgemm_type type = job->matrix->layout.type;
+    for (int64_t at = 0; at < bytes; at += job->element_bytes) {
+        uint32_t found_bits = 0, expected_bits = 0;
+        for (int byte = 0; byte < job->element_bytes; ++byte) {
+            found_bits |= (uint32_t)found[at + byte] << 8 * byte;
+            expected_bits |= (uint32_t)expected[at + byte] << 8 * byte;
+        }
+        if (found_bits == expected_bits) continue;
+        const double found_value = number_decode(type, found_bits), expected_value = number_decode(type, expected_bits);
+        if (found_value != expected_value && atomic_fetch_add(&job->wrong_elements, 1) == 0)
+            describe_difference(job, begin + at, found_value, expected_value);
+    }
+}
+
+static void *transfer_chunks(void *closure) {
+    transfer *job = closure;
+    const matrix *self = job->matrix;
+    MUST(jg_driver.cuCtxPushCurrent(self->context));
+    CUstream stream = stream_create();
+    unsigned char *expected = must_allocate(jg_min(CHUNK_BYTES, self->allocated_bytes));
+    unsigned char *found = must_allocate(jg_min(CHUNK_BYTES, self->allocated_bytes));
+
+    for (int64_t begin = 0; (begin = atomic_fetch_add(&job->next_chunk, 1) * CHUNK_BYTES) < self->allocated_bytes;) {
+        const int64_t bytes = jg_min(CHUNK_BYTES, self->allocated_bytes - begin);
+        const CUdeviceptr address = self->allocation + (uint64_t)begin;
+        render(job, begin, begin + bytes, expected);
+        MUST(job->compares ? jg_driver.cuMemcpyDtoHAsync(found, address, (size_t)bytes, stream)
+                           : device.cuMemcpyHtoDAsync(address, expected, (size_t)bytes, stream));
+        MUST(jg_driver.cuStreamSynchronize(stream));
+        if (job->compares) compare(job, begin, bytes, found, expected);
+    }
+
+    free(found);
+    free(expected);
+    MUST(jg_driver.cuStreamDestroy(stream));
+    CUcontext popped = NULL;
+    MUST(jg_driver.cuCtxPopCurrent(&popped));
+    return NULL;
+}
+
+/* Returns how many elements differ. */
+static int64_t run_transfer(const matrix *self, bool compares) {
+    transfer job = {.matrix = self, .compares = compares, .element_bytes = number_bytes(self->layout.type)};
+    encode_table(&job);
+    pthread_t threads[MAX_THREADS];
+    const int64_t count = jg_min(MAX_THREADS, self->allocated_bytes / (CHUNKS_PER_THREAD * CHUNK_BYTES));
+    for (int index = 0; index < count; ++index) MUST(pthread_create(&threads[index], NULL, transfer_chunks, &job));
+    transfer_chunks(&job);
+    for (int index = 0; index < count; ++index) MUST(pthread_join(threads[index], NULL));
+    free(job.lines);
+    return job.wrong_elements;
+}
+
+void matrix_upload(const matrix *self) {
+    if (self->values) {
+        (void)run_transfer(self, false);
+        return;
+    }
+    CUstream stream = stream_create();
+    MUST(jg_driver.cuMemsetD8Async(self->allocation, POISON, (size_t)self->allocated_bytes, stream));
+    MUST(jg_driver.cuStreamSynchronize(stream));
+    MUST(jg_driver.cuStreamDestroy(stream));
+}
+
+bool matrix_matches(const matrix *self) {
+    const int64_t wrong = run_transfer(self, true);
+    if (wrong > 0) fprintf(stderr, "%" PRId64 " elements differ\n", wrong);
+    return wrong == 0;
+}

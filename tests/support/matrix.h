@@ -1,0 +1,58 @@
+/* A batch of matrices in an allocation of its own, and what the host expects that allocation to hold.
+ *
+ * Values repeat with prime periods, so that a matrix of any size is a small table, and still a misplaced element
+ * shows. Every byte that is not an element's is 0xff, which is NaN in each floating-point type. */
+#pragma once
+
+#include "support/device.h"
+#include "support/random.h"
+
+typedef struct matrix_layout {
+    jitgemm_type type;
+    jitgemm_order order;
+    int64_t ld, batch_stride; /* as the public API takes them */
+    int64_t offset;           /* elements between a 256-byte boundary and the first */
+    bool unguarded; /* the allocation ends with the last element, so that a memory checker sees a read past it */
+} matrix_layout;
+
+typedef struct matrix_shape {
+    int64_t batch, rows, columns;
+} matrix_shape;
+
+typedef struct matrix {
+    matrix_layout layout;
+    matrix_shape shape;  /* a broadcast matrix has one batch entry */
+    matrix_shape period; /* at most the shape */
+    double *values;      /* one period, row-major; NULL while the elements are 0xff too */
+
+    int64_t inner, outer, ld, batch_stride; /* in memory's terms, and explicit */
+    CUcontext context;
+    CUdeviceptr allocation;
+    int64_t first_byte, allocated_bytes;
+} matrix;
+
+/* Along a matrix's side that is K, nothing repeats: errors in a sum would add up alike in each period. */
+typedef enum matrix_role { ROLE_A, ROLE_B, ROLE_OTHER } matrix_role;
+
+/* Allocates in the current context, and has no values yet. */
+matrix matrix_create(matrix_layout layout, matrix_shape shape, matrix_role role);
+void matrix_destroy(matrix *self); /* a zeroed one is allowed */
+
+void *matrix_data(const matrix *self);
+
+/* These change only the host's table. A random value is a whole number, from -magnitude to magnitude. */
+void matrix_set_random(matrix *self, generator *random, int magnitude);
+void matrix_set_constant(matrix *self, double value);
+
+/* The table's row for row `row` of a batch entry. It has period.columns values. */
+static inline double *matrix_row(const matrix *self, int64_t batch, int64_t row) {
+    return self->values +
+           (batch % self->period.batch * self->period.rows + row % self->period.rows) * self->period.columns;
+}
+
+/* Makes the whole allocation what the host expects. It uses a stream of its own, and waits. */
+void matrix_upload(const matrix *self);
+
+/* Compares the whole allocation, once the caller has waited for its work, and describes the first difference on
+ * stderr. Zeros of either sign are equal. */
+bool matrix_matches(const matrix *self);

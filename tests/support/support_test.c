@@ -1,0 +1,72 @@
+/* The other tests are only as good as this reference and this comparison. */
+#include "support/numbers.h"
+#include "support/product.h"
+#include "support/suite.h"
+
+#include <math.h>
+
+DEVICE_SUITE(support);
+
+Test(support, numbers_round_to_the_nearest_even) {
+    static const struct {
+        double value;
+        jitgemm_type type;
+        uint32_t bits;
+    } known[] = {
+        {1, JITGEMM_F16, 0x3c00},       {2049, JITGEMM_F16, 0x6800},   {2051, JITGEMM_F16, 0x6802},
+        {65519, JITGEMM_F16, 0x7bff},   {-65520, JITGEMM_F16, 0xfc00}, {0x1p-24, JITGEMM_F16, 0x0001},
+        {257, JITGEMM_BF16, 0x4380},    {-511, JITGEMM_BF16, 0xc400},  {0.1, JITGEMM_F32, 0x3dcccccd},
+        {1.0 / 32, JITGEMM_E5M2, 0x28}, {-2, JITGEMM_I8, 0xfe},        {-2, JITGEMM_I32, 0xfffffffe},
+    };
+    for (int index = 0; index < JG_COUNT(known); ++index)
+        cr_expect_eq(number_encode(known[index].type, known[index].value), known[index].bits, "%g", known[index].value);
+    for (uint32_t bits = 0; bits <= 0xffff; ++bits) {
+        const double value = number_decode(JITGEMM_F16, bits);
+        if (isnan(value) ? (bits & 0x7fff) <= 0x7c00 : number_encode(JITGEMM_F16, value) != bits)
+            cr_assert_fail("f16 bits 0x%x", bits);
+    }
+}
+
+Test(support, the_reference_applies_the_whole_formula) {
+    product_plan plan = product_plan_of(2, 2, 2, "rcr", JITGEMM_F16, JITGEMM_F32);
+    plan.alpha = 2;
+    plan.beta = -1;
+    plan.bias = plan.d;
+    plan.bias_axis = JITGEMM_PER_ROW;
+    product operands = product_create(&plan);
+    for (int index = 0; index < 4; ++index) {
+        operands.a.values[index] = 1 + index;
+        operands.b.values[index] = 5 + index;
+        operands.d.values[index] = index;
+    }
+    operands.bias.values[0] = 100;
+    operands.bias.values[1] = 200;
+    reference_gemm(&operands.problem, &operands.a, &operands.b, &operands.bias, &operands.d);
+    cr_expect_arr_eq(operands.d.values, ((double[]){138, 143, 284, 297}), 4 * sizeof(double));
+    product_destroy(&operands);
+}
+
+/* Large enough to be compared by several threads, with lines that straddle their chunks. */
+Test(support, a_changed_byte_shows_wherever_it_is) {
+    const matrix_layout layout = {JITGEMM_BF16, JITGEMM_COL_MAJOR, .ld = 12007, .batch_stride = 2001, .offset = 3};
+    matrix d = matrix_create(layout, (matrix_shape){6, 2000, 3000}, ROLE_OTHER);
+    matrix_set_random(&d, &(generator){1}, 100);
+    matrix_upload(&d);
+    cr_expect(matrix_matches(&d));
+
+    jg_error error;
+    const jg_stream stream = {.handle = device.stream};
+    const int64_t last = d.first_byte + 2 * (5 * 2001 + 2999 * 12007 + 1999);
+    uint16_t bits = 0;
+    MUST(jg_memory_read(&stream, d.allocation + (uint64_t)last, &bits, sizeof bits, &error));
+    cr_expect_eq(number_decode(JITGEMM_BF16, bits), matrix_row(&d, 5, 1999)[2999 % d.period.columns]);
+
+    const int64_t places[] = {0, d.first_byte + 4000, last, d.allocated_bytes - 1};
+    for (int index = 0; index < JG_COUNT(places); ++index) {
+        MUST(jg_memory_set(&stream, d.allocation + (uint64_t)places[index], 1, 1, &error));
+        MUST(jg_stream_wait(&stream, &error));
+        cr_expect_not(matrix_matches(&d), "byte %ld", places[index]);
+        matrix_upload(&d);
+    }
+    matrix_destroy(&d);
+}
