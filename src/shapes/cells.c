@@ -2,7 +2,9 @@
 
 #include "core/columns.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -35,10 +37,19 @@ static void append_digits(const char **text, size_t count, int64_t *value) {
     for (; count > 0; --count, ++*text) *value = *value >= INT64_MAX / 10 ? INT64_MAX : *value * 10 + (**text - '0');
 }
 
+static bool read_with_exponent(const char *text, int64_t *value) {
+    if (text[strspn(text, "0123456789.eE+")] != '\0') return false;
+    char *end = NULL;
+    const double number = strtod(text, &end);
+    *value = number < (double)INT64_MAX ? (int64_t)number : INT64_MAX;
+    return *end == '\0' && number == floor(number);
+}
+
 bool jg_cell_whole_number(const char *text, bool comma_groups, int64_t *value) {
     skip_prefix(&text, "+");
     const size_t leading = strspn(text, digits);
     if (leading == 0) return false;
+    if (strpbrk(text, "eE")) return read_with_exponent(text, value);
     *value = 0;
     append_digits(&text, leading, value);
     for (const char *group = text; leading <= 3 && skip_group_mark(&group, comma_groups) && strspn(group, digits) == 3;

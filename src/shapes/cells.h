@@ -3,8 +3,8 @@
 
 #include "core/problem.h"
 
-/* Plain digits, or what spreadsheets make of them: "4096.0", "4 096" and, if `comma_groups`, "4,096". A value too large
- * for 64 bits comes back as INT64_MAX. */
+/* Plain digits, or what spreadsheets make of them: "4096.0", "4.096e3", "4 096" and, if `comma_groups`, "4,096". A
+ * value too large for 64 bits comes back as INT64_MAX. */
 bool jg_cell_whole_number(const char *text, bool comma_groups, int64_t *value);
 
 /* Our names and those of the frameworks, such as "half" and "torch.bfloat16". 0 if there is no such type. */

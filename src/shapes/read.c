@@ -1,11 +1,11 @@
 /* A shape list: whatever stands above its header, the header, and its rows. */
-#include "shapes/cells.h"
 #include "shapes/records.h"
 #include "shapes/row.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 enum { MAX_LINES_ABOVE_HEADER = 1000, MAX_COLUMNS = 16384, MAX_NAME_BYTES = 40 };
 
@@ -24,10 +24,10 @@ static const char *next_cell(const char *cell) {
     return strchr(cell, '\0') + 1;
 }
 
-static bool has_cell(const jg_records *records, const char *text) {
+static bool has_cell(const jg_records *records, const char *name) {
     const char *cell = records->cells;
     for (int place = 0; place < records->cell_count; ++place, cell = next_cell(cell))
-        if (jg_cell_is_among(cell, text)) return true;
+        if (strcasecmp(cell, name) == 0) return true;
     return false;
 }
 
@@ -46,7 +46,7 @@ static jitgemm_status read_header(reader *list, jg_error *error) {
     char ignored[1024] = "";
     const char *cell = records->cells;
     for (int place = 0; place < records->cell_count; ++place, cell = next_cell(cell)) {
-        const jg_column column = label && jg_cell_is_among(cell, label) ? JG_COLUMN_LABEL : jg_column_named(cell);
+        const jg_column column = label && strcasecmp(cell, label) == 0 ? JG_COLUMN_LABEL : jg_column_named(cell);
         list->columns[place] = (uint8_t)column;
         if (column == JG_COLUMNS) {
             const size_t length = strlen(ignored);
@@ -103,15 +103,23 @@ static jitgemm_status read_row(reader *list, jg_error *error) {
     return is_blank ? JITGEMM_OK : jg_row_append(list->shapes, &row, list->defaults, error);
 }
 
+/* A spreadsheet's failed formula starts with the same sign, and must not drop its row unseen. */
+static bool is_comment(const char *text) {
+    static const char *const failed_formulas[] = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!"};
+    for (int index = 0; index < JG_COUNT(failed_formulas); ++index)
+        if (strncmp(text, failed_formulas[index], strlen(failed_formulas[index])) == 0) return false;
+    return text[0] == '#';
+}
+
 static jitgemm_status read_list(reader *list, jg_error *error) {
     jg_records *records = list->records;
     JG_TRY(find_header(list, error));
     for (;;) {
         JG_TRY(jg_records_read_line(records, error));
         if (!records->line[0]) return JITGEMM_OK;
-        if (records->line[strspn(records->line, " ")] == '#') continue;
+        if (is_comment(records->line + strspn(records->line, " "))) continue;
         JG_TRY(jg_records_split(records, list->delimiter, error));
-        if (records->cell_count > 0 && records->cells[0] == '#') continue; /* a spreadsheet has quoted the comment */
+        if (records->cell_count > 0 && is_comment(records->cells)) continue; /* a spreadsheet has quoted the comment */
         JG_TRY(is_header(records) ? read_header(list, error) : read_row(list, error));
     }
 }

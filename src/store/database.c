@@ -76,7 +76,10 @@ static void fail_with_errno(jg_sql *sql) {
 static void create_file(const jg_database *database, jg_sql *sql) {
     const mode_t allowed = database->is_default ? S_IRWXU : ACCESSPERMS;
     char *path = strdup(database->path);
-    if (!path) jg_sql_check(sql, SQLITE_NOMEM);
+    if (!path) {
+        jg_sql_check(sql, SQLITE_NOMEM);
+        return;
+    }
     for (char *slash = path; !sql->cause && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         if (access(path, F_OK) != 0 && mkdir(path, allowed) != 0 && errno != EEXIST) fail_with_errno(sql);
