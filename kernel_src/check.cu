@@ -20,7 +20,9 @@ INLINE double load_value(const jg_probe_matrix &matrix, i64 batch, i64 row, i64 
     return value_of(matrix.type, load_bits(matrix.type, address_of(matrix, batch, row, column)));
 }
 
-INLINE double absolute(double value) { return value < 0 ? -value : value; }
+INLINE double absolute(double value) {
+    return value < 0 ? -value : value;
+}
 
 INLINE void accumulate(jg_sample &sample, double term) {
     sample.expected += term;

@@ -5,9 +5,9 @@
 INLINE double random_value(const jg_fill_arguments &fill, u64 index) {
     const u64 bits = scramble(scramble(fill.seed) + index * 0x9e3779b97f4a7c15);
     const float first = ((bits >> 41) + 0.5f) * 0x1p-23f, second = (bits & 0xffffff) * 0x1p-24f;
-    const float standard = fill.kind == JG_FILL_UNIFORM
-                               ? first
-                               : square_root(-2 * smaller(rough_log(first), 0.0f)) * rough_cos(6.2831853f * (second - 0.5f));
+    const float standard = fill.kind == JG_FILL_UNIFORM ? first
+                                                        : square_root(-2 * smaller(rough_log(first), 0.0f)) *
+                                                              rough_cos(6.2831853f * (second - 0.5f));
     const double value = fill.offset + fill.scale * standard;
     return fill.steps_per_unit ? round_to_whole(value * fill.steps_per_unit) / fill.steps_per_unit : value;
 }

@@ -31,7 +31,8 @@ using Writer = SlabWriter<CONSUMER_ROWS>;
 constexpr int D_REGISTERS = sizeof(Sums) / 4 + Writer::HELD_REGISTERS;
 constexpr int BLOCKS_PER_SM = JG_HOPPER_BLOCKS_PER_SM(CONSUMERS, D_REGISTERS, LOADS_BY_THREADS);
 constexpr int ENTRY_REGISTERS = JG_HOPPER_ENTRY_REGISTERS(CONSUMERS, BLOCKS_PER_SM);
-constexpr bool MOVES_REGISTERS = CONSUMERS > 1 && BLOCKS_PER_SM == 1 && !LOADS_BY_THREADS && D_REGISTERS + 64 > ENTRY_REGISTERS;
+constexpr bool MOVES_REGISTERS =
+    CONSUMERS > 1 && BLOCKS_PER_SM == 1 && !LOADS_BY_THREADS && D_REGISTERS + 64 > ENTRY_REGISTERS;
 constexpr int PRODUCER_REGISTERS = CONSUMERS == 3 ? 32 : D_REGISTERS >= 192 ? 24 : 40;
 constexpr int CONSUMER_REGISTERS = ENTRY_REGISTERS + (ENTRY_REGISTERS - PRODUCER_REGISTERS) / CONSUMERS;
 
@@ -44,7 +45,8 @@ struct Block {
 
     INLINE explicit Block(const jg_hopper_arguments &arguments) {
         const u32 plane = static_cast<u32>(block_index()) / PLANE_BLOCKS;
-        const Division cluster = REDUCE == JG_REDUCE_IN_CLUSTER ? divide(plane, arguments.split_k) : Division{int(plane), 0};
+        const Division cluster =
+            REDUCE == JG_REDUCE_IN_CLUSTER ? divide(plane, arguments.split_k) : Division{int(plane), 0};
         worker = cluster.quotient;
         k_part = cluster.remainder;
         in_plane = static_cast<u32>(block_index()) % PLANE_BLOCKS;
@@ -62,15 +64,20 @@ struct Block {
         for (int other = 0; other < CLUSTER_N; ++other) ranks |= 1 << rank_of(row(), other);
         return ranks;
     }
-    INLINE u16 ranks_in_column() const { return ((1 << CLUSTER_M) - 1) << rank_of(0, column()); }
+    INLINE u16 ranks_in_column() const {
+        return ((1 << CLUSTER_M) - 1) << rank_of(0, column());
+    }
 
     INLINE Place origin_of(const Work &work) const {
-        return {work.batch, (work.tile_row * CLUSTER_M + row()) * TILE_M, (work.tile_column * CLUSTER_N + column()) * TILE_N};
+        return {work.batch, (work.tile_row * CLUSTER_M + row()) * TILE_M,
+                (work.tile_column * CLUSTER_N + column()) * TILE_N};
     }
 };
 
 // The barrier that tells a ping-pong consumer that the other has started all of its tile's multiplications.
-INLINE SharedAddress turn_barrier(int consumer) { return Ring::spare_barrier(consumer); }
+INLINE SharedAddress turn_barrier(int consumer) {
+    return Ring::spare_barrier(consumer);
+}
 
 INLINE void set_up(const jg_hopper_arguments &arguments) {
     const int thread = thread_index();
@@ -112,7 +119,8 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
         const auto load_boxes = [&](int k_tile) {
             arrive_expecting(ring.filled(), TMA_BYTES);
             if (A_BY_TMA)
-                a_boxes.load(ring.tiles(), origin.batch * arguments.a_batch_step, origin.row, k_tile * TILE_K, ring.filled());
+                a_boxes.load(ring.tiles(), origin.batch * arguments.a_batch_step, origin.row, k_tile * TILE_K,
+                             ring.filled());
             if (B_BY_TMA)
                 b_boxes.load(ring.tiles() + B_TILE_OFFSET, origin.batch * arguments.b_batch_step, origin.column,
                              k_tile * TILE_K, ring.filled());
@@ -127,7 +135,8 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
         } else {
             const int thread = thread_index();
             TileIterator<ATile, GROUP_THREADS, false> a(arguments.a, thread, origin.batch, origin.row, end_k_tile - 1);
-            TileIterator<BTile, GROUP_THREADS, false> b(arguments.b, thread, origin.batch, origin.column, end_k_tile - 1);
+            TileIterator<BTile, GROUP_THREADS, false> b(arguments.b, thread, origin.batch, origin.column,
+                                                        end_k_tile - 1);
 #pragma unroll 1
             for (int step = 0; step < work.k_tiles; ++step, ring.advance()) {
                 ring.wait_until_emptied();

@@ -4,7 +4,7 @@
 #include <arguments/repack.h>
 #include <parts/unaligned_load.cuh>
 
-KERNEL(jitgemm_repack, jg_repack_arguments, JG_REPACK_THREADS, 4) {
+KERNEL(jitgemm_repack, jg_repack_arguments, JG_REPACK_THREADS, 3) {
     constexpr int COUNT = JG_REPACK_CHUNKS_PER_THREAD;
     const int first = block_index() * (COUNT * JG_REPACK_THREADS) + thread_index();
     GlobalAddress sources[COUNT];

@@ -1,7 +1,7 @@
 // D = beta * D + bias: what remains of a GEMM whose product is zero.
 #include <parts/epilogue.cuh>
 
-constexpr int THREADS = 256;
+constexpr int THREADS = JG_SCALE_THREADS;
 
 KERNEL(jitgemm_scale, jg_scale_arguments, THREADS, 1) {
     const Epilogue epilogue(arguments.d);

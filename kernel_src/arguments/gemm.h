@@ -63,6 +63,8 @@ typedef struct jg_output_arguments {
     unsigned alpha_bits, beta_bits; /* in the type of the sums; beta_bits is 0 if D must not be read */
 } jg_output_arguments;
 
+enum { JG_SCALE_THREADS = 256 };
+
 typedef struct jg_scale_arguments {
     jg_output_arguments d;
     long long elements;

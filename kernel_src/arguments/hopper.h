@@ -17,7 +17,9 @@ enum {
 
 /* The blocks that an SM's registers are divided among, given those that a consumer thread holds for D. */
 #define JG_HOPPER_BLOCKS_PER_SM(consumers, d_registers, loads_by_threads)                                              \
-    (((consumers) == 1 && (d_registers) <= 64) || ((consumers) == 2 && (d_registers) <= 32 && !(loads_by_threads)) ? 2 : 1)
+    (((consumers) == 1 && (d_registers) <= 64) || ((consumers) == 2 && (d_registers) <= 32 && !(loads_by_threads))     \
+         ? 2                                                                                                           \
+         : 1)
 
 /* The registers that each thread starts with. */
 #define JG_HOPPER_ENTRY_REGISTERS(consumers, blocks_per_sm) (512 / ((consumers) + 1) / (blocks_per_sm) / 8 * 8)

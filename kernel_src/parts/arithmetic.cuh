@@ -14,7 +14,9 @@ INLINE constexpr Number larger(Number left, Number right) {
     return left > right ? left : right;
 }
 
-INLINE constexpr int divide_up(int value, int divisor) { return (value + divisor - 1) / divisor; }
+INLINE constexpr int divide_up(int value, int divisor) {
+    return (value + divisor - 1) / divisor;
+}
 
 struct Division {
     int quotient, remainder;
@@ -25,7 +27,9 @@ INLINE Division divide(int value, const jg_divisor &divisor) {
     return {quotient, value - quotient * divisor.value};
 }
 
-INLINE int share_start(const jg_shares &shares, int taker) { return taker * shares.each + smaller(taker, shares.extra); }
+INLINE int share_start(const jg_shares &shares, int taker) {
+    return taker * shares.each + smaller(taker, shares.extra);
+}
 
 // The taker of one thing.
 INLINE int share_holding(const jg_shares &shares, int thing) {

@@ -82,7 +82,8 @@ class Epilogue {
             return multiply(alpha, sum);
         } else {
             using Bias = Vector<TYPE, 1>;
-            const i64 index = BIAS_AXIS == PER_ROW ? smaller(place.row, d.rows - 1) : smaller(place.column, d.columns - 1);
+            const i64 index =
+                BIAS_AXIS == PER_ROW ? smaller(place.row, d.rows - 1) : smaller(place.column, d.columns - 1);
             return multiply_add(alpha, sum, Bias{load_global<Bias::BYTES>(d.bias + index * Bias::BYTES)}[0]);
         }
     }

@@ -5,7 +5,9 @@
 #include <arguments/probe.h>
 #include <parts/types.cuh>
 
-INLINE int bytes_of(int type) { return type == I8 ? 1 : type == F16 || type == BF16 ? 2 : 4; }
+INLINE int bytes_of(int type) {
+    return type == I8 ? 1 : type == F16 || type == BF16 ? 2 : 4;
+}
 
 INLINE GlobalAddress address_of(const jg_probe_matrix &matrix, i64 batch, i64 row, i64 column) {
     const i64 index = batch * matrix.batch_stride + row * matrix.row_stride + column * matrix.column_stride;
@@ -14,7 +16,9 @@ INLINE GlobalAddress address_of(const jg_probe_matrix &matrix, i64 batch, i64 ro
 
 INLINE u32 load_bits(int type, GlobalAddress address) {
     const int bytes = bytes_of(type);
-    return bytes == 1 ? load_global<1>(address).words[0] : bytes == 2 ? load_global<2>(address).words[0] : load_global<4>(address).words[0];
+    return bytes == 1   ? load_global<1>(address).words[0]
+           : bytes == 2 ? load_global<2>(address).words[0]
+                        : load_global<4>(address).words[0];
 }
 
 INLINE void store_bits(int type, GlobalAddress address, u32 bits) {

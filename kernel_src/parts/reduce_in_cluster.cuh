@@ -14,7 +14,8 @@ struct ClusterSums {
         Bytes<4 * LANES> partials[MAX_PARTS] = {};
 #pragma unroll
         for (int part = 0; part < MAX_PARTS; ++part)
-            if (part < parts) partials[part] = load_cluster<4 * LANES>(in_block(address, first_rank + part * rank_step));
+            if (part < parts)
+                partials[part] = load_cluster<4 * LANES>(in_block(address, first_rank + part * rank_step));
 #pragma unroll
         for (int lane = 0; lane < LANES; ++lane) {
             sums[lane] = bit_cast<Sum>(partials[0].words[lane]);

@@ -25,7 +25,8 @@ class SlabWriter {
     static constexpr int BYTES = SLAB_BUFFERS * BUFFER_BYTES;
     static constexpr int HELD_REGISTERS = DEFER_STORES ? SLABS * sizeof(Slab) / 4 : 0;
 
-    INLINE SlabWriter(const jg_tensor_map &map, const Epilogue &epilogue, SharedAddress buffers, int thread, int barrier)
+    INLINE SlabWriter(const jg_tensor_map &map, const Epilogue &epilogue, SharedAddress buffers, int thread,
+                      int barrier)
         : map(map), epilogue(epilogue), buffers(buffers), thread(thread), barrier(barrier) {}
 
     // No slab of an earlier tile may still be held.
@@ -48,7 +49,9 @@ class SlabWriter {
         if constexpr (DEFER_STORES) held_origin = origin, next_held = 0;
     }
 
-    INLINE bool holds_slabs() const { return DEFER_STORES && next_held < SLABS; }
+    INLINE bool holds_slabs() const {
+        return DEFER_STORES && next_held < SLABS;
+    }
 
     INLINE void send_held_slab() {
 #pragma unroll
@@ -80,13 +83,23 @@ class SlabWriter {
     Place held_origin = {};
     int next_held = SLABS;
 
-    INLINE int lane() const { return thread & (WARP_THREADS - 1); }
-    INLINE int warp_row() const { return static_cast<u32>(thread) / WARP_THREADS * 16; }
-    INLINE SharedAddress buffer_address() const { return buffers + buffer * BUFFER_BYTES; }
-    INLINE void next_buffer() { buffer = buffer + 1 == SLAB_BUFFERS ? 0 : buffer + 1; }
+    INLINE int lane() const {
+        return thread & (WARP_THREADS - 1);
+    }
+    INLINE int warp_row() const {
+        return static_cast<u32>(thread) / WARP_THREADS * 16;
+    }
+    INLINE SharedAddress buffer_address() const {
+        return buffers + buffer * BUFFER_BYTES;
+    }
+    INLINE void next_buffer() {
+        buffer = buffer + 1 == SLAB_BUFFERS ? 0 : buffer + 1;
+    }
 
     // A box has one size, so a last slab that would be narrower steps back and writes some columns a second time.
-    static INLINE constexpr int column_of(int slab) { return smaller(slab % ACROSS * COLUMNS, TILE_N - COLUMNS); }
+    static INLINE constexpr int column_of(int slab) {
+        return smaller(slab % ACROSS * COLUMNS, TILE_N - COLUMNS);
+    }
     static INLINE Place place_of(const Place &origin, int slab) {
         return origin.moved(slab / ACROSS * JG_WGMMA_ROWS, column_of(slab));
     }

@@ -9,7 +9,7 @@
 struct LocalSums {
     template <int LANES>
     INLINE void read(SharedAddress address, Sum (&sums)[LANES]) const {
-        const Bytes<4 * LANES> bytes = load_shared<4 * LANES>(address);
+        const Bytes<4 *LANES> bytes = load_shared<4 * LANES>(address);
 #pragma unroll
         for (int lane = 0; lane < LANES; ++lane) sums[lane] = bit_cast<Sum>(bytes.words[lane]);
     }
@@ -97,7 +97,8 @@ class SumTile {
             });
             for_each_vector([&](int vector, u32 line, u32 element) {
                 const Place place = origin.moved_in_memory(line, element);
-                const Stored stored = epilogue.finish<D_ROW_MAJOR>(place, sums[vector], epilogue.reads_d(), addends[vector]);
+                const Stored stored =
+                    epilogue.finish<D_ROW_MAJOR>(place, sums[vector], epilogue.reads_d(), addends[vector]);
                 store_global(epilogue.address_of(place), stored.bytes);
             });
         }

@@ -82,6 +82,12 @@ struct Vector {
 };
 
 // Integer sums wrap, as those of the tensor cores do.
-INLINE int multiply(int left, int right) { return static_cast<int>(static_cast<u32>(left) * static_cast<u32>(right)); }
-INLINE int add(int left, int right) { return static_cast<int>(static_cast<u32>(left) + static_cast<u32>(right)); }
-INLINE int multiply_add(int left, int right, int addend) { return add(multiply(left, right), addend); }
+INLINE int multiply(int left, int right) {
+    return static_cast<int>(static_cast<u32>(left) * static_cast<u32>(right));
+}
+INLINE int add(int left, int right) {
+    return static_cast<int>(static_cast<u32>(left) + static_cast<u32>(right));
+}
+INLINE int multiply_add(int left, int right, int addend) {
+    return add(multiply(left, right), addend);
+}

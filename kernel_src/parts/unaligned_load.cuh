@@ -10,7 +10,8 @@ template <int ELEMENT_BYTES>
 class UnalignedLoad {
   public:
     INLINE void start(GlobalAddress address, int valid_bytes, const jg_span &span) {
-        const int needed_bytes = is_covered(address, span) && valid_bytes > 0 ? address % 16 + smaller(valid_bytes, 16) : 0;
+        const int needed_bytes =
+            is_covered(address, span) && valid_bytes > 0 ? address % 16 + smaller(valid_bytes, 16) : 0;
         low = high = {};
         if (needed_bytes > 0) low = load_global<16>(address & ~15ull);
         if (needed_bytes > 16) high = load_global<16>((address & ~15ull) + 16);

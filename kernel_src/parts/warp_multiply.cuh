@@ -8,7 +8,8 @@ template <typename Tile>
 INLINE void load_block(u32 (&block)[4], SharedAddress tile, int mn, int k, int lane) {
     const int matrix_mn = mn + (lane & 8), matrix_k = k + (lane & 16) / INPUT_BYTES;
     const int line = Tile::line_of(matrix_mn, matrix_k) + (lane & 7);
-    load_matrices<!Tile::K_MAJOR>(block, tile + Tile::Layout::offset(line, Tile::element_of(matrix_mn, matrix_k) * INPUT_BYTES));
+    load_matrices<!Tile::K_MAJOR>(
+        block, tile + Tile::Layout::offset(line, Tile::element_of(matrix_mn, matrix_k) * INPUT_BYTES));
 }
 
 // Adds the product for a warp's ROWS x COLUMNS at (row, column) of the tile. `sums` holds its 16 x 8 fragments, row

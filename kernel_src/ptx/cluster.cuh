@@ -11,11 +11,17 @@ INLINE ClusterAddress in_block(SharedAddress address, int rank) {
 }
 
 // The two halves of a barrier among all threads of the cluster that have not exited. Whole warps call them, in turn.
-INLINE void arrive_at_cluster() { asm volatile("barrier.cluster.arrive.release.aligned;" ::: "memory"); }
-INLINE void wait_for_cluster() { asm volatile("barrier.cluster.wait.acquire.aligned;" ::: "memory"); }
+INLINE void arrive_at_cluster() {
+    asm volatile("barrier.cluster.arrive.release.aligned;" ::: "memory");
+}
+INLINE void wait_for_cluster() {
+    asm volatile("barrier.cluster.wait.acquire.aligned;" ::: "memory");
+}
 
 // An arrival that publishes none of the thread's writes, and so need not wait for them.
-INLINE void arrive_at_cluster_relaxed() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }
+INLINE void arrive_at_cluster_relaxed() {
+    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+}
 
 // An mbarrier is 8 aligned bytes. Its phase ends when all arrivals, and all the bytes that they announced, are in.
 INLINE void initialise_barrier(SharedAddress barrier, int arrivals) {
@@ -23,7 +29,9 @@ INLINE void initialise_barrier(SharedAddress barrier, int arrivals) {
 }
 
 // Followed by a block or cluster barrier, even a relaxed one, makes this thread's new mbarriers usable.
-INLINE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+INLINE void publish_barriers() {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
 
 INLINE void arrive(SharedAddress barrier) {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");

@@ -57,7 +57,9 @@ DEFINE_STORE(store_global, "st.global", GlobalAddress, "l")
 DEFINE_STORE(store_shared, "st.shared", SharedAddress, "r")
 
 // The address need not be aligned.
-INLINE void prefetch_to_l2(GlobalAddress address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+INLINE void prefetch_to_l2(GlobalAddress address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 
 // Atomics that order memory across the GPU. Those that write return the old value.
 INLINE u64 load_acquire(GlobalAddress address) {
@@ -94,7 +96,9 @@ INLINE void copy_async(SharedAddress target, GlobalAddress source, int valid_byt
 }
 
 // Makes a group, which may be empty, of this thread's copies since the last.
-INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+INLINE void commit_copies() {
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
 
 template <int GROUPS>
 INLINE void wait_until_copies_pending() {

@@ -32,18 +32,36 @@ INLINE To bit_cast(const From &from) {
 }
 
 // Each rounds exactly once, and is never fused with a neighbour.
-INLINE float multiply(float left, float right) { return __fmul_rn(left, right); }
-INLINE float add(float left, float right) { return __fadd_rn(left, right); }
-INLINE float multiply_add(float left, float right, float addend) { return __fmaf_rn(left, right, addend); }
+INLINE float multiply(float left, float right) {
+    return __fmul_rn(left, right);
+}
+INLINE float add(float left, float right) {
+    return __fadd_rn(left, right);
+}
+INLINE float multiply_add(float left, float right, float addend) {
+    return __fmaf_rn(left, right, addend);
+}
 
-INLINE u32 multiply_high(u32 left, u32 right) { return __umulhi(left, right); }
+INLINE u32 multiply_high(u32 left, u32 right) {
+    return __umulhi(left, right);
+}
 
 // Each nibble of `selector` picks one of the eight bytes of high:low for the result's byte at the same place.
-INLINE u32 permute_bytes(u32 low, u32 high, u32 selector) { return __byte_perm(low, high, selector); }
+INLINE u32 permute_bytes(u32 low, u32 high, u32 selector) {
+    return __byte_perm(low, high, selector);
+}
 
 // Approximations, for making test data.
-INLINE float rough_log(float value) { return __logf(value); }
-INLINE float rough_cos(float radians) { return __cosf(radians); }
-INLINE float square_root(float value) { return __fsqrt_rn(value); }
+INLINE float rough_log(float value) {
+    return __logf(value);
+}
+INLINE float rough_cos(float radians) {
+    return __cosf(radians);
+}
+INLINE float square_root(float value) {
+    return __fsqrt_rn(value);
+}
 
-INLINE double round_to_whole(double value) { return rint(value); }
+INLINE double round_to_whole(double value) {
+    return rint(value);
+}

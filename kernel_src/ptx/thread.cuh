@@ -21,9 +21,15 @@ using ClusterAddress = u32; // in that of any block of the cluster
 
 constexpr int WARP_THREADS = 32;
 
-INLINE int thread_index() { return threadIdx.x; }
-INLINE int block_index() { return blockIdx.x; }
-INLINE int block_count() { return gridDim.x; }
+INLINE int thread_index() {
+    return threadIdx.x;
+}
+INLINE int block_index() {
+    return blockIdx.x;
+}
+INLINE int block_count() {
+    return gridDim.x;
+}
 
 // The start of the block's dynamic shared memory, aligned to 1024 bytes.
 INLINE SharedAddress shared_base() {
@@ -31,8 +37,12 @@ INLINE SharedAddress shared_base() {
     return static_cast<SharedAddress>(__cvta_generic_to_shared(shared_memory));
 }
 
-INLINE void sync_warp() { __syncwarp(); }
-INLINE void sync_block() { __syncthreads(); }
+INLINE void sync_warp() {
+    __syncwarp();
+}
+INLINE void sync_block() {
+    __syncthreads();
+}
 
 // A barrier, numbered 1 to 15, among `threads` threads in whole warps.
 INLINE void sync_group(int barrier, int threads) {
@@ -51,8 +61,12 @@ INLINE bool sync_group_any(int barrier, int threads, bool flag) {
 }
 
 // These three take the whole warp.
-INLINE int shuffle_from(int value, int lane) { return __shfl_sync(~0u, value, lane); }
-INLINE double shuffle_xor(double value, int lane_mask) { return __shfl_xor_sync(~0u, value, lane_mask); }
+INLINE int shuffle_from(int value, int lane) {
+    return __shfl_sync(~0u, value, lane);
+}
+INLINE double shuffle_xor(double value, int lane_mask) {
+    return __shfl_xor_sync(~0u, value, lane_mask);
+}
 
 // True in one lane, always the same. Unlike a test of the lane, it lets the compiler keep using uniform registers.
 INLINE bool elect_one() {

@@ -6,7 +6,9 @@
 #include <ptx/thread.cuh>
 
 // Maps are passed by reference into the kernel's argument, never copied.
-INLINE void prefetch_map(const jg_tensor_map &map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
+INLINE void prefetch_map(const jg_tensor_map &map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
 
 // The whole box's bytes count towards `barrier`, those outside the tensor too, which are zero.
 INLINE void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
@@ -34,7 +36,9 @@ INLINE void store_box(const jg_tensor_map &map, int inner, int outer, int batch,
 }
 
 // Makes a group of this thread's box stores since the last.
-INLINE void commit_box_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+INLINE void commit_box_stores() {
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
 
 // Waits until all but the latest GROUPS have read their shared memory. A block must not exit before all have.
 template <int GROUPS>
@@ -43,4 +47,6 @@ INLINE void wait_until_box_stores_reading() {
 }
 
 // Followed by a barrier, makes this thread's writes to shared memory visible to box stores and wgmma.
-INLINE void publish_shared_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+INLINE void publish_shared_writes() {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}

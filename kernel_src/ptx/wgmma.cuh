@@ -6,9 +6,13 @@
 #include <ptx/wgmma_registers.cuh>
 
 // Comes before the first multiplication, and again whenever other instructions have touched the sums.
-INLINE void begin_multiplies() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+INLINE void begin_multiplies() {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
 
-INLINE void commit_multiplies() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+INLINE void commit_multiplies() {
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
 
 template <int GROUPS>
 INLINE void wait_until_multiplies_pending() {
@@ -16,8 +20,12 @@ INLINE void wait_until_multiplies_pending() {
 }
 
 // Keeps the compiler from moving a use of a sum across the instructions above.
-INLINE void pin(float &sum) { asm volatile("" : "+f"(sum)::"memory"); }
-INLINE void pin(int &sum) { asm volatile("" : "+r"(sum)::"memory"); }
+INLINE void pin(float &sum) {
+    asm volatile("" : "+f"(sum)::"memory");
+}
+INLINE void pin(int &sum) {
+    asm volatile("" : "+r"(sum)::"memory");
+}
 
 // sums[64 x TILE_N] = a[64 x 32 bytes] * b[32 bytes x TILE_N], plus the old sums if `accumulate`. `a` and `b` are
 // shared-memory descriptors. Warp w holds rows 16 w to 16 w + 15, as one mma.sync fragment for each 8 columns.

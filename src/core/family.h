@@ -25,13 +25,14 @@ typedef struct jg_knob {
 
 /* A family's knobs, by their place in its table, applied to a key on a device. */
 typedef struct jg_config {
-    const jg_key *key; /* never empty; see JG_LAUNCH_LIMIT */
+    const jg_key *key; /* never empty, and within the limits below */
     const jg_device *device;
     const int *knobs;
 } jg_config;
 
-/* Families see m, n and batch up to this, and at most this many 16 x 8 tiles: larger problems are launched in parts. */
-#define JG_LAUNCH_LIMIT ((int64_t)1 << 30)
+/* Families see m, n and batch up to the first limit, and 8 x 8 tiles up to the second; larger problems are launched
+ * in parts. So knobs that are legal for a key must stay legal when its m, n or batch shrinks. */
+enum { JG_LAUNCH_SIZE_LIMIT = 1 << 30, JG_LAUNCH_TILE_LIMIT = 1 << 27 };
 
 typedef struct jg_proposals {
     int count;

@@ -27,6 +27,9 @@ typedef struct jg_cubin_id {
     char source_hash[33]; /* hexadecimal; of the source file and all that it includes */
 } jg_cubin_id;
 
+/* A few spilled registers land outside the main loop, and cost nothing that can be measured. */
+enum { JG_TOLERATED_SPILL_BYTES = 64 };
+
 typedef struct jg_cubin {
     jg_cubin_id id;
     void *image; /* from malloc */

@@ -26,6 +26,11 @@ jg_settings jg_candidate_settings(const jg_candidate *candidate);
 /* Fails with UNSUPPORTED for a family, a knob or a value that the tables lack. */
 jitgemm_status jg_candidate_from_settings(const jg_settings *settings, jg_candidate *candidate, jg_error *error);
 
+bool jg_knob_allows(const jg_knob *knob, int value);
+
+/* The place of a knob in jg_candidate.knobs, or -1. */
+int jg_candidate_find_knob(const jg_family *family, const char *name);
+
 /* NULL if the candidate, with each knob in its range, can compute this key on this device. */
 const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 
@@ -33,6 +38,13 @@ const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_k
 double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 
-/* The family's kernel, then that of each pre-pass. Returns how many. */
-enum { JG_MAX_PLAN_KERNELS = 3 };
+/* The problem that the family is handed for a part that fits one launch: swapped, and aligned where it is repacked. */
+jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key);
+
+static inline bool jg_candidate_repacks(const jg_candidate *candidate, jg_operand operand) {
+    return candidate->knobs[operand == JG_A ? JG_REPACK_A : JG_REPACK_B];
+}
+
+/* The family's kernel, then that of the pre-pass, if any. Returns how many. */
+enum { JG_MAX_PLAN_KERNELS = 2 };
 int jg_candidate_recipes(const jg_candidate *candidate, const jg_key *key, jg_recipe recipes[JG_MAX_PLAN_KERNELS]);

@@ -1,4 +1,5 @@
-/* From recipes to loaded kernels: out of memory, else the database, else the compiler. Thread-safe. */
+/* From recipes to loaded kernels: out of memory, else the database, else the compiler. Thread-safe, and no lock is
+ * held while compiling or loading. */
 #pragma once
 
 #include "gpu/gpu.h"
@@ -10,6 +11,27 @@ typedef struct jg_kernels jg_kernels;
 jitgemm_status jg_kernels_open(jg_store *store, jg_kernels **kernels, jg_error *error);
 void jg_kernels_close(jg_kernels *kernels); /* NULL is allowed */
 
+/* How many kernels NVRTC has compiled for this cache. */
+int jg_kernels_compiled(const jg_kernels *kernels);
+
 /* The caller gets a reference to the kernel, loaded in `context`, which is current. */
 jitgemm_status jg_kernels_load(jg_kernels *kernels, jg_context *context, const jg_recipe *recipe, jg_kernel **kernel,
                                jg_error *error);
+
+/* The caller owns cubin->image. */
+jitgemm_status jg_kernels_cubin(jg_kernels *kernels, const char *arch, const jg_recipe *recipe, jg_cubin *cubin,
+                                jg_error *error);
+
+/* Unloads the oldest kernels that nothing uses, if there are many. It can wait for running kernels. */
+void jg_kernels_trim(jg_kernels *kernels);
+
+/* Brings many cubins into memory, compiling those that are nowhere on all cores at once. */
+typedef struct jg_fetch jg_fetch;
+jitgemm_status jg_fetch_start(jg_kernels *kernels, const char *arch, const jg_recipe *recipes, int count,
+                              jg_fetch **fetch, jg_error *error);
+
+/* Waits for the next, and gives its place in `recipes` whether or not it failed. Call it at most `count` times. */
+jitgemm_status jg_fetch_next(jg_fetch *fetch, int *index, jg_error *error);
+
+/* Abandons the rest. NULL is allowed. */
+void jg_fetch_finish(jg_fetch *fetch);

@@ -19,4 +19,3 @@ jitgemm_status jg_runtime_tune(jitgemm_runtime *runtime, const jg_key *key, cons
 
 /* How the plan that serves this key in this context came about. False if no call has prepared one. */
 bool jg_runtime_outcome(jitgemm_runtime *runtime, const jg_context *context, const jg_key *key, jg_outcome *outcome);
-

@@ -1,0 +1,21 @@
+/* The cost model that all tiled families share. It only has to rank well enough for the race to hold the winner. */
+#pragma once
+
+#include "families/schedule.h"
+
+/* What a family knows about one of its blocks. */
+typedef struct jg_block_cost {
+    int worker_blocks, blocks_per_sm;
+    double start_us;      /* from the launch to the first multiplication */
+    double step_us;       /* of its SM's time, for one K tile */
+    double step_wait_us;  /* the least that a K tile takes, however idle the SM */
+    double step_l2_bytes; /* that a whole worker reads for one K tile */
+    double between_us;    /* of its SM's time, from one tile to the next */
+    double tile_least_us; /* the least that a tile takes, however short K is */
+    double finish_us;     /* after the last multiplication */
+} jg_block_cost;
+
+double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block);
+
+/* The larger of two times that overlap, and somewhat more where they are close. */
+double jg_overlapped_us(double first_us, double second_us);

@@ -1,0 +1,437 @@
+/* The family of kernel_src/hopper.cu: TMA and wgmma, with producer and consumer warpgroups. */
+#include "families/cost.h"
+#include "families/operands.h"
+
+#include <arguments/hopper.h>
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    CONSUMERS,
+    PING_PONG,
+    TILE_M,
+    TILE_N,
+    TILE_K_BYTES,
+    SWIZZLE_BYTES,
+    CLUSTER_M,
+    CLUSTER_N,
+    BLOCKS_PER_SM,
+    REDUCE,
+    SPLIT_K,
+    STREAM_WAVES,
+    PERSISTENT,
+    DEFER_STORES,
+    SLAB_BUFFERS,
+    STAGES,
+    BANDS_ARE_COLUMNS,
+    BAND_TILES,
+    DEPENDENT_LAUNCH,
+    KNOBS
+};
+
+static const jg_knob knobs[KNOBS] = {
+    [CONSUMERS] = {"consumers", JG_KNOB_COMPILED, 1, 3, 1, 1},
+    [PING_PONG] = {"ping_pong", JG_KNOB_COMPILED, 0, 1, 1, 0},
+    [TILE_M] = {"tile_m", JG_KNOB_COMPILED, 64, 256, 64, 64},
+    [TILE_N] = {"tile_n", JG_KNOB_COMPILED, 8, 256, 8, 64},
+    [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 64, 256, 0, 128},
+    [SWIZZLE_BYTES] = {"swizzle_bytes", JG_KNOB_COMPILED, 32, 128, 0, 128},
+    [CLUSTER_M] = {"cluster_m", JG_KNOB_COMPILED, 1, 4, 0, 1},
+    [CLUSTER_N] = {"cluster_n", JG_KNOB_COMPILED, 1, 4, 0, 1},
+    [BLOCKS_PER_SM] = {"blocks_per_sm", JG_KNOB_LAUNCH, 1, 2, 1, 1},
+    [REDUCE] = {"reduce", JG_KNOB_COMPILED, JG_REDUCE_NONE, JG_REDUCE_IN_WORKSPACE, 1, JG_REDUCE_NONE},
+    [SPLIT_K] = {"split_k", JG_KNOB_LAUNCH, 1, 256, 1, 1},
+    [STREAM_WAVES] = {"stream_waves", JG_KNOB_LAUNCH, 0, 1, 1, 0},
+    [PERSISTENT] = {"persistent", JG_KNOB_LAUNCH, 0, 1, 1, 1},
+    [DEFER_STORES] = {"defer_stores", JG_KNOB_COMPILED, 0, 1, 1, 0},
+    [SLAB_BUFFERS] = {"slab_buffers", JG_KNOB_COMPILED, 2, 4, 1, 2},
+    [STAGES] = {"stages", JG_KNOB_POLISH, 2, JG_MAX_STAGES, 1, 2},
+    [BANDS_ARE_COLUMNS] = {"bands_are_columns", JG_KNOB_POLISH, 0, 1, 1, 0},
+    [BAND_TILES] = {"band_tiles", JG_KNOB_POLISH, 1, 256, 1, 1},
+    [DEPENDENT_LAUNCH] = {"dependent_launch", JG_KNOB_POLISH, JG_DEPENDENT_OFF, JG_DEPENDENT_AT_ONCE, 1,
+                          JG_DEPENDENT_OFF},
+};
+
+/* ---- What the knobs make of a block ---- */
+
+typedef struct block {
+    jg_operand_tile tiles[2];
+    int consumer_rows;
+    int sum_registers, held_registers; /* of a consumer thread */
+    int register_chunks;               /* of misaligned operands, that a producer thread moves for each stage */
+    int most_per_sm;                   /* as its registers allow */
+    int plane_blocks, cluster_blocks;
+    int stage_bytes, slab_bytes;
+} block;
+
+static bool is_aligned(const jg_key *key, jg_operand operand) {
+    return key->formats[operand].align_bytes == JG_FULL_ALIGN_BYTES;
+}
+
+static int output_bytes(const jg_key *key) {
+    return jg_type_bytes(key->formats[JG_D].type);
+}
+
+static int slab_columns(const jg_config *config) {
+    return JG_SLAB_COLUMNS(config->knobs[TILE_N], output_bytes(config->key));
+}
+
+static int registers_to_hold_slabs(const jg_config *config, int rows) {
+    const int columns = (int)jg_round_up(config->knobs[TILE_N], slab_columns(config));
+    return rows * columns * output_bytes(config->key) / 4 / JG_WARPGROUP_THREADS;
+}
+
+/* Needs the knobs up to CLUSTER_N. Later ones count as far as they are set. */
+static block block_of(const jg_config *config) {
+    const int *knob = config->knobs;
+    block b = {
+        .consumer_rows = knob[TILE_M] / (knob[PING_PONG] ? 1 : knob[CONSUMERS]),
+        .plane_blocks = knob[CLUSTER_M] * knob[CLUSTER_N],
+        .slab_bytes = knob[CONSUMERS] * knob[SLAB_BUFFERS] * JG_SLAB_BUFFER_BYTES(knob[TILE_N]),
+    };
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        b.tiles[input] = jg_operand_tile_of(config->key, input, knob[input == JG_A ? TILE_M : TILE_N],
+                                            knob[TILE_K_BYTES], knob[SWIZZLE_BYTES]);
+        if (!is_aligned(config->key, input))
+            b.register_chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
+    }
+    b.stage_bytes = jg_stage_bytes(b.tiles);
+    b.sum_registers = b.consumer_rows * knob[TILE_N] / JG_WARPGROUP_THREADS;
+    b.held_registers = knob[DEFER_STORES] ? registers_to_hold_slabs(config, b.consumer_rows) : 0;
+    b.most_per_sm = JG_HOPPER_BLOCKS_PER_SM(knob[CONSUMERS], b.sum_registers + b.held_registers, b.register_chunks > 0);
+    b.cluster_blocks = b.plane_blocks * (knob[REDUCE] == JG_REDUCE_IN_CLUSTER ? (int)jg_max(1, knob[SPLIT_K]) : 1);
+    return b;
+}
+
+static jg_tiling tiling_of(const jg_config *config, const block *b) {
+    const int *knob = config->knobs;
+    return (jg_tiling){
+        .rows = knob[TILE_M] * knob[CLUSTER_M],
+        .columns = knob[TILE_N] * knob[CLUSTER_N],
+        .depth = b->tiles[JG_A].depth,
+        .resident_workers =
+            config->device->resident_clusters[jg_min(b->cluster_blocks, JG_MAX_CLUSTER_BLOCKS)] * knob[BLOCKS_PER_SM],
+        .persistent = knob[PERSISTENT],
+        .reduce = knob[REDUCE],
+        .split_k = knob[SPLIT_K],
+        .stream_waves = knob[STREAM_WAVES],
+        .band_tiles = knob[BAND_TILES],
+        .bands_are_columns = knob[BANDS_ARE_COLUMNS],
+    };
+}
+
+/* A block with only one tile stages its results over the ring, which it no longer needs by then. */
+static int shared_bytes_of(const jg_config *config, const block *b, int stages) {
+    const int *knob = config->knobs;
+    const int ring_bytes = stages * b->stage_bytes;
+    if (knob[PERSISTENT]) return JG_BARRIER_BYTES + ring_bytes + b->slab_bytes;
+    const bool whole_tile = knob[REDUCE] == JG_REDUCE_IN_CLUSTER;
+    return JG_BARRIER_BYTES + (int)jg_max(ring_bytes, whole_tile
+                                                          ? jg_sum_tile_bytes(config->key, knob[TILE_M], knob[TILE_N])
+                                                          : b->slab_bytes);
+}
+
+/* The system keeps 1 KiB for each block. */
+static int shared_limit_bytes(const jg_device *device, int blocks_per_sm) {
+    return (int)jg_min(device->shared_bytes_per_block, device->shared_bytes_per_sm / blocks_per_sm - 1024);
+}
+
+/* The registers that a consumer thread can spend on D without spilling. */
+static int d_register_limit(const jg_config *config, const block *b) {
+    const int *knob = config->knobs;
+    if (knob[CONSUMERS] == 3) return b->register_chunks ? 64 : 96;
+    if (knob[CONSUMERS] == 2 && b->register_chunks) return 104;
+    return knob[REDUCE] == JG_REDUCE_NONE && !config->key->bias_type ? 208 : 176;
+}
+
+static const char *reject_block_reason(const jg_config *config, const block *b) {
+    const int *knob = config->knobs;
+    if (knob[PING_PONG] && knob[CONSUMERS] != 2) return "ping_pong takes two consumers";
+    if (b->consumer_rows != JG_WGMMA_ROWS && b->consumer_rows != 2 * JG_WGMMA_ROWS)
+        return "a consumer takes 64 or 128 rows";
+    if (jg_type_is_integer(config->key->formats[JG_A].type) && knob[TILE_N] > 32 && knob[TILE_N] % 16)
+        return "integer tiles wider than 32 are multiples of 16";
+    if (b->sum_registers + b->held_registers > d_register_limit(config, b))
+        return "a consumer would need too many registers";
+    if (12 * b->register_chunks > jg_min(168, JG_HOPPER_ENTRY_REGISTERS(knob[CONSUMERS], b->most_per_sm)))
+        return "the producer would need too many registers";
+    if (b->register_chunks && b->plane_blocks > 1) return "only aligned operands can be multicast";
+    if (b->tiles[JG_A].lines % (8 * knob[CLUSTER_N]) || b->tiles[JG_B].lines % (8 * knob[CLUSTER_M]))
+        return "a block multicasts a multiple of 8 lines";
+    if (b->cluster_blocks > JG_MAX_CLUSTER_BLOCKS) return "a cluster has at most 8 blocks";
+    return NULL;
+}
+
+static const char *reject_reason(const jg_config *config) {
+    const int *knob = config->knobs;
+    const block b = block_of(config);
+    const char *reason = reject_block_reason(config, &b);
+    if (reason) return reason;
+    if (config->key->k > JG_LAUNCH_SIZE_LIMIT) return "K is past the reach of TMA's coordinates";
+    if (knob[BLOCKS_PER_SM] > b.most_per_sm) return "the registers do not allow that many blocks on an SM";
+    if (shared_bytes_of(config, &b, knob[STAGES]) > shared_limit_bytes(config->device, knob[BLOCKS_PER_SM]))
+        return "the stages do not fit in shared memory";
+    if ((knob[PING_PONG] || knob[DEFER_STORES]) && !knob[PERSISTENT])
+        return "only persistent blocks have a next tile to overlap";
+    if (knob[DEFER_STORES] && (knob[PING_PONG] || !is_aligned(config->key, JG_D)))
+        return "defer_stores needs an aligned D, and no ping_pong";
+    const jg_tiling tiling = tiling_of(config, &b);
+    return jg_tiling_reject_reason(&tiling, config->key);
+}
+
+/* ---- Proposals ---- */
+
+static void propose_tile_m(const jg_config *config, jg_proposals *proposals) {
+    const int least = JG_WGMMA_ROWS * (config->knobs[PING_PONG] ? 1 : config->knobs[CONSUMERS]);
+    for (int rows = least; rows <= 2 * least && rows <= knobs[TILE_M].max; rows += least)
+        if (rows - JG_WGMMA_ROWS < config->key->m) jg_propose(proposals, rows);
+}
+
+/* Only the narrowest width for each number of tiles, and no narrow ones where wide ones would fill several waves. */
+static void propose_tile_n(const jg_config *config, jg_proposals *proposals) {
+    const jg_key *key = config->key;
+    const int64_t tiles_down = jg_divide_up(key->m, config->knobs[TILE_M]) * key->batch;
+    const bool integers = jg_type_is_integer(key->formats[JG_A].type);
+    int64_t narrower_across = 0;
+    for (int width = 8; width <= knobs[TILE_N].max; width += 8) {
+        const int64_t across = jg_divide_up(key->n, width);
+        if (width % 16 && (integers ? width > 32 : width > 64 && across > 4)) continue;
+        if (across == narrower_across) continue;
+        if (width < 64 && across > 1 && tiles_down * across > 4 * (int64_t)config->device->sm_count) continue;
+        narrower_across = across;
+        jg_propose(proposals, width);
+    }
+}
+
+static void propose_tile_k(const jg_config *config, jg_proposals *proposals) {
+    const int64_t k_bytes = config->key->k * jg_type_bytes(config->key->formats[JG_A].type);
+    const int lines = config->knobs[TILE_M] + config->knobs[TILE_N];
+    if (k_bytes > 64) jg_propose(proposals, 128);
+    if (k_bytes <= 64 || lines > 384) jg_propose(proposals, 64);
+    if (k_bytes >= 512 && lines <= 192) jg_propose(proposals, 256);
+}
+
+/* An MN-major tile is loaded in whole panels, so narrower ones can save bytes. */
+static void propose_swizzle(const jg_config *config, jg_proposals *proposals) {
+    const int past_panel = config->knobs[TILE_N] % 64;
+    jg_propose(proposals, 128);
+    if (!jg_key_is_k_major(config->key, JG_B) && config->knobs[TILE_N] > 64 && past_panel > 0 && past_panel <= 32)
+        jg_propose(proposals, 64);
+}
+
+static void propose_cluster_side(int64_t extent, int tile_side, int most, jg_proposals *proposals) {
+    const int64_t tiles = jg_divide_up(extent, tile_side);
+    for (int side = 1; side <= most; side *= 2)
+        if (tiles % side == 0 || (side == 2 && tiles > 4)) jg_propose(proposals, side);
+}
+
+static void propose_reduce(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
+                           jg_proposals *proposals) {
+    const int64_t wave = tiling->resident_workers;
+    if (!config->knobs[PING_PONG] || counts->tiles > wave) jg_propose(proposals, JG_REDUCE_NONE);
+    if (2 * counts->tiles <= wave && counts->k_tiles >= 2) jg_propose(proposals, JG_REDUCE_IN_CLUSTER);
+    const int64_t idle = jg_round_up(counts->tiles, wave) - counts->tiles;
+    if (counts->k_tiles >= 16 && 50 * idle > counts->tiles) jg_propose(proposals, JG_REDUCE_IN_WORKSPACE);
+}
+
+static void propose_split(const jg_config *config, const block *b, const jg_tiling *tiling,
+                          const jg_tile_counts *counts, jg_proposals *proposals) {
+    if (tiling->reduce == JG_REDUCE_IN_WORKSPACE) jg_propose_stream_split(tiling, config->key, proposals);
+    for (int split = 2; tiling->reduce == JG_REDUCE_IN_CLUSTER && split * b->plane_blocks <= JG_MAX_CLUSTER_BLOCKS;
+         ++split)
+        if (counts->tiles * split <= tiling->resident_workers) jg_propose(proposals, split);
+    if (proposals->count == 0) jg_propose(proposals, tiling->reduce == JG_REDUCE_NONE ? 1 : 2);
+}
+
+/* As many as fit and can be used; then as many as leave room for the next kernel's block; then fewer. */
+static void propose_stages(const jg_config *config, const block *b, const jg_tile_counts *counts,
+                           jg_proposals *proposals) {
+    const int *knob = config->knobs;
+    const int64_t own_k_tiles = jg_divide_up(counts->k_tiles, knob[REDUCE] == JG_REDUCE_IN_CLUSTER ? knob[SPLIT_K] : 1);
+    const int64_t useful = jg_min(knob[PERSISTENT] ? JG_MAX_STAGES : own_k_tiles, JG_MAX_STAGES);
+    const int fixed_bytes = JG_BARRIER_BYTES + (knob[PERSISTENT] ? b->slab_bytes : 0);
+    const int most =
+        (int)jg_min(useful, (shared_limit_bytes(config->device, knob[BLOCKS_PER_SM]) - fixed_bytes) / b->stage_bytes);
+    const int in_half = (shared_limit_bytes(config->device, 2 * knob[BLOCKS_PER_SM]) - fixed_bytes) / b->stage_bytes;
+    jg_propose(proposals, (int)jg_max(2, most));
+    if (in_half >= 3 && in_half < most) jg_propose(proposals, in_half);
+    if (most > 4) jg_propose(proposals, most * 3 / 4 + (most == 5));
+    if (in_half >= 6 && in_half <= most) jg_propose(proposals, in_half * 2 / 3);
+}
+
+static void propose_for_block(const jg_config *config, int knob, jg_proposals *proposals) {
+    const int *set = config->knobs;
+    const block b = block_of(config);
+    if (knob == BLOCKS_PER_SM) {
+        for (int blocks = 1; blocks <= b.most_per_sm; ++blocks) jg_propose(proposals, blocks);
+        return;
+    }
+    const jg_tiling tiling = tiling_of(config, &b);
+    const jg_tile_counts counts = jg_tiling_counts(&tiling, config->key);
+    const bool several_waves = counts.tiles > tiling.resident_workers;
+    switch (knob) {
+    case REDUCE: propose_reduce(config, &tiling, &counts, proposals); break;
+    case SPLIT_K: propose_split(config, &b, &tiling, &counts, proposals); break;
+    case STREAM_WAVES:
+        jg_propose(proposals, 0);
+        if (tiling.reduce == JG_REDUCE_IN_WORKSPACE && several_waves && tiling.split_k == 2) jg_propose(proposals, 1);
+        break;
+    case PERSISTENT:
+        jg_propose(proposals,
+                   tiling.reduce == JG_REDUCE_IN_WORKSPACE || (tiling.reduce == JG_REDUCE_NONE && several_waves));
+        break;
+    case DEFER_STORES:
+        jg_propose(proposals, 0);
+        if (several_waves && set[CONSUMERS] > 1 && !set[PING_PONG]) jg_propose(proposals, 1);
+        break;
+    case SLAB_BUFFERS: jg_propose(proposals, set[PERSISTENT] && counts.k_tiles > 4 ? 2 : 4); break;
+    case STAGES: propose_stages(config, &b, &counts, proposals); break;
+    case BANDS_ARE_COLUMNS: jg_propose_band_direction(&tiling, config->key, proposals); break;
+    default: jg_propose_band_tiles(&tiling, config->key, proposals);
+    }
+}
+
+static void propose(const jg_config *config, int knob, jg_proposals *proposals) {
+    const int *set = config->knobs;
+    const bool by_tma = is_aligned(config->key, JG_A) && is_aligned(config->key, JG_B);
+    switch (knob) {
+    case CONSUMERS:
+        for (int consumers = 1; consumers <= knobs[CONSUMERS].max; ++consumers) jg_propose(proposals, consumers);
+        break;
+    case PING_PONG:
+        jg_propose(proposals, 0);
+        if (set[CONSUMERS] == 2) jg_propose(proposals, 1);
+        break;
+    case TILE_M: propose_tile_m(config, proposals); break;
+    case TILE_N: propose_tile_n(config, proposals); break;
+    case TILE_K_BYTES: propose_tile_k(config, proposals); break;
+    case SWIZZLE_BYTES: propose_swizzle(config, proposals); break;
+    case CLUSTER_M: propose_cluster_side(config->key->m, set[TILE_M], by_tma ? 2 : 1, proposals); break;
+    case CLUSTER_N: propose_cluster_side(config->key->n, set[TILE_N], by_tma ? 2 : 1, proposals); break;
+    case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config->device, proposals); break;
+    default: propose_for_block(config, knob, proposals);
+    }
+}
+
+/* ---- Cost ---- */
+
+static double estimate_us(const jg_config *config) {
+    const int *knob = config->knobs;
+    const jg_key *key = config->key;
+    const block b = block_of(config);
+    const jg_tiling tiling = tiling_of(config, &b);
+    const double elements = knob[TILE_M] * knob[TILE_N];
+
+    /* Each wgmma reads its 64 rows of A and all of B from shared memory. */
+    const double tensor_us = elements * knob[TILE_K_BYTES] / config->device->sm_flops_per_us / 0.85;
+    const double operand_bytes =
+        (double)knob[TILE_M] / JG_WGMMA_ROWS * (JG_WGMMA_ROWS + knob[TILE_N]) * knob[TILE_K_BYTES];
+    const double inner_us = jg_overlapped_us(tensor_us, operand_bytes / 200e3) * (knob[CONSUMERS] == 1 ? 1.05 : 1);
+    const double a_bytes = fmin(1, (double)key->m / knob[TILE_M]) * b.tiles[JG_A].bytes;
+    const double b_bytes = fmin(1, (double)key->n / knob[TILE_N]) * b.tiles[JG_B].bytes;
+    const double fill_us = (a_bytes + b_bytes) / 90e3 + 0.04 * b.register_chunks;
+
+    const double store_us = is_aligned(key, JG_D) ? elements * output_bytes(key) / 45e3 : elements / 7e3;
+    const double cluster_us = knob[REDUCE] == JG_REDUCE_IN_CLUSTER ? 0.7 + elements / 8e3 : 0;
+    const bool hidden = knob[PING_PONG] || knob[DEFER_STORES] || knob[BLOCKS_PER_SM] > 1;
+    const jg_block_cost cost = {
+        .worker_blocks = b.plane_blocks,
+        .blocks_per_sm = knob[BLOCKS_PER_SM],
+        .start_us = 1.8 + (b.cluster_blocks > 1 ? 0.2 : 0),
+        .step_us = jg_overlapped_us(inner_us, fill_us),
+        .step_wait_us = b.register_chunks ? 1.0 : fmax(0.06, 1.0 / (knob[STAGES] - 1)),
+        .step_l2_bytes = a_bytes * knob[CLUSTER_M] + b_bytes * knob[CLUSTER_N],
+        .between_us = hidden ? 0.1 : 0.3 + store_us,
+        .tile_least_us = store_us + 0.3,
+        .finish_us = 0.3 + store_us + cluster_us,
+    };
+    return jg_estimate_us(config, &tiling, &cost);
+}
+
+/* ---- Launch ---- */
+
+static int64_t workspace_bytes(const jg_config *config) {
+    if (config->knobs[REDUCE] != JG_REDUCE_IN_WORKSPACE) return 0;
+    const block b = block_of(config);
+    const jg_tiling tiling = tiling_of(config, &b);
+    return jg_tiling_workspace_bytes(&tiling);
+}
+
+/* Strides that are never taken may be misaligned or zero, so they are given harmless values. */
+static void request_map(jg_launch *launch, size_t argument_offset, const jg_problem *problem, jg_operand operand,
+                        int box_lines, int box_line_bytes) {
+    const jg_storage *storage = &problem->storage[operand];
+    const jg_extent extent = jg_key_extent(&problem->key, operand);
+    const int element_bytes = jg_type_bytes(problem->key.formats[operand].type);
+    const int64_t line_bytes = jg_round_up(storage->ld * element_bytes, JG_FULL_ALIGN_BYTES);
+    const bool batched = storage->batch_stride != 0;
+    launch->maps[launch->map_count++] = (jg_tensor_map_request){
+        .argument_offset = argument_offset,
+        .address = storage->address,
+        .element_bytes = element_bytes,
+        .extents = {(uint64_t)extent.inner, (uint64_t)extent.outer, batched ? (uint64_t)problem->key.batch : 1},
+        .stride_bytes = {(uint64_t)line_bytes,
+                         (uint64_t)(batched ? storage->batch_stride * element_bytes : line_bytes)},
+        .box = {(uint32_t)(box_line_bytes / element_bytes), (uint32_t)box_lines},
+        .swizzle_bytes = box_line_bytes,
+    };
+}
+
+static void describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
+    const int *knob = config->knobs;
+    const jg_key *key = config->key;
+    const block b = block_of(config);
+    const jg_tiling tiling = tiling_of(config, &b);
+    jg_hopper_arguments arguments = {
+        .schedule = jg_tiling_describe(&tiling, key, workspace),
+        .split_k = jg_divisor_of(knob[SPLIT_K]),
+        .stages = knob[STAGES],
+        .slab_offset = JG_BARRIER_BYTES + (knob[PERSISTENT] ? knob[STAGES] * b.stage_bytes : 0),
+        .a_batch_step = problem->storage[JG_A].batch_stride != 0,
+        .b_batch_step = problem->storage[JG_B].batch_stride != 0,
+        .dependent_launch = knob[DEPENDENT_LAUNCH],
+        .d = jg_describe_output(problem),
+    };
+    *launch = (jg_launch){
+        .blocks = arguments.schedule.workers * b.cluster_blocks,
+        .threads = (knob[CONSUMERS] + 1) * JG_WARPGROUP_THREADS,
+        .cluster_blocks = b.cluster_blocks,
+        .shared_bytes = shared_bytes_of(config, &b, knob[STAGES]),
+        .dependent = knob[DEPENDENT_LAUNCH] != JG_DEPENDENT_OFF,
+    };
+
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        const jg_operand_tile *tile = &b.tiles[input];
+        const size_t map_offset =
+            input == JG_A ? offsetof(jg_hopper_arguments, a_map) : offsetof(jg_hopper_arguments, b_map);
+        if (is_aligned(key, input))
+            request_map(launch, map_offset, problem, input, tile->lines / knob[input == JG_A ? CLUSTER_N : CLUSTER_M],
+                        tile->panel_bytes);
+        else
+            *(input == JG_A ? &arguments.a : &arguments.b) =
+                jg_describe_iterator(problem, input, tile, JG_WARPGROUP_THREADS);
+    }
+    if (is_aligned(key, JG_D) && knob[REDUCE] != JG_REDUCE_IN_CLUSTER) {
+        const bool row_major = key->formats[JG_D].order == JITGEMM_ROW_MAJOR;
+        request_map(launch, offsetof(jg_hopper_arguments, d_map), problem, JG_D,
+                    row_major ? JG_WGMMA_ROWS : slab_columns(config),
+                    row_major ? slab_columns(config) * output_bytes(key) : 128);
+    }
+    static_assert(sizeof arguments <= JG_MAX_ARGUMENT_BYTES, "the argument fits");
+    memcpy(launch->argument, &arguments, sizeof arguments);
+}
+
+const jg_family jg_family_hopper = {
+    .name = "hopper",
+    .knobs = knobs,
+    .knob_count = KNOBS,
+    .min_sm = 90,
+    .max_sm = 90,
+    .propose = propose,
+    .reject_reason = reject_reason,
+    .estimate_us = estimate_us,
+    .workspace_bytes = workspace_bytes,
+    .describe_launch = describe_launch,
+};

@@ -1,0 +1,14 @@
+#include "families/families.h"
+
+#include <string.h>
+
+extern const jg_family jg_family_portable, jg_family_hopper;
+
+const jg_family *const jg_families[] = {&jg_family_portable, &jg_family_hopper};
+const int jg_family_count = JG_COUNT(jg_families);
+
+const jg_family *jg_family_named(const char *name) {
+    for (int index = 0; index < jg_family_count; ++index)
+        if (strcmp(jg_families[index]->name, name) == 0) return jg_families[index];
+    return NULL;
+}

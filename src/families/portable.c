@@ -1,0 +1,217 @@
+/* The family of kernel_src/portable.cu: cp.async, ldmatrix and mma.sync. It accepts every supported problem. */
+#include "families/cost.h"
+#include "families/operands.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    TILE_M,
+    TILE_N,
+    WARPS_M,
+    WARPS_N,
+    TILE_K_BYTES,
+    SWIZZLE_BYTES,
+    STAGES,
+    REDUCE,
+    SPLIT_K,
+    BANDS_ARE_COLUMNS,
+    BAND_TILES,
+    DEPENDENT_LAUNCH,
+    KNOBS
+};
+
+static const jg_knob knobs[KNOBS] = {
+    [TILE_M] = {"tile_m", JG_KNOB_COMPILED, 16, 256, 0, 64},
+    [TILE_N] = {"tile_n", JG_KNOB_COMPILED, 16, 256, 0, 64},
+    [WARPS_M] = {"warps_m", JG_KNOB_COMPILED, 1, 4, 0, 2},
+    [WARPS_N] = {"warps_n", JG_KNOB_COMPILED, 1, 4, 0, 2},
+    [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 64, 256, 0, 64},
+    [SWIZZLE_BYTES] = {"swizzle_bytes", JG_KNOB_COMPILED, 32, 128, 0, 128},
+    [STAGES] = {"stages", JG_KNOB_COMPILED, 2, 8, 1, 3},
+    [REDUCE] = {"reduce", JG_KNOB_COMPILED, JG_REDUCE_NONE, JG_REDUCE_IN_WORKSPACE, 2, JG_REDUCE_NONE},
+    [SPLIT_K] = {"split_k", JG_KNOB_LAUNCH, 1, 256, 1, 1},
+    [BANDS_ARE_COLUMNS] = {"bands_are_columns", JG_KNOB_POLISH, 0, 1, 1, 0},
+    [BAND_TILES] = {"band_tiles", JG_KNOB_POLISH, 1, 256, 1, 1},
+    [DEPENDENT_LAUNCH] = {"dependent_launch", JG_KNOB_POLISH, JG_DEPENDENT_OFF, JG_DEPENDENT_AT_ONCE, 1,
+                          JG_DEPENDENT_OFF},
+};
+
+/* What the knobs up to STAGES make of a block. */
+typedef struct block {
+    jg_operand_tile tiles[2];
+    int threads, warp_rows, warp_columns;
+    int register_chunks; /* that a thread moves through registers for each stage */
+    int registers;       /* a generous guess */
+    int shared_bytes;
+    int per_sm;
+} block;
+
+static block block_of(const jg_config *config) {
+    const int *knob = config->knobs;
+    block b = {
+        .threads = 32 * knob[WARPS_M] * knob[WARPS_N],
+        .warp_rows = knob[TILE_M] / knob[WARPS_M],
+        .warp_columns = knob[TILE_N] / knob[WARPS_N],
+    };
+    int copies = 0;
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        b.tiles[input] = jg_operand_tile_of(config->key, input, knob[input == JG_A ? TILE_M : TILE_N],
+                                            knob[TILE_K_BYTES], knob[SWIZZLE_BYTES]);
+        const int chunks = jg_chunks_per_thread(&b.tiles[input], b.threads);
+        const int align_bytes = config->key->formats[input].align_bytes;
+        if (align_bytes < 4)
+            b.register_chunks += chunks;
+        else
+            copies += chunks * (JG_FULL_ALIGN_BYTES / align_bytes);
+    }
+    b.registers = b.warp_rows * b.warp_columns / 32 + b.warp_rows / 4 + 14 * b.register_chunks + 3 * copies + 72;
+    b.shared_bytes = (int)jg_max((int64_t)knob[STAGES] * jg_stage_bytes(b.tiles),
+                                 jg_sum_tile_bytes(config->key, knob[TILE_M], knob[TILE_N]));
+    const int by_memory = config->device->shared_bytes_per_sm / (b.shared_bytes + 1024);
+    b.per_sm = (int)jg_max(1, jg_min(jg_min(by_memory, 65536 / (b.registers * b.threads)), 16));
+    return b;
+}
+
+static jg_tiling tiling_of(const jg_config *config, const block *b) {
+    const int *knob = config->knobs;
+    return (jg_tiling){
+        .rows = knob[TILE_M],
+        .columns = knob[TILE_N],
+        .depth = b->tiles[JG_A].depth,
+        .resident_workers = config->device->sm_count * b->per_sm,
+        .persistent = knob[REDUCE] == JG_REDUCE_IN_WORKSPACE,
+        .reduce = knob[REDUCE],
+        .split_k = knob[SPLIT_K],
+        .band_tiles = knob[BAND_TILES],
+        .bands_are_columns = knob[BANDS_ARE_COLUMNS],
+    };
+}
+
+static void propose_tile_side(int64_t extent, jg_proposals *proposals) {
+    for (int side = 16; side <= 256; side *= 2)
+        if (side == 16 ? extent <= 48 : side / 2 < extent) jg_propose(proposals, side);
+}
+
+static void propose_warps(int tile_side, jg_proposals *proposals) {
+    if (tile_side >= 64) jg_propose(proposals, tile_side / 64);
+    if (tile_side <= 128) jg_propose(proposals, (int)jg_max(1, tile_side / 32));
+}
+
+static void propose_schedule(const jg_config *config, int knob, jg_proposals *proposals) {
+    const block b = block_of(config);
+    const jg_tiling tiling = tiling_of(config, &b);
+    const jg_tile_counts counts = jg_tiling_counts(
+        &(jg_tiling){.rows = tiling.rows, .columns = tiling.columns, .depth = tiling.depth}, config->key);
+    if (knob == REDUCE) {
+        jg_propose(proposals, JG_REDUCE_NONE);
+        if (2 * counts.tiles <= tiling.resident_workers && counts.k_tiles >= 8)
+            jg_propose(proposals, JG_REDUCE_IN_WORKSPACE);
+    } else if (knob == SPLIT_K) {
+        if (tiling.reduce == JG_REDUCE_IN_WORKSPACE) jg_propose_stream_split(&tiling, config->key, proposals);
+        if (proposals->count == 0) jg_propose(proposals, 1);
+    } else if (knob == BANDS_ARE_COLUMNS) {
+        jg_propose_band_direction(&tiling, config->key, proposals);
+    } else {
+        jg_propose_band_tiles(&tiling, config->key, proposals);
+    }
+}
+
+static void propose(const jg_config *config, int knob, jg_proposals *proposals) {
+    const jg_key *key = config->key;
+    const int64_t k_bytes = key->k * jg_type_bytes(key->formats[JG_A].type);
+    switch (knob) {
+    case TILE_M: propose_tile_side(key->m, proposals); break;
+    case TILE_N: propose_tile_side(key->n, proposals); break;
+    case WARPS_M: propose_warps(config->knobs[TILE_M], proposals); break;
+    case WARPS_N: propose_warps(config->knobs[TILE_N], proposals); break;
+    case TILE_K_BYTES:
+        jg_propose(proposals, 64);
+        if (k_bytes > 64) jg_propose(proposals, 128);
+        break;
+    case SWIZZLE_BYTES: jg_propose(proposals, 128); break;
+    case STAGES: {
+        const int64_t useful = jg_divide_up(k_bytes, config->knobs[TILE_K_BYTES]) + 1;
+        jg_propose(proposals, (int)jg_min(3, useful));
+        jg_propose(proposals, (int)jg_min(5, useful));
+        break;
+    }
+    case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config->device, proposals); break;
+    default: propose_schedule(config, knob, proposals);
+    }
+}
+
+static const char *reject_reason(const jg_config *config) {
+    const block b = block_of(config);
+    if (b.warp_rows < 16 || b.warp_columns < 16) return "a warp needs 16 x 16 of the tile or more";
+    if (b.registers > jg_min(255, 65536 / b.threads)) return "a thread would need too many registers";
+    if (b.shared_bytes > config->device->shared_bytes_per_block) return "the tiles do not fit in shared memory";
+    if (config->knobs[DEPENDENT_LAUNCH] && config->device->sm < 90) return "dependent launch needs sm_90";
+    const jg_tiling tiling = tiling_of(config, &b);
+    return jg_tiling_reject_reason(&tiling, config->key);
+}
+
+static double estimate_us(const jg_config *config) {
+    const int *knob = config->knobs;
+    const block b = block_of(config);
+    const jg_tiling tiling = tiling_of(config, &b);
+    const double elements = knob[TILE_M] * knob[TILE_N], stage_bytes = jg_stage_bytes(b.tiles);
+
+    /* mma.sync reaches about 60% of Hopper's peak, and 90% of other GPUs'. Each warp reads its own fragments. */
+    const double tensor_us =
+        elements * knob[TILE_K_BYTES] / config->device->sm_flops_per_us / (config->device->sm == 90 ? 0.6 : 0.9);
+    const double fragment_bytes = b.threads / 32.0 * (b.warp_rows + b.warp_columns) * knob[TILE_K_BYTES];
+    const double shared_us = (fragment_bytes + stage_bytes + 64.0 * b.register_chunks * b.threads) / 180e3;
+    const double store_us = elements / (config->key->formats[JG_D].align_bytes < 8 ? 5e3 : 12e3);
+    const jg_block_cost cost = {
+        .worker_blocks = 1,
+        .blocks_per_sm = b.per_sm,
+        .start_us = 2.2,
+        .step_us = jg_overlapped_us(tensor_us, shared_us),
+        .step_wait_us = fmax(0.9 / (b.register_chunks ? 1 : knob[STAGES] - 1), tensor_us * 256 / b.threads),
+        .step_l2_bytes = stage_bytes,
+        .between_us = store_us,
+        .finish_us = 0.5 + store_us,
+    };
+    return jg_estimate_us(config, &tiling, &cost);
+}
+
+static int64_t workspace_bytes(const jg_config *config) {
+    const block b = block_of(config);
+    const jg_tiling tiling = tiling_of(config, &b);
+    return jg_tiling_workspace_bytes(&tiling);
+}
+
+static void describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
+    const block b = block_of(config);
+    const jg_tiling tiling = tiling_of(config, &b);
+    const jg_portable_arguments arguments = {
+        .schedule = jg_tiling_describe(&tiling, config->key, workspace),
+        .d = jg_describe_output(problem),
+        .a = jg_describe_iterator(problem, JG_A, &b.tiles[JG_A], b.threads),
+        .b = jg_describe_iterator(problem, JG_B, &b.tiles[JG_B], b.threads),
+        .dependent_launch = config->knobs[DEPENDENT_LAUNCH],
+    };
+    static_assert(sizeof arguments <= JG_MAX_ARGUMENT_BYTES, "the argument fits");
+    *launch = (jg_launch){
+        .blocks = arguments.schedule.workers,
+        .threads = b.threads,
+        .shared_bytes = b.shared_bytes,
+        .dependent = arguments.dependent_launch != JG_DEPENDENT_OFF,
+    };
+    memcpy(launch->argument, &arguments, sizeof arguments);
+}
+
+const jg_family jg_family_portable = {
+    .name = "portable",
+    .knobs = knobs,
+    .knob_count = KNOBS,
+    .min_sm = JG_OLDEST_SM,
+    .max_sm = INT32_MAX,
+    .propose = propose,
+    .reject_reason = reject_reason,
+    .estimate_us = estimate_us,
+    .workspace_bytes = workspace_bytes,
+    .describe_launch = describe_launch,
+};

@@ -1,0 +1,119 @@
+#include "families/schedule.h"
+
+#include "families/operands.h"
+
+#include <math.h>
+
+enum {
+    MAX_STREAMED_K_TILES = 1 << 18, /* in one tile, so that those of two waves can be counted in 32 bits */
+    COUNTER_BYTES_PER_TILE = 256,   /* a counter for each group of threads that reduces on its own */
+};
+
+jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key) {
+    jg_tile_counts counts = {
+        .down = jg_divide_up(key->m, tiling->rows),
+        .across = jg_divide_up(key->n, tiling->columns),
+        .k_tiles = jg_divide_up(key->k, tiling->depth),
+    };
+    counts.tiles = counts.down * counts.across * key->batch;
+    const int64_t wave = tiling->resident_workers;
+    if (tiling->reduce == JG_REDUCE_IN_WORKSPACE && counts.tiles % wave != 0) {
+        counts.streamed_tiles = jg_min(counts.tiles, counts.tiles % wave + tiling->stream_waves * wave);
+        counts.stream_workers = jg_min(wave, counts.streamed_tiles * jg_min(tiling->split_k, counts.k_tiles));
+    }
+    counts.whole_tiles = counts.tiles - counts.streamed_tiles;
+    counts.workers =
+        tiling->persistent ? jg_max(jg_min(counts.whole_tiles, wave), counts.stream_workers) : counts.tiles;
+    return counts;
+}
+
+const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key) {
+    const int64_t k_tiles = jg_divide_up(key->k, tiling->depth);
+    const bool streamed = tiling->reduce == JG_REDUCE_IN_WORKSPACE;
+    if (tiling->reduce == JG_REDUCE_NONE && tiling->split_k > 1) return "split_k needs a reduction";
+    if (tiling->reduce == JG_REDUCE_IN_CLUSTER && tiling->split_k > k_tiles) return "split_k exceeds the K tiles";
+    if (tiling->reduce == JG_REDUCE_IN_CLUSTER && tiling->persistent)
+        return "a cluster that splits K has only one tile";
+    if (!streamed && tiling->stream_waves > 0) return "stream_waves needs the reduction in workspace";
+    if (streamed && !tiling->persistent) return "only persistent blocks can stream";
+    if (streamed && k_tiles > MAX_STREAMED_K_TILES) return "K is too long to stream";
+    return NULL;
+}
+
+/* Up to two waves of tiles are streamed. */
+static int64_t counter_bytes(const jg_tiling *tiling) {
+    return (int64_t)2 * tiling->resident_workers * COUNTER_BYTES_PER_TILE;
+}
+
+int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling) {
+    if (tiling->reduce != JG_REDUCE_IN_WORKSPACE) return 0;
+    const int64_t partial_tiles = (int64_t)2 * tiling->resident_workers;
+    return counter_bytes(tiling) + partial_tiles * tiling->rows * tiling->columns * 4;
+}
+
+static jg_shares shares_of(int64_t things, int64_t takers) {
+    return (jg_shares){.each = (int)(things / takers), .extra = (int)(things % takers)};
+}
+
+jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *key, uint64_t workspace) {
+    const jg_tile_counts counts = jg_tiling_counts(tiling, key);
+    const int64_t across = tiling->bands_are_columns ? counts.across : counts.down;
+    const int64_t along = tiling->bands_are_columns ? counts.down : counts.across;
+    const int64_t thickness = jg_min(tiling->band_tiles, across), last_band = (across - 1) / thickness;
+    return (jg_schedule_arguments){
+        .workers = (int)counts.workers,
+        .whole_tiles = (int)counts.whole_tiles,
+        .stream_workers = (int)counts.stream_workers,
+        .k_tiles = jg_divisor_of(counts.k_tiles),
+        .shares = counts.stream_workers ? shares_of(counts.streamed_tiles * counts.k_tiles, counts.stream_workers)
+                                        : shares_of(counts.k_tiles, tiling->split_k),
+        .tiles_per_matrix = jg_divisor_of(across * along),
+        .tiles_per_band = jg_divisor_of(thickness * along),
+        .band_tiles_across = jg_divisor_of(thickness),
+        .last_band_tiles_across = jg_divisor_of(across - last_band * thickness),
+        .last_band = (int)last_band,
+        .band_tiles_along = (int)along,
+        .bands_are_columns = tiling->bands_are_columns,
+        .counters = workspace,
+        .partial_sums = workspace + (uint64_t)counter_bytes(tiling),
+    };
+}
+
+/* Equal shares keep the workers of neighbouring tiles at the same K, where they share operands in L2. One more than
+ * that fills every worker. */
+void jg_propose_stream_split(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals) {
+    const jg_tile_counts counts = jg_tiling_counts(tiling, key);
+    const int64_t last_wave = counts.tiles % tiling->resident_workers;
+    const int64_t most = jg_min(jg_min(counts.k_tiles / 4, 256), tiling->resident_workers / jg_max(last_wave, 1) + 1);
+    for (int64_t split = most; split >= 2 && proposals->count < 3;
+         split = proposals->count == 1 ? split - 1 : split / 2)
+        jg_propose(proposals, (int)split);
+}
+
+/* A wave reads the least when the tiles in it form a square. */
+void jg_propose_band_tiles(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals) {
+    const jg_tile_counts counts = jg_tiling_counts(tiling, key);
+    const int64_t across = tiling->bands_are_columns ? counts.across : counts.down;
+    const double side = sqrt((double)tiling->resident_workers * tiling->rows * tiling->columns);
+    const double square = side / (tiling->bands_are_columns ? tiling->columns : tiling->rows);
+    const double factors[] = {1, 0.5, 2};
+    for (int index = 0; index < (counts.down * counts.across > tiling->resident_workers ? 3 : 1); ++index) {
+        const int64_t bands = jg_max(1, lround((double)across / (square * factors[index])));
+        jg_propose(proposals, (int)jg_min(jg_divide_up(across, bands), 256));
+    }
+}
+
+/* Bands along the longer side keep the smaller operand in L2, and read the larger one the fewest times. */
+void jg_propose_band_direction(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals) {
+    const jg_tile_counts counts = jg_tiling_counts(tiling, key);
+    jg_propose(proposals, key->m > key->n);
+    if (counts.down > 1 && counts.across > 1) jg_propose(proposals, key->m <= key->n);
+}
+
+void jg_propose_dependent_launch(const jg_device *device, jg_proposals *proposals) {
+    if (device->sm >= 90) {
+        jg_propose(proposals, JG_DEPENDENT_AFTER_LOADS);
+        jg_propose(proposals, JG_DEPENDENT_AT_ONCE);
+    }
+    jg_propose(proposals, JG_DEPENDENT_OFF);
+}

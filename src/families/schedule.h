@@ -1,0 +1,36 @@
+/* The host's side of parts/schedule.cuh: how D's tiles, and their ranges of K, are dealt out to workers. */
+#pragma once
+
+#include "core/family.h"
+
+#include <arguments/gemm.h>
+
+/* What a family decides. A worker is a block or a cluster. */
+typedef struct jg_tiling {
+    int rows, columns, depth; /* of what a worker computes in one step, in elements */
+    int resident_workers;
+    bool persistent;  /* workers take tile after tile; else there is one for each tile */
+    int reduce;       /* a JG_REDUCE_* */
+    int split_k;      /* in a cluster, the shares of each tile's K; in workspace, the most that a tile is cut into */
+    int stream_waves; /* whole waves that are streamed along with the last, partial one */
+    int band_tiles;
+    bool bands_are_columns;
+} jg_tiling;
+
+/* What follows for a problem. */
+typedef struct jg_tile_counts {
+    int64_t down, across, tiles, k_tiles;
+    int64_t whole_tiles, streamed_tiles;
+    int64_t workers, stream_workers;
+} jg_tile_counts;
+
+jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key);
+const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key);
+int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling);
+jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *key, uint64_t workspace);
+
+/* Proposals for the knobs that every family with this schedule has. `tiling` needs no more than its sizes. */
+void jg_propose_stream_split(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
+void jg_propose_band_tiles(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
+void jg_propose_band_direction(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
+void jg_propose_dependent_launch(const jg_device *device, jg_proposals *proposals);

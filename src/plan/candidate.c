@@ -1,0 +1,115 @@
+#include "plan/candidate.h"
+
+#include "families/families.h"
+#include "families/operands.h"
+#include "plan/parts.h"
+#include "plan/repack.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const jg_knob plan_knobs[JG_PLAN_KNOBS] = {
+    [JG_REPACK_A] = {"repack_a", JG_KNOB_COMPILED, 0, 1, 1, 0},
+    [JG_REPACK_B] = {"repack_b", JG_KNOB_COMPILED, 0, 1, 1, 0},
+    [JG_SWAP] = {"swap", JG_KNOB_COMPILED, 0, 1, 1, 0},
+};
+
+int jg_candidate_knob_count(const jg_family *family) {
+    return JG_PLAN_KNOBS + family->knob_count;
+}
+
+const jg_knob *jg_candidate_knob(const jg_family *family, int index) {
+    return index < JG_PLAN_KNOBS ? &plan_knobs[index] : &family->knobs[index - JG_PLAN_KNOBS];
+}
+
+int jg_candidate_find_knob(const jg_family *family, const char *name) {
+    for (int index = 0; index < jg_candidate_knob_count(family); ++index)
+        if (strcmp(jg_candidate_knob(family, index)->name, name) == 0) return index;
+    return -1;
+}
+
+bool jg_knob_allows(const jg_knob *knob, int value) {
+    if (value < knob->min || value > knob->max) return false;
+    return knob->step ? (value - knob->min) % knob->step == 0 : (value & (value - 1)) == 0;
+}
+
+jg_settings jg_candidate_settings(const jg_candidate *candidate) {
+    jg_settings settings = {.count = jg_candidate_knob_count(candidate->family)};
+    snprintf(settings.family, sizeof settings.family, "%s", candidate->family->name);
+    for (int index = 0; index < settings.count; ++index) {
+        snprintf(settings.knobs[index].name, JG_NAME_BYTES, "%s", jg_candidate_knob(candidate->family, index)->name);
+        settings.knobs[index].value = candidate->knobs[index];
+    }
+    return settings;
+}
+
+jitgemm_status jg_candidate_from_settings(const jg_settings *settings, jg_candidate *candidate, jg_error *error) {
+    const jg_family *family = jg_family_named(settings->family);
+    if (!family) return JG_FAIL(error, JITGEMM_UNSUPPORTED, "there is no family '%s'", settings->family);
+    *candidate = (jg_candidate){.family = family};
+    for (int index = 0; index < jg_candidate_knob_count(family); ++index)
+        candidate->knobs[index] = jg_candidate_knob(family, index)->when_absent;
+
+    for (const jg_setting *setting = settings->knobs; setting < settings->knobs + settings->count; ++setting) {
+        const int index = jg_candidate_find_knob(family, setting->name);
+        if (index < 0) return JG_FAIL(error, JITGEMM_UNSUPPORTED, "%s has no knob '%s'", family->name, setting->name);
+        const jg_knob *knob = jg_candidate_knob(family, index);
+        if (!jg_knob_allows(knob, setting->value)) {
+            char values[32] = "powers of two";
+            if (knob->step) snprintf(values, sizeof values, "steps of %d", knob->step);
+            return JG_FAIL(error, JITGEMM_UNSUPPORTED, "%s is %d: %s takes %s from %d to %d", knob->name,
+                           setting->value, family->name, values, knob->min, knob->max);
+        }
+        candidate->knobs[index] = setting->value;
+    }
+    return JITGEMM_OK;
+}
+
+jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key) {
+    const jg_block size = jg_parts_largest(key);
+    jg_key seen = *key;
+    seen.batch = size.batch;
+    seen.m = size.row;
+    seen.n = size.column;
+    for (jg_operand input = JG_A; input <= JG_B; ++input)
+        if (jg_candidate_repacks(candidate, input)) seen.formats[input].align_bytes = JG_FULL_ALIGN_BYTES;
+    return candidate->knobs[JG_SWAP] ? jg_key_transposed(&seen) : seen;
+}
+
+const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
+    const jg_family *family = candidate->family;
+    if (device->sm < family->min_sm || device->sm > family->max_sm) return "the family does not run on this GPU";
+    const jg_key seen = jg_candidate_family_key(candidate, key);
+    return family->reject_reason(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
+}
+
+double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
+    const jg_key seen = jg_candidate_family_key(candidate, key);
+    const double parts = jg_key_operations(key) / jg_key_operations(&seen);
+    double time_us =
+        parts * candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
+    for (jg_operand input = JG_A; input <= JG_B; ++input)
+        if (jg_candidate_repacks(candidate, input)) time_us += jg_repack_estimate_us(key, input, device);
+    return time_us;
+}
+
+bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
+    if (jg_candidate_repacks(candidate, JG_A) || jg_candidate_repacks(candidate, JG_B)) return true;
+    const jg_key seen = jg_candidate_family_key(candidate, key);
+    return candidate->family->workspace_bytes(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS}) > 0;
+}
+
+int jg_candidate_recipes(const jg_candidate *candidate, const jg_key *key, jg_recipe recipes[JG_MAX_PLAN_KERNELS]) {
+    const jg_family *family = candidate->family;
+    const jg_key seen = jg_candidate_family_key(candidate, key);
+    recipes[0] = jg_recipe_start(family->name);
+    jg_define_inputs(&recipes[0], &seen);
+    jg_define_output(&recipes[0], &seen);
+    for (int index = 0; index < family->knob_count; ++index)
+        if (family->knobs[index].kind == JG_KNOB_COMPILED)
+            jg_recipe_define(&recipes[0], family->knobs[index].name, candidate->knobs[JG_PLAN_KNOBS + index]);
+
+    if (!jg_candidate_repacks(candidate, JG_A) && !jg_candidate_repacks(candidate, JG_B)) return 1;
+    recipes[1] = jg_repack_recipe(key);
+    return 2;
+}

@@ -1,0 +1,255 @@
+#include "plan/kernels.h"
+
+#include "jit/jit.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Losers are kept too, since the next problem's candidates are often the same. A cubin is some 40 KiB. */
+enum { MAX_CUBINS = 2048, MAX_IDLE_KERNELS = 512 };
+
+typedef struct loaded_kernel {
+    struct loaded_kernel *older;
+    const jg_context *context;
+    jg_recipe recipe;
+    jg_kernel *kernel;
+} loaded_kernel;
+
+struct jg_kernels {
+    jg_store *store;
+    atomic_int compiled;
+
+    pthread_mutex_t lock;
+    jg_cubin *cubins[MAX_CUBINS]; /* a ring, in which the newest replaces the oldest */
+    int next_cubin;
+    loaded_kernel *newest;
+};
+
+struct jg_fetch {
+    jg_kernels *kernels;
+    jg_jit_batch *batch;
+    int count, at_hand, given;
+    int order[]; /* places in the caller's list: those at hand from the front, those of the batch from the back */
+};
+
+jitgemm_status jg_kernels_open(jg_store *store, jg_kernels **kernels, jg_error *error) {
+    *kernels = calloc(1, sizeof **kernels);
+    if (!*kernels) return JG_FAIL_HOST_MEMORY(error);
+    (*kernels)->store = store;
+    pthread_mutex_init(&(*kernels)->lock, NULL);
+    return JITGEMM_OK;
+}
+
+static void free_cubin(jg_cubin *cubin) {
+    if (cubin) free(cubin->image);
+    free(cubin);
+}
+
+static void release_loaded(loaded_kernel *list) {
+    while (list) {
+        loaded_kernel *older = list->older;
+        jg_kernel_release(list->kernel);
+        free(list);
+        list = older;
+    }
+}
+
+void jg_kernels_close(jg_kernels *kernels) {
+    if (!kernels) return;
+    release_loaded(kernels->newest);
+    for (int index = 0; index < MAX_CUBINS; ++index) free_cubin(kernels->cubins[index]);
+    pthread_mutex_destroy(&kernels->lock);
+    free(kernels);
+}
+
+int jg_kernels_compiled(const jg_kernels *kernels) {
+    return atomic_load(&kernels->compiled);
+}
+
+/* ---- Cubins ---- */
+
+/* With the lock held. NULL if there is none. */
+static jg_cubin **cubin_slot(jg_kernels *kernels, const jg_cubin_id *id) {
+    for (jg_cubin **slot = kernels->cubins; slot < kernels->cubins + MAX_CUBINS && *slot; ++slot)
+        if (strcmp((*slot)->id.recipe.text, id->recipe.text) == 0 && strcmp((*slot)->id.arch, id->arch) == 0)
+            return slot;
+    return NULL;
+}
+
+static bool copy_cubin(const jg_cubin *cubin, jg_cubin *copy) {
+    *copy = *cubin;
+    copy->image = malloc(cubin->image_bytes);
+    if (copy->image) memcpy(copy->image, cubin->image, cubin->image_bytes);
+    return copy->image != NULL;
+}
+
+/* Without memory for it, the cubin will just be fetched again. */
+static void remember(jg_kernels *kernels, const jg_cubin *cubin) {
+    jg_cubin *kept = malloc(sizeof *kept);
+    if (kept && copy_cubin(cubin, kept)) {
+        pthread_mutex_lock(&kernels->lock);
+        jg_cubin **slot = cubin_slot(kernels, &cubin->id);
+        if (!slot) {
+            slot = &kernels->cubins[kernels->next_cubin];
+            kernels->next_cubin = (kernels->next_cubin + 1) % MAX_CUBINS;
+        }
+        jg_cubin *replaced = *slot;
+        *slot = kept;
+        kept = replaced;
+        pthread_mutex_unlock(&kernels->lock);
+    }
+    free_cubin(kept);
+}
+
+/* In memory or in the database. */
+static bool find_cubin(jg_kernels *kernels, const jg_cubin_id *id, jg_cubin *cubin) {
+    pthread_mutex_lock(&kernels->lock);
+    jg_cubin **slot = cubin_slot(kernels, id);
+    const bool copied = slot && copy_cubin(*slot, cubin);
+    pthread_mutex_unlock(&kernels->lock);
+    if (copied) return true;
+    if (!jg_store_find_cubin(kernels->store, id, cubin)) return false;
+    remember(kernels, cubin);
+    return true;
+}
+
+static jitgemm_status take_compiled(jg_kernels *kernels, jg_jit_batch *batch, int *index, jg_cubin *cubin,
+                                    jg_error *error) {
+    JG_TRY(jg_jit_next(batch, index, cubin, error));
+    atomic_fetch_add(&kernels->compiled, 1);
+    remember(kernels, cubin);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status compile(jg_kernels *kernels, const jg_cubin_id *id, jg_cubin *cubin, jg_error *error) {
+    jg_jit_batch *batch;
+    int index;
+    JG_TRY(jg_jit_start(id, 1, &batch, error));
+    const jitgemm_status status = take_compiled(kernels, batch, &index, cubin, error);
+    jg_jit_finish(batch);
+    return status;
+}
+
+jitgemm_status jg_kernels_cubin(jg_kernels *kernels, const char *arch, const jg_recipe *recipe, jg_cubin *cubin,
+                                jg_error *error) {
+    const jg_cubin_id id = jg_jit_identify(recipe, arch);
+    return find_cubin(kernels, &id, cubin) ? JITGEMM_OK : compile(kernels, &id, cubin, error);
+}
+
+jitgemm_status jg_fetch_start(jg_kernels *kernels, const char *arch, const jg_recipe *recipes, int count,
+                              jg_fetch **fetch, jg_error *error) {
+    jg_fetch *started = calloc(1, sizeof *started + (size_t)count * sizeof started->order[0]);
+    jg_cubin_id *missing = malloc((size_t)count * sizeof *missing);
+    jitgemm_status status = started && missing ? JITGEMM_OK : JG_FAIL_HOST_MEMORY(error);
+    if (status != JITGEMM_OK) goto cleanup;
+
+    started->kernels = kernels;
+    int missing_count = 0;
+    for (int index = 0; index < count; ++index) {
+        jg_cubin cubin;
+        missing[missing_count] = jg_jit_identify(&recipes[index], arch);
+        if (find_cubin(kernels, &missing[missing_count], &cubin)) {
+            free(cubin.image);
+            started->order[started->at_hand++] = index;
+        } else {
+            started->order[count - ++missing_count] = index;
+        }
+    }
+    if (missing_count > 0) status = jg_jit_start(missing, missing_count, &started->batch, error);
+    if (status != JITGEMM_OK) goto cleanup;
+    started->count = count;
+    *fetch = started;
+    started = NULL;
+cleanup:
+    free(missing);
+    free(started);
+    return status;
+}
+
+jitgemm_status jg_fetch_next(jg_fetch *fetch, int *index, jg_error *error) {
+    if (fetch->given < fetch->at_hand) {
+        *index = fetch->order[fetch->given++];
+        return JITGEMM_OK;
+    }
+    jg_cubin cubin;
+    int in_batch = 0;
+    const jitgemm_status status = take_compiled(fetch->kernels, fetch->batch, &in_batch, &cubin, error);
+    if (status == JITGEMM_OK) free(cubin.image);
+    *index = fetch->order[fetch->count - 1 - in_batch];
+    return status;
+}
+
+void jg_fetch_finish(jg_fetch *fetch) {
+    if (fetch) jg_jit_finish(fetch->batch);
+    free(fetch);
+}
+
+/* ---- Loaded kernels ---- */
+
+static jg_kernel *retain_loaded(jg_kernels *kernels, const jg_context *context, const jg_recipe *recipe) {
+    pthread_mutex_lock(&kernels->lock);
+    const loaded_kernel *entry = kernels->newest;
+    while (entry && (entry->context != context || strcmp(entry->recipe.text, recipe->text) != 0)) entry = entry->older;
+    jg_kernel *kernel = entry ? jg_kernel_retain(entry->kernel) : NULL;
+    pthread_mutex_unlock(&kernels->lock);
+    return kernel;
+}
+
+/* A stored cubin that the driver refuses, as it does one from too new a compiler, is compiled again. */
+static jitgemm_status load(jg_kernels *kernels, jg_context *context, const jg_recipe *recipe, jg_kernel **kernel,
+                           jg_error *error) {
+    const jg_cubin_id id = jg_jit_identify(recipe, jg_context_device(context)->arch);
+    jg_cubin cubin;
+    jitgemm_status status = JITGEMM_UNSUPPORTED;
+    if (find_cubin(kernels, &id, &cubin)) {
+        status = jg_kernel_load(context, &cubin, kernel, error);
+        free(cubin.image);
+    }
+    if (status != JITGEMM_UNSUPPORTED) return status;
+    JG_TRY(compile(kernels, &id, &cubin, error));
+    status = jg_kernel_load(context, &cubin, kernel, error);
+    free(cubin.image);
+    return status;
+}
+
+/* Two threads may load the same kernel at once. Both copies are listed, and trimming drops the idle one in time. */
+jitgemm_status jg_kernels_load(jg_kernels *kernels, jg_context *context, const jg_recipe *recipe, jg_kernel **kernel,
+                               jg_error *error) {
+    *kernel = retain_loaded(kernels, context, recipe);
+    if (*kernel) return JITGEMM_OK;
+    loaded_kernel *entry = calloc(1, sizeof *entry);
+    const jitgemm_status status =
+        entry ? load(kernels, context, recipe, &entry->kernel, error) : JG_FAIL_HOST_MEMORY(error);
+    if (status != JITGEMM_OK) {
+        free(entry);
+        return status;
+    }
+    entry->context = context;
+    entry->recipe = *recipe;
+    *kernel = jg_kernel_retain(entry->kernel);
+    pthread_mutex_lock(&kernels->lock);
+    entry->older = kernels->newest;
+    kernels->newest = entry;
+    pthread_mutex_unlock(&kernels->lock);
+    return JITGEMM_OK;
+}
+
+void jg_kernels_trim(jg_kernels *kernels) {
+    loaded_kernel *dropped = NULL;
+    int idle = 0;
+    pthread_mutex_lock(&kernels->lock);
+    for (loaded_kernel **link = &kernels->newest; *link;) {
+        loaded_kernel *entry = *link;
+        if (jg_kernel_is_shared(entry->kernel) || ++idle <= MAX_IDLE_KERNELS) {
+            link = &entry->older;
+            continue;
+        }
+        *link = entry->older;
+        entry->older = dropped;
+        dropped = entry;
+    }
+    pthread_mutex_unlock(&kernels->lock);
+    release_loaded(dropped);
+}

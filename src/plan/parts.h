@@ -1,0 +1,17 @@
+/* A problem is launched in parts if it is too large for one launch, or for its repacked inputs to fit the workspace.
+ * K is never cut, so each element is still rounded once. */
+#pragma once
+
+#include "core/problem.h"
+
+/* The largest part that one launch can take. */
+jg_block jg_parts_largest(const jg_key *key);
+
+/* Halves the batch or, where that is 1, the rows or the columns. False if that side is too short to be worth it. */
+bool jg_parts_halve(jg_block *size, bool rows);
+
+/* Steps `start` to the next part, columns first. False after the last. */
+bool jg_parts_advance(const jg_key *key, jg_block size, jg_block *start);
+
+/* The part at `start`, which is smaller than `size` at the problem's edges. */
+jg_problem jg_parts_at(const jg_problem *problem, jg_block size, jg_block start);

@@ -1,0 +1,118 @@
+#include "plan/plan.h"
+
+#include "plan/parts.h"
+#include "plan/repack.h"
+#include "plan/scale.h"
+
+/* For a part whose inputs are where the family will find them. */
+static void describe_part(const jg_plan *plan, const jg_problem *part, uint64_t workspace, jg_launch *launch) {
+    const jg_candidate *candidate = &plan->candidate;
+    if (!candidate->family) {
+        jg_scale_describe_launch(part, &plan->device, launch);
+        return;
+    }
+    jg_problem seen = candidate->knobs[JG_SWAP] ? jg_problem_transposed(part) : *part;
+    seen.key = jg_candidate_family_key(candidate, &part->key);
+    const jg_config config = {&seen.key, &plan->device, candidate->knobs + JG_PLAN_KNOBS};
+    candidate->family->describe_launch(&config, &seen, workspace, launch);
+}
+
+/* How many clusters fit depends on which of this very chip's SMs work, and only the driver knows that. */
+static jitgemm_status learn_resident_clusters(jg_plan *plan, const jg_key *key, jg_error *error) {
+    const jg_problem whole = jg_problem_packed(key);
+    const jg_problem part = jg_parts_at(&whole, jg_parts_largest(key), (jg_block){0});
+    jg_launch launch;
+    describe_part(plan, &part, 0, &launch);
+    if (launch.cluster_blocks <= 1) return JITGEMM_OK;
+    int clusters = 0;
+    JG_TRY(jg_kernel_resident_clusters(plan->kernel, launch.threads, launch.cluster_blocks, &clusters, error));
+    if (clusters == 0)
+        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "no cluster of %d blocks fits", launch.cluster_blocks);
+    plan->device.resident_clusters[launch.cluster_blocks] = clusters;
+    return JITGEMM_OK;
+}
+
+jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_candidate *candidate, const jg_key *key,
+                            jg_plan *plan, jg_error *error) {
+    *plan = (jg_plan){.device = *jg_context_device(context)};
+    jg_recipe recipes[JG_MAX_PLAN_KERNELS];
+    if (!candidate) {
+        recipes[0] = jg_scale_recipe(key);
+        return jg_kernels_load(kernels, context, &recipes[0], &plan->kernel, error);
+    }
+
+    plan->candidate = *candidate;
+    const int count = jg_candidate_recipes(candidate, key, recipes);
+    jitgemm_status status = jg_kernels_load(kernels, context, &recipes[0], &plan->kernel, error);
+    if (status == JITGEMM_OK && count > 1)
+        status = jg_kernels_load(kernels, context, &recipes[1], &plan->repack, error);
+    if (status == JITGEMM_OK) status = learn_resident_clusters(plan, key, error);
+    if (status != JITGEMM_OK) jg_plan_release(plan);
+    return status;
+}
+
+void jg_plan_release(jg_plan *plan) {
+    jg_kernel_release(plan->kernel);
+    jg_kernel_release(plan->repack);
+    plan->kernel = plan->repack = NULL;
+}
+
+bool jg_plan_fit(const jg_plan *plan, const jg_problem *problem, int64_t available_bytes, jg_fit *fit) {
+    const jg_candidate *candidate = &plan->candidate;
+    *fit = (jg_fit){.part = jg_parts_largest(&problem->key)};
+    if (!candidate->family) return true;
+
+    const jg_key seen = jg_candidate_family_key(candidate, &problem->key);
+    const jg_config config = {&seen, &plan->device, candidate->knobs + JG_PLAN_KNOBS};
+    const int64_t family_bytes = jg_round_up(candidate->family->workspace_bytes(&config), JG_WORKSPACE_ALIGN_BYTES);
+    fit->workspace_bytes = family_bytes;
+    if (!plan->repack) return family_bytes <= available_bytes;
+
+    for (;;) {
+        const jg_problem part = jg_parts_at(problem, fit->part, (jg_block){0});
+        int64_t bytes[2] = {0, 0};
+        for (jg_operand input = JG_A; input <= JG_B; ++input)
+            if (jg_candidate_repacks(candidate, input))
+                bytes[input] = jg_round_up(jg_repack_bytes(&part, input), JG_WORKSPACE_ALIGN_BYTES);
+        fit->repack_offsets[JG_A] = family_bytes;
+        fit->repack_offsets[JG_B] = family_bytes + bytes[JG_A];
+        fit->workspace_bytes = family_bytes + bytes[JG_A] + bytes[JG_B];
+        if (fit->workspace_bytes <= jg_min(available_bytes, JG_REPACK_LIMIT_BYTES)) return true;
+
+        /* Rows first where it is a tie or near one: B, cut too, would be copied again for each part of A. */
+        const bool rows = 2 * bytes[JG_A] >= bytes[JG_B];
+        if (!jg_parts_halve(&fit->part, rows) && !(bytes[rows ? JG_B : JG_A] && jg_parts_halve(&fit->part, !rows)))
+            return false;
+    }
+}
+
+/* A copy in workspace serves on until a part needs other rows of A, or other columns of B. */
+static bool needs_copy(const jg_problem *problem, const jg_fit *fit, jg_block start, jg_operand input) {
+    if (input == JG_A) return start.column == 0;
+    return start.row == 0 || fit->part.column < problem->key.n;
+}
+
+jitgemm_status jg_plan_launch(const jg_plan *plan, const jg_problem *problem, const jg_fit *fit, uint64_t workspace,
+                              const jg_stream *stream, jg_error *error) {
+    jg_block start = {0};
+    do {
+        const jg_problem part = jg_parts_at(problem, fit->part, start);
+        jg_problem repacked = part;
+        for (jg_operand input = JG_A; input <= JG_B; ++input)
+            if (jg_candidate_repacks(&plan->candidate, input))
+                repacked.storage[input] =
+                    jg_repack_storage(&part, input, workspace + (uint64_t)fit->repack_offsets[input]);
+        jg_launch launch;
+        describe_part(plan, &repacked, workspace, &launch);
+
+        for (jg_operand input = JG_A; input <= JG_B; ++input) {
+            if (!jg_candidate_repacks(&plan->candidate, input) || !needs_copy(problem, fit, start, input)) continue;
+            jg_launch copy;
+            jg_repack_describe_launch(&part, input, repacked.storage[input].address, &copy);
+            copy.dependent = launch.dependent;
+            JG_TRY(jg_kernel_launch(plan->repack, stream, &copy, error));
+        }
+        JG_TRY(jg_kernel_launch(plan->kernel, stream, &launch, error));
+    } while (jg_parts_advance(&problem->key, fit->part, &start));
+    return JITGEMM_OK;
+}

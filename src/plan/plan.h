@@ -1,0 +1,36 @@
+/* A candidate with its kernels loaded. It serves every canonical problem that has the key it was loaded for, and
+ * launching it compiles, allocates and looks up nothing. */
+#pragma once
+
+#include "plan/candidate.h"
+#include "plan/kernels.h"
+
+#define JG_DEFAULT_WORKSPACE_BYTES (256 * JG_MIB)
+enum { JG_WORKSPACE_ALIGN_BYTES = 256 };
+
+typedef struct jg_plan {
+    jg_candidate candidate; /* without a family where k is 0 */
+    jg_device device;
+    jg_kernel *kernel, *repack;
+} jg_plan;
+
+/* `candidate` is legal for the key, or NULL if its k is 0. On failure there is nothing to release. */
+jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_candidate *candidate, const jg_key *key,
+                            jg_plan *plan, jg_error *error);
+
+/* A zeroed plan is allowed. */
+void jg_plan_release(jg_plan *plan);
+
+/* How a problem is fitted into a workspace. */
+typedef struct jg_fit {
+    jg_block part;
+    int64_t repack_offsets[2]; /* the family's own workspace comes first */
+    int64_t workspace_bytes;
+} jg_fit;
+
+/* False if the plan cannot do with so little. */
+bool jg_plan_fit(const jg_plan *plan, const jg_problem *problem, int64_t available_bytes, jg_fit *fit);
+
+/* `workspace` is aligned, and has fit->workspace_bytes. */
+jitgemm_status jg_plan_launch(const jg_plan *plan, const jg_problem *problem, const jg_fit *fit, uint64_t workspace,
+                              const jg_stream *stream, jg_error *error);

@@ -1,0 +1,66 @@
+#include "plan/repack.h"
+
+#include "families/operands.h"
+
+#include <arguments/repack.h>
+
+#include <string.h>
+
+static int64_t element_bytes(const jg_key *key) {
+    return jg_type_bytes(key->formats[JG_A].type);
+}
+
+/* Lines that start on cache lines are read faster, which is worth the padding unless they are short. */
+static int64_t packed_line_bytes(const jg_key *key, jg_operand input) {
+    const int64_t bytes = jg_key_extent(key, input).inner * element_bytes(key);
+    return jg_round_up(bytes, bytes >= 1024 ? 128 : JG_FULL_ALIGN_BYTES);
+}
+
+static int64_t matrix_bytes(const jg_key *key, jg_operand input) {
+    return packed_line_bytes(key, input) * jg_key_extent(key, input).outer;
+}
+
+jg_recipe jg_repack_recipe(const jg_key *key) {
+    jg_recipe recipe = jg_recipe_start("repack");
+    jg_recipe_define(&recipe, "operand_bytes", (int)element_bytes(key));
+    return recipe;
+}
+
+double jg_repack_estimate_us(const jg_key *key, jg_operand input, const jg_device *device) {
+    const double launch_us = 1.8, memory_share = 0.9;
+    return launch_us +
+           2.0 * (double)(matrix_bytes(key, input) * key->batch) / (memory_share * device->memory_bytes_per_us);
+}
+
+int64_t jg_repack_bytes(const jg_problem *problem, jg_operand input) {
+    return matrix_bytes(&problem->key, input) * (problem->storage[input].batch_stride ? problem->key.batch : 1);
+}
+
+jg_storage jg_repack_storage(const jg_problem *problem, jg_operand input, uint64_t target) {
+    const jg_key *key = &problem->key;
+    return (jg_storage){
+        .address = target,
+        .ld = packed_line_bytes(key, input) / element_bytes(key),
+        .batch_stride = problem->storage[input].batch_stride ? matrix_bytes(key, input) / element_bytes(key) : 0,
+    };
+}
+
+void jg_repack_describe_launch(const jg_problem *problem, jg_operand input, uint64_t target, jg_launch *launch) {
+    const jg_key *key = &problem->key;
+    const jg_extent extent = jg_key_extent(key, input);
+    const jg_repack_arguments arguments = {
+        .source = jg_operand_span(problem, input),
+        .line_bytes = problem->storage[input].ld * element_bytes(key),
+        .batch_bytes = problem->storage[input].batch_stride * element_bytes(key),
+        .valid_bytes = extent.inner * element_bytes(key),
+        .target = target,
+        .chunks = (int)(jg_repack_bytes(problem, input) / 16),
+        .chunks_per_line = jg_divisor_of(packed_line_bytes(key, input) / 16),
+        .lines_per_matrix = jg_divisor_of(extent.outer),
+    };
+    *launch = (jg_launch){
+        .blocks = (int)jg_divide_up(arguments.chunks, (int64_t)JG_REPACK_THREADS * JG_REPACK_CHUNKS_PER_THREAD),
+        .threads = JG_REPACK_THREADS,
+    };
+    memcpy(launch->argument, &arguments, sizeof arguments);
+}

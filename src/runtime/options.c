@@ -1,0 +1,88 @@
+#include "runtime/options.h"
+
+#include "core/choice.h"
+#include "core/validate.h"
+#include "plan/plan.h"
+#include "plan/propose.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
+
+/* The size in the first release. */
+enum { FIRST_OPTIONS_BYTES = offsetof(jitgemm_options, workspace_limit_bytes) + sizeof(int64_t) };
+
+/* An empty variable is an unset one. A privileged program takes none, since a database holds code. */
+static const char *variable(const char *name) {
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* Leaves *value alone if the variable is not set. */
+static jitgemm_status read_count(const char *name, int64_t limit, int64_t *value, jg_error *error) {
+    const char *text = variable(name);
+    if (!text) return JITGEMM_OK;
+    char *end;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    if (errno || *end || *value < 0 || *value > limit)
+        return INVALID("%s is '%s': use a whole number from 0 to %" PRId64, name, text, limit);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status resolve_log(jitgemm_log_level given, jitgemm_log_level *level, jg_error *error) {
+    static const char *const names[] = {"off", "warn", "info", "debug"};
+    if ((unsigned)given > JITGEMM_LOG_DEBUG) return INVALID("log is %d: not a jitgemm_log_level", (int)given);
+    const char *text = variable("JITGEMM_LOG");
+    *level = given ? given : JITGEMM_LOG_OFF;
+    if (given || !text) return JITGEMM_OK;
+    for (; *level <= JITGEMM_LOG_DEBUG; ++*level)
+        if (strcasecmp(text, names[*level - JITGEMM_LOG_OFF]) == 0) return JITGEMM_OK;
+    return INVALID("JITGEMM_LOG is '%s': use off, warn, info or debug", text);
+}
+
+static jitgemm_status resolve_effort(jitgemm_effort given, jitgemm_effort *effort, jg_error *error) {
+    if ((unsigned)given > JITGEMM_EFFORT_EXHAUSTIVE) return INVALID("effort is %d: not a jitgemm_effort", (int)given);
+    const char *text = variable("JITGEMM_EFFORT");
+    *effort = given ? given : text ? jg_effort_named(text) : JITGEMM_EFFORT_DEFAULT;
+    return *effort ? JITGEMM_OK : INVALID("JITGEMM_EFFORT is '%s': use quick, default or exhaustive", text);
+}
+
+static jitgemm_status resolve_force(const char *given, jg_settings *forced, jg_error *error) {
+    const char *text = given ? given : variable("JITGEMM_FORCE");
+    jg_error cause;
+    if (jg_settings_parse(text ? text : "", forced, &cause) == JITGEMM_OK &&
+        jg_propose_check_forced(forced, &cause) == JITGEMM_OK)
+        return JITGEMM_OK;
+    return INVALID("%s is '%.400s': %.500s", given ? "force" : "JITGEMM_FORCE", text, cause.message);
+}
+
+static jitgemm_status resolve_budget(int32_t given, int *budget_ms, jg_error *error) {
+    if (given < 0) return INVALID("budget_ms is %" PRId32 ": it must not be negative", given);
+    int64_t value = given;
+    if (!given) JG_TRY(read_count("JITGEMM_BUDGET_MS", INT32_MAX, &value, error));
+    *budget_ms = (int)value;
+    return JITGEMM_OK;
+}
+
+static jitgemm_status resolve_workspace_limit(int64_t given, int64_t *limit_bytes, jg_error *error) {
+    if (given < 0 && given != JITGEMM_NO_WORKSPACE)
+        return INVALID("workspace_limit_bytes is %" PRId64 ": use a size or JITGEMM_NO_WORKSPACE", given);
+    *limit_bytes = given ? jg_max(given, 0) : JG_DEFAULT_WORKSPACE_BYTES;
+    return given ? JITGEMM_OK : read_count("JITGEMM_WORKSPACE_LIMIT_BYTES", INT64_MAX, limit_bytes, error);
+}
+
+jitgemm_status jg_options_resolve(const jitgemm_options *given, jg_options *options, jg_error *error) {
+    jitgemm_options own = JITGEMM_OPTIONS_INIT;
+    if (given) JG_TRY(jg_validate_struct(given, "JITGEMM_OPTIONS_INIT", FIRST_OPTIONS_BYTES, &own, sizeof own, error));
+    if (own.db && !*own.db) return INVALID("db is empty: use a path, \":memory:\", or NULL for the default");
+    options->db = own.db ? own.db : variable("JITGEMM_DB");
+    JG_TRY(resolve_log(own.log, &options->log, error));
+    JG_TRY(resolve_force(own.force, &options->forced, error));
+    JG_TRY(resolve_effort(own.effort, &options->effort, error));
+    JG_TRY(resolve_budget(own.budget_ms, &options->budget_ms, error));
+    return resolve_workspace_limit(own.workspace_limit_bytes, &options->workspace_limit_bytes, error);
+}

@@ -1,0 +1,157 @@
+#include "tune/shortlist.h"
+
+#include "plan/propose.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { POOL_SIZE = 2048, KEPT_WITHOUT_WORKSPACE = 16 };
+
+static const double likeness_per_knob = 0.5; /* what remains of likeness for each knob that differs */
+static const double crowding_cost = 0.03;    /* as a share of time, for being just like an earlier pick */
+static const double prior_weight = 0.05;     /* of the mean error, against those of similar candidates */
+
+typedef struct entry {
+    jg_candidate candidate;
+    double log_estimate;
+    double crowding;
+    double error_sum, error_weight; /* of measured candidates, by likeness; errors are log(time / estimate) */
+    bool needs_workspace, taken, kernel_taken;
+} entry;
+
+struct jg_shortlist {
+    const jg_key *key; /* only while it is being created */
+    const jg_device *device;
+    double admitted_below[2]; /* by whether a candidate needs workspace */
+
+    double error_sum;
+    int error_count;
+    int count;
+    entry entries[2 * POOL_SIZE];
+};
+
+static int by_estimate(const void *left, const void *right) {
+    const entry *first = left, *second = right;
+    if (first->log_estimate != second->log_estimate) return first->log_estimate < second->log_estimate ? -1 : 1;
+    return memcmp(first->candidate.knobs, second->candidate.knobs, sizeof first->candidate.knobs);
+}
+
+/* Keeps the best, and the best few that need no workspace wherever they rank. */
+static void prune(jg_shortlist *list) {
+    qsort(list->entries, (size_t)list->count, sizeof list->entries[0], by_estimate);
+    int kept = 0, without_workspace = 0;
+    for (const entry *e = list->entries; e < list->entries + list->count; ++e) {
+        if (kept >= POOL_SIZE && (e->needs_workspace || without_workspace >= KEPT_WITHOUT_WORKSPACE)) continue;
+        list->entries[kept++] = *e;
+        without_workspace += !e->needs_workspace;
+        if (kept == POOL_SIZE) list->admitted_below[true] = e->log_estimate;
+        if (kept >= POOL_SIZE && without_workspace >= KEPT_WITHOUT_WORKSPACE)
+            list->admitted_below[false] = e->log_estimate;
+    }
+    list->count = kept;
+}
+
+static void admit(void *closure, const jg_candidate *candidate) {
+    jg_shortlist *list = closure;
+    const double log_estimate = log(jg_candidate_estimate_us(candidate, list->key, list->device));
+    if (log_estimate >= list->admitted_below[false]) return;
+    const bool needs_workspace = jg_candidate_needs_workspace(candidate, list->key, list->device);
+    if (log_estimate >= list->admitted_below[needs_workspace]) return;
+    list->entries[list->count++] =
+        (entry){.candidate = *candidate, .log_estimate = log_estimate, .needs_workspace = needs_workspace};
+    if (list->count == JG_COUNT(list->entries)) prune(list);
+}
+
+jitgemm_status jg_shortlist_create(const jg_key *key, const jg_device *device, const jg_settings *forced,
+                                   jg_shortlist **shortlist, jg_error *error) {
+    jg_shortlist *list = calloc(1, sizeof *list);
+    if (!list) return JG_FAIL_HOST_MEMORY(error);
+    list->key = key;
+    list->device = device;
+    list->admitted_below[false] = list->admitted_below[true] = INFINITY;
+    const jitgemm_status status = jg_propose_all(key, device, forced, admit, list, error);
+    if (status != JITGEMM_OK) {
+        free(list);
+        return status;
+    }
+    prune(list);
+    *shortlist = list;
+    return JITGEMM_OK;
+}
+
+void jg_shortlist_destroy(jg_shortlist *shortlist) {
+    free(shortlist);
+}
+
+/* From 0 to 1. Two values of a knob count as wholly different once one is about twice the other. */
+static double likeness(const jg_candidate *first, const jg_candidate *second, bool *same_kernel) {
+    *same_kernel = first->family == second->family;
+    if (!*same_kernel) return 0;
+    double likeness = 1;
+    for (int index = 0; index < jg_candidate_knob_count(first->family); ++index) {
+        const int left = first->knobs[index], right = second->knobs[index];
+        if (left == right) continue;
+        const jg_knob_kind kind = jg_candidate_knob(first->family, index)->kind;
+        if (kind == JG_KNOB_COMPILED) *same_kernel = false;
+        if (kind != JG_KNOB_POLISH)
+            likeness *= 1 - (1 - likeness_per_knob) * fmin(1, 2.0 * abs(left - right) / fmax(left, right));
+    }
+    return likeness;
+}
+
+static double score(const jg_shortlist *list, const entry *e) {
+    const double mean_error = list->error_count ? list->error_sum / list->error_count : 0;
+    return e->log_estimate + (e->error_sum + prior_weight * mean_error) / (e->error_weight + prior_weight) +
+           e->crowding;
+}
+
+static entry *best_left(jg_shortlist *list, bool new_kernel_allowed, bool workspace_allowed) {
+    entry *best = NULL;
+    double best_score = INFINITY;
+    for (entry *e = list->entries; e < list->entries + list->count; ++e) {
+        if (e->taken || (!new_kernel_allowed && !e->kernel_taken) || (!workspace_allowed && e->needs_workspace))
+            continue;
+        const double own_score = score(list, e);
+        if (own_score < best_score) best = e, best_score = own_score;
+    }
+    return best;
+}
+
+static jg_candidate take(jg_shortlist *list, entry *pick) {
+    pick->taken = true;
+    for (entry *e = list->entries; e < list->entries + list->count; ++e) {
+        bool same_kernel;
+        e->crowding += crowding_cost * likeness(&e->candidate, &pick->candidate, &same_kernel);
+        e->kernel_taken |= same_kernel;
+    }
+    return pick->candidate;
+}
+
+int jg_shortlist_take(jg_shortlist *shortlist, int new_kernels, int most, jg_candidate *picks) {
+    for (entry *e = shortlist->entries; e < shortlist->entries + shortlist->count; ++e) e->crowding = 0;
+    int count = 0;
+    for (entry *pick; count < most && (pick = best_left(shortlist, new_kernels > 0, true)); ++count) {
+        new_kernels -= !pick->kernel_taken;
+        picks[count] = take(shortlist, pick);
+    }
+    return count;
+}
+
+bool jg_shortlist_take_without_workspace(jg_shortlist *shortlist, jg_candidate *pick) {
+    entry *best = best_left(shortlist, true, false);
+    if (best) *pick = take(shortlist, best);
+    return best != NULL;
+}
+
+void jg_shortlist_learn(jg_shortlist *shortlist, const jg_candidate *candidate, double estimate_us, double time_us) {
+    const double error = log(time_us / estimate_us);
+    shortlist->error_sum += error;
+    ++shortlist->error_count;
+    for (entry *e = shortlist->entries; e < shortlist->entries + shortlist->count; ++e) {
+        bool same_kernel;
+        const double alike = likeness(&e->candidate, candidate, &same_kernel);
+        e->error_sum += alike * alike * error;
+        e->error_weight += alike * alike;
+    }
+}

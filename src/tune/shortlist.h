@@ -1,0 +1,24 @@
+/* Picks, from the thousands of candidates that the families propose, the few that are worth compiling. Pure.
+ *
+ * It ranks by the cost model, corrected by what candidates with similar knobs have measured, and spreads its picks,
+ * since near twins share the model's errors. */
+#pragma once
+
+#include "plan/candidate.h"
+
+typedef struct jg_shortlist jg_shortlist;
+
+/* Fails with UNSUPPORTED if nothing legal has the forced settings. */
+jitgemm_status jg_shortlist_create(const jg_key *key, const jg_device *device, const jg_settings *forced,
+                                   jg_shortlist **shortlist, jg_error *error);
+void jg_shortlist_destroy(jg_shortlist *shortlist); /* NULL is allowed */
+
+/* Takes up to `most` candidates that need at most `new_kernels` kernels beyond those of earlier picks. The very first
+ * is the model's favourite. Returns how many. */
+int jg_shortlist_take(jg_shortlist *shortlist, int new_kernels, int most, jg_candidate *picks);
+
+/* Takes the best one that needs no workspace, if there is any. */
+bool jg_shortlist_take_without_workspace(jg_shortlist *shortlist, jg_candidate *pick);
+
+/* Tells what a pick measured, for later picks. */
+void jg_shortlist_learn(jg_shortlist *shortlist, const jg_candidate *candidate, double estimate_us, double time_us);

@@ -1,0 +1,161 @@
+#include "tune/track.h"
+
+#include "tune/distribution.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const double qualifying_turn_us = 100;
+enum { MAX_CALLS_PER_TURN = 256 };
+
+void jg_contender_drop(jg_contender *contender, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(contender->dropped, sizeof contender->dropped, format, arguments);
+    va_end(arguments);
+}
+
+jitgemm_status jg_track_open(jg_track *track, jg_kernels *kernels, jg_context *context, const jg_key *key,
+                             double estimate_us, jg_error *error) {
+    *track = (jg_track){.kernels = kernels};
+    JG_TRY(jg_scratch_allocate(&track->scratch, key, estimate_us, jg_context_device(context), error));
+    return jg_stream_create(context, &track->stream, error);
+}
+
+void jg_track_close(jg_track *track) {
+    jg_stream_destroy(&track->stream);
+    jg_scratch_free(&track->scratch);
+}
+
+static jitgemm_status launch(const jg_track *track, const jg_contender *contender, const jg_problem *problem,
+                             jg_error *error) {
+    return jg_plan_launch(&contender->plan, problem, &contender->fit, jg_scratch_workspace(&track->scratch),
+                          &track->stream, error);
+}
+
+/* ---- Timing ---- */
+
+typedef struct turn {
+    jg_track *track;
+    const jg_contender *contender;
+    int calls;
+} turn;
+
+/* Each call takes the next set of operands, so the turns of a race share one rotation through them. */
+static jitgemm_status queue_turn(void *closure, const jg_stream *stream, jg_error *error) {
+    const turn *t = closure;
+    (void)stream;
+    for (int call = 0; call < t->calls; ++call) {
+        const jg_problem problem = jg_scratch_timing_problem(&t->track->scratch, t->track->next_set++);
+        JG_TRY(launch(t->track, t->contender, &problem, error));
+    }
+    return JITGEMM_OK;
+}
+
+static int calls_lasting(double turn_us, double call_us, int64_t least) {
+    return (int)fmin(fmax(ceil(turn_us / call_us), (double)least), MAX_CALLS_PER_TURN);
+}
+
+static jitgemm_status time_alone(jg_track *track, jg_contender *contender, jg_error *error) {
+    turn t = {track, contender, calls_lasting(qualifying_turn_us, contender->estimate_us, 1)};
+    jg_recording *recording;
+    double turn_us = 0;
+    JG_TRY(jg_recording_create(&track->stream, queue_turn, &t, &recording, error));
+    const jitgemm_status status = jg_recordings_time(&track->stream, &recording, 1, &turn_us, error);
+    jg_recording_destroy(recording);
+    contender->time_us = turn_us / t.calls;
+    contender->rounds = 1;
+    return status;
+}
+
+static int by_value(const void *left, const void *right) {
+    const double first = *(const double *)left, second = *(const double *)right;
+    return (first > second) - (first < second);
+}
+
+jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, int count, int rounds, double turn_us,
+                             jg_error *error) {
+    /* A first turn that does not count gives the host a head start, so that no later one waits for it. */
+    jg_recording *turns[1 + JG_MAX_RACE_SIZE * JG_MAX_RACE_ROUNDS] = {0};
+    double times_us[JG_COUNT(turns)];
+    const int calls = calls_lasting(turn_us, contenders[0]->time_us, jg_divide_up(track->scratch.sets, count));
+    jitgemm_status status = JITGEMM_OK;
+    for (int index = 0; index < count && status == JITGEMM_OK; ++index)
+        status = jg_recording_create(&track->stream, queue_turn, &(turn){track, contenders[index], calls},
+                                     &turns[1 + index], error);
+    if (status != JITGEMM_OK) goto cleanup;
+
+    turns[0] = turns[count];
+    for (int index = count; index < count * rounds; ++index) turns[1 + index] = turns[1 + index - count];
+    status = jg_recordings_time(&track->stream, turns, 1 + count * rounds, times_us, error);
+    for (int index = 0; index < count && status == JITGEMM_OK; ++index) {
+        double own_us[JG_MAX_RACE_ROUNDS];
+        for (int round = 0; round < rounds; ++round) own_us[round] = times_us[1 + round * count + index];
+        qsort(own_us, (size_t)rounds, sizeof own_us[0], by_value);
+        contenders[index]->time_us = (own_us[(rounds - 1) / 2] + own_us[rounds / 2]) / 2 / calls;
+        contenders[index]->rounds += rounds;
+    }
+cleanup:
+    for (int index = 0; index < count; ++index) jg_recording_destroy(turns[1 + index]);
+    return status;
+}
+
+/* ---- Checking ---- */
+
+static jg_check check_of(const jg_track *track, jg_problem problem, bool exact) {
+    return (jg_check){track->kernels, &track->stream, problem, track->scratch.check_state, exact};
+}
+
+static jitgemm_status run_and_compare(const jg_track *track, jg_contender *contender, const jg_check *check,
+                                      jg_error *error) {
+    jg_verdict verdict;
+    if (contender->fit.workspace_bytes) /* what the last contender left there could hide a missing write */
+        JG_TRY(jg_memory_set(&track->stream, jg_scratch_workspace(&track->scratch), 0xff,
+                             contender->fit.workspace_bytes, error));
+    JG_TRY(launch(track, contender, &check->problem, error));
+    JG_TRY(jg_check_compare(check, &verdict, error));
+    if (!verdict.passed)
+        jg_contender_drop(contender, "wrong on %s data: %s", check->exact ? "exact" : "full-mantissa", verdict.reason);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status load(jg_track *track, jg_contender *contender, const jg_problem *problem, jg_error *error) {
+    const char *reason =
+        jg_candidate_reject_reason(&contender->candidate, &problem->key, jg_context_device(track->stream.context));
+    if (reason) return JG_FAIL(error, JITGEMM_UNSUPPORTED, "cannot run the slice that is timed: %s", reason);
+    JG_TRY(jg_plan_load(track->kernels, track->stream.context, &contender->candidate, &problem->key, &contender->plan,
+                        error));
+    if (!jg_plan_fit(&contender->plan, problem, jg_scratch_workspace_limit_bytes(&track->scratch), &contender->fit))
+        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "needs too much workspace");
+    return jg_scratch_reserve_workspace(&track->scratch, contender->fit.workspace_bytes, error);
+}
+
+jitgemm_status jg_track_qualify(jg_track *track, jg_contender *contender, jg_error *error) {
+    const jg_check check = check_of(track, jg_scratch_exact_problem(&track->scratch), true);
+    if (!track->filled) { /* not at opening, so that the kernels for it compile beside the contenders' */
+        JG_TRY(jg_scratch_fill(&track->scratch, track->kernels, &track->stream, error));
+        JG_TRY(jg_check_expect(&check, error));
+        track->filled = true;
+    }
+
+    const jitgemm_status status = load(track, contender, &check.problem, error);
+    if (status == JITGEMM_UNSUPPORTED) jg_contender_drop(contender, "%s", error->message);
+    if (status != JITGEMM_OK) return status == JITGEMM_UNSUPPORTED ? JITGEMM_OK : status;
+
+    JG_TRY(jg_check_poison(&check, error));
+    JG_TRY(run_and_compare(track, contender, &check, error));
+    return contender->dropped[0] ? JITGEMM_OK : time_alone(track, contender, error);
+}
+
+jitgemm_status jg_track_confirm(jg_track *track, jg_contender *contender, jg_error *error) {
+    jg_check check = check_of(track, jg_scratch_timing_problem(&track->scratch, 0), false);
+    const jg_distribution addend = jg_distribution_for_timing(check.problem.key.formats[JG_D].type, JG_D);
+    check.problem.alpha = -1; /* which cannot push a sum out of f16's range */
+    check.problem.beta = 3;
+    JG_TRY(jg_check_poison(&check, error));
+    JG_TRY(jg_fill_operand(track->kernels, &track->stream, &check.problem, JG_D, &addend, error));
+    JG_TRY(jg_check_expect(&check, error));
+    return run_and_compare(track, contender, &check, error);
+}

@@ -1,0 +1,49 @@
+/* Where contenders are checked and timed: scratch operands on a stream of the tuner's own. */
+#pragma once
+
+#include "core/choice.h"
+#include "plan/plan.h"
+#include "tune/check.h"
+#include "tune/scratch.h"
+
+/* A candidate that has been entered. It is out once `dropped` says why. */
+typedef struct jg_contender {
+    jg_candidate candidate;
+    jg_plan plan;
+    jg_fit fit;
+    bool needs_workspace;
+    double estimate_us;
+    double time_us; /* on the scratch's problem, in its last race */
+    int rounds;
+    char dropped[sizeof((jg_trial){0}).dropped];
+} jg_contender;
+
+typedef struct jg_track {
+    jg_kernels *kernels;
+    jg_stream stream;
+    jg_scratch scratch;
+    int next_set;
+    bool filled;
+} jg_track;
+
+/* Fails with OUT_OF_MEMORY if there is no room for scratch. Closing is safe after a failure. */
+jitgemm_status jg_track_open(jg_track *track, jg_kernels *kernels, jg_context *context, const jg_key *key,
+                             double estimate_us, jg_error *error);
+void jg_track_close(jg_track *track);
+
+/* The functions below fail only if tuning cannot go on. What is merely the contender's fault drops it. */
+
+/* Loads the contender, checks it bit for bit on exact data, and times it once. The caller releases its plan. */
+jitgemm_status jg_track_qualify(jg_track *track, jg_contender *contender, jg_error *error);
+
+/* Times the contenders in turns, each turn at least `turn_us` long, and sets their times to the medians. Heat and
+ * power move times too much for one contender to be timed after another. */
+enum { JG_MAX_RACE_SIZE = 64, JG_MAX_RACE_ROUNDS = 9 };
+jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, int count, int rounds, double turn_us,
+                             jg_error *error);
+
+/* Checks the contender on full-mantissa data, with alpha and beta in play, against the bound for its type. Nothing can
+ * qualify afterwards. */
+jitgemm_status jg_track_confirm(jg_track *track, jg_contender *contender, jg_error *error);
+
+__attribute__((format(printf, 2, 3))) void jg_contender_drop(jg_contender *contender, const char *format, ...);

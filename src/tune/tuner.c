@@ -1,0 +1,324 @@
+#include "tune/tuner.h"
+
+#include "plan/propose.h"
+#include "tune/distribution.h"
+#include "tune/shortlist.h"
+#include "tune/track.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A search is a few generations of shortlisted candidates, then polishing passes over the leaders' launch knobs, then
+ * a final. Each generation and pass is a heat: its contenders qualify alone, and the fast ones race the leaders. */
+typedef struct effort_sizes {
+    int generations, kernels, candidates; /* the last two for each generation */
+    int polish_passes, polished_leaders;
+    int heat_size, heat_rounds, final_rounds;
+} effort_sizes;
+
+static const effort_sizes efforts[] = {
+    [JITGEMM_EFFORT_QUICK] = {1, 4, 6, 1, 1, 6, 1, 3},
+    [JITGEMM_EFFORT_DEFAULT] = {2, 10, 14, 2, 2, 12, 3, 5},
+    [JITGEMM_EFFORT_EXHAUSTIVE] = {5, 32, 48, 3, 4, 56, 3, 9},
+};
+
+enum {
+    LEADERS = 4,
+    MAX_CONTENDERS = 512,
+    MAX_GENERATION = 64,
+    SPARE_GENERATIONS = 2, /* for when no candidate of the planned ones passes */
+    TOOL_KERNELS = 2,      /* fill and check */
+};
+static const double qualifying_margin = 1.3; /* times taken alone are rough */
+static const double heat_turn_us = 150, final_turn_us = 500;
+
+typedef struct tuning {
+    const jg_search *search;
+    const effort_sizes *sizes;
+    const jg_key *key;
+    const jg_device *device;
+    double deadline_ms; /* 0 for none */
+    jg_shortlist *shortlist;
+    jg_track track;
+
+    jg_contender *leaders[LEADERS]; /* fastest first */
+    int leader_count;
+    int count, raced; /* the contenders from `raced` on are this heat's */
+    jg_contender contenders[MAX_CONTENDERS];
+} tuning;
+
+static bool is_running(const jg_contender *contender) {
+    return contender->rounds > 0 && !contender->dropped[0];
+}
+
+static int count_running(const tuning *t) {
+    int running = 0;
+    for (int index = 0; index < t->count; ++index) running += is_running(&t->contenders[index]);
+    return running;
+}
+
+static bool is_out_of_time(const tuning *t) {
+    return t->deadline_ms && jg_now_ms() > t->deadline_ms && count_running(t) > 0;
+}
+
+static void enter(void *closure, const jg_candidate *candidate) {
+    tuning *t = closure;
+    for (int index = 0; index < t->count; ++index) {
+        const jg_candidate *entered = &t->contenders[index].candidate;
+        if (entered->family == candidate->family &&
+            memcmp(entered->knobs, candidate->knobs, sizeof entered->knobs) == 0)
+            return;
+    }
+    if (t->count == MAX_CONTENDERS) return;
+    t->contenders[t->count++] = (jg_contender){
+        .candidate = *candidate,
+        .needs_workspace = jg_candidate_needs_workspace(candidate, t->key, t->device),
+        .estimate_us = jg_candidate_estimate_us(candidate, t->key, t->device),
+    };
+}
+
+/* ---- Qualifying, as the cubins arrive ---- */
+
+/* The kernels that a heat needs, once each. */
+typedef struct order {
+    jg_recipe recipes[TOOL_KERNELS + 1 + MAX_GENERATION];
+    bool arrived[TOOL_KERNELS + 1 + MAX_GENERATION];
+    int count;
+    int needs[MAX_GENERATION][JG_MAX_PLAN_KERNELS]; /* each contender's, as places in `recipes`; 0 where it has fewer */
+} order;
+
+static int add_recipe(order *o, const jg_recipe *recipe) {
+    for (int index = 0; index < o->count; ++index)
+        if (strcmp(o->recipes[index].text, recipe->text) == 0) return index;
+    o->recipes[o->count] = *recipe;
+    return o->count++;
+}
+
+static void write_order(const tuning *t, order *o) {
+    *o = (order){.recipes = {jg_check_recipe(), jg_fill_recipe()}, .count = TOOL_KERNELS};
+    for (int index = t->raced; index < t->count; ++index) {
+        jg_recipe recipes[JG_MAX_PLAN_KERNELS];
+        const int count = jg_candidate_recipes(&t->contenders[index].candidate, t->key, recipes);
+        for (int kernel = 0; kernel < count; ++kernel)
+            o->needs[index - t->raced][kernel] = add_recipe(o, &recipes[kernel]);
+    }
+}
+
+/* A kernel that spills or serialises is right but slow, so it races only if it was asked for. */
+static jitgemm_status screen(const tuning *t, jg_contender *contender, const jg_recipe *recipe, jg_error *error) {
+    if (t->search->forced.count > 0) return JITGEMM_OK;
+    jg_cubin cubin;
+    JG_TRY(jg_kernels_cubin(t->search->kernels, t->device->arch, recipe, &cubin, error));
+    free(cubin.image);
+    if (cubin.serialised) jg_contender_drop(contender, "its wgmma instructions are serialised");
+    if (cubin.spill_bytes > JG_TOLERATED_SPILL_BYTES)
+        jg_contender_drop(contender, "spills %d bytes", cubin.spill_bytes);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status qualify_ready(tuning *t, const order *o, jg_error *error) {
+    for (int index = t->raced; index < t->count && !is_out_of_time(t); ++index) {
+        jg_contender *contender = &t->contenders[index];
+        const int *needs = o->needs[index - t->raced];
+        if (contender->rounds || contender->dropped[0] || !o->arrived[needs[0]] || !o->arrived[needs[1]]) continue;
+        JG_TRY(screen(t, contender, &o->recipes[needs[0]], error));
+        if (!contender->dropped[0]) JG_TRY(jg_track_qualify(&t->track, contender, error));
+    }
+    return JITGEMM_OK;
+}
+
+/* A candidate that does not compile is dropped. Without the tools, nothing can go on. */
+static jitgemm_status receive(tuning *t, order *o, jg_fetch *fetch, jg_error *error) {
+    int place;
+    const jitgemm_status status = jg_fetch_next(fetch, &place, error);
+    if (status == JITGEMM_OK) o->arrived[place] = true;
+    if (status != JITGEMM_NO_COMPILER || place < TOOL_KERNELS) return status;
+    for (int index = t->raced; index < t->count; ++index)
+        if (o->needs[index - t->raced][0] == place || o->needs[index - t->raced][1] == place)
+            jg_contender_drop(&t->contenders[index], "did not compile: %s", error->message);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status qualify_all(tuning *t, jg_error *error) {
+    order *o = malloc(sizeof *o);
+    if (!o) return JG_FAIL_HOST_MEMORY(error);
+    write_order(t, o);
+    jg_fetch *fetch = NULL;
+    jitgemm_status status = jg_fetch_start(t->search->kernels, t->device->arch, o->recipes, o->count, &fetch, error);
+    for (int received = 0; status == JITGEMM_OK && received < o->count && !is_out_of_time(t); ++received) {
+        status = receive(t, o, fetch, error);
+        if (status == JITGEMM_OK && o->arrived[0] && o->arrived[1]) status = qualify_ready(t, o, error);
+    }
+    jg_fetch_finish(fetch);
+    free(o);
+    return status;
+}
+
+/* ---- Heats ---- */
+
+static int by_time(const void *left, const void *right) {
+    const jg_contender *first = *(jg_contender *const *)left, *second = *(jg_contender *const *)right;
+    return (first->time_us > second->time_us) - (first->time_us < second->time_us);
+}
+
+static void sort_by_time(jg_contender **contenders, int count) {
+    qsort(contenders, (size_t)count, sizeof(jg_contender *), by_time);
+}
+
+static jitgemm_status run_heat(tuning *t, jg_error *error) {
+    if (t->raced == t->count) return JITGEMM_OK;
+    t->count = (int)jg_min(t->count, t->raced + MAX_GENERATION);
+    JG_TRY(qualify_all(t, error));
+
+    jg_contender *field[MAX_GENERATION + LEADERS];
+    int count = 0;
+    for (; t->raced < t->count; ++t->raced) {
+        jg_contender *contender = &t->contenders[t->raced];
+        if (is_running(contender)) field[count++] = contender;
+        if (!contender->rounds && !contender->dropped[0]) jg_contender_drop(contender, "the time budget ran out");
+    }
+    if (count == 0) return JITGEMM_OK;
+    sort_by_time(field, count);
+    while (count > t->sizes->heat_size || field[count - 1]->time_us > qualifying_margin * field[0]->time_us) --count;
+    for (int index = 0; index < t->leader_count; ++index) field[count++] = t->leaders[index];
+
+    if (count > 1) JG_TRY(jg_track_race(&t->track, field, count, t->sizes->heat_rounds, heat_turn_us, error));
+    sort_by_time(field, count);
+    t->leader_count = (int)jg_min(count, LEADERS);
+    memcpy(t->leaders, field, (size_t)t->leader_count * sizeof(jg_contender *));
+    return JITGEMM_OK;
+}
+
+/* What the times on the scratch's slice must be multiplied by. */
+static double slices_per_problem(const tuning *t) {
+    return jg_key_operations(t->key) / jg_key_operations(&t->track.scratch.key);
+}
+
+/* The fastest that needs no workspace, or NULL. */
+static jg_contender *best_fallback(tuning *t) {
+    jg_contender *best = NULL;
+    for (jg_contender *contender = t->contenders; contender < t->contenders + t->count; ++contender)
+        if (is_running(contender) && !contender->needs_workspace && (!best || contender->time_us < best->time_us))
+            best = contender;
+    return best;
+}
+
+static void enter_generation(tuning *t) {
+    jg_candidate picks[MAX_GENERATION];
+    const int count = jg_shortlist_take(t->shortlist, t->sizes->kernels, t->sizes->candidates, picks);
+    for (int index = 0; index < count; ++index) enter(t, &picks[index]);
+
+    bool has_fallback = best_fallback(t) != NULL;
+    for (int index = t->raced; index < t->count; ++index) has_fallback |= !t->contenders[index].needs_workspace;
+    if (!has_fallback && jg_shortlist_take_without_workspace(t->shortlist, &picks[0])) enter(t, &picks[0]);
+}
+
+static jitgemm_status run_generations(tuning *t, jg_context *context, jg_error *error) {
+    const int planned = t->sizes->generations;
+    for (int generation = 0; generation < planned + (t->leader_count ? 0 : SPARE_GENERATIONS) && !is_out_of_time(t);
+         ++generation) {
+        const int first = t->count;
+        enter_generation(t);
+        if (generation == 0)
+            JG_TRY(jg_track_open(&t->track, t->search->kernels, context, t->key, t->contenders[0].estimate_us, error));
+        JG_TRY(run_heat(t, error));
+        for (const jg_contender *contender = t->contenders + first; contender < t->contenders + t->count; ++contender)
+            if (is_running(contender))
+                jg_shortlist_learn(t->shortlist, &contender->candidate, contender->estimate_us,
+                                   contender->time_us * slices_per_problem(t));
+    }
+    return JITGEMM_OK;
+}
+
+static jitgemm_status polish(tuning *t, jg_error *error) {
+    for (int pass = 0; pass < t->sizes->polish_passes && !is_out_of_time(t); ++pass) {
+        const int polished = (int)jg_min(t->leader_count, pass == 0 ? t->sizes->polished_leaders : 1);
+        for (int index = 0; index < polished; ++index)
+            jg_propose_polished(&t->leaders[index]->candidate, t->key, t->device, &t->search->forced, enter, t);
+        JG_TRY(run_heat(t, error));
+    }
+    return JITGEMM_OK;
+}
+
+/* ---- The result ---- */
+
+static jitgemm_status fail_without_winner(const tuning *t, jg_error *error) {
+    const jg_contender *first = &t->contenders[0];
+    const jg_settings settings = jg_candidate_settings(&first->candidate);
+    const bool compiled = strncmp(first->dropped, "did not compile", strlen("did not compile")) != 0;
+    return JG_FAIL(error, compiled ? JITGEMM_UNSUPPORTED : JITGEMM_NO_COMPILER,
+                   "no kernel for %s passed. The first, %s: %s", jg_key_describe(t->key).text,
+                   jg_settings_describe(&settings).text, first->dropped);
+}
+
+static jitgemm_status decide(tuning *t, jg_choice *choice, jg_error *error) {
+    if (t->leader_count > 1 && !is_out_of_time(t))
+        JG_TRY(jg_track_race(&t->track, t->leaders, t->leader_count, t->sizes->final_rounds, final_turn_us, error));
+    sort_by_time(t->leaders, t->leader_count);
+
+    const jg_contender *winner = NULL;
+    for (int index = 0; index < t->leader_count && !winner; ++index) {
+        JG_TRY(jg_track_confirm(&t->track, t->leaders[index], error));
+        if (is_running(t->leaders[index])) winner = t->leaders[index];
+    }
+    if (!winner) return fail_without_winner(t, error);
+    choice->winner = jg_candidate_settings(&winner->candidate);
+    choice->time_us = winner->time_us * slices_per_problem(t);
+
+    for (jg_contender *fallback;
+         winner->needs_workspace && !choice->fallback.family[0] && (fallback = best_fallback(t));) {
+        JG_TRY(jg_track_confirm(&t->track, fallback, error));
+        if (is_running(fallback)) choice->fallback = jg_candidate_settings(&fallback->candidate);
+    }
+    return JITGEMM_OK;
+}
+
+static jitgemm_status list_trials(const tuning *t, jg_tuned *tuned, jg_error *error) {
+    tuned->trials = calloc((size_t)t->count, sizeof *tuned->trials);
+    if (!tuned->trials) return JG_FAIL_HOST_MEMORY(error);
+    for (const jg_contender *contender = t->contenders; contender < t->contenders + t->count; ++contender) {
+        jg_trial *trial = &tuned->trials[tuned->trial_count++];
+        trial->settings = jg_candidate_settings(&contender->candidate);
+        trial->estimate_us = contender->estimate_us;
+        trial->time_us = contender->time_us * slices_per_problem(t);
+        trial->rounds = contender->rounds;
+        memcpy(trial->dropped, contender->dropped, sizeof trial->dropped);
+
+        /* A kernel that computes wrongly is a fault in this library, even if another takes its place. */
+        const bool wrong = strncmp(trial->dropped, "wrong", strlen("wrong")) == 0;
+        if (wrong || t->search->logger->level >= JITGEMM_LOG_DEBUG)
+            jg_log(t->search->logger, wrong ? JITGEMM_LOG_WARN : JITGEMM_LOG_DEBUG,
+                   "%s: %s: estimated %.2f us, took %.2f us in %d rounds %s", jg_key_describe(t->key).text,
+                   jg_settings_describe(&trial->settings).text, trial->estimate_us, trial->time_us, trial->rounds,
+                   trial->dropped);
+    }
+    return JITGEMM_OK;
+}
+
+jitgemm_status jg_tune(const jg_search *search, const jg_stream *caller, const jg_key *key, jg_tuned *tuned,
+                       jg_error *error) {
+    tuning *t = calloc(1, sizeof *t);
+    if (!t) return JG_FAIL_HOST_MEMORY(error);
+    t->search = search;
+    t->sizes = &efforts[search->effort];
+    t->key = key;
+    t->device = jg_context_device(caller->context);
+    t->deadline_ms = search->budget_ms ? jg_now_ms() + search->budget_ms : 0;
+    *tuned = (jg_tuned){.choice = {.search = JG_SEARCH_VERSION, .effort = search->effort}};
+
+    jitgemm_status status = jg_shortlist_create(key, t->device, &search->forced, &t->shortlist, error);
+    if (status == JITGEMM_OK) status = run_generations(t, caller->context, error);
+    tuned->choice.state = jg_stream_is_busy(caller) ? JG_PROVISIONAL : JG_MEASURED;
+    if (status == JITGEMM_OK) status = polish(t, error);
+
+    /* A search that was cut short counts as a quick one, so that a full one can replace it. */
+    if (is_out_of_time(t)) tuned->choice.effort = JITGEMM_EFFORT_QUICK;
+    if (status == JITGEMM_OK) status = decide(t, &tuned->choice, error);
+    if (status == JITGEMM_OK) status = list_trials(t, tuned, error);
+
+    jg_track_close(&t->track);
+    for (int index = 0; index < t->count; ++index) jg_plan_release(&t->contenders[index].plan);
+    jg_shortlist_destroy(t->shortlist);
+    free(t);
+    return status;
+}
