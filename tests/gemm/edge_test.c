@@ -27,7 +27,7 @@ static edge_case parse_case(char *line) {
     int64_t numbers[COLUMNS];
     for (int column = 0; column < COLUMNS; ++column) {
         cells[column] = strsep(&line, ",\n");
-        MUST(!cells[column]);
+        if (!cells[column]) abort();
         numbers[column] = strtoll(cells[column], NULL, 10);
     }
 

@@ -8,9 +8,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { ATTEMPTS = 40, VECTOR_BYTES = 16 };
+enum {
+    ATTEMPTS = 40,
+    VECTOR_BYTES = 16,
+    MAX_DEEP_SPLITS = 8, /* K grows no further for more, which then get shorter shares */
+};
 
 static uint64_t setting(const char *name, uint64_t otherwise) {
     const char *text = getenv(name);
@@ -93,7 +96,7 @@ static product_plan random_plan(const problem_kind *kind, matrix_shape d, int64_
     plan.bias.offset = random_between(random, 0, 3);
     plan.bias.unguarded = one_in(random, 2);
 
-    /* Larger values make the result's rounding count. Sums stay below 2^22. */
+    /* Larger values make the result's rounding count. Sums stay far below 2^24. */
     const bool integers = number_is_integer(plan.a.type);
     plan.magnitude = integers ? 127 : k < 16384 && one_in(random, 2) ? 15 : 2;
     plan.alpha = RANDOM_ITEM(random, alphas) * (integers ? 4 : 1);
@@ -122,7 +125,8 @@ static product_plan plan_in_style(const problem_kind *kind, const jg_candidate *
     const int64_t tile_rows = knob_value(candidate, flipped ? "tile_n" : "tile_m", 128);
     const int64_t tile_columns = knob_value(candidate, flipped ? "tile_m" : "tile_n", 128);
     const int64_t tile_depth = knob_value(candidate, "tile_k_bytes", 128) / number_bytes(kind->plan.a.type);
-    const int64_t stages = knob_value(candidate, "stages", 4), splits = knob_value(candidate, "split_k", 1);
+    const int64_t stages = knob_value(candidate, "stages", 4);
+    const int64_t splits = jg_min(knob_value(candidate, "split_k", 1), MAX_DEEP_SPLITS);
     const int64_t many_tiles = device.facts.sm_count * random_between(random, 3, 5) + random_between(random, 1, 7);
 
     matrix_shape tiles = {1, random_between(random, 1, 3), random_between(random, 1, 3)};
@@ -169,9 +173,7 @@ static bool guards_are_intact(const matrix *workspace) {
     return matrix_matches(workspace);
 }
 
-typedef enum verdict { RIGHT, WRONG, DECLINED } verdict;
-
-static verdict run_problem(jitgemm_runtime *runtime, const product_plan *plan, int64_t workspace_bytes) {
+static bool problem_is_right(jitgemm_runtime *runtime, const product_plan *plan, int64_t workspace_bytes) {
     product operands = product_create(plan);
     matrix workspace = {0};
     if (workspace_bytes != LIBRARY_WORKSPACE) {
@@ -182,22 +184,16 @@ static verdict run_problem(jitgemm_runtime *runtime, const product_plan *plan, i
         operands.problem.workspace_bytes = workspace_bytes;
     }
 
-    verdict result = WRONG;
-    const jitgemm_status status = jitgemm_gemm(runtime, &operands.problem, device.stream);
-    if (status == JITGEMM_UNSUPPORTED && strstr(jitgemm_last_error(), "spills"))
-        result = matrix_matches(&operands.d) ? DECLINED : WRONG;
-    else if (status != JITGEMM_OK)
-        fprintf(stderr, "%s: %s\n", jitgemm_status_name(status), jitgemm_last_error());
-    else if (jg_driver.cuStreamSynchronize(device.stream) != CUDA_SUCCESS)
-        fprintf(stderr, "the kernel faulted\n");
-    else if (product_is_right(&operands, device.stream) && (!workspace.allocation || guards_are_intact(&workspace)))
-        result = RIGHT;
-
-    /* After a fault nothing can be freed, and the caller has yet to say which problem it was. */
-    if (jg_driver.cuStreamSynchronize(device.stream) != CUDA_SUCCESS) return WRONG;
+    const bool queued = call_succeeds(runtime, &operands.problem, device.stream);
+    if (jg_driver.cuStreamSynchronize(device.stream) != CUDA_SUCCESS) {
+        fprintf(stderr, "a kernel faulted\n");
+        return false; /* nothing can be freed now, and the caller has yet to say which problem it was */
+    }
+    const bool right = queued && product_is_right(&operands, device.stream) &&
+                       (!workspace.allocation || guards_are_intact(&workspace));
     matrix_destroy(&workspace);
     product_destroy(&operands);
-    return result;
+    return right;
 }
 
 /* ---- Candidates ---- */
@@ -248,17 +244,15 @@ void sweep_candidate(uint64_t seed, int number, sweep_tally *tally) {
 
     const jg_settings_text force = force_text(&candidate);
     jitgemm_runtime *runtime = runtime_open(force.text);
-    verdict result = RIGHT;
-    for (problem_style style = 0; style < STYLES && result != DECLINED; ++style) {
+    for (problem_style style = 0; style < STYLES; ++style) {
         product_plan plan;
         if (!draw_plan(&kind, &candidate, style, &random, &plan)) continue;
         const int64_t workspace_bytes = random_workspace_bytes(&plan, &random);
         if (setting("JITGEMM_TEST_VERBOSE", 0)) describe("running", seed, number, force.text, &plan, workspace_bytes);
-        result = run_problem(runtime, &plan, workspace_bytes);
-        if (result == WRONG) describe("FAILED", seed, number, force.text, &plan, workspace_bytes);
-        tally->right += result == RIGHT;
-        tally->wrong += result == WRONG;
-        tally->declined += result == DECLINED;
+        const bool right = problem_is_right(runtime, &plan, workspace_bytes);
+        if (!right) describe("FAILED", seed, number, force.text, &plan, workspace_bytes);
+        tally->right += right;
+        tally->wrong += !right;
     }
     jitgemm_close(runtime);
 }

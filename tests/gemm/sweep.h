@@ -5,7 +5,6 @@
 
 typedef struct sweep_tally {
     int right, wrong; /* problems; a call that fails is wrong */
-    int declined;     /* candidates that the library refuses to run, because they compile badly */
 } sweep_tally;
 
 /* JITGEMM_TEST_SEED, and JITGEMM_TEST_CANDIDATES: how many the whole sweep takes. Defaults suit the open device. */

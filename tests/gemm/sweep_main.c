@@ -26,7 +26,7 @@ int main(int count, char **arguments) {
 
     sweep_tally tally = {0};
     for (uint64_t step = 0; step < numbers[2]; ++step) sweep_candidate(numbers[0], (int)(numbers[1] + step), &tally);
-    printf("%d problems right, %d wrong; %d candidates declined\n", tally.right, tally.wrong, tally.declined);
+    printf("%d problems right, %d wrong\n", tally.right, tally.wrong);
     device_close();
     return tally.wrong == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -12,7 +12,7 @@ static void run_shard(int shard) {
     sweep_tally tally = {0};
     for (int number = shard; number < sweep_candidate_count(); number += SHARDS)
         sweep_candidate(sweep_seed(), number, &tally);
-    cr_log_info("%d problems right, %d wrong; %d candidates declined", tally.right, tally.wrong, tally.declined);
+    cr_log_info("%d problems right, %d wrong", tally.right, tally.wrong);
     cr_expect_eq(tally.wrong, 0, "%d problems failed, as described above", tally.wrong);
     cr_expect_gt(tally.right, 0, "no problem ran");
 }

@@ -56,7 +56,7 @@ Test(support, a_changed_byte_shows_wherever_it_is) {
 
     jg_error error;
     const jg_stream stream = {.handle = device.stream};
-    const int64_t last = d.first_byte + 2 * (5 * 2001 + 2999 * 12007 + 1999);
+    const int64_t last = d.first_byte + 2 * (5 * layout.batch_stride + 2999 * layout.ld + 1999);
     uint16_t bits = 0;
     MUST(jg_memory_read(&stream, d.allocation + (uint64_t)last, &bits, sizeof bits, &error));
     cr_expect_eq(number_decode(JITGEMM_BF16, bits), matrix_row(&d, 5, 1999)[2999 % d.period.columns]);
