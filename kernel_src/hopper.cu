@@ -79,17 +79,21 @@ INLINE SharedAddress turn_barrier(int consumer) {
     return Ring::spare_barrier(consumer);
 }
 
-INLINE void set_up(const jg_hopper_arguments &arguments) {
-    const int thread = thread_index();
-    if (thread == WARP_THREADS) {
-        if (A_BY_TMA) prefetch_map(arguments.a_map);
-        if (B_BY_TMA) prefetch_map(arguments.b_map);
-        if (D_ALIGN_BYTES == 16 && REDUCE != JG_REDUCE_IN_CLUSTER) prefetch_map(arguments.d_map);
-    }
-    if (thread < arguments.stages) {
-        initialise_barrier(Ring::filled_barrier(thread), (TMA_BYTES > 0) + LOADS_BY_THREADS * GROUP_WARPS);
-        initialise_barrier(Ring::emptied_barrier(thread), PLANE_BLOCKS * TILE_CONSUMERS * GROUP_WARPS);
-        if (PING_PONG && thread < CONSUMERS) initialise_barrier(turn_barrier(thread), GROUP_WARPS);
+// A warp initialises barriers one at a time, whichever lanes ask, so all warps share the work.
+INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
+    constexpr int WARPS = (CONSUMERS + 1) * GROUP_WARPS;
+    if (elect_one()) {
+        if (warp == WARPS - 1) {
+            if (A_BY_TMA) prefetch_map(arguments.a_map);
+            if (B_BY_TMA) prefetch_map(arguments.b_map);
+            if (D_ALIGN_BYTES == 16 && REDUCE != JG_REDUCE_IN_CLUSTER) prefetch_map(arguments.d_map);
+        }
+#pragma unroll 1
+        for (int stage = warp; stage < arguments.stages; stage += WARPS) {
+            initialise_barrier(Ring::filled_barrier(stage), (TMA_BYTES > 0) + LOADS_BY_THREADS * GROUP_WARPS);
+            initialise_barrier(Ring::emptied_barrier(stage), PLANE_BLOCKS * TILE_CONSUMERS * GROUP_WARPS);
+        }
+        if (PING_PONG && warp < CONSUMERS) initialise_barrier(turn_barrier(warp), GROUP_WARPS);
         publish_barriers();
     }
     if constexpr (PLANE_BLOCKS > 1) {
@@ -185,7 +189,7 @@ INLINE void store_cluster_total(const Sums &sums, const jg_hopper_arguments &arg
 }
 
 INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, int consumer) {
-    const int thread = thread_index() % GROUP_THREADS, lane = thread % WARP_THREADS;
+    const int thread = thread_index() & (GROUP_THREADS - 1), lane = thread & (WARP_THREADS - 1);
     const int part = PING_PONG ? 0 : consumer, row = part * CONSUMER_ROWS, barrier = 1 + consumer;
     const Epilogue epilogue(arguments.d);
     const WorkspaceReduction<GROUP_THREADS, PLANE_BLOCKS * TILE_CONSUMERS> reduction(
@@ -252,7 +256,7 @@ INLINE void leave_together() {
 KERNEL(jitgemm_hopper, jg_hopper_arguments, (CONSUMERS + 1) * GROUP_THREADS, BLOCKS_PER_SM) {
     const Block block(arguments);
     const int warp = shuffle_from(thread_index() / WARP_THREADS, 0); // which the compiler then knows to be uniform
-    set_up(arguments);
+    set_up(arguments, warp);
     if (warp < GROUP_WARPS) {
         if constexpr (MOVES_REGISTERS) shrink_registers_to<PRODUCER_REGISTERS>();
         if (LOADS_BY_THREADS || (warp == 0 && elect_one())) produce(arguments, block);

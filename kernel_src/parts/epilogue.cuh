@@ -30,6 +30,7 @@ class Epilogue {
     INLINE explicit Epilogue(const jg_output_arguments &d) : d(d) {}
 
     INLINE bool reads_d() const { return d.beta_bits != 0; }
+    INLINE u64 line_bytes() const { return d.line_bytes; }
     INLINE Place end() const { return {0, d.rows, d.columns}; }
 
     INLINE GlobalAddress address_of(const Place &place) const {

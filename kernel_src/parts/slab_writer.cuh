@@ -35,18 +35,9 @@ class SlabWriter {
             store_by_threads(sums, origin);
 #pragma unroll
             for (Slab &slab : held) slab = {}; // tells the compiler that their registers were free meanwhile
-            return;
+        } else {
+            store_by_tma(sums, origin);
         }
-#pragma unroll
-        for (int slab = 0; slab < SLABS; ++slab) {
-            if constexpr (DEFER_STORES) {
-                held[slab] = finish(sums, origin, slab);
-            } else {
-                stage(finish(sums, origin, slab));
-                send(place_of(origin, slab));
-            }
-        }
-        if constexpr (DEFER_STORES) held_origin = origin, next_held = 0;
     }
 
     INLINE bool holds_slabs() const {
@@ -149,23 +140,40 @@ class SlabWriter {
         next_buffer();
     }
 
+    INLINE void store_by_tma(const Sums &sums, const Place &origin) {
+#pragma unroll
+        for (int slab = 0; slab < SLABS; ++slab) {
+            if constexpr (DEFER_STORES) {
+                held[slab] = finish(sums, origin, slab);
+            } else {
+                stage(finish(sums, origin, slab));
+                send(place_of(origin, slab));
+            }
+        }
+        if constexpr (DEFER_STORES) held_origin = origin, next_held = 0;
+    }
+
     INLINE void store_by_threads(const Sums &sums, const Place &origin) {
         constexpr int WIDTH = JG_SLAB_COLUMNS(TILE_N, 4), STEPS = divide_up(TILE_N, WIDTH);
         constexpr int COUNT = ROWS / JG_WGMMA_ROWS * STEPS;
 #pragma unroll 1
         for (int slab = 0; slab < COUNT; ++slab) {
-            const SumTile<JG_WGMMA_ROWS, WIDTH> tile(buffer_address());
+            Sum own[WIDTH / 2] = {};
 #pragma unroll
             for (int known = 0; known < COUNT; ++known) { // registers can be indexed only by constants
                 if (known != slab) continue;
-                const int first = known % STEPS * WIDTH;
+                const int first = known % STEPS * WIDTH / 2;
 #pragma unroll
-                for (int column = 0; column < smaller(WIDTH, TILE_N - first); column += 8)
-                    tile.put_fragment(warp_row(), column, lane(), sums + (known / STEPS * TILE_N + first + column) / 2);
+                for (int index = 0; index < WIDTH / 2; ++index)
+                    if (first + index < TILE_N / 2) own[index] = sums[known / STEPS * TILE_N / 2 + first + index];
             }
+            const SumTile<JG_WGMMA_ROWS, WIDTH> tile(buffer_address());
+#pragma unroll
+            for (int column = 0; column < WIDTH; column += 8)
+                tile.put_fragment(warp_row(), column, lane(), own + column / 2);
             sync_group(barrier, THREADS); // this buffer is whole, and every thread is done with the one before
             const int first = slab % STEPS * WIDTH;
-            constexpr int BATCH = sizeof(Sums) / 4 > 192 ? 1 : sizeof(Sums) / 4 > 160 ? 2 : 4; // as registers allow
+            constexpr int BATCH = sizeof(Sums) / 4 > 176 && D_ALIGN_BYTES > 4 ? 2 : 4; // as registers allow
             tile.template store<BATCH>(epilogue, origin.moved(slab / STEPS * JG_WGMMA_ROWS, first),
                                        smaller(WIDTH, TILE_N - first), thread, THREADS, LocalSums{});
             next_buffer();

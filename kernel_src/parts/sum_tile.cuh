@@ -26,7 +26,7 @@ class SumTile {
 
     // Puts a lane's four values of the 16 x 8 tensor-core fragment that starts at (row, column).
     template <typename Word>
-    INLINE void put_fragment(int row, int column, int lane, const Word *values) const {
+    INLINE void put_fragment(u32 row, u32 column, u32 lane, const Word *values) const {
         static_assert(sizeof(Word) == 4);
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
@@ -72,35 +72,38 @@ class SumTile {
     INLINE void store_vectors(const Epilogue &epilogue, const Place &origin, u32 lines, u32 elements, int thread,
                               int threads, const Source &source) const {
         constexpr u32 PANEL_ELEMENTS = Layout::PANEL_BYTES / 4, ACROSS = PANEL_ELEMENTS / LANES;
-        const u32 within_panel = thread % ACROSS * LANES, step = threads / ACROSS;
+        const u32 within_panel = static_cast<u32>(thread) % ACROSS * LANES, step = static_cast<u32>(threads) / ACROSS;
+
+        const GlobalAddress corner = epilogue.address_of(origin);
 
         // `first` counts lines through all panels. Loads come before stores, so that they overlap each other.
 #pragma unroll 1
-        for (u32 first = thread / ACROSS; first < Layout::PANELS * LINES; first += BATCH * step) {
-            Sum sums[BATCH][LANES];
-            Stored addends[BATCH] = {};
-            const auto for_each_vector = [&](auto visit) {
+        for (u32 first = static_cast<u32>(thread) / ACROSS; first < Layout::PANELS * LINES; first += BATCH * step) {
+            struct {
+                bool inside;
+                Place place;
+                GlobalAddress address;
+                Sum sums[LANES];
+                Stored addend;
+            } vectors[BATCH] = {};
 #pragma unroll
-                for (int vector = 0; vector < BATCH; ++vector) {
-                    const u32 index = first + vector * step, panel = Layout::PANELS == 1 ? 0 : index / LINES;
-                    const u32 line = index - panel * LINES, element = panel * PANEL_ELEMENTS + within_panel;
-                    if (line < lines && element < elements) visit(vector, line, element);
-                }
-            };
-            if (epilogue.reads_d())
-                for_each_vector([&](int vector, u32 line, u32 element) {
-                    const GlobalAddress address = epilogue.address_of(origin.moved_in_memory(line, element));
-                    addends[vector].bytes = load_global<Stored::BYTES>(address);
-                });
-            for_each_vector([&](int vector, u32 line, u32 element) {
-                source.read(base + Layout::offset(line, element * 4), sums[vector]);
-            });
-            for_each_vector([&](int vector, u32 line, u32 element) {
-                const Place place = origin.moved_in_memory(line, element);
+            for (int turn = 0; turn < BATCH; ++turn) {
+                auto &vector = vectors[turn];
+                const u32 index = first + turn * step, panel = Layout::PANELS == 1 ? 0 : index / LINES;
+                const u32 line = index - panel * LINES, element = panel * PANEL_ELEMENTS + within_panel;
+                vector.inside = line < lines && element < elements;
+                vector.place = origin.moved_in_memory(line, element);
+                vector.address = corner + line * epilogue.line_bytes() + element * D_BYTES;
+                if (vector.inside && epilogue.reads_d())
+                    vector.addend.bytes = load_global<Stored::BYTES>(vector.address);
+                if (vector.inside) source.read(base + Layout::offset(line, element * 4), vector.sums);
+            }
+#pragma unroll
+            for (const auto &vector : vectors) {
                 const Stored stored =
-                    epilogue.finish<D_ROW_MAJOR>(place, sums[vector], epilogue.reads_d(), addends[vector]);
-                store_global(epilogue.address_of(place), stored.bytes);
-            });
+                    epilogue.finish<D_ROW_MAJOR>(vector.place, vector.sums, epilogue.reads_d(), vector.addend);
+                if (vector.inside) store_global(vector.address, stored.bytes);
+            }
         }
     }
 };
