@@ -41,9 +41,9 @@ jitgemm_add_module(jit PUBLIC jg_core PRIVATE jg_cuda_headers jg_xxhash Threads:
 jitgemm_add_module(gpu PUBLIC jg_core PRIVATE jg_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 jitgemm_add_module(store PUBLIC jg_core PRIVATE SQLite::SQLite3 jg_xxhash Threads::Threads)
 jitgemm_add_module(shapes PUBLIC jg_core PRIVATE jg_csv)
-jitgemm_add_module(plan PUBLIC jg_families jg_jit jg_gpu jg_store PRIVATE jg_kernel_arguments jg_xxhash)
-jitgemm_add_module(tune PUBLIC jg_plan PRIVATE jg_kernel_arguments jg_xxhash)
-jitgemm_add_module(choose PUBLIC jg_tune jg_store PRIVATE jg_xxhash)
+jitgemm_add_module(plan PUBLIC jg_families jg_jit jg_gpu jg_store PRIVATE jg_kernel_arguments)
+jitgemm_add_module(tune PUBLIC jg_plan PRIVATE jg_kernel_arguments)
+jitgemm_add_module(choose PUBLIC jg_tune jg_store)
 jitgemm_add_module(runtime PUBLIC jg_choose jg_plan PRIVATE jg_xxhash)
 
 jitgemm_embed(jg_jit kernel_sources.inc kernel_src *.cu *.cuh *.h)
@@ -51,38 +51,34 @@ jitgemm_embed(jg_store schema.inc tuning_db schema.sql migrations/*.sql)
 
 # ---- Products ----
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
-if(runtime_sources)
-  set(library_objects core families jit gpu store plan tune choose runtime)
-  list(TRANSFORM library_objects REPLACE ".+" "$<TARGET_OBJECTS:jg_\\0>")
-  add_library(jitgemm SHARED ${library_objects})
-  add_library(jitgemm_static STATIC ${library_objects})
-  foreach(library jitgemm jitgemm_static)
-    set_target_properties(${library} PROPERTIES OUTPUT_NAME jitgemm)
-    target_include_directories(${library} PUBLIC include)
-    target_link_libraries(${library} PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m)
-  endforeach()
+set(library_objects core families jit gpu store plan tune choose runtime)
+list(TRANSFORM library_objects REPLACE ".+" "$<TARGET_OBJECTS:jg_\\0>")
+add_library(jitgemm_shared SHARED ${library_objects})
+add_library(jitgemm_static STATIC ${library_objects})
+foreach(library jitgemm_shared jitgemm_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME jitgemm)
+  target_include_directories(${library} PUBLIC include)
+  target_link_libraries(${library} PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m)
+endforeach()
 
-  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-  set_target_properties(jitgemm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-                                           LINK_DEPENDS ${exports})
-  # Captured graphs call back into the library when they are destroyed, so it is never unloaded.
-  target_link_options(jitgemm PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
-  jitgemm_find_wheels_at_run_time(jitgemm ${PROJECT_BINARY_DIR})
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(jitgemm_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                                LINK_DEPENDS ${exports})
+# Captured graphs call back into the library when they are destroyed, so it is never unloaded.
+target_link_options(jitgemm_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+jitgemm_find_wheels_at_run_time(jitgemm_shared ${PROJECT_BINARY_DIR})
 
-  file(RELATIVE_PATH JITGEMM_PKGCONFIG_TO_INCLUDE ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-  configure_file(cmake/jitgemm.pc.in jitgemm.pc @ONLY)
-  install(TARGETS jitgemm jitgemm_static)
-  install(FILES include/jitgemm.h TYPE INCLUDE)
-  install(FILES ${PROJECT_BINARY_DIR}/jitgemm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+jitgemm_add_program(jitgemm_command SOURCES ${command_sources} LIBRARIES jg_runtime jg_shapes)
+set_target_properties(jitgemm_command PROPERTIES OUTPUT_NAME jitgemm)
 
-  file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
-  if(command_sources)
-    jitgemm_add_program(jitgemm_command SOURCES ${command_sources} LIBRARIES jg_runtime jg_shapes)
-    set_target_properties(jitgemm_command PROPERTIES OUTPUT_NAME jitgemm)
-    install(TARGETS jitgemm_command)
-  endif()
-endif()
+file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/jitgemm.pc.in jitgemm.pc @ONLY)
+install(TARGETS jitgemm_shared jitgemm_static jitgemm_command)
+install(FILES include/jitgemm.h TYPE INCLUDE)
+install(FILES ${PROJECT_BINARY_DIR}/jitgemm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# ---- Tests and benchmarks ----
 
 set(JITGEMM_GPU_TESTS ${PROJECT_BINARY_DIR}/gpu-tests.txt) # the list that scripts/bundle reads
 file(WRITE ${JITGEMM_GPU_TESTS} "")
@@ -97,7 +93,4 @@ if(JITGEMM_BUILD_TESTS)
   endforeach()
 endif()
 
-file(GLOB bench_list CONFIGURE_DEPENDS bench/CMakeLists.txt)
-if(bench_list)
-  add_subdirectory(bench)
-endif()
+add_subdirectory(bench)

@@ -3,10 +3,6 @@
 # The static library jg_NAME, from src/NAME/. The other arguments are those of target_link_libraries.
 function(jitgemm_add_module name)
   file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c)
-  if(NOT sources)
-    set(sources ${PROJECT_BINARY_DIR}/empty.c)
-    file(CONFIGURE OUTPUT ${sources} CONTENT "")
-  endif()
   add_library(jg_${name} STATIC ${sources})
   set_target_properties(jg_${name} PROPERTIES C_VISIBILITY_PRESET hidden ARCHIVE_OUTPUT_DIRECTORY modules)
   target_include_directories(jg_${name} PUBLIC include src)

@@ -116,9 +116,9 @@ static void print_kernel(const run *self) {
     printf("device      %s\n", jg_context_device(self->stream.context)->name);
     printf("database    %s\n", jg_runtime_database_path(self->runtime));
 
-    const jg_key key = jg_key_canonical(&self->problem.key);
     jg_outcome outcome;
-    if (jg_runtime_outcome(self->runtime, self->stream.context, &key, &outcome) && outcome.origin != JG_FROM_RULES) {
+    if (jg_runtime_outcome(self->runtime, self->stream.context, &self->problem.key, &outcome) &&
+        outcome.origin != JG_FROM_RULES) {
         jg_settings knobs = outcome.choice.winner;
         knobs.family[0] = '\0';
         printf("family      %s\n", outcome.choice.winner.family);

@@ -1,0 +1,59 @@
+/* The command on a GPU, real or simulated. Runs share one small problem, so that few kernels are compiled. */
+#include "cli/shell.h"
+#include "gpu/gpu.h"
+
+#include <stdio.h>
+
+static void set_up(void) {
+    shell_open();
+    jg_error error;
+    if (jg_gpu_use_first_device(&error) == JITGEMM_OK) return;
+    scratch_remove();
+    cr_skip_test("%s", error.message);
+}
+
+TestSuite(on_device, .init = set_up, .fini = scratch_remove);
+
+#define PROBLEM "40x24x32 --effort quick"
+
+Test(on_device, what_is_tuned_is_run_by_the_next_process) {
+    shell(0, "jitgemm tune " PROBLEM);
+    assert_contains(messages, "1 tuned, 0 already stored");
+    cr_assert_str_eq(query("SELECT m, n, k, state IN ('measured', 'provisional'), time_us > 0 FROM choices"),
+                     "40|24|32|1|1");
+    shell(0, "jitgemm run " PROBLEM);
+    assert_contains(output, "from        the database");
+    assert_contains(output, "compiled    0 kernels\ntimed       0 candidates\nfirst call");
+    assert_contains(output, "verified    within the error bound");
+    assert_contains(output, "TFLOP/s");
+}
+
+Test(on_device, run_tunes_and_is_exact_where_the_data_is) {
+    shell(0, "jitgemm run " PROBLEM " --init identity");
+    assert_contains(output, "from        the tuner");
+
+    static const char *const cases[][2] = {
+        {"--init identity --alpha 3", "bit for bit"},
+        {"--init uniform:-2,2 --int-scale 0 --seed 7", "bit for bit"},
+        {"--init gaussian:1,0.5 --int-scale 3 --alpha 0.5 --beta=-2", "bit for bit"},
+        {"--init sequential:-4,0.5,0.25", "bit for bit"},
+        {"--init uniform", "within the error bound"},
+        {"--init uniform --int-scale 12", "within the error bound"},
+        {"--init uniform --int-scale 0 --alpha 0.1", "within the error bound"},
+        {"--init sequential:0,0.1,0.3", "within the error bound"},
+        {"--init identity --alpha 0 --beta 2", "none: the product is zero"},
+    };
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        char line[160];
+        snprintf(line, sizeof line, "jitgemm run " PROBLEM " %s", cases[index][0]);
+        shell(0, line);
+        cr_assert_not_null(strstr(output, cases[index][1]), "%s\n%s", line, output);
+    }
+}
+
+Test(on_device, run_takes_a_family_integers_a_batch_and_a_bias) {
+    shell(0, "jitgemm run " PROBLEM " --family portable --knobs swap=0 --type i8 --batch 2 --bias column --beta 1");
+    assert_contains(output, "family      portable");
+    assert_contains(output, "swap=0");
+    assert_contains(output, "bit for bit");
+}

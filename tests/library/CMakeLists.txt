@@ -1,0 +1,4 @@
+# The library as its users get it.
+add_test(NAME library COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${PROJECT_BINARY_DIR})
+set_tests_properties(library PROPERTIES ENVIRONMENT
+  "CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER};CMAKE=${CMAKE_COMMAND};SANITIZE=${JITGEMM_SANITIZE}")
