@@ -79,12 +79,13 @@ CREATE TABLE kernels (
 
 CREATE VIEW choices AS
 SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type,
-       family, params, state, time_us, round(2e-6 * m * n * k * batch / time_us, 3) AS tflops,
+       family, params, state, round(time_us, 3) AS time_us, round(2e-6 * m * n * k * batch / time_us, 3) AS tflops,
        fallback_family, fallback_params, effort, search, stored_at
 FROM winners JOIN problems ON problems.id = problem_id;
 
 CREATE VIEW trials AS
 SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type,
        c.family, c.params, c.family = w.family AND c.params = w.params AS won,
-       estimate_us, c.time_us, round(2e-6 * m * n * k * batch / c.time_us, 3) AS tflops, rounds, dropped
+       round(estimate_us, 3) AS estimate_us, round(c.time_us, 3) AS time_us,
+       round(2e-6 * m * n * k * batch / c.time_us, 3) AS tflops, rounds, dropped
 FROM candidates c JOIN winners w ON w.id = winner_id JOIN problems ON problems.id = problem_id;
