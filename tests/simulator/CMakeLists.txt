@@ -15,7 +15,7 @@ target_link_options(jg_simulator PRIVATE LINKER:-Bsymbolic-functions)
 file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)
 add_library(jg_stand_in SHARED ${driver_sources})
 target_link_libraries(jg_stand_in PRIVATE jg_simulator jg_cuda_headers jg_xxhash Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_options(jg_stand_in PRIVATE -O0)
+target_compile_options(jg_stand_in PRIVATE -O1 -g1)
 target_compile_definitions(jg_stand_in PRIVATE
   HOST_COMPILER="${CMAKE_CXX_COMPILER}" ENGINE_LIBRARY="$<TARGET_FILE:jg_simulator>"
   SIMULATOR_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}" KERNEL_FOLDER="${PROJECT_SOURCE_DIR}/kernel_src"

@@ -1,6 +1,8 @@
 // Entry points, devices, contexts and memory.
 #include "driver.hpp"
 
+#include <xxhash.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -212,6 +214,12 @@ static u8 *view(CUdeviceptr address, size_t bytes) {
     u8 *place = simulator::host_view(address, bytes);
     if (!place) end_test("a copy or a fill is outside every allocation");
     return place;
+}
+
+u64 hash_memory(u64 seed) {
+    for (const auto &[address, allocation] : allocations)
+        seed = XXH3_64bits_withSeed(view(address, allocation.bytes), allocation.bytes, seed ^ address);
+    return seed;
 }
 
 FUNCTION(cuMemsetD8Async, 3020, CUdeviceptr target, unsigned char byte, size_t bytes, CUstream stream) {

@@ -106,6 +106,9 @@ int shared_bytes_per_block();
 CUcontext current_context();
 u64 new_id();
 
+// Of all device memory: where it is, and what it holds.
+u64 hash_memory(u64 seed);
+
 // For what a real GPU would answer with a fault, a hang or a wrong result.
 [[noreturn]] void end_test(const std::string &message);
 

@@ -1,9 +1,12 @@
 // Modules, tensor maps and launches, within the real driver's limits.
 #include "driver.hpp"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <cstring>
 #include <elf.h>
+#include <set>
 #include <string_view>
 
 // A module has one function, so both handles are the same.
@@ -16,6 +19,7 @@ struct CUmod_st {
 
 static constexpr std::string_view RECIPE_MARK = "jitgemm recipe: ";
 static constexpr unsigned MAX_CLUSTER_BLOCKS = 8;
+static constexpr i64 MAX_HASHED_BYTES = 8 << 20;
 
 static CUmodule module_of(CUfunction function) {
     auto *module = reinterpret_cast<CUmodule>(function);
@@ -118,11 +122,27 @@ FUNCTION(cuOccupancyMaxActiveClusters, 11070, int *clusters, CUfunction function
     return *clusters = std::max(1, SM_COUNT / launch.cluster_blocks), CUDA_SUCCESS;
 }
 
+static u64 hash_launch(const CUmod_st &module, const simulator::Launch &launch, size_t argument_bytes) {
+    const int shape[] = {launch.blocks, launch.threads, launch.shared_bytes, launch.cluster_blocks, launch.dependent};
+    const u64 seed = XXH64(shape, sizeof shape, XXH64(module.recipe.data(), module.recipe.size(), 0));
+    return XXH64(launch.argument, argument_bytes, seed);
+}
+
+// A race repeats launches. One that left memory as it was would do so again on the same memory, and is skipped.
+static void run(const CUmod_st &module, const simulator::Launch &launch, bool in_graph) {
+    static std::set<u64> without_effect;
+    const bool may_skip = in_graph && jitgemm_stand_in.allocated_bytes <= MAX_HASHED_BYTES;
+    const u64 identity = hash_launch(module, launch, launch.kernel->argument_bytes);
+    const u64 before = may_skip ? hash_memory(identity) : 0;
+    if (may_skip && without_effect.count(before)) return;
+    if (const std::string fault = simulator::run(launch); !fault.empty())
+        end_test(fault + "\n  in " + std::to_string(launch.blocks) + " blocks of " + module.recipe);
+    if (may_skip && hash_memory(identity) == before) without_effect.insert(before);
+}
+
 // Long, so that a tuner repeats little; and different for different launches, so that a race has a winner.
-static double duration_us(const std::string &recipe, const simulator::Launch &launch) {
-    const std::string identity = recipe + std::to_string(launch.blocks) + ' ' + std::to_string(launch.cluster_blocks) +
-                                 (launch.dependent ? " dependent" : "");
-    return 1000 + double(std::hash<std::string>{}(identity) % 1000);
+static double duration_us(const CUmod_st &module, const simulator::Launch &launch) {
+    return 1000 + double(hash_launch(module, launch, 0) % 1000);
 }
 
 FUNCTION(cuLaunchKernelEx, 11060, const CUlaunchConfig *config, CUfunction function, void **parameters, void **) {
@@ -135,13 +155,12 @@ FUNCTION(cuLaunchKernelEx, 11060, const CUlaunchConfig *config, CUfunction funct
     std::vector<CUtensorMap> argument(launch.kernel->argument_bytes / sizeof(CUtensorMap) + 1); // for its alignment
     memcpy(argument.data(), parameters[0], launch.kernel->argument_bytes);
     const std::weak_ptr<CUmod_st> loaded = live<CUmod_st>().at(module_of(function));
-    return queue(config->hStream, [launch, argument, loaded]() mutable {
+    return queue(config->hStream, [launch, argument, loaded, in_graph = stream->graph != nullptr]() mutable {
         const std::shared_ptr<CUmod_st> module = loaded.lock();
         if (!module) end_test("a graph launches a kernel that has been unloaded");
         launch.argument = argument.data();
-        if (const std::string fault = simulator::run(launch); !fault.empty())
-            end_test(fault + "\n  in " + std::to_string(launch.blocks) + " blocks of " + module->recipe);
+        run(*module, launch, in_graph);
         ++jitgemm_stand_in.launches;
-        clock_us += duration_us(module->recipe, launch);
+        clock_us += duration_us(*module, launch);
     });
 }

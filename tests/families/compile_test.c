@@ -1,0 +1,89 @@
+/* A sample of each family's candidates goes through the real NVRTC, for each architecture that the family allows. */
+#include "sample.h"
+
+#include "jit/jit.h"
+#include "tune/check.h"
+#include "tune/distribution.h"
+
+#include <criterion/criterion.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_RECIPES = 256 };
+
+typedef struct recipe_list {
+    int count;
+    jg_cubin_id ids[MAX_RECIPES];
+} recipe_list;
+
+static void add_recipe(recipe_list *list, jg_recipe recipe, const jg_device *device) {
+    for (int index = 0; index < list->count; ++index)
+        if (strcmp(list->ids[index].recipe.text, recipe.text) == 0) return;
+    cr_assert_lt(list->count, MAX_RECIPES);
+    list->ids[list->count++] = jg_jit_identify(&recipe, device->arch);
+}
+
+/* In turn the cost model's pick, which runs unmeasured, and any proposal. */
+static void add_family(recipe_list *list, const jg_family *family, const jg_device *device, int candidates) {
+    generator random = {device->sm};
+    for (int attempt = 0; candidates > 0; ++attempt) {
+        cr_assert_lt(attempt, 1000, "%s proposes too little for %s", family->name, device->arch);
+        const jg_key key = sample_key(&random, 15);
+        if (jg_key_operations(&key) < 1e8) continue;
+        const candidate_sample sampled = sample_candidates(&random, family, &key, device);
+        if (sampled.count == 0) continue;
+        jg_recipe recipes[JG_MAX_PLAN_KERNELS];
+        const int count = jg_candidate_recipes(candidates-- % 2 ? &sampled.any : &sampled.likeliest, &key, recipes);
+        for (int index = 0; index < count; ++index) add_recipe(list, recipes[index], device);
+    }
+}
+
+static void compile_sample(int sm, int candidates_per_family, const char *compiler) {
+    static recipe_list list;
+    const jg_device device = sample_device(sm);
+    for (int index = 0; index < jg_family_count; ++index)
+        if (sm >= jg_families[index]->min_sm && sm <= jg_families[index]->max_sm)
+            add_family(&list, jg_families[index], &device, candidates_per_family);
+    add_recipe(&list, jg_fill_recipe(), &device);
+    add_recipe(&list, jg_check_recipe(), &device);
+
+    jg_jit_batch *batch = NULL;
+    jg_error error;
+    cr_assert_eq(jg_jit_start(list.ids, list.count, &batch, &error), JITGEMM_OK, "%s", error.message);
+    for (int taken = 0; taken < list.count; ++taken) {
+        int index = 0;
+        jg_cubin cubin;
+        cr_assert_eq(jg_jit_next(batch, &index, &cubin, &error), JITGEMM_OK, "%s", error.message);
+        cr_expect_not_null(strstr(cubin.compiler, compiler), "%s", cubin.compiler);
+        cr_expect_gt(cubin.registers, 0, "the assembler's report is missing");
+        cr_expect_leq(cubin.spill_bytes, JG_TOLERATED_SPILL_BYTES, "%s spills %d bytes", cubin.id.recipe.text,
+                      cubin.spill_bytes);
+        cr_expect_not(cubin.serialised, "%s has serialised wgmma", cubin.id.recipe.text);
+        free(cubin.image);
+    }
+    jg_jit_finish(batch);
+}
+
+Test(compile, sm_80) {
+    compile_sample(80, 4, "NVRTC");
+}
+Test(compile, sm_89) {
+    compile_sample(89, 4, "NVRTC");
+}
+Test(compile, sm_90a) {
+    compile_sample(90, 16, "NVRTC");
+}
+Test(compile, sm_100) {
+    compile_sample(100, 4, "NVRTC");
+}
+Test(compile, sm_120) {
+    compile_sample(120, 4, "NVRTC");
+}
+
+Test(compile, with_the_oldest_nvrtc) {
+    const char *oldest = getenv("JITGEMM_OLDEST_NVRTC");
+    if (!oldest) cr_skip_test("JITGEMM_OLDEST_NVRTC is not set");
+    setenv("JITGEMM_NVRTC", oldest, 1);
+    compile_sample(90, 4, "NVRTC 12.4");
+}

@@ -1,0 +1,81 @@
+#include "sample.h"
+
+#include "core/validate.h"
+
+#include <math.h>
+#include <stdio.h>
+
+/* As often a power of two as not, and as often small as large. */
+static int64_t sample_size(generator *random, int bits) {
+    const int64_t power = (int64_t)1 << random_between(random, 0, bits);
+    return one_in(random, 2) ? power : random_between(random, 1, power);
+}
+
+static jg_format sample_format(generator *random, jitgemm_type type) {
+    const int align_bytes = one_in(random, 2) ? JG_FULL_ALIGN_BYTES : 1 << random_between(random, 0, 3);
+    return (jg_format){type, random_between(random, 1, 2), (int32_t)jg_max(align_bytes, jg_type_bytes(type))};
+}
+
+static bool is_valid(const jg_key *key) {
+    const double m = key->m, n = key->n, k = key->k;
+    jg_error error;
+    return 8 * key->batch * fmax(m * n, fmax(m, n) * k) < JG_SPAN_LIMIT_BYTES &&
+           jg_validate_support(key, &error) == JITGEMM_OK;
+}
+
+jg_key sample_key(generator *random, int size_bits) {
+    for (;;) {
+        jg_key key = {0};
+        key.m = sample_size(random, size_bits);
+        key.n = sample_size(random, size_bits);
+        key.k = sample_size(random, size_bits);
+        key.batch = one_in(random, 4) ? sample_size(random, size_bits) : 1;
+        const jitgemm_type input = random_between(random, JITGEMM_F16, JITGEMM_I32);
+        const jitgemm_type output = random_between(random, JITGEMM_F16, JITGEMM_I32);
+        for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
+            key.formats[operand] = sample_format(random, operand == JG_D ? output : input);
+        key.math = random_between(random, JITGEMM_MATH_DEFAULT, JITGEMM_MATH_SPLIT);
+        if (one_in(random, 4)) {
+            key.bias_type = one_in(random, 2) ? output : jg_type_of_sums(input);
+            key.bias_axis = random_between(random, 1, 2);
+        }
+        if (is_valid(&key)) return jg_key_canonical(&key);
+    }
+}
+
+jg_device sample_device(int sm) {
+    jg_device device;
+    jg_error error;
+    (void)jg_device_named(sm == 80 ? "a100" : sm == 90 ? "h100" : "l40s", &device, &error);
+    device.sm = sm;
+    jg_device_complete(&device);
+    return device;
+}
+
+typedef struct sampling {
+    generator *random;
+    const jg_key *key;
+    const jg_device *device;
+    double least_us;
+    candidate_sample sampled;
+} sampling;
+
+static void consider(void *closure, const jg_candidate *candidate) {
+    sampling *state = closure;
+    if (one_in(state->random, ++state->sampled.count)) state->sampled.any = *candidate;
+    const double estimate_us = jg_candidate_estimate_us(candidate, state->key, state->device);
+    if (estimate_us >= state->least_us) return;
+    state->least_us = estimate_us;
+    state->sampled.likeliest = *candidate;
+}
+
+candidate_sample sample_candidates(generator *random, const jg_family *family, const jg_key *key,
+                                   const jg_device *device) {
+    jg_settings forced = {0};
+    snprintf(forced.family, sizeof forced.family, "%s", family->name);
+    sampling state = {.key = key, .device = device, .least_us = INFINITY};
+    state.random = random;
+    jg_error error;
+    (void)jg_propose_all(key, device, &forced, consider, &state, &error);
+    return state.sampled;
+}

@@ -1,0 +1,22 @@
+/* Seeded keys, and samples of what is proposed for them. */
+#pragma once
+
+#include "families/families.h"
+#include "plan/propose.h"
+#include "support/random.h"
+
+/* Any supported, canonical key with k > 0, whose sizes are at most 2 ^ size_bits. */
+jg_key sample_key(generator *random, int size_bits);
+
+/* The named GPU of that architecture; for a later one, an L40S under its number. */
+jg_device sample_device(int sm);
+
+typedef struct candidate_sample {
+    int64_t count;
+    jg_candidate likeliest; /* by the cost model */
+    jg_candidate any;
+} candidate_sample;
+
+/* The count is 0 if the family has nothing for this key. */
+candidate_sample sample_candidates(generator *random, const jg_family *family, const jg_key *key,
+                                   const jg_device *device);
