@@ -1,17 +1,35 @@
-/* The sweep, in shards that run side by side, and the problems that need no product. */
+/* The sweep, in shards that run side by side, and the problems that it seldom or never draws. */
 #include "calls.h"
+#include "candidates.h"
+#include "families/families.h"
 #include "support/suite.h"
 #include "sweep.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 DEVICE_SUITE(sweep);
 
 enum { SHARDS = 16 };
 
+/* The simulator aborts on a kernel's fault. */
+static char last_words[128];
+static void say_last_words(int signal_number) {
+    (void)signal_number;
+    (void)!write(STDERR_FILENO, last_words, strlen(last_words));
+}
+
 static void run_shard(int shard) {
     if (shard >= sweep_candidate_count()) cr_skip_test("there are fewer candidates than shards");
     sweep_tally tally = {0};
-    for (int number = shard; number < sweep_candidate_count(); number += SHARDS)
+    sigaction(SIGABRT, &(struct sigaction){.sa_handler = say_last_words}, NULL);
+    for (int number = shard; number < sweep_candidate_count(); number += SHARDS) {
+        snprintf(last_words, sizeof last_words, "To repeat: JITGEMM_TEST_VERBOSE=1 gemm_sweep %lu %d 1\n", sweep_seed(),
+                 number);
         sweep_candidate(sweep_seed(), number, &tally);
+    }
     cr_log_info("%d problems right, %d wrong", tally.right, tally.wrong);
     cr_expect_eq(tally.wrong, 0, "%d problems failed, as described above", tally.wrong);
     cr_expect_gt(tally.right, 0, "no problem ran");
@@ -53,4 +71,23 @@ SHARD(8) SHARD(9) SHARD(10) SHARD(11) SHARD(12) SHARD(13) SHARD(14) SHARD(15)
                 product_destroy(&operands);
             }
     jitgemm_close(runtime);
+}
+
+/* The stride between lines is never taken, so the operand counts as aligned whatever the line's length. */
+Test(sweep, a_single_line_of_odd_length_is_aligned) {
+    const product_plan plans[] = {
+        product_plan_of(1, 1, 77, "rcr", JITGEMM_F16, JITGEMM_F16),
+        product_plan_of(1, 77, 1, "crr", JITGEMM_F16, JITGEMM_F16),
+    };
+    for (int family = 0; family < jg_family_count; ++family)
+        for (int index = 0; index < JG_COUNT(plans); ++index) {
+            const jg_key key = key_of(&plans[index]);
+            jg_candidate candidate;
+            if (!pick_likeliest(&key, jg_families[family]->name, &candidate)) continue;
+            jitgemm_runtime *runtime = runtime_open(force_text(&candidate).text);
+            product operands = product_create(&plans[index]);
+            cr_expect(call_is_right(runtime, &operands, device.stream), "%s", force_text(&candidate).text);
+            product_destroy(&operands);
+            jitgemm_close(runtime);
+        }
 }
