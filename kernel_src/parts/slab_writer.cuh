@@ -31,7 +31,7 @@ class SlabWriter {
 
     // No slab of an earlier tile may still be held.
     INLINE void store(const Sums &sums, const Place &origin) {
-        if (D_ALIGN_BYTES < 16 || epilogue.reads_d()) {
+        if (D_ALIGN_BYTES < 16 || epilogue.reads_d() || has_ragged_edge(origin)) {
             store_by_threads(sums, origin);
 #pragma unroll
             for (Slab &slab : held) slab = {}; // tells the compiler that their registers were free meanwhile
@@ -85,6 +85,12 @@ class SlabWriter {
     }
     INLINE void next_buffer() {
         buffer = buffer + 1 == SLAB_BUFFERS ? 0 : buffer + 1;
+    }
+
+    // TMA clips a line only at a multiple of 16 bytes, and would overwrite whatever follows D's last element.
+    INLINE bool has_ragged_edge(const Place &origin) const {
+        const int end = epilogue.end().element();
+        return (end & (16 / D_BYTES - 1)) != 0 && origin.moved(ROWS, TILE_N).element() > end;
     }
 
     // A box has one size, so a last slab that would be narrower steps back and writes some columns a second time.
@@ -156,6 +162,7 @@ class SlabWriter {
     INLINE void store_by_threads(const Sums &sums, const Place &origin) {
         constexpr int WIDTH = JG_SLAB_COLUMNS(TILE_N, 4), STEPS = divide_up(TILE_N, WIDTH);
         constexpr int COUNT = ROWS / JG_WGMMA_ROWS * STEPS;
+        if (D_ALIGN_BYTES == 16 && thread == 0) wait_until_box_stores_reading<0>(); // in time for the second buffer
 #pragma unroll 1
         for (int slab = 0; slab < COUNT; ++slab) {
             Sum own[WIDTH / 2] = {};

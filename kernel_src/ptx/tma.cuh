@@ -28,7 +28,7 @@ INLINE void multicast_box(SharedAddress target, const jg_tensor_map &map, int in
                  : "memory");
 }
 
-// Writes only what is inside the tensor.
+// Writes only what is inside the tensor, except that each line is rounded up to 16 bytes.
 INLINE void store_box(const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress source) {
     asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(&map),
                  "r"(inner), "r"(outer), "r"(batch), "r"(source)
