@@ -78,7 +78,9 @@ jg_iterator_arguments jg_describe_iterator(const jg_problem *problem, jg_operand
                                            int threads) {
     const jg_key *key = &problem->key;
     const int64_t element_bytes = jg_type_bytes(key->formats[operand].type);
-    const int64_t line_bytes = problem->storage[operand].ld * element_bytes;
+    /* The stride of a single line can be anything, but even copies of no bytes must be aligned. */
+    const int64_t line_bytes =
+        jg_round_up(problem->storage[operand].ld * element_bytes, key->formats[operand].align_bytes);
     const int64_t last_k_tile = (key->k - 1) / tile->depth;
     return (jg_iterator_arguments){
         .span = jg_operand_span(problem, operand),

@@ -13,10 +13,10 @@ jg_recipe jg_check_recipe(void) {
     return jg_recipe_start("check");
 }
 
-/* Fewer where K is long, and no more than will visit nearly every element of a small D. */
+/* Fewer where K is long or D is small. */
 static int sample_count(const jg_key *key) {
     const int64_t affordable = jg_max(MIN_SAMPLES, jg_min(MAX_SAMPLES, MAX_SAMPLED_PRODUCTS / jg_max(key->k, 1)));
-    return (int)jg_min(affordable, 8 * key->m * key->n * key->batch);
+    return (int)jg_min(affordable, jg_max(MIN_SAMPLES, 2 * key->m * key->n * key->batch));
 }
 
 /* Half a unit in the last place for the one rounding. The sums' errors grow about as the root of K; tensor cores

@@ -43,6 +43,7 @@ typedef struct tuning {
 
     jg_contender *leaders[LEADERS]; /* fastest first */
     int leader_count;
+    double drift;     /* of times since the first race */
     int count, raced; /* the contenders from `raced` on are this heat's */
     jg_contender contenders[MAX_CONTENDERS];
 } tuning;
@@ -165,10 +166,29 @@ static void sort_by_time(jg_contender **contenders, int count) {
     qsort(contenders, (size_t)count, sizeof(jg_contender *), by_time);
 }
 
+/* Sorts the field, which includes the leaders. Power moves the clock from one race to the next, so the leaders serve
+ * as a yardstick that puts all earlier times on this race's scale. */
+static jitgemm_status race(tuning *t, jg_contender **field, int count, int rounds, double turn_us, jg_error *error) {
+    if (count < 2) return JITGEMM_OK;
+    double before_us = 0, after_us = 0;
+    for (int index = 0; index < t->leader_count; ++index) before_us += t->leaders[index]->time_us;
+    JG_TRY(jg_track_race(&t->track, field, count, rounds, turn_us, error));
+    for (int index = 0; index < t->leader_count; ++index) after_us += t->leaders[index]->time_us;
+
+    const double drift = t->leader_count ? after_us / before_us : 1;
+    for (int index = 0; index < t->count; ++index) t->contenders[index].time_us *= drift;
+    for (int index = 0; index < count; ++index) field[index]->time_us /= drift;
+    t->drift *= drift;
+    sort_by_time(field, count);
+    return JITGEMM_OK;
+}
+
 static jitgemm_status run_heat(tuning *t, jg_error *error) {
     if (t->raced == t->count) return JITGEMM_OK;
     t->count = (int)jg_min(t->count, t->raced + MAX_GENERATION);
+    const double start_ms = jg_now_ms();
     JG_TRY(qualify_all(t, error));
+    const double qualified_ms = jg_now_ms();
 
     jg_contender *field[MAX_GENERATION + LEADERS];
     int count = 0;
@@ -182,8 +202,9 @@ static jitgemm_status run_heat(tuning *t, jg_error *error) {
     while (count > t->sizes->heat_size || field[count - 1]->time_us > qualifying_margin * field[0]->time_us) --count;
     for (int index = 0; index < t->leader_count; ++index) field[count++] = t->leaders[index];
 
-    if (count > 1) JG_TRY(jg_track_race(&t->track, field, count, t->sizes->heat_rounds, heat_turn_us, error));
-    sort_by_time(field, count);
+    JG_TRY(race(t, field, count, t->sizes->heat_rounds, heat_turn_us, error));
+    jg_log(t->search->logger, JITGEMM_LOG_DEBUG, "heat: %.1f ms to compile and qualify, %.1f ms to race %d",
+           qualified_ms - start_ms, jg_now_ms() - qualified_ms, count);
     t->leader_count = (int)jg_min(count, LEADERS);
     memcpy(t->leaders, field, (size_t)t->leader_count * sizeof(jg_contender *));
     return JITGEMM_OK;
@@ -225,7 +246,7 @@ static jitgemm_status run_generations(tuning *t, jg_context *context, jg_error *
         for (const jg_contender *contender = t->contenders + first; contender < t->contenders + t->count; ++contender)
             if (is_running(contender))
                 jg_shortlist_learn(t->shortlist, &contender->candidate, contender->estimate_us,
-                                   contender->time_us * slices_per_problem(t));
+                                   contender->time_us * slices_per_problem(t) / t->drift);
     }
     return JITGEMM_OK;
 }
@@ -252,9 +273,7 @@ static jitgemm_status fail_without_winner(const tuning *t, jg_error *error) {
 }
 
 static jitgemm_status decide(tuning *t, jg_choice *choice, jg_error *error) {
-    if (t->leader_count > 1 && !is_out_of_time(t))
-        JG_TRY(jg_track_race(&t->track, t->leaders, t->leader_count, t->sizes->final_rounds, final_turn_us, error));
-    sort_by_time(t->leaders, t->leader_count);
+    if (!is_out_of_time(t)) JG_TRY(race(t, t->leaders, t->leader_count, t->sizes->final_rounds, final_turn_us, error));
 
     const jg_contender *winner = NULL;
     for (int index = 0; index < t->leader_count && !winner; ++index) {
@@ -302,6 +321,7 @@ jitgemm_status jg_tune(const jg_search *search, const jg_stream *caller, const j
     t->search = search;
     t->sizes = &efforts[search->effort];
     t->key = key;
+    t->drift = 1;
     t->device = jg_context_device(caller->context);
     t->deadline_ms = search->budget_ms ? jg_now_ms() + search->budget_ms : 0;
     *tuned = (jg_tuned){.choice = {.search = JG_SEARCH_VERSION, .effort = search->effort}};
