@@ -1,10 +1,5 @@
 # The simulator, the stand-in driver over it, and the simulator's own tests.
 
-# Sanitizers cannot follow fibers, and are not looking for faults here.
-get_directory_property(options COMPILE_OPTIONS)
-list(FILTER options EXCLUDE REGEX sanitize)
-set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}" LINK_OPTIONS "")
-
 file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cpp)
 add_library(jg_simulator SHARED ${engine_sources})
 target_include_directories(jg_simulator PUBLIC . ${PROJECT_SOURCE_DIR}/kernel_src)
@@ -23,7 +18,8 @@ target_compile_definitions(jg_stand_in PRIVATE
 set_target_properties(jg_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
 
-file(GLOB real_nvrtc ${JITGEMM_CUDA_INCLUDE_DIR}/../lib*/libnvrtc.so.1? ${JITGEMM_CUDA_INCLUDE_DIR}/../lib/*/libnvrtc.so.1?)
+file(GLOB real_nvrtc ${JITGEMM_CUDA_INCLUDE_DIR}/../lib*/libnvrtc.so.1?
+                     ${JITGEMM_CUDA_INCLUDE_DIR}/../lib/*/libnvrtc.so.1?)
 if(NOT real_nvrtc)
   message(FATAL_ERROR "The tests need NVRTC's library beside ${JITGEMM_CUDA_INCLUDE_DIR}")
 endif()
@@ -39,6 +35,17 @@ target_compile_definitions(jg_nvrtc_cache PRIVATE REAL_NVRTC="${real_nvrtc}" REA
 set_target_properties(jg_nvrtc_cache PROPERTIES OUTPUT_NAME nvrtc-cache
                                                 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
 add_dependencies(jg_stand_in jg_nvrtc_cache)
+
+# Sanitizers cannot follow fibers, and are not looking for faults here.
+foreach(target jg_simulator jg_stand_in jg_nvrtc_cache)
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+endforeach()
+target_compile_options(jg_simulator INTERFACE -fno-sanitize=all)
+
+include(stand_in.cmake)
+jitgemm_add_test(stand_in SOURCES driver_test.c LIBRARIES jg_test_support jg_tune ENVIRONMENT ${JITGEMM_STAND_IN})
+add_dependencies(test_stand_in jg_stand_in)
 
 jitgemm_add_test(simulator SOURCES simulator_test.cpp LIBRARIES jg_simulator)
 target_compile_options(test_simulator PRIVATE -O0)

@@ -151,6 +151,19 @@ Test(boxes, a_load_is_late_swizzled_and_filled_with_zeros) {
     cr_expect(seen == std::vector<u32>({0xffff, 64 + 8, 0, 128 + 16, 128 + 8, 0}));
 }
 
+Test(boxes, a_store_is_clipped_to_whole_lines_and_whole_chunks) {
+    const GlobalAddress target = upload(std::vector<u8>(1024));
+    DirectLaunch launch = launch_with_map();
+    launch.encode({TensorMap::ENCODED, target, {11, 3, 1}, {128, 1024}, {64, 8}, 2, 128});
+    expect_clean(launch.run([&] {
+        store_box(launch.map, 0, 0, 0, shared_base());
+        commit_box_stores();
+        wait_until_box_stores_reading<0>();
+    }));
+    for (int byte = 0; byte < 1024; ++byte)
+        cr_assert_eq(*simulator::host_view(target + byte, 1) != 0, byte / 128 < 3 && byte % 128 < 32);
+}
+
 Test(boxes, misuse_is_reported) {
     DirectLaunch launch = launch_with_map();
     const auto store = [&] { store_box(launch.map, 0, 0, 0, shared_base()), commit_box_stores(); };

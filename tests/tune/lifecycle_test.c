@@ -123,6 +123,16 @@ Test(lifecycle, a_capture_does_not_tune_and_a_later_call_does) {
     product_destroy(&operands);
 }
 
+Test(older_gpu, tunes_for_its_own_architecture) {
+    setenv("JITGEMM_SIM_SM", "80", 1);
+    fixture_open();
+    const product_plan plan = usual_plan();
+    EXPECT_TUNED(first_call(NULL, &plan));
+    EXPECT_HIT(first_call(NULL, &plan));
+    EXPECT_QUERY("SELECT count(*) FROM trials WHERE arch <> 'sm_80' OR dropped IS NOT NULL", 0);
+    device_close();
+}
+
 /* ---- Separate processes, which are forked before this one has touched the driver ---- */
 
 static char shared_database[] = "tests/processes-XXXXXX";

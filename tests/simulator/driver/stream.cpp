@@ -87,6 +87,7 @@ FUNCTION(cuStreamGetCtx, 9020, CUstream stream, CUcontext *context) {
 
 FUNCTION(cuStreamGetId, 12000, CUstream stream, unsigned long long *id) {
     TRY(resolve(stream));
+    if (stream->graph) return invalidate(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     return *id = stream->id, CUDA_SUCCESS;
 }
 

@@ -109,6 +109,8 @@ void store_box(const jg_tensor_map &map, int inner, int outer, int batch, Shared
     check_own_block(source);
     if (inner < 0 || outer < 0 || batch < 0) fail("a box store starts at a negative coordinate");
     Box &box = current->box_stores.start() = describe(map, inner, outer, batch, source);
+    const u64 chunk_elements = CHUNK_BYTES / box.map.element_bytes; // the H100 clips a line only between chunks
+    box.map.extents[0] = (box.map.extents[0] + chunk_elements - 1) / chunk_elements * chunk_elements;
     box.data.resize(box_bytes(box));
     for (u32 offset = 0; offset < box.data.size(); offset += CHUNK_BYTES)
         memcpy(&box.data[offset], published_chunk(chunk_address(box, offset)), CHUNK_BYTES);
