@@ -124,36 +124,41 @@ static void close_bench(bench *self) {
     jitgemm_close(self->runtime);
 }
 
-static jitgemm_status run_once(bench *self, const request *asked, int run, FILE *csv, int *wrong, jg_error *error) {
+/* Returns how many shapes failed or gave a wrong result. */
+static int run_once(bench *self, const request *asked, int run, FILE *csv) {
+    int failures = 0;
     for (row *entry = asked->rows; entry < asked->rows + asked->row_count; ++entry) {
         if (entry->skipped) continue;
         measurement result;
         jg_error cause;
         const jitgemm_status status = measure(self, &entry->shape.key, &result, &cause);
         if (status != JITGEMM_OK) {
-            jg_error_format(error, "%s: %s", jg_key_describe(&entry->shape.key).text, cause.message);
-            if (status != JITGEMM_UNSUPPORTED) return status;
-            fprintf(stderr, "jitgemm-bench: skipped %s\n", error->message);
+            const bool failed = status != JITGEMM_UNSUPPORTED;
+            fprintf(stderr, "jitgemm-bench: %s %s: %s\n", failed ? "FAILED" : "skipped",
+                    jg_key_describe(&entry->shape.key).text, cause.message);
+            failures += failed;
             entry->skipped = true;
             continue;
         }
         entry->ratios[run] = measurement_ratio(&result);
         entry->first_ratios[run] = result.peer_first_us / result.time_us;
         if (run == 0) entry->first_call_ms = result.first_call_ms;
-        if (result.fault[0]) ++*wrong;
+        failures += result.fault[0] != '\0';
         report_shape(&entry->shape, &result);
         if (csv) report_csv_row(csv, &entry->shape, run, jg_context_device(self->stream.context), &result);
     }
-    return JITGEMM_OK;
+    return failures;
 }
 
 static jitgemm_status run_all(bench *self, const request *asked, FILE *csv, jg_error *error) {
     report_heading(jg_context_device(self->stream.context));
     if (csv) report_csv_heading(csv);
-    int wrong = 0;
-    for (int run = 0; run < asked->runs; ++run) JG_TRY(run_once(self, asked, run, csv, &wrong, error));
+    int failures = 0;
+    for (int run = 0; run < asked->runs; ++run) failures += run_once(self, asked, run, csv);
     JG_TRY(report_summary(asked->rows, asked->row_count, asked->runs, error));
-    return wrong == 0 ? JITGEMM_OK : JG_FAIL(error, JITGEMM_DEVICE_ERROR, "%d results were wrong", wrong);
+    return failures == 0
+               ? JITGEMM_OK
+               : JG_FAIL(error, JITGEMM_DEVICE_ERROR, "%d measurements failed or gave a wrong result", failures);
 }
 
 static jitgemm_status run_to_file(bench *self, const request *asked, jg_error *error) {

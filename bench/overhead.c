@@ -158,11 +158,14 @@ static jitgemm_status run_all(jg_error *error) {
 
     printf("Host time of one call in us: medians of %d rounds of %d calls.\n", ROUNDS, BURST_CALLS);
     printf("%-12s %8s %12s %8s %9s\n", "plan", "launches", "jitgemm_gemm", "bare", "overhead");
-    jitgemm_status status = JITGEMM_OK;
-    for (int index = 0; index < JG_COUNT(scenarios) && status == JITGEMM_OK; ++index)
-        status = run_scenario(&scenarios[index], memory, error);
+    int failures = 0;
+    for (int index = 0; index < JG_COUNT(scenarios); ++index) {
+        if (run_scenario(&scenarios[index], memory, error) == JITGEMM_OK) continue;
+        fprintf(stderr, "jitgemm-overhead: %s: %s\n", scenarios[index].name, error->message);
+        ++failures;
+    }
     jg_memory_free(memory);
-    return status;
+    return failures == 0 ? JITGEMM_OK : JG_FAIL(error, JITGEMM_DEVICE_ERROR, "%d plans were not measured", failures);
 }
 
 int main(int count, char **arguments) {

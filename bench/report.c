@@ -119,7 +119,7 @@ jitgemm_status report_summary(const row *rows, int count, int runs, jg_error *er
     int measured = 0;
     for (int index = 0; index < count; ++index)
         if (!rows[index].skipped) first_calls_ms[measured++] = rows[index].first_call_ms;
-    printf("\n%d shapes measured in %d run(s), %d skipped as unsupported.\n", measured, runs, count - measured);
+    printf("\n%d shapes measured in %d run(s), %d skipped.\n", measured, runs, count - measured);
     if (measured > 0) {
         const double median_ms = median(first_calls_ms, measured);
         printf("First calls: median %.1f ms, slowest %.1f ms.\n", median_ms, first_calls_ms[measured - 1]);

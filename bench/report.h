@@ -9,7 +9,7 @@ enum { MAX_RUNS = 99 };
 /* One shape's figures over all runs. */
 typedef struct row {
     jg_shape shape;
-    bool skipped;
+    bool skipped;                  /* unsupported, or it failed */
     double ratios[MAX_RUNS];       /* cuBLASLt's best time over ours */
     double first_ratios[MAX_RUNS]; /* that of its first pick over ours */
     double first_call_ms;          /* in the first run */

@@ -62,7 +62,8 @@ static jitgemm_status context_of_address(uint64_t address, CUcontext *context, j
     const CUresult result = jg_driver.cuPointerGetAttribute(context, CU_POINTER_ATTRIBUTE_CONTEXT, address);
     if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CONTEXT)
         return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT,
-                       "d.data = 0x%" PRIx64 " is not device memory, and this thread has no current context", address);
+                       "d.data is 0x%" PRIx64 ": it is not device memory, and this thread has no current context",
+                       address);
     JG_TRY(jg_driver_check(result, action, error));
     if (*context) return JITGEMM_OK;
 
@@ -73,10 +74,17 @@ static jitgemm_status context_of_address(uint64_t address, CUcontext *context, j
     return primary_context(ordinal, context, error);
 }
 
+static jitgemm_status fail_in_broken_capture(CUstream stream, jg_error *error) {
+    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "stream is %p: its capture has already failed", (void *)stream);
+}
+
 static jitgemm_status context_of_stream(CUstream stream, CUcontext current, uint64_t address, CUcontext *context,
                                         jg_error *error) {
-    if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
-        return jg_driver_check(jg_driver.cuStreamGetCtx(stream, context), "find the stream's context", error);
+    if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) {
+        const CUresult result = jg_driver.cuStreamGetCtx(stream, context);
+        if (result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return fail_in_broken_capture(stream, error);
+        return jg_driver_check(result, "find the stream's context", error);
+    }
     *context = current;
     return current ? JITGEMM_OK : context_of_address(address, context, error);
 }
@@ -115,9 +123,7 @@ static jitgemm_status ask_if_capturing(jg_stream *stream, jg_error *error) {
         return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT,
                        "stream is the legacy stream, which cannot be used while a blocking stream is being captured");
     JG_TRY(jg_driver_check(result, "query the stream", error));
-    if (capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "stream = %p is in a capture that has already failed",
-                       stream->handle);
+    if (capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED) return fail_in_broken_capture(stream->handle, error);
     stream->capturing = capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
     return JITGEMM_OK;
 }

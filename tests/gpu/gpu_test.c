@@ -47,6 +47,15 @@ Test(gpu, the_legacy_stream_is_refused_beside_a_blocking_capture) {
     MUST(jg_driver.cuStreamDestroy(blocking));
 }
 
+Test(gpu, a_stream_whose_capture_has_failed_is_refused) {
+    jg_stream broken;
+    CUgraph graph = NULL;
+    capture_begin(device.stream);
+    cr_expect_neq(jg_driver.cuStreamSynchronize(device.stream), CUDA_SUCCESS);
+    cr_expect_eq(jg_gpu_enter(gpu, device.stream, 0, &broken, &error), JITGEMM_INVALID_ARGUMENT, "%s", error.message);
+    cr_expect_eq(jg_driver.cuStreamEndCapture(device.stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
 Test(gpu, an_image_that_is_no_cubin_is_unsupported) {
     char image[256] = "not a cubin";
     const jg_cubin cubin = {.id.recipe = jg_recipe_start("fill"), .image = image, .image_bytes = sizeof image};

@@ -98,6 +98,25 @@ Test(workspace, each_graph_has_a_buffer_of_its_own) {
     for (int index = 0; index < 2; ++index) MUST(jg_driver.cuGraphExecDestroy(graphs[index]));
 }
 
+Test(workspace, lending_to_another_stream_leaves_a_capture_intact) {
+    borrow(first, 100); /* the other stream will ask whether this work is done */
+    capture_begin(first);
+    const uint64_t captured = borrow(first, 100);
+    cr_expect_neq(borrow(second, 100), captured);
+    cr_expect_neq(borrow(second, JG_MIB), captured);
+    cr_expect_eq(borrow(first, 100), captured);
+    MUST(jg_driver.cuGraphExecDestroy(capture_end(first)));
+}
+
+Test(workspace, the_per_thread_stream_can_be_captured) {
+    const uint64_t eager = borrow(CU_STREAM_PER_THREAD, 100);
+    capture_begin(CU_STREAM_PER_THREAD);
+    const uint64_t captured = borrow(CU_STREAM_PER_THREAD, 100);
+    cr_expect_neq(captured, eager);
+    cr_expect_eq(borrow(CU_STREAM_PER_THREAD, 100), captured);
+    MUST(jg_driver.cuGraphExecDestroy(capture_end(CU_STREAM_PER_THREAD)));
+}
+
 Test(workspace, a_destroyed_graphs_buffer_is_reused_and_then_collected) {
     const jg_stand_in *driver = stand_in_or_skip();
     for (int index = 0; index < 3; ++index) {
