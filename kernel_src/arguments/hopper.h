@@ -15,6 +15,10 @@ enum {
     ((tile_n) >= 64 && (element_bytes) == 2 ? 64 : (tile_n) >= 32 ? 32 : (tile_n) >= 16 ? 16 : 8)
 #define JG_SLAB_BUFFER_BYTES(tile_n) (JG_WGMMA_ROWS * JG_SLAB_COLUMNS(tile_n, 4) * 4)
 
+/* Whether a misaligned D leaves in whole rows instead. */
+#define JG_STORES_ROWS(tile_n, element_bytes, row_major, align_bytes)                                                  \
+    ((tile_n) >= 32 && (element_bytes) == 2 && (row_major) && (align_bytes) < 16)
+
 /* The blocks that an SM's registers are divided among, given those that a consumer thread holds for D. */
 #define JG_HOPPER_BLOCKS_PER_SM(consumers, d_registers, loads_by_threads)                                              \
     (((consumers) == 1 && (d_registers) <= 64) || ((consumers) == 2 && (d_registers) <= 32 && !(loads_by_threads))     \

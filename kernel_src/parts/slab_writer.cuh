@@ -4,11 +4,13 @@
 #pragma once
 
 #include <arguments/hopper.h>
+#include <parts/row_writer.cuh>
 #include <parts/sum_tile.cuh>
 #include <ptx/tma.cuh>
 
 // Where D is aligned and not read, slabs are finished in registers and leave by TMA. With DEFER_STORES they wait in
-// registers, and leave one by one during the next tile's main loop. Otherwise they leave through a SumTile.
+// registers, and leave one by one during the next tile's main loop. Otherwise they leave through a RowWriter
+// or a SumTile.
 template <int ROWS>
 class SlabWriter {
     static constexpr int THREADS = JG_WARPGROUP_THREADS, BUFFER_BYTES = JG_SLAB_BUFFER_BYTES(TILE_N);
@@ -31,6 +33,11 @@ class SlabWriter {
 
     // No slab of an earlier tile may still be held.
     INLINE void store(const Sums &sums, const Place &origin) {
+        if constexpr (JG_STORES_ROWS(TILE_N, D_BYTES, D_ROW_MAJOR, D_ALIGN_BYTES)) {
+            static_assert(THREADS / WARP_THREADS * RowWriter::BYTES <= BYTES);
+            const RowWriter rows(epilogue, buffers + warp_row() / 16 * RowWriter::BYTES, lane());
+            if (!epilogue.reads_d()) return rows.store(sums, origin.moved(warp_row(), 0));
+        }
         if (D_ALIGN_BYTES < 16 || epilogue.reads_d() || has_ragged_edge(origin)) {
             store_by_threads(sums, origin);
 #pragma unroll
@@ -180,7 +187,7 @@ class SlabWriter {
                 tile.put_fragment(warp_row(), column, lane(), own + column / 2);
             sync_group(barrier, THREADS); // this buffer is whole, and every thread is done with the one before
             const int first = slab % STEPS * WIDTH;
-            constexpr int BATCH = sizeof(Sums) / 4 > 176 && D_ALIGN_BYTES > 4 ? 2 : 4; // as registers allow
+            constexpr int BATCH = smaller(WIDTH / 8, sizeof(Sums) / 4 > 176 ? 2 : 4); // as registers allow
             tile.template store<BATCH>(epilogue, origin.moved(slab / STEPS * JG_WGMMA_ROWS, first),
                                        smaller(WIDTH, TILE_N - first), thread, THREADS, LocalSums{});
             next_buffer();

@@ -4,6 +4,22 @@
 #include <parts/arithmetic.cuh>
 #include <ptx/memory.cuh>
 
+// The 16 bytes that start at byte `first` of `low`, and run on into `high`.
+INLINE Bytes<16> bytes_from(const Bytes<16> &low, const Bytes<16> &high, u32 first) {
+    u32 words[8];
+#pragma unroll
+    for (int word = 0; word < 8; ++word) words[word] = word < 4 ? low.words[word] : high.words[word - 4];
+#pragma unroll
+    for (int word = 0; word < 6; ++word) words[word] = first & 8 ? words[word + 2] : words[word];
+#pragma unroll
+    for (int word = 0; word < 5; ++word) words[word] = first & 4 ? words[word + 1] : words[word];
+    Bytes<16> shifted;
+#pragma unroll
+    for (int word = 0; word < 4; ++word)
+        shifted.words[word] = permute_bytes(words[word], words[word + 1], 0x3210 + 0x1111 * (first % 4));
+    return shifted;
+}
+
 // Reads the two aligned vectors that cover the bytes, and shifts. Start several loads before finishing any, and give
 // both halves the same arguments. Bytes past `valid_bytes`, which may be any number, come back as zeros.
 template <int ELEMENT_BYTES>
@@ -20,21 +36,13 @@ class UnalignedLoad {
     INLINE Bytes<16> finish(GlobalAddress address, int valid_bytes, const jg_span &span) const {
         if (valid_bytes > 0 && !is_covered(address, span)) return gather(address, valid_bytes);
 
-        u32 words[8];
+        Bytes<16> loaded = bytes_from(low, high, address % 16);
+        if (valid_bytes < 16)
 #pragma unroll
-        for (int word = 0; word < 8; ++word) words[word] = word < 4 ? low.words[word] : high.words[word - 4];
-#pragma unroll
-        for (int word = 0; word < 6; ++word) words[word] = address & 8 ? words[word + 2] : words[word];
-#pragma unroll
-        for (int word = 0; word < 5; ++word) words[word] = address & 4 ? words[word + 1] : words[word];
-
-        Bytes<16> loaded;
-#pragma unroll
-        for (int word = 0; word < 4; ++word) {
-            const int kept_bytes = valid_bytes - 4 * word;
-            const u32 mask = kept_bytes >= 4 ? ~0u : kept_bytes > 0 ? (1u << 8 * kept_bytes) - 1 : 0;
-            loaded.words[word] = permute_bytes(words[word], words[word + 1], 0x3210 + 0x1111 * (address % 4)) & mask;
-        }
+            for (int word = 0; word < 4; ++word) {
+                const int kept_bytes = valid_bytes - 4 * word;
+                if (kept_bytes < 4) loaded.words[word] &= kept_bytes > 0 ? (1u << 8 * kept_bytes) - 1 : 0;
+            }
         return loaded;
     }
 

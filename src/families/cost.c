@@ -2,52 +2,96 @@
 
 #include <math.h>
 
+/* Fitted to times on an H100. Rates are in bytes a microsecond. */
 static const struct {
-    double memory_share;         /* of the peak that streaming reaches */
-    double l2_bytes_per_sm_us;   /* when all SMs read */
-    double partial_bytes_per_us; /* at which one block moves partial sums through workspace */
+    double memory_share;   /* of the peak, that streaming reaches */
+    double shallow_cost;   /* of reading memory in runs of 128 bytes rather than long ones */
+    double written_share;  /* of the bytes of D, that cost memory's time before the kernel ends */
+    double resident_share; /* of L2, that an operand can fill and still stay there */
+    double l2_rate_per_sm;
+    double lone_l2_cost; /* of a read that is not multicast, which L2 can merge with those of neighbouring SMs */
+    double idle_gain;    /* the clock follows the power, so idle SMs speed up the others */
+    double l2_drag;      /* and traffic slows them, even when it is no bottleneck */
+    double memory_drag;
+    double stream_drag;  /* streamed tiles are at different K, and so share less in L2 */
+    double partial_rate; /* of one block's partial sums through workspace */
     double partial_us;
-} fit = {0.92, 42e3, 70e3, 1.0};
+    double stream_us;
+} fit = {
+    .memory_share = 0.866,
+    .shallow_cost = 0.0183,
+    .written_share = 1.18,
+    .resident_share = 0.4,
+    .l2_rate_per_sm = 74000,
+    .lone_l2_cost = 0.709,
+    .idle_gain = 0.412,
+    .l2_drag = 0.0488,
+    .memory_drag = 0.288,
+    .stream_drag = 0.192,
+    .partial_rate = 69100,
+    .partial_us = 0.326,
+    .stream_us = 1.16,
+};
 
-double jg_overlapped_us(double first_us, double second_us) {
-    const double first = first_us * first_us, second = second_us * second_us;
-    return sqrt(sqrt(sqrt(first * first * first * first + second * second * second * second)));
+static double eighth_power(double value) {
+    return value * value * value * value * value * value * value * value;
 }
 
-/* Each input is read once if it stays in L2, and otherwise again by every wave that needs it. */
-static double memory_bytes(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts) {
+double jg_overlapped_us(double first_us, double second_us) {
+    return sqrt(sqrt(sqrt(eighth_power(first_us) + eighth_power(second_us))));
+}
+
+/* Each input is read once if the smaller stays in L2, and otherwise again by every wave that needs it. */
+static double memory_us(const jg_config *config, const jg_tiling *tiling) {
     const jg_key *key = config->key;
-    const double m = (double)key->m, n = (double)key->n;
-    const double line_bytes = (double)key->k * jg_type_bytes(key->formats[JG_A].type);
-    const double wave_side = sqrt((double)counts->workers * tiling->rows * tiling->columns);
-    const bool stays = fmin(m, n) * line_bytes < 0.4 * (double)config->device->l2_bytes;
+    const int input_bytes = jg_type_bytes(key->formats[JG_A].type);
+    const double m = (double)key->m, n = (double)key->n, line_bytes = (double)key->k * input_bytes;
+    const double wave_side = sqrt((double)tiling->resident_workers * tiling->rows * tiling->columns);
+    const bool stays = fmin(m, n) * line_bytes < fit.resident_share * (double)config->device->l2_bytes;
     const double lines = stays ? m + n : fmax(m + n, 2 * m * n / wave_side);
-    return (double)key->batch * (lines * line_bytes + m * n * jg_type_bytes(key->formats[JG_D].type));
+    const double read_bytes = lines * line_bytes * (1 + fit.shallow_cost * 128 / (tiling->depth * input_bytes));
+    const double written_bytes = fit.written_share * m * n * jg_type_bytes(key->formats[JG_D].type);
+    return (double)key->batch * (read_bytes + written_bytes) / (fit.memory_share * config->device->memory_bytes_per_us);
+}
+
+/* Every worker reads its own rows of A and columns of B. */
+static double l2_us(const jg_config *config, const jg_tile_counts *counts) {
+    const jg_key *key = config->key;
+    const double lines = (double)(key->m * counts->across + key->n * counts->down) * (double)key->batch;
+    return lines * (double)key->k * jg_type_bytes(key->formats[JG_A].type) /
+           (fit.l2_rate_per_sm * config->device->sm_count);
 }
 
 double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block) {
-    const jg_device *device = config->device;
     const jg_tile_counts counts = jg_tiling_counts(tiling, config->key);
     const int64_t running = jg_min(counts.workers, tiling->resident_workers);
     const double sharing = (double)jg_divide_up(running * block->blocks_per_sm, tiling->resident_workers);
-    const double step_us = jg_overlapped_us(sharing * block->step_us, block->step_wait_us);
 
-    const int64_t tile_steps =
-        jg_divide_up(counts.k_tiles, tiling->reduce == JG_REDUCE_IN_CLUSTER ? tiling->split_k : 1);
-    double waves = (double)jg_divide_up(counts.whole_tiles, running);
-    double sm_us = waves * jg_overlapped_us((double)tile_steps * step_us, block->tile_least_us);
-    double reduce_us = 0;
+    /* The K tiles and the tiles of the busiest worker. */
+    const int64_t parts = tiling->reduce == JG_REDUCE_IN_CLUSTER ? tiling->split_k : 1;
+    double tiles = (double)jg_divide_up(counts.whole_tiles, running);
+    double steps = tiles * (double)jg_divide_up(counts.k_tiles, parts), streamed_steps = 0, reduce_us = 0;
     if (counts.streamed_tiles > 0) {
-        const double parts = (double)counts.stream_workers / (double)counts.streamed_tiles;
+        const double cuts = (double)counts.stream_workers / (double)counts.streamed_tiles;
         const double partial_bytes = 4.0 * tiling->rows * tiling->columns / block->worker_blocks;
-        sm_us += (double)jg_divide_up(counts.streamed_tiles * counts.k_tiles, counts.stream_workers) * step_us;
-        waves += ceil(1 / parts);
-        reduce_us = (1 + ceil(parts)) * (fit.partial_us + partial_bytes / fit.partial_bytes_per_us);
+        streamed_steps = (double)jg_divide_up(counts.streamed_tiles * counts.k_tiles, counts.stream_workers);
+        steps += streamed_steps;
+        tiles += ceil(1 / cuts);
+        reduce_us = fit.stream_us + (1 + ceil(cuts)) * (fit.partial_us + partial_bytes / fit.partial_rate);
+        if (cuts == floor(cuts)) streamed_steps = 0; /* equal cuts keep the workers in step */
     }
-    sm_us += (waves - 1) * (block->between_us + (tiling->persistent ? 0 : block->start_us / sharing));
 
-    const double l2_us =
-        (double)(counts.tiles * counts.k_tiles) * block->step_l2_bytes / (fit.l2_bytes_per_sm_us * device->sm_count);
-    const double memory_us = memory_bytes(config, tiling, &counts) / (fit.memory_share * device->memory_bytes_per_us);
-    return block->start_us + jg_overlapped_us(jg_overlapped_us(sm_us, l2_us), memory_us) + reduce_us + block->finish_us;
+    const double busy = (double)counts.tiles * (double)counts.k_tiles * block->worker_blocks /
+                        (steps * sharing * config->device->sm_count);
+    const double step_us =
+        jg_overlapped_us(sharing * block->step_us * (1 - fit.idle_gain * (1 - fmin(busy, 1))), block->step_wait_us);
+    const double between_us = block->between_us + (tiling->persistent ? 0 : block->start_us / sharing);
+    const double sm_us =
+        jg_overlapped_us((steps + fit.stream_drag * streamed_steps) * step_us + (tiles - 1) * between_us,
+                         (tiles - 1) * block->tile_least_us);
+    const double l2 = l2_us(config, &counts) * (block->worker_blocks == 1 ? fit.lone_l2_cost : 1),
+                 memory = memory_us(config, tiling);
+    const double main_us =
+        jg_overlapped_us(jg_overlapped_us(sm_us + fit.memory_drag * memory, l2), memory) + fit.l2_drag * l2;
+    return block->start_us + main_us + reduce_us + block->finish_us;
 }

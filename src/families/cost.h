@@ -9,7 +9,6 @@ typedef struct jg_block_cost {
     double start_us;      /* from the launch to the first multiplication */
     double step_us;       /* of its SM's time, for one K tile */
     double step_wait_us;  /* the least that a K tile takes, however idle the SM */
-    double step_l2_bytes; /* that a whole worker reads for one K tile */
     double between_us;    /* of its SM's time, from one tile to the next */
     double tile_least_us; /* the least that a tile takes, however short K is */
     double finish_us;     /* after the last multiplication */
@@ -19,3 +18,8 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
 
 /* The larger of two times that overlap, and somewhat more where they are close. */
 double jg_overlapped_us(double first_us, double second_us);
+
+/* The share of the tiles along a side that lies inside the matrix. */
+static inline double jg_filled_share(int64_t extent, int tile_side) {
+    return (double)extent / (double)jg_round_up(extent, tile_side);
+}

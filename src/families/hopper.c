@@ -221,10 +221,17 @@ static void propose_swizzle(const jg_config *config, jg_proposals *proposals) {
         jg_propose(proposals, 64);
 }
 
-static void propose_cluster_side(int64_t extent, int tile_side, int most, jg_proposals *proposals) {
-    const int64_t tiles = jg_divide_up(extent, tile_side);
-    for (int side = 1; side <= most; side *= 2)
-        if (tiles % side == 0 || (side == 2 && tiles > 4)) jg_propose(proposals, side);
+/* Long sides strand SMs, which costs nothing only where the tiles are too few for all of them. */
+static void propose_cluster_side(const jg_config *config, int knob, jg_proposals *proposals) {
+    const jg_key *key = config->key;
+    const int64_t down = jg_divide_up(key->m, config->knobs[TILE_M]),
+                  across = jg_divide_up(key->n, config->knobs[TILE_N]);
+    const int64_t tiles = knob == CLUSTER_M ? down : across;
+    jg_propose(proposals, 1);
+    if (!is_aligned(key, JG_A) || !is_aligned(key, JG_B)) return;
+    if (tiles % 2 == 0 || tiles > 4) jg_propose(proposals, 2);
+    if (tiles % 4 == 0 && down * across * key->batch <= config->device->resident_clusters[4] * (int64_t)4)
+        jg_propose(proposals, 4);
 }
 
 static void propose_reduce(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
@@ -295,7 +302,7 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
 
 static void propose(const jg_config *config, int knob, jg_proposals *proposals) {
     const int *set = config->knobs;
-    const bool by_tma = is_aligned(config->key, JG_A) && is_aligned(config->key, JG_B);
+
     switch (knob) {
     case CONSUMERS:
         for (int consumers = 1; consumers <= knobs[CONSUMERS].max; ++consumers) jg_propose(proposals, consumers);
@@ -308,8 +315,8 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
     case TILE_N: propose_tile_n(config, proposals); break;
     case TILE_K_BYTES: propose_tile_k(config, proposals); break;
     case SWIZZLE_BYTES: propose_swizzle(config, proposals); break;
-    case CLUSTER_M: propose_cluster_side(config->key->m, set[TILE_M], by_tma ? 2 : 1, proposals); break;
-    case CLUSTER_N: propose_cluster_side(config->key->n, set[TILE_N], by_tma ? 2 : 1, proposals); break;
+    case CLUSTER_M:
+    case CLUSTER_N: propose_cluster_side(config, knob, proposals); break;
     case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config->device, proposals); break;
     default: propose_for_block(config, knob, proposals);
     }
@@ -317,35 +324,121 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
 
 /* ---- Cost ---- */
 
+/* Fitted to times on an H100. Rates are in bytes, or elements of D, a microsecond. */
+static const struct {
+    double tensor_share;   /* of the peak, at the clock that full load leaves */
+    double padding_gain;   /* multiplying zeros takes less power */
+    double operand_rate;   /* at which wgmma reads shared memory */
+    double operand_drag;   /* the power that those reads take */
+    double step_us;        /* of barriers, for each K tile */
+    double lone_step_us;   /* more where no other consumer fills the gaps */
+    double fill_rate;      /* into one SM */
+    double zero_fill_cost; /* of a byte outside the matrix, against one inside */
+    double box_us;
+    double chunk_us; /* for each that a producer thread moves through registers */
+    double chunk_wait_us;
+    double load_us; /* from a stage's release to its refill */
+    double least_step_us;
+    double start_us;
+    double first_fill_cost;
+    double multicast_us;
+    double store_rate; /* by TMA */
+    double row_store_rate;
+    double thread_store_rate;
+    double split_us;
+    double split_rate;
+    double between_us;
+    double between_share; /* of a tile's store, that holds up the next */
+    double deferred_share;
+    double ping_pong_share;
+    double shared_sm_share;
+} fit = {
+    .tensor_share = 0.959,
+    .padding_gain = 0.0737,
+    .operand_rate = 229000,
+    .operand_drag = 0.0483,
+    .step_us = 0.00373,
+    .lone_step_us = 0.00424,
+    .fill_rate = 145000,
+    .zero_fill_cost = 2.98,
+    .box_us = 0.0132,
+    .chunk_us = 0.0938,
+    .chunk_wait_us = 0.532,
+    .load_us = 0.656,
+    .least_step_us = 0.0998,
+    .start_us = 1.25,
+    .first_fill_cost = 0.388,
+    .multicast_us = 0.259,
+    .store_rate = 30600,
+    .row_store_rate = 14300,
+    .thread_store_rate = 2660,
+    .split_us = 0.693,
+    .split_rate = 3410,
+    .between_us = 0.11,
+    .between_share = 0.455,
+    .deferred_share = 0.392,
+    .ping_pong_share = 0.0607,
+    .shared_sm_share = 0.871,
+};
+
+/* For one K tile. Each wgmma reads its 64 rows of A, and all of B, from shared memory. */
+static double multiply_us(const jg_config *config, const jg_tiling *tiling) {
+    const int *knob = config->knobs;
+    const double filled =
+        jg_filled_share(config->key->m, tiling->rows) * jg_filled_share(config->key->n, tiling->columns);
+    const double tensor_us =
+        (double)knob[TILE_M] * knob[TILE_N] * knob[TILE_K_BYTES] / config->device->sm_flops_per_us / fit.tensor_share;
+    const double operand_us =
+        (double)knob[TILE_M] / JG_WGMMA_ROWS * (JG_WGMMA_ROWS + knob[TILE_N]) * knob[TILE_K_BYTES] / fit.operand_rate;
+    const bool lone = knob[CONSUMERS] == 1 || knob[PING_PONG];
+    return jg_overlapped_us(tensor_us * (1 - fit.padding_gain * (1 - filled)) + fit.operand_drag * operand_us,
+                            operand_us) +
+           fit.step_us + lone * fit.lone_step_us;
+}
+
+static double fill_us(const jg_config *config, const block *b, const jg_tiling *tiling) {
+    double time_us = fit.chunk_us * b->register_chunks;
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        const double filled = input == JG_A ? jg_filled_share(config->key->m, tiling->rows)
+                                            : jg_filled_share(config->key->n, tiling->columns);
+        const jg_operand_tile *tile = &b->tiles[input];
+        time_us +=
+            tile->bytes * (filled + fit.zero_fill_cost * (1 - filled)) / fit.fill_rate + tile->panels * fit.box_us;
+    }
+    return time_us;
+}
+
+static double store_us(const jg_config *config) {
+    const jg_format *d = &config->key->formats[JG_D];
+    const int *knob = config->knobs, bytes = output_bytes(config->key);
+    const double elements = knob[TILE_M] * knob[TILE_N];
+    if (knob[REDUCE] == JG_REDUCE_IN_CLUSTER) return fit.split_us + elements / fit.split_rate;
+    if (is_aligned(config->key, JG_D))
+        return knob[TILE_M] * (double)jg_round_up(knob[TILE_N], slab_columns(config)) * bytes / fit.store_rate;
+    const bool by_rows = JG_STORES_ROWS(knob[TILE_N], bytes, d->order == JITGEMM_ROW_MAJOR, d->align_bytes);
+    return elements / (by_rows ? fit.row_store_rate : fit.thread_store_rate);
+}
+
 static double estimate_us(const jg_config *config) {
     const int *knob = config->knobs;
-    const jg_key *key = config->key;
     const block b = block_of(config);
     const jg_tiling tiling = tiling_of(config, &b);
-    const double elements = knob[TILE_M] * knob[TILE_N];
-
-    /* Each wgmma reads its 64 rows of A and all of B from shared memory. */
-    const double tensor_us = elements * knob[TILE_K_BYTES] / config->device->sm_flops_per_us / 0.85;
-    const double operand_bytes =
-        (double)knob[TILE_M] / JG_WGMMA_ROWS * (JG_WGMMA_ROWS + knob[TILE_N]) * knob[TILE_K_BYTES];
-    const double inner_us = jg_overlapped_us(tensor_us, operand_bytes / 200e3) * (knob[CONSUMERS] == 1 ? 1.05 : 1);
-    const double a_bytes = fmin(1, (double)key->m / knob[TILE_M]) * b.tiles[JG_A].bytes;
-    const double b_bytes = fmin(1, (double)key->n / knob[TILE_N]) * b.tiles[JG_B].bytes;
-    const double fill_us = (a_bytes + b_bytes) / 90e3 + 0.04 * b.register_chunks;
-
-    const double store_us = is_aligned(key, JG_D) ? elements * output_bytes(key) / 45e3 : elements / 7e3;
-    const double cluster_us = knob[REDUCE] == JG_REDUCE_IN_CLUSTER ? 0.7 + elements / 8e3 : 0;
-    const bool hidden = knob[PING_PONG] || knob[DEFER_STORES] || knob[BLOCKS_PER_SM] > 1;
+    const double fill = fill_us(config, &b, &tiling), store = store_us(config);
+    const double exposed_share = knob[PING_PONG]           ? fit.ping_pong_share
+                                 : knob[DEFER_STORES]      ? fit.deferred_share
+                                 : knob[BLOCKS_PER_SM] > 1 ? fit.shared_sm_share
+                                                           : fit.between_share;
     const jg_block_cost cost = {
         .worker_blocks = b.plane_blocks,
         .blocks_per_sm = knob[BLOCKS_PER_SM],
-        .start_us = 1.8 + (b.cluster_blocks > 1 ? 0.2 : 0),
-        .step_us = jg_overlapped_us(inner_us, fill_us),
-        .step_wait_us = b.register_chunks ? 1.0 : fmax(0.06, 1.0 / (knob[STAGES] - 1)),
-        .step_l2_bytes = a_bytes * knob[CLUSTER_M] + b_bytes * knob[CLUSTER_N],
-        .between_us = hidden ? 0.1 : 0.3 + store_us,
-        .tile_least_us = store_us + 0.3,
-        .finish_us = 0.3 + store_us + cluster_us,
+        .start_us = fit.start_us + fit.first_fill_cost * fill + (b.plane_blocks > 1) * fit.multicast_us,
+        .step_us = jg_overlapped_us(multiply_us(config, &tiling), fill),
+        .step_wait_us = b.register_chunks
+                            ? fit.chunk_wait_us + fill
+                            : jg_overlapped_us(fit.least_step_us, (fit.load_us + fill) / (knob[STAGES] - 1)),
+        .between_us = exposed_share * (fit.between_us + store),
+        .tile_least_us = fit.between_us + store,
+        .finish_us = store,
     };
     return jg_estimate_us(config, &tiling, &cost);
 }

@@ -43,6 +43,7 @@ typedef struct block {
     jg_operand_tile tiles[2];
     int threads, warp_rows, warp_columns;
     int register_chunks; /* that a thread moves through registers for each stage */
+    int copies;          /* by cp.async, likewise */
     int registers;       /* a generous guess */
     int shared_bytes;
     int per_sm;
@@ -55,7 +56,7 @@ static block block_of(const jg_config *config) {
         .warp_rows = knob[TILE_M] / knob[WARPS_M],
         .warp_columns = knob[TILE_N] / knob[WARPS_N],
     };
-    int copies = 0;
+
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         b.tiles[input] = jg_operand_tile_of(config->key, input, knob[input == JG_A ? TILE_M : TILE_N],
                                             knob[TILE_K_BYTES], knob[SWIZZLE_BYTES]);
@@ -64,9 +65,9 @@ static block block_of(const jg_config *config) {
         if (align_bytes < 4)
             b.register_chunks += chunks;
         else
-            copies += chunks * (JG_FULL_ALIGN_BYTES / align_bytes);
+            b.copies += chunks * (JG_FULL_ALIGN_BYTES / align_bytes);
     }
-    b.registers = b.warp_rows * b.warp_columns / 32 + b.warp_rows / 4 + 14 * b.register_chunks + 3 * copies + 72;
+    b.registers = b.warp_rows * b.warp_columns / 32 + b.warp_rows / 4 + 14 * b.register_chunks + 3 * b.copies + 72;
     b.shared_bytes = (int)jg_max((int64_t)knob[STAGES] * jg_stage_bytes(b.tiles),
                                  jg_sum_tile_bytes(config->key, knob[TILE_M], knob[TILE_N]));
     const int by_memory = config->device->shared_bytes_per_sm / (b.shared_bytes + 1024);
@@ -152,27 +153,55 @@ static const char *reject_reason(const jg_config *config) {
     return jg_tiling_reject_reason(&tiling, config->key);
 }
 
+/* Fitted to times on an H100. Rates are in bytes, or elements of D, a microsecond. */
+static const struct {
+    double hopper_share; /* of the peak that mma.sync reaches there */
+    double shared_rate;
+    double chunk_bytes; /* that take as long as moving one chunk through registers */
+    double copy_bytes;  /* that take as long as one cp.async */
+    double load_us;
+    double warp_us; /* for each 16 x 8 x 32 bytes of a warp that has its scheduler to itself */
+    double start_us;
+    double store_rate;
+    double narrow_store_rate;
+    double between_us;
+} fit = {
+    .hopper_share = 0.6,
+    .shared_rate = 180000,
+    .chunk_bytes = 100,
+    .copy_bytes = 30,
+    .load_us = 0.9,
+    .warp_us = 0.012,
+    .start_us = 2.2,
+    .store_rate = 10000,
+    .narrow_store_rate = 3000,
+    .between_us = 0.3,
+};
+
 static double estimate_us(const jg_config *config) {
     const int *knob = config->knobs;
     const block b = block_of(config);
     const jg_tiling tiling = tiling_of(config, &b);
-    const double elements = knob[TILE_M] * knob[TILE_N], stage_bytes = jg_stage_bytes(b.tiles);
+    const double elements = knob[TILE_M] * knob[TILE_N];
+    const double tensor_us = elements * knob[TILE_K_BYTES] / config->device->sm_flops_per_us /
+                             (config->device->sm == 90 ? fit.hopper_share : 1);
 
-    /* mma.sync reaches about 60% of Hopper's peak, and 90% of other GPUs'. Each warp reads its own fragments. */
-    const double tensor_us =
-        elements * knob[TILE_K_BYTES] / config->device->sm_flops_per_us / (config->device->sm == 90 ? 0.6 : 0.9);
+    /* Each warp reads its own fragments. */
     const double fragment_bytes = b.threads / 32.0 * (b.warp_rows + b.warp_columns) * knob[TILE_K_BYTES];
-    const double shared_us = (fragment_bytes + stage_bytes + 64.0 * b.register_chunks * b.threads) / 180e3;
-    const double store_us = elements / (config->key->formats[JG_D].align_bytes < 8 ? 5e3 : 12e3);
+    const double shared_us =
+        (fragment_bytes + (fit.chunk_bytes * b.register_chunks + fit.copy_bytes * b.copies) * b.threads) /
+        fit.shared_rate;
+    const double warp_us = fit.warp_us * b.warp_rows * b.warp_columns * knob[TILE_K_BYTES] / (16 * 8 * 32);
+    const double store_us =
+        elements / (config->key->formats[JG_D].align_bytes < 8 ? fit.narrow_store_rate : fit.store_rate);
     const jg_block_cost cost = {
         .worker_blocks = 1,
         .blocks_per_sm = b.per_sm,
-        .start_us = 2.2,
+        .start_us = fit.start_us,
         .step_us = jg_overlapped_us(tensor_us, shared_us),
-        .step_wait_us = fmax(0.9 / (b.register_chunks ? 1 : knob[STAGES] - 1), tensor_us * 256 / b.threads),
-        .step_l2_bytes = stage_bytes,
-        .between_us = store_us,
-        .finish_us = 0.5 + store_us,
+        .step_wait_us = fit.load_us / (b.register_chunks ? 1 : knob[STAGES] - 1) + warp_us,
+        .between_us = fit.between_us + b.per_sm * store_us,
+        .finish_us = store_us,
     };
     return jg_estimate_us(config, &tiling, &cost);
 }

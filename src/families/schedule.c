@@ -90,15 +90,17 @@ void jg_propose_stream_split(const jg_tiling *tiling, const jg_key *key, jg_prop
         jg_propose(proposals, (int)split);
 }
 
-/* A wave reads the least when the tiles in it form a square. */
+/* A wave reads the least from memory when its tiles form a square. Within one wave, the order decides which tiles are
+ * on neighbouring SMs, and that is best found by trying. */
 void jg_propose_band_tiles(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals) {
     const jg_tile_counts counts = jg_tiling_counts(tiling, key);
     const int64_t across = tiling->bands_are_columns ? counts.across : counts.down;
+    const int64_t along = tiling->bands_are_columns ? counts.down : counts.across;
     const double side = sqrt((double)tiling->resident_workers * tiling->rows * tiling->columns);
     const double square = side / (tiling->bands_are_columns ? tiling->columns : tiling->rows);
-    const double factors[] = {1, 0.5, 2};
-    for (int index = 0; index < (counts.down * counts.across > tiling->resident_workers ? 3 : 1); ++index) {
-        const int64_t bands = jg_max(1, lround((double)across / (square * factors[index])));
+    const double factors[] = {1, 0.5, 2, 0.25};
+    for (int index = 0; index < (along > 1 ? JG_COUNT(factors) : 1); ++index) {
+        const int64_t bands = jg_max(1, lround((double)across / (fmin(square, (double)across) * factors[index])));
         jg_propose(proposals, (int)jg_min(jg_divide_up(across, bands), 256));
     }
 }

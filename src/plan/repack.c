@@ -6,6 +6,15 @@
 
 #include <string.h>
 
+/* Fitted to times on an H100. */
+static const struct {
+    double launch_us;
+    double memory_share; /* of the peak */
+} fit = {
+    .launch_us = 1.8,
+    .memory_share = 0.9,
+};
+
 static int64_t element_bytes(const jg_key *key) {
     return jg_type_bytes(key->formats[JG_A].type);
 }
@@ -27,9 +36,9 @@ jg_recipe jg_repack_recipe(const jg_key *key) {
 }
 
 double jg_repack_estimate_us(const jg_key *key, jg_operand input, const jg_device *device) {
-    const double launch_us = 1.8, memory_share = 0.9;
-    return launch_us +
-           2.0 * (double)(matrix_bytes(key, input) * key->batch) / (memory_share * device->memory_bytes_per_us);
+
+    return fit.launch_us +
+           2.0 * (double)(matrix_bytes(key, input) * key->batch) / (fit.memory_share * device->memory_bytes_per_us);
 }
 
 int64_t jg_repack_bytes(const jg_problem *problem, jg_operand input) {
