@@ -3,6 +3,7 @@
 #include "core/validate.h"
 #include "plan/propose.h"
 
+#include <math.h>
 #include <stdio.h>
 
 jg_key key_of(const product_plan *plan) {
@@ -23,30 +24,49 @@ jg_settings_text force_text(const jg_candidate *candidate) {
     return jg_settings_describe(&settings);
 }
 
+static int random_value(const jg_knob *knob, generator *random) {
+    if (knob->step)
+        return knob->min + knob->step * (int)random_between(random, 0, (knob->max - knob->min) / knob->step);
+    int doublings = 0;
+    while (knob->min << (doublings + 1) <= knob->max) ++doublings;
+    return knob->min << random_between(random, 0, doublings);
+}
+
 typedef struct picker {
     const jg_key *key;
     generator *random; /* NULL to go by the cost model */
+    uint64_t taste;    /* a seed, which stands for a wish for each knob and how much it weighs */
     jg_candidate *picked;
-    int64_t seen;
-    double best_us;
+    double least_cost;
 } picker;
+
+/* A few modes have most of the proposals, so an even draw would seldom meet the others. Instead the knobs with few
+ * values each have a wish, and chance only decides among the proposals that come closest. */
+static double distance_from_wishes(const picker *self, const jg_candidate *candidate) {
+    generator taste = {self->taste};
+    double distance = 1e-6 * (double)random_between(self->random, 0, 999999);
+    for (int index = 0; index < jg_candidate_knob_count(candidate->family); ++index) {
+        const jg_knob *knob = jg_candidate_knob(candidate->family, index);
+        const int64_t weight = random_between(&taste, 1, 100);
+        if (knob->max - knob->min <= 3 && candidate->knobs[index] != random_value(knob, &taste))
+            distance += (double)weight;
+    }
+    return distance;
+}
 
 static void consider(void *closure, const jg_candidate *candidate) {
     picker *self = closure;
-    ++self->seen;
-    if (self->random) {
-        if (one_in(self->random, self->seen)) *self->picked = *candidate;
-        return;
-    }
-    const double estimate_us = jg_candidate_estimate_us(candidate, self->key, &device.facts);
-    if (self->seen > 1 && estimate_us >= self->best_us) return;
-    self->best_us = estimate_us;
+    const double cost = self->random ? distance_from_wishes(self, candidate)
+                                     : jg_candidate_estimate_us(candidate, self->key, &device.facts);
+    if (cost >= self->least_cost) return;
+    self->least_cost = cost;
     *self->picked = *candidate;
 }
 
 static bool pick(picker self, const char *forced) {
     jg_settings settings;
     jg_error error;
+    self.least_cost = INFINITY;
     MUST(jg_settings_parse(forced, &settings, &error));
     return jg_propose_all(self.key, &device.facts, &settings, consider, &self, &error) == JITGEMM_OK;
 }
@@ -56,15 +76,7 @@ bool pick_likeliest(const jg_key *key, const char *forced, jg_candidate *candida
 }
 
 bool pick_at_random(const jg_key *key, const char *forced, generator *random, jg_candidate *candidate) {
-    return pick((picker){.key = key, .random = random, .picked = candidate}, forced);
-}
-
-static int random_value(const jg_knob *knob, generator *random) {
-    if (knob->step)
-        return knob->min + knob->step * (int)random_between(random, 0, (knob->max - knob->min) / knob->step);
-    int doublings = 0;
-    while (knob->min << (doublings + 1) <= knob->max) ++doublings;
-    return knob->min << random_between(random, 0, doublings);
+    return pick((picker){.key = key, .random = random, .taste = random_bits(random), .picked = candidate}, forced);
 }
 
 void mutate(jg_candidate *candidate, const jg_key *key, generator *random) {

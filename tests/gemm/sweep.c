@@ -204,7 +204,7 @@ static bool draw_candidate(const jg_family *family, generator *random, problem_k
         /* Sizes of every magnitude, since a family proposes by size. This problem is not run. */
         int64_t sizes[3];
         for (int index = 0; index < 3; ++index) {
-            const int64_t scale = 64 << random_between(random, 0, 6);
+            const int64_t scale = (index < 2 && device.simulated ? 16 : 64) << random_between(random, 0, 6);
             sizes[index] = random_between(random, index == 2 ? scale : 1, 2 * scale);
         }
         *kind = random_kind(random);
