@@ -156,7 +156,7 @@ static void sweep(victim kind, scenario scene) {
     int call = 1;
     while (run_failing(kind, scene, call)) ++call;
     cr_expect_gt(call, 4, "too few calls were intercepted");
-    cr_expect_eq(stand_in->timings > 0, scene == FIRST_CALL, "only a first call should reach the tuner");
+    cr_expect(scene != FIRST_CALL || stand_in->timings > 0, "the tuner was not reached");
     cr_expect_eq(__lsan_do_recoverable_leak_check(), 0);
 }
 

@@ -11,8 +11,12 @@ jg_stand_in *stand_in;
 char database[PATH_MAX];
 
 void fixture_open(void) {
-    MUST(device_open() != NULL);
-    MUST((stand_in = jg_stand_in_find()) == NULL);
+    const char *absence = device_open();
+    stand_in = jg_stand_in_find();
+    if (absence || !stand_in) {
+        fprintf(stderr, "%s\n", absence ? absence : "this test needs the stand-in driver on LD_LIBRARY_PATH");
+        abort();
+    }
     snprintf(database, sizeof database, "%s/tuning.db", device.folder);
     setenv("JITGEMM_DB", database, 1);
     setenv("JITGEMM_EFFORT", "quick", 1);
