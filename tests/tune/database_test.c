@@ -24,14 +24,12 @@ Test(database, legal_edits_of_knobs_are_obeyed) {
     EXPECT_QUERY("SELECT count(*) FROM winners JOIN before USING (params)", 1);
 }
 
-Test(database, knobs_that_do_not_suit_the_problem_are_tuned_anew) {
-    product_plan odd = usual_plan();
-    odd.a.offset = 1;
-    EXPECT_TUNED(first_call(NULL, &odd));
-    query("UPDATE winners SET family = 'hopper', params = json_set((SELECT params FROM trials ORDER BY family LIMIT 1),"
-          "'$.tile_m', 256, '$.tile_n', 256, '$.stages', 32); CREATE TABLE before AS SELECT params FROM winners");
-    EXPECT_TUNED(first_call(NULL, &odd));
-    EXPECT_HIT(first_call(NULL, &odd));
+Test(database, knobs_that_the_device_cannot_hold_are_tuned_anew) {
+    EXPECT_TUNED(usual_call());
+    query("UPDATE winners SET params = json_set(params, '$.tile_m', 256, '$.tile_n', 256, '$.stages', 8);"
+          "CREATE TABLE before AS SELECT params FROM winners");
+    EXPECT_TUNED(usual_call());
+    EXPECT_HIT(usual_call());
     EXPECT_QUERY("SELECT count(*) FROM winners JOIN before USING (params)", 0);
 }
 
