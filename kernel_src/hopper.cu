@@ -174,16 +174,13 @@ INLINE void release(SharedAddress emptied, const Block &block, int lane) {
 // Each block leaves its sums over its own stages, and then stores an equal share of the cluster's total.
 INLINE void store_cluster_total(const Sums &sums, const jg_hopper_arguments &arguments, const Block &block,
                                 const Place &origin, int consumer, int thread) {
-    constexpr int THREADS = CONSUMERS * GROUP_THREADS, ACROSS = TILE_N / 8;
+    constexpr int THREADS = CONSUMERS * GROUP_THREADS;
     const SumTile<TILE_M, TILE_N> tile(Ring::start());
     const int row = consumer * CONSUMER_ROWS + thread / WARP_THREADS * 16, parts = arguments.split_k.value;
-#pragma unroll
-    for (int fragment = 0; fragment < int(sizeof sums) / 16; ++fragment)
-        tile.put_fragment(row + fragment / ACROSS * JG_WGMMA_ROWS, fragment % ACROSS * 8, thread % WARP_THREADS,
-                          sums + 4 * fragment);
+    tile.put_fragments<CONSUMER_ROWS / JG_WGMMA_ROWS, TILE_N / 8>(row, JG_WGMMA_ROWS, 0, thread % WARP_THREADS, sums);
     arrive_at_cluster();
     wait_for_cluster();
-    constexpr int BATCH = TILE_M * TILE_N > 2048 ? 2 : 1;
+    constexpr int BATCH = sizeof sums / 4 > 32 ? 4 : sizeof sums / 4 > 16 ? 2 : 1;
     tile.store<BATCH>(Epilogue(arguments.d), origin, TILE_N, block.k_part * THREADS + consumer * GROUP_THREADS + thread,
                       parts * THREADS, ClusterSums{block.in_plane, PLANE_BLOCKS, parts});
 }
@@ -209,7 +206,8 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
         }
         const Place origin = block.origin_of(work);
         epilogue.prefetch<CONSUMER_ROWS, TILE_N, GROUP_THREADS>(origin.moved(row, 0), thread);
-        Sums sums = {};
+        Sums sums;
+        clear(sums);
         pin_all(sums);
         if (PING_PONG && turn > 0) wait_for_phase(turn_barrier(consumer), (turn - 1) >> 1 & 1);
 

@@ -58,12 +58,9 @@ INLINE void sum_over_k(Sums &sums, const jg_portable_arguments &arguments, const
 }
 
 INLINE void store_tile(const Sums &sums, const Epilogue &epilogue, const Place &origin, const Warp &warp) {
-    constexpr int ACROSS = WARP_COLUMNS / 8;
+
     const SumTile<TILE_M, TILE_N> tile(shared_base());
-#pragma unroll
-    for (int fragment = 0; fragment < WARP_ROWS / 16 * ACROSS; ++fragment)
-        tile.put_fragment(warp.row + fragment / ACROSS * 16, warp.column + fragment % ACROSS * 8, warp.lane,
-                          sums + 4 * fragment);
+    tile.put_fragments<WARP_ROWS / 16, WARP_COLUMNS / 8>(warp.row, 16, warp.column, warp.lane, sums);
     sync_block();
     tile.store<4>(epilogue, origin, TILE_N, thread_index(), THREADS, LocalSums{});
     sync_block(); // the next tile's stages take the same memory
@@ -83,7 +80,8 @@ KERNEL(jitgemm_portable, jg_portable_arguments, THREADS, 1) {
     for (Work work; schedule.next(work);) {
         const Place origin = {work.batch, work.tile_row * TILE_M, work.tile_column * TILE_N};
         epilogue.prefetch<TILE_M, TILE_N, THREADS>(origin, thread_index());
-        Sums sums = {};
+        Sums sums;
+        clear(sums);
         sum_over_k(sums, arguments, work, origin, warp);
         if (arguments.dependent_launch == JG_DEPENDENT_AFTER_LOADS) let_next_kernel_start();
         if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums)) store_tile(sums, epilogue, origin, warp);

@@ -6,22 +6,30 @@
 
 // A source for a SumTile that each of `parts` blocks holds at the same address. They are added in the order of K.
 struct ClusterSums {
-    static constexpr int MAX_PARTS = 8;
     int first_rank, rank_step, parts;
 
-    template <int LANES>
-    INLINE void read(SharedAddress address, Sum (&sums)[LANES]) const {
-        Bytes<4 * LANES> partials[MAX_PARTS] = {};
+    // Eight loads are in flight at a time: of many parts where a thread has few sums, and the other way round.
+    template <int LANES, int BATCH>
+    INLINE void read(SumRequest<LANES> (&requests)[BATCH]) const {
+        constexpr int GROUP = 8 / BATCH;
+#pragma unroll 1
+        for (int first = 0; first < parts; first += GROUP) {
+            Bytes<4 * LANES> partials[GROUP][BATCH] = {};
 #pragma unroll
-        for (int part = 0; part < MAX_PARTS; ++part)
-            if (part < parts)
-                partials[part] = load_cluster<4 * LANES>(in_block(address, first_rank + part * rank_step));
+            for (int part = 0; part < GROUP; ++part)
 #pragma unroll
-        for (int lane = 0; lane < LANES; ++lane) {
-            sums[lane] = bit_cast<Sum>(partials[0].words[lane]);
+                for (int turn = 0; turn < BATCH; ++turn)
+                    if (requests[turn].wanted && first + part < parts)
+                        partials[part][turn] = load_cluster<4 * LANES>(
+                            in_block(requests[turn].address, first_rank + (first + part) * rank_step));
 #pragma unroll
-            for (int part = 1; part < MAX_PARTS; ++part)
-                sums[lane] = add(sums[lane], bit_cast<Sum>(partials[part].words[lane]));
+            for (int part = 0; part < GROUP; ++part)
+#pragma unroll
+                for (int turn = 0; turn < BATCH; ++turn)
+#pragma unroll
+                    for (int lane = 0; lane < LANES; ++lane)
+                        requests[turn].sums[lane] =
+                            add(requests[turn].sums[lane], bit_cast<Sum>(partials[part][turn].words[lane]));
         }
     }
 };

@@ -33,9 +33,7 @@ class WorkspaceReduction {
         }
         if (thread == 0) store_global(counter, Bytes<8>{});
 
-        if (!keeps_own)
-#pragma unroll
-            for (Sum &sum : sums) sum = 0;
+        if (!keeps_own) clear(sums);
 #pragma unroll 1
         for (int other = first; other <= last; ++other)
             if (other != worker || !keeps_own) add_from(slot<COUNT>(other, first), sums);

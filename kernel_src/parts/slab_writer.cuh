@@ -40,16 +40,13 @@ class SlabWriter {
         }
         if (D_ALIGN_BYTES < 16 || epilogue.reads_d() || has_ragged_edge(origin)) {
             store_by_threads(sums, origin);
-#pragma unroll
-            for (Slab &slab : held) slab = {}; // tells the compiler that their registers were free meanwhile
+            clear(held); // tells the compiler that their registers were free meanwhile
         } else {
             store_by_tma(sums, origin);
         }
     }
 
-    INLINE bool holds_slabs() const {
-        return DEFER_STORES && next_held < SLABS;
-    }
+    INLINE bool holds_slabs() const { return DEFER_STORES && next_held < SLABS; }
 
     INLINE void send_held_slab() {
 #pragma unroll
@@ -126,9 +123,7 @@ class SlabWriter {
     INLINE void stage(const Slab &slab) const {
         if constexpr (D_BYTES == 4) {
             const SumTile<JG_WGMMA_ROWS, COLUMNS> tile(buffer_address()); // which has the same layout
-#pragma unroll
-            for (int column = 0; column < COLUMNS; column += 8)
-                tile.put_fragment(warp_row(), column, lane(), slab.words + column / 2);
+            tile.template put_fragments<1, COLUMNS / 8>(warp_row(), 0, 0, lane(), slab.words);
         } else {
 #pragma unroll
             for (int column = 0; column < COLUMNS; column += 16) {
@@ -182,9 +177,7 @@ class SlabWriter {
                     if (first + index < TILE_N / 2) own[index] = sums[known / STEPS * TILE_N / 2 + first + index];
             }
             const SumTile<JG_WGMMA_ROWS, WIDTH> tile(buffer_address());
-#pragma unroll
-            for (int column = 0; column < WIDTH; column += 8)
-                tile.put_fragment(warp_row(), column, lane(), own + column / 2);
+            tile.template put_fragments<1, WIDTH / 8>(warp_row(), 0, 0, lane(), own);
             sync_group(barrier, THREADS); // this buffer is whole, and every thread is done with the one before
             const int first = slab % STEPS * WIDTH;
             constexpr int BATCH = smaller(WIDTH / 8, sizeof(Sums) / 4 > 176 ? 2 : 4); // as registers allow

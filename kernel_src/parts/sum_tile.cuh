@@ -5,13 +5,24 @@
 #include <parts/epilogue.cuh>
 #include <parts/shared_tile.cuh>
 
+// A thread's request for some consecutive sums of a tile.
+template <int LANES>
+struct SumRequest {
+    bool wanted;
+    SharedAddress address;
+    Sum sums[LANES]; // start at zero
+};
+
 // Where a tile's sums come from: the block's own shared memory.
 struct LocalSums {
-    template <int LANES>
-    INLINE void read(SharedAddress address, Sum (&sums)[LANES]) const {
-        const Bytes<4 *LANES> bytes = load_shared<4 * LANES>(address);
+    template <int LANES, int BATCH>
+    INLINE void read(SumRequest<LANES> (&requests)[BATCH]) const {
 #pragma unroll
-        for (int lane = 0; lane < LANES; ++lane) sums[lane] = bit_cast<Sum>(bytes.words[lane]);
+        for (auto &request : requests) {
+            const Bytes<4 *LANES> bytes = request.wanted ? load_shared<4 * LANES>(request.address) : Bytes<4 * LANES>{};
+#pragma unroll
+            for (int lane = 0; lane < LANES; ++lane) request.sums[lane] = bit_cast<Sum>(bytes.words[lane]);
+        }
     }
 };
 
@@ -41,6 +52,17 @@ class SumTile {
         }
     }
 
+    // Puts DOWN rows of ACROSS fragments each, which start `row_step` rows apart.
+    template <int DOWN, int ACROSS, typename Word>
+    INLINE void put_fragments(u32 row, u32 row_step, u32 column, u32 lane,
+                              const Word (&values)[DOWN * ACROSS * 4]) const {
+#pragma unroll
+        for (int down = 0; down < DOWN; ++down)
+#pragma unroll
+            for (int across = 0; across < ACROSS; ++across)
+                put_fragment(row + down * row_step, column + across * 8, lane, values + 4 * (down * ACROSS + across));
+    }
+
     // Stores the tile's first `columns` columns at `origin`, as far as D reaches. `threads` threads share the work,
     // each with BATCH vectors in flight.
     template <int BATCH, typename Source>
@@ -56,9 +78,9 @@ class SumTile {
         for (u32 index = thread; ragged && index < size.line() * LANES; index += threads) {
             if (index % LANES >= ragged) continue;
             const u32 line = index / LANES, element = whole + index % LANES;
-            Sum sum[1];
-            source.read(base + Layout::offset(line, element * 4), sum);
-            epilogue.store_element(origin.moved_in_memory(line, element), sum[0]);
+            SumRequest<1> request[1] = {{true, base + Layout::offset(line, element * 4), {}}};
+            source.read(request);
+            epilogue.store_element(origin.moved_in_memory(line, element), request[0].sums[0]);
         }
     }
 
@@ -79,30 +101,26 @@ class SumTile {
         // `first` counts lines through all panels. Loads come before stores, so that they overlap each other.
 #pragma unroll 1
         for (u32 first = static_cast<u32>(thread) / ACROSS; first < Layout::PANELS * LINES; first += BATCH * step) {
-            struct {
-                bool inside;
-                Place place;
-                GlobalAddress address;
-                Sum sums[LANES];
-                Stored addend;
-            } vectors[BATCH] = {};
+            SumRequest<LANES> requests[BATCH];
+            Place places[BATCH];
+            GlobalAddress addresses[BATCH];
+            Stored addends[BATCH] = {};
 #pragma unroll
             for (int turn = 0; turn < BATCH; ++turn) {
-                auto &vector = vectors[turn];
                 const u32 index = first + turn * step, panel = Layout::PANELS == 1 ? 0 : index / LINES;
                 const u32 line = index - panel * LINES, element = panel * PANEL_ELEMENTS + within_panel;
-                vector.inside = line < lines && element < elements;
-                vector.place = origin.moved_in_memory(line, element);
-                vector.address = corner + line * epilogue.line_bytes() + element * D_BYTES;
-                if (vector.inside && epilogue.reads_d())
-                    vector.addend.bytes = load_global<Stored::BYTES>(vector.address);
-                if (vector.inside) source.read(base + Layout::offset(line, element * 4), vector.sums);
+                requests[turn] = {line < lines && element < elements, base + Layout::offset(line, element * 4), {}};
+                places[turn] = origin.moved_in_memory(line, element);
+                addresses[turn] = corner + line * epilogue.line_bytes() + element * D_BYTES;
+                if (requests[turn].wanted && epilogue.reads_d())
+                    addends[turn].bytes = load_global<Stored::BYTES>(addresses[turn]);
             }
+            source.read(requests);
 #pragma unroll
-            for (const auto &vector : vectors) {
+            for (int turn = 0; turn < BATCH; ++turn) {
                 const Stored stored =
-                    epilogue.finish<D_ROW_MAJOR>(vector.place, vector.sums, epilogue.reads_d(), vector.addend);
-                if (vector.inside) store_global(vector.address, stored.bytes);
+                    epilogue.finish<D_ROW_MAJOR>(places[turn], requests[turn].sums, epilogue.reads_d(), addends[turn]);
+                if (requests[turn].wanted) store_global(addresses[turn], stored.bytes);
             }
         }
     }

@@ -35,23 +35,30 @@ class TileIterator {
     INLINE void advance() { source += steps.k_tile_bytes; }
 
     INLINE void start_copy(SharedAddress tile) {
-        for_each_chunk([&](int chunk, u32 offset, GlobalAddress address, int bytes) {
+        if constexpr (!ASYNC) edge_mask = passes_out_of_reach();
+        for_each_chunk([&](int pass, int panel, GlobalAddress address) {
+            const int bytes = valid_bytes - panel * Layout::PANEL_BYTES;
             if constexpr (ASYNC) {
 #pragma unroll
                 for (int part = 0; part < 16; part += Tile::ALIGN_BYTES)
-                    copy_async<Tile::ALIGN_BYTES>(tile + offset + part, address + part,
-                                                  larger(0, smaller(bytes - part, Tile::ALIGN_BYTES)));
+                    copy_async<Tile::ALIGN_BYTES>(
+                        tile + offset_of(pass, panel) + part, address + part,
+                        line_mask >> pass & 1 ? larger(0, smaller(bytes - part, Tile::ALIGN_BYTES)) : 0);
             } else {
-                loads[chunk].start(address, bytes, steps.span);
+                const int shift = shift_of(address);
+                loads[pass][panel].start(address - shift, shift, bytes, (line_mask & ~edge_mask) >> pass & 1);
             }
         });
     }
 
     INLINE void finish_copy(SharedAddress tile) {
-        if constexpr (!ASYNC)
-            for_each_chunk([&](int chunk, u32 offset, GlobalAddress address, int bytes) {
-                store_shared(tile + offset, loads[chunk].finish(address, bytes, steps.span));
+        if constexpr (!ASYNC) {
+            for_each_chunk([&](int pass, int panel, GlobalAddress address) {
+                const int bytes = valid_bytes - panel * Layout::PANEL_BYTES;
+                store_shared(tile + offset_of(pass, panel), loads[pass][panel].finish(shift_of(address), bytes));
             });
+            if (edge_mask) copy_edges(tile);
+        }
     }
 
   private:
@@ -59,14 +66,25 @@ class TileIterator {
     const int line, byte; // of this thread's first chunk, within the tile
     const int valid_mn;
     GlobalAddress source;
+    int valid_passes;
     u32 line_mask;   // the passes whose line is in the matrix
+    u32 edge_mask;   // those of them that are at either end of the whole operand
     int valid_bytes; // of a line, from this thread's first chunk on
-    UnalignedLoad<Tile::ELEMENT_BYTES> loads[ASYNC ? 1 : PASSES * Layout::PANELS];
+    UnalignedLoad loads[ASYNC ? 1 : PASSES][Layout::PANELS];
 
     INLINE void set_masks(int depth) {
-        const int valid_passes = divide_up(larger(Tile::line_of(valid_mn, depth) - line, 0), LINES_PER_PASS);
+        valid_passes = divide_up(larger(Tile::line_of(valid_mn, depth) - line, 0), LINES_PER_PASS);
         line_mask = static_cast<u32>((1ull << valid_passes) - 1);
         valid_bytes = Tile::element_of(valid_mn, depth) * Tile::ELEMENT_BYTES - byte;
+    }
+
+    INLINE u32 offset_of(int pass, int panel) const {
+        return Layout::offset(line + pass * LINES_PER_PASS, byte) + panel * Layout::PANEL_STRIDE;
+    }
+
+    // Usually all of a thread's chunks are misaligned alike, and the compiler can then prepare their shift once.
+    INLINE int shift_of(GlobalAddress address) const {
+        return (LINES_PER_PASS * Tile::ALIGN_BYTES % 16 ? address : source) % 16;
     }
 
     template <typename Visit>
@@ -74,14 +92,32 @@ class TileIterator {
         GlobalAddress address = source;
 #pragma unroll
         for (int pass = 0; pass < PASSES; ++pass, address += steps.pass_bytes) {
-            const int tile_line = line + pass * LINES_PER_PASS;
-            if ((pass + 1) * LINES_PER_PASS > Layout::LINES && tile_line >= Layout::LINES) break;
+            if ((pass + 1) * LINES_PER_PASS > Layout::LINES && line + pass * LINES_PER_PASS >= Layout::LINES) break;
 #pragma unroll
-            for (int panel = 0; panel < Layout::PANELS; ++panel) {
-                const int skipped_bytes = panel * Layout::PANEL_BYTES;
-                visit(pass * Layout::PANELS + panel, Layout::offset(tile_line, byte) + panel * Layout::PANEL_STRIDE,
-                      address + skipped_bytes, line_mask >> pass & 1 ? valid_bytes - skipped_bytes : 0);
-            }
+            for (int panel = 0; panel < Layout::PANELS; ++panel)
+                visit(pass, panel, address + panel * Layout::PANEL_BYTES);
+        }
+    }
+
+    INLINE u32 passes_out_of_reach() const {
+        constexpr int REACH = (Layout::PANELS - 1) * Layout::PANEL_BYTES + 16;
+        if (UnalignedLoad::can_reach(source, (valid_passes - 1) * steps.pass_bytes + REACH, steps.span)) return 0;
+        u32 mask = 0;
+#pragma unroll 1
+        for (int pass = 0; pass < valid_passes; ++pass)
+            mask |= u32{!UnalignedLoad::can_reach(source + pass * steps.pass_bytes, REACH, steps.span)} << pass;
+        return mask;
+    }
+
+    INLINE void copy_edges(SharedAddress tile) const {
+#pragma unroll 1
+        for (int chunk = 0; chunk < valid_passes * Layout::PANELS; ++chunk) {
+            const int pass = chunk / Layout::PANELS, panel = chunk % Layout::PANELS,
+                      skipped_bytes = panel * Layout::PANEL_BYTES;
+            if (edge_mask >> pass & 1)
+                store_shared(tile + offset_of(pass, panel),
+                             gather<Tile::ELEMENT_BYTES>(source + pass * steps.pass_bytes + skipped_bytes,
+                                                         valid_bytes - skipped_bytes));
         }
     }
 };

@@ -81,6 +81,13 @@ struct Vector {
     }
 };
 
+// For a long array, `= {}` becomes a loop that the compiler may leave rolled, and the array then leaves the registers.
+template <typename Element, int COUNT>
+INLINE void clear(Element (&elements)[COUNT]) {
+#pragma unroll
+    for (int index = 0; index < COUNT; ++index) elements[index] = {};
+}
+
 // Integer sums wrap, as those of the tensor cores do.
 INLINE int multiply(int left, int right) {
     return static_cast<int>(static_cast<u32>(left) * static_cast<u32>(right));

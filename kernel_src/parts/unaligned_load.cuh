@@ -20,46 +20,43 @@ INLINE Bytes<16> bytes_from(const Bytes<16> &low, const Bytes<16> &high, u32 fir
     return shifted;
 }
 
-// Reads the two aligned vectors that cover the bytes, and shifts. Start several loads before finishing any, and give
-// both halves the same arguments. Bytes past `valid_bytes`, which may be any number, come back as zeros.
-template <int ELEMENT_BYTES>
+// Reads the two aligned vectors that cover the bytes, and shifts. Start several loads before finishing any. Bytes past
+// `valid_bytes`, which may be any number, come back as zeros.
 class UnalignedLoad {
   public:
-    INLINE void start(GlobalAddress address, int valid_bytes, const jg_span &span) {
-        const int needed_bytes =
-            is_covered(address, span) && valid_bytes > 0 ? address % 16 + smaller(valid_bytes, 16) : 0;
-        low = high = {};
-        if (needed_bytes > 0) low = load_global<16>(address & ~15ull);
-        if (needed_bytes > 16) high = load_global<16>((address & ~15ull) + 16);
+    // False only at the two ends of the whole operand, where aligned vectors would reach outside it.
+    static INLINE bool can_reach(GlobalAddress address, i64 bytes, const jg_span &span) {
+        return (address & ~15ull) >= span.begin && address + bytes + 16 <= span.end;
     }
 
-    INLINE Bytes<16> finish(GlobalAddress address, int valid_bytes, const jg_span &span) const {
-        if (valid_bytes > 0 && !is_covered(address, span)) return gather(address, valid_bytes);
+    // The address is `aligned` + `shift`. A load that is not `wanted` gives zeros.
+    INLINE void start(GlobalAddress aligned, int shift, int valid_bytes, bool wanted) {
+        low = high = {};
+        if (wanted && valid_bytes > 0) low = load_global<16>(aligned);
+        if (wanted && shift + smaller(valid_bytes, 16) > 16) high = load_global<16>(aligned + 16);
+    }
 
-        Bytes<16> loaded = bytes_from(low, high, address % 16);
-        if (valid_bytes < 16)
+    INLINE Bytes<16> finish(int shift, int valid_bytes) const {
+        Bytes<16> loaded = bytes_from(low, high, shift);
 #pragma unroll
-            for (int word = 0; word < 4; ++word) {
-                const int kept_bytes = valid_bytes - 4 * word;
-                if (kept_bytes < 4) loaded.words[word] &= kept_bytes > 0 ? (1u << 8 * kept_bytes) - 1 : 0;
-            }
+        for (int word = 0; word < 4; ++word) {
+            const int kept_bytes = valid_bytes - 4 * word;
+            loaded.words[word] &= kept_bytes >= 4 ? ~0u : kept_bytes > 0 ? (1u << 8 * kept_bytes) - 1 : 0;
+        }
         return loaded;
     }
 
   private:
     Bytes<16> low, high;
-
-    // False only at the two ends of the whole operand, where aligned vectors would reach outside it.
-    static INLINE bool is_covered(GlobalAddress address, const jg_span &span) {
-        return (address & ~15ull) >= span.begin && (address & ~15ull) + 32 <= span.end;
-    }
-
-    static INLINE Bytes<16> gather(GlobalAddress address, int valid_bytes) {
-        Bytes<16> loaded{};
-#pragma unroll
-        for (int byte = 0; byte < 16; byte += ELEMENT_BYTES)
-            if (byte < valid_bytes)
-                loaded.words[byte / 4] |= load_global<ELEMENT_BYTES>(address + byte).words[0] << byte % 4 * 8;
-        return loaded;
-    }
 };
+
+// The same an element at a time, for where an UnalignedLoad cannot reach.
+template <int ELEMENT_BYTES>
+INLINE Bytes<16> gather(GlobalAddress address, int valid_bytes) {
+    Bytes<16> loaded{};
+#pragma unroll
+    for (int byte = 0; byte < 16; byte += ELEMENT_BYTES)
+        if (byte < valid_bytes)
+            loaded.words[byte / 4] |= load_global<ELEMENT_BYTES>(address + byte).words[0] << byte % 4 * 8;
+    return loaded;
+}

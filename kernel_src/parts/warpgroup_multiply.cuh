@@ -20,7 +20,7 @@ INLINE u64 descriptor_of(u32 tile_units, int mn, int k) {
 template <typename Sum, int COUNT>
 INLINE void pin_all(Sum (&sums)[COUNT]) {
 #pragma unroll
-    for (Sum &sum : sums) pin(sum);
+    for (int index = 0; index < COUNT; ++index) pin(sums[index]);
 }
 
 // Starts adding, as one group, the product for ROWS rows of the tile from `row` on. `sums` holds 64 rows after 64 rows.

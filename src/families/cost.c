@@ -18,19 +18,19 @@ static const struct {
     double partial_us;
     double stream_us;
 } fit = {
-    .memory_share = 0.866,
-    .shallow_cost = 0.0183,
-    .written_share = 1.18,
+    .memory_share = 0.876,
+    .shallow_cost = 0.0213,
+    .written_share = 1.2,
     .resident_share = 0.4,
-    .l2_rate_per_sm = 74000,
-    .lone_l2_cost = 0.709,
-    .idle_gain = 0.412,
-    .l2_drag = 0.0488,
-    .memory_drag = 0.288,
-    .stream_drag = 0.192,
-    .partial_rate = 69100,
-    .partial_us = 0.326,
-    .stream_us = 1.16,
+    .l2_rate_per_sm = 77700,
+    .lone_l2_cost = 0.674,
+    .idle_gain = 0.327,
+    .l2_drag = 0.0894,
+    .memory_drag = 0.255,
+    .stream_drag = 0.229,
+    .partial_rate = 66800,
+    .partial_us = 0.255,
+    .stream_us = 1.49,
 };
 
 static double eighth_power(double value) {

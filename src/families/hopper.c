@@ -155,7 +155,7 @@ static const char *reject_block_reason(const jg_config *config, const block *b) 
         return "integer tiles wider than 32 are multiples of 16";
     if (b->sum_registers + b->held_registers > d_register_limit(config, b))
         return "a consumer would need too many registers";
-    if (12 * b->register_chunks > jg_min(168, JG_HOPPER_ENTRY_REGISTERS(knob[CONSUMERS], b->most_per_sm)))
+    if (10 * b->register_chunks + 24 > JG_HOPPER_ENTRY_REGISTERS(knob[CONSUMERS], b->most_per_sm))
         return "the producer would need too many registers";
     if (b->register_chunks && b->plane_blocks > 1) return "only aligned operands can be multicast";
     if (b->tiles[JG_A].lines % (8 * knob[CLUSTER_N]) || b->tiles[JG_B].lines % (8 * knob[CLUSTER_M]))
@@ -346,39 +346,39 @@ static const struct {
     double row_store_rate;
     double thread_store_rate;
     double split_us;
-    double split_rate;
+    double split_rate; /* for each consumer */
     double between_us;
     double between_share; /* of a tile's store, that holds up the next */
     double deferred_share;
     double ping_pong_share;
     double shared_sm_share;
 } fit = {
-    .tensor_share = 0.959,
-    .padding_gain = 0.0737,
-    .operand_rate = 229000,
-    .operand_drag = 0.0483,
-    .step_us = 0.00373,
-    .lone_step_us = 0.00424,
+    .tensor_share = 0.958,
+    .padding_gain = 0.0509,
+    .operand_rate = 245000,
+    .operand_drag = 0.0452,
+    .step_us = 0.00351,
+    .lone_step_us = 0.00271,
     .fill_rate = 145000,
-    .zero_fill_cost = 2.98,
-    .box_us = 0.0132,
-    .chunk_us = 0.0938,
-    .chunk_wait_us = 0.532,
-    .load_us = 0.656,
-    .least_step_us = 0.0998,
-    .start_us = 1.25,
-    .first_fill_cost = 0.388,
-    .multicast_us = 0.259,
-    .store_rate = 30600,
-    .row_store_rate = 14300,
-    .thread_store_rate = 2660,
-    .split_us = 0.693,
-    .split_rate = 3410,
-    .between_us = 0.11,
-    .between_share = 0.455,
-    .deferred_share = 0.392,
-    .ping_pong_share = 0.0607,
-    .shared_sm_share = 0.871,
+    .zero_fill_cost = 2.99,
+    .box_us = 0.00967,
+    .chunk_us = 0.0896,
+    .chunk_wait_us = 0.568,
+    .load_us = 0.639,
+    .least_step_us = 0.1,
+    .start_us = 1.32,
+    .first_fill_cost = 0.258,
+    .multicast_us = 0.222,
+    .store_rate = 33400,
+    .row_store_rate = 6690,
+    .thread_store_rate = 2870,
+    .split_us = 0.758,
+    .split_rate = 2970,
+    .between_us = 0.123,
+    .between_share = 0.561,
+    .deferred_share = 0.478,
+    .ping_pong_share = 0.0749,
+    .shared_sm_share = 1.13,
 };
 
 /* For one K tile. Each wgmma reads its 64 rows of A, and all of B, from shared memory. */
@@ -412,7 +412,7 @@ static double store_us(const jg_config *config) {
     const jg_format *d = &config->key->formats[JG_D];
     const int *knob = config->knobs, bytes = output_bytes(config->key);
     const double elements = knob[TILE_M] * knob[TILE_N];
-    if (knob[REDUCE] == JG_REDUCE_IN_CLUSTER) return fit.split_us + elements / fit.split_rate;
+    if (knob[REDUCE] == JG_REDUCE_IN_CLUSTER) return fit.split_us + elements / (knob[CONSUMERS] * fit.split_rate);
     if (is_aligned(config->key, JG_D))
         return knob[TILE_M] * (double)jg_round_up(knob[TILE_N], slab_columns(config)) * bytes / fit.store_rate;
     const bool by_rows = JG_STORES_ROWS(knob[TILE_N], bytes, d->order == JITGEMM_ROW_MAJOR, d->align_bytes);

@@ -166,16 +166,16 @@ static const struct {
     double narrow_store_rate;
     double between_us;
 } fit = {
-    .hopper_share = 0.6,
-    .shared_rate = 180000,
-    .chunk_bytes = 100,
-    .copy_bytes = 30,
-    .load_us = 0.9,
-    .warp_us = 0.012,
-    .start_us = 2.2,
-    .store_rate = 10000,
-    .narrow_store_rate = 3000,
-    .between_us = 0.3,
+    .hopper_share = 0.577,
+    .shared_rate = 259000,
+    .chunk_bytes = 186,
+    .copy_bytes = 27.3,
+    .load_us = 0.94,
+    .warp_us = 0.00634,
+    .start_us = 2.35,
+    .store_rate = 8110,
+    .narrow_store_rate = 6020,
+    .between_us = 0.209,
 };
 
 static double estimate_us(const jg_config *config) {

@@ -86,11 +86,9 @@ const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_k
 double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
     const jg_key seen = jg_candidate_family_key(candidate, key);
     const double parts = jg_key_operations(key) / jg_key_operations(&seen);
-    double time_us =
-        parts * candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
-    for (jg_operand input = JG_A; input <= JG_B; ++input)
-        if (jg_candidate_repacks(candidate, input)) time_us += jg_repack_estimate_us(key, input, device);
-    return time_us;
+    return parts * candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS}) +
+           jg_repack_estimate_us(key, jg_candidate_repacks(candidate, JG_A), jg_candidate_repacks(candidate, JG_B),
+                                 device);
 }
 
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {

@@ -92,27 +92,32 @@ static bool needs_copy(const jg_problem *problem, const jg_fit *fit, jg_block st
     return start.row == 0 || fit->part.column < problem->key.n;
 }
 
+static jitgemm_status launch_part(const jg_plan *plan, const jg_problem *problem, const jg_fit *fit, jg_block start,
+                                  uint64_t workspace, const jg_stream *stream, jg_error *error) {
+    const jg_problem part = jg_parts_at(problem, fit->part, start);
+    jg_problem repacked = part;
+    uint64_t targets[2] = {0, 0};
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        if (!jg_candidate_repacks(&plan->candidate, input)) continue;
+        repacked.storage[input] = jg_repack_storage(&part, input, workspace + (uint64_t)fit->repack_offsets[input]);
+        if (needs_copy(problem, fit, start, input)) targets[input] = repacked.storage[input].address;
+    }
+    jg_launch launch;
+    describe_part(plan, &repacked, workspace, &launch);
+    if (targets[JG_A] || targets[JG_B]) {
+        jg_launch copy;
+        jg_repack_describe_launch(&part, targets, &copy);
+        copy.dependent = launch.dependent;
+        JG_TRY(jg_kernel_launch(plan->repack, stream, &copy, error));
+    }
+    return jg_kernel_launch(plan->kernel, stream, &launch, error);
+}
+
 jitgemm_status jg_plan_launch(const jg_plan *plan, const jg_problem *problem, const jg_fit *fit, uint64_t workspace,
                               const jg_stream *stream, jg_error *error) {
     jg_block start = {0};
     do {
-        const jg_problem part = jg_parts_at(problem, fit->part, start);
-        jg_problem repacked = part;
-        for (jg_operand input = JG_A; input <= JG_B; ++input)
-            if (jg_candidate_repacks(&plan->candidate, input))
-                repacked.storage[input] =
-                    jg_repack_storage(&part, input, workspace + (uint64_t)fit->repack_offsets[input]);
-        jg_launch launch;
-        describe_part(plan, &repacked, workspace, &launch);
-
-        for (jg_operand input = JG_A; input <= JG_B; ++input) {
-            if (!jg_candidate_repacks(&plan->candidate, input) || !needs_copy(problem, fit, start, input)) continue;
-            jg_launch copy;
-            jg_repack_describe_launch(&part, input, repacked.storage[input].address, &copy);
-            copy.dependent = launch.dependent;
-            JG_TRY(jg_kernel_launch(plan->repack, stream, &copy, error));
-        }
-        JG_TRY(jg_kernel_launch(plan->kernel, stream, &launch, error));
+        JG_TRY(launch_part(plan, problem, fit, start, workspace, stream, error));
     } while (jg_parts_advance(&problem->key, fit->part, &start));
     return JITGEMM_OK;
 }

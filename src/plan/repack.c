@@ -11,8 +11,8 @@ static const struct {
     double launch_us;
     double memory_share; /* of the peak */
 } fit = {
-    .launch_us = 1.8,
-    .memory_share = 0.9,
+    .launch_us = 3.37,
+    .memory_share = 1.02,
 };
 
 static int64_t element_bytes(const jg_key *key) {
@@ -35,10 +35,10 @@ jg_recipe jg_repack_recipe(const jg_key *key) {
     return recipe;
 }
 
-double jg_repack_estimate_us(const jg_key *key, jg_operand input, const jg_device *device) {
-
-    return fit.launch_us +
-           2.0 * (double)(matrix_bytes(key, input) * key->batch) / (fit.memory_share * device->memory_bytes_per_us);
+double jg_repack_estimate_us(const jg_key *key, bool copies_a, bool copies_b, const jg_device *device) {
+    const double bytes =
+        (double)(copies_a * matrix_bytes(key, JG_A) + copies_b * matrix_bytes(key, JG_B)) * (double)key->batch;
+    return bytes > 0 ? fit.launch_us + 2 * bytes / (fit.memory_share * device->memory_bytes_per_us) : 0;
 }
 
 int64_t jg_repack_bytes(const jg_problem *problem, jg_operand input) {
@@ -54,10 +54,11 @@ jg_storage jg_repack_storage(const jg_problem *problem, jg_operand input, uint64
     };
 }
 
-void jg_repack_describe_launch(const jg_problem *problem, jg_operand input, uint64_t target, jg_launch *launch) {
+static jg_repack_copy describe_copy(const jg_problem *problem, jg_operand input, uint64_t target) {
+    if (!target) return (jg_repack_copy){0};
     const jg_key *key = &problem->key;
     const jg_extent extent = jg_key_extent(key, input);
-    const jg_repack_arguments arguments = {
+    return (jg_repack_copy){
         .source = jg_operand_span(problem, input),
         .line_bytes = problem->storage[input].ld * element_bytes(key),
         .batch_bytes = problem->storage[input].batch_stride * element_bytes(key),
@@ -67,9 +68,16 @@ void jg_repack_describe_launch(const jg_problem *problem, jg_operand input, uint
         .chunks_per_line = jg_divisor_of(packed_line_bytes(key, input) / 16),
         .lines_per_matrix = jg_divisor_of(extent.outer),
     };
-    *launch = (jg_launch){
-        .blocks = (int)jg_divide_up(arguments.chunks, (int64_t)JG_REPACK_THREADS * JG_REPACK_CHUNKS_PER_THREAD),
-        .threads = JG_REPACK_THREADS,
-    };
+}
+
+static int blocks_for(const jg_repack_copy *copy) {
+    return (int)jg_divide_up(copy->chunks, (int64_t)JG_REPACK_THREADS * JG_REPACK_CHUNKS_PER_THREAD);
+}
+
+void jg_repack_describe_launch(const jg_problem *problem, const uint64_t targets[2], jg_launch *launch) {
+    jg_repack_arguments arguments = {.a = describe_copy(problem, JG_A, targets[JG_A]),
+                                     .b = describe_copy(problem, JG_B, targets[JG_B])};
+    arguments.a_blocks = blocks_for(&arguments.a);
+    *launch = (jg_launch){.blocks = arguments.a_blocks + blocks_for(&arguments.b), .threads = JG_REPACK_THREADS};
     memcpy(launch->argument, &arguments, sizeof arguments);
 }

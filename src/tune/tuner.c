@@ -17,9 +17,9 @@ typedef struct effort_sizes {
 } effort_sizes;
 
 static const effort_sizes efforts[] = {
-    [JITGEMM_EFFORT_QUICK] = {1, 4, 6, 1, 1, 6, 1, 3},
-    [JITGEMM_EFFORT_DEFAULT] = {2, 10, 14, 2, 2, 12, 3, 5},
-    [JITGEMM_EFFORT_EXHAUSTIVE] = {5, 32, 48, 3, 4, 56, 3, 9},
+    [JITGEMM_EFFORT_QUICK] = {1, 3, 6, 1, 1, 6, 1, 3},
+    [JITGEMM_EFFORT_DEFAULT] = {1, 12, 28, 2, 3, 16, 3, 7},
+    [JITGEMM_EFFORT_EXHAUSTIVE] = {3, 32, 56, 3, 4, 32, 5, 9},
 };
 
 enum {
