@@ -6,6 +6,7 @@
 #include "tune/shortlist.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* One key on one device, from the first look in the database to the save. */
 typedef struct request {
@@ -20,6 +21,7 @@ typedef struct request {
     bool has_choice;
     bool borrowed;          /* the choice is another GPU's */
     bool stored_is_illegal; /* so anything may replace it */
+    bool stored_is_foreign; /* it may be a newer library's, so nothing may */
     jg_tuned tuned;
 } request;
 
@@ -76,7 +78,8 @@ static bool find_stored(request *r, jg_choice *choice) {
     const bool understood = jg_candidate_from_settings(&choice->winner, &candidate, &why) == JITGEMM_OK;
     const char *reason = understood ? jg_candidate_reject_reason(&candidate, &r->key, r->device) : why.message;
     if (!reason) return true;
-    r->stored_is_illegal = understood && !r->borrowed; /* what is not understood may be a newer library's */
+    r->stored_is_illegal = understood && !r->borrowed;
+    r->stored_is_foreign = !understood && !r->borrowed && choice->search >= JG_SEARCH_VERSION;
     jg_log(r->chooser->search.logger, JITGEMM_LOG_WARN, "ignoring the stored choice for %s: %s",
            jg_key_describe(r->given).text, reason);
     return false;
@@ -147,7 +150,19 @@ static int list_recipes(const request *r, bool with_scale, jg_recipe *recipes) {
     return count;
 }
 
-/* Saves the cubins, compiling any that are missing, and the choice too if `with_choice`. */
+static bool adds_to_store(jg_store *store, const jg_record *record) {
+    bool adds = record->choice != NULL;
+    for (const jg_cubin *cubin = record->cubins; cubin < record->cubins + record->cubin_count && !adds; ++cubin) {
+        jg_cubin stored;
+        if (!jg_store_find_cubin(store, &cubin->id, &stored)) return true;
+        adds = stored.image_bytes != cubin->image_bytes || memcmp(stored.image, cubin->image, cubin->image_bytes) != 0;
+        free(stored.image);
+    }
+    return adds;
+}
+
+/* Saves the cubins, compiling any that are missing, and the choice too if `with_choice`. A database that has it all
+ * is not written, and so may be read-only. */
 static jitgemm_status save(const request *r, bool with_choice, bool with_scale, jg_error *error) {
     jg_recipe recipes[MAX_SAVED_KERNELS];
     jg_cubin cubins[MAX_SAVED_KERNELS];
@@ -167,7 +182,8 @@ static jitgemm_status save(const request *r, bool with_choice, bool with_scale, 
                                   &cubins[record.cubin_count], error);
         record.cubin_count += status == JITGEMM_OK;
     }
-    if (status == JITGEMM_OK) status = jg_store_save(r->chooser->store, &record, error);
+    jg_store *store = r->chooser->store;
+    if (status == JITGEMM_OK && adds_to_store(store, &record)) status = jg_store_save(store, &record, error);
     for (int index = 0; index < record.cubin_count; ++index) free(cubins[index].image);
     return status;
 }
@@ -181,6 +197,10 @@ static void save_or_warn(const request *r, bool with_choice) {
 
 /* ---- For a call ---- */
 
+static bool may_store_choice(const request *r) {
+    return !is_forced(r->chooser) && !r->stored_is_foreign;
+}
+
 /* Tunes, stores, and then takes whichever choice the database kept, so that processes that raced agree. If there is
  * no room to time or nothing to compile with, what there is will do. */
 static jitgemm_status measure_for_call(request *r, const jg_stream *stream, jg_error *error) {
@@ -191,7 +211,7 @@ static jitgemm_status measure_for_call(request *r, const jg_stream *stream, jg_e
         return JITGEMM_OK;
     }
     if (status != JITGEMM_OK) return status;
-    save_or_warn(r, !is_forced(r->chooser));
+    save_or_warn(r, may_store_choice(r));
     jg_choice kept;
     if (find_stored(r, &kept) && kept.state >= r->outcome->choice.state) r->outcome->choice = kept;
     return JITGEMM_OK;
@@ -215,7 +235,7 @@ static jitgemm_status choose_and_load(request *r, const jg_stream *stream, jg_ch
     if (r->key.k > 0) JG_TRY(jg_candidate_from_settings(&r->outcome->choice.winner, &winner, error));
     JG_TRY(jg_plan_load(chooser->search.kernels, stream->context, r->key.k ? &winner : NULL, &r->key, &chosen->plan,
                         error));
-    const bool is_new = r->outcome->origin == JG_FROM_MODEL && !is_forced(chooser);
+    const bool is_new = r->outcome->origin == JG_FROM_MODEL && may_store_choice(r);
     if (is_new || compiled_since_start(r) > compiled) save_or_warn(r, is_new);
     return JITGEMM_OK;
 }
@@ -255,6 +275,10 @@ static bool is_worth_tuning_again(const jg_choice *stored, jitgemm_effort effort
 /* The kernel for alpha = 0 is stored too, so that the database serves every call without a compiler. */
 static jitgemm_status choose_and_save(request *r, const jg_stream *stream, jg_error *error) {
     look_in_database(r);
+    if (r->stored_is_foreign)
+        return JG_FAIL(error, JITGEMM_UNSUPPORTED,
+                       "%s has a choice that this version does not understand, and may not replace",
+                       jg_store_path(r->chooser->store));
     if (r->key.k > 0 && stream &&
         (!r->has_choice || is_worth_tuning_again(&r->outcome->choice, r->chooser->search.effort)))
         JG_TRY(run_tuner(r, stream, error));
