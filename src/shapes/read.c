@@ -87,8 +87,22 @@ static jitgemm_status find_header(reader *list, jg_error *error) {
         is_empty ? "empty" : "no header");
 }
 
+/* A spreadsheet's sums of m, n and k would pass for a shape. */
+static bool is_total(const jg_records *records) {
+    static const char *const labels[] = {"total",    "total:",    "totals",      "totals:",
+                                         "subtotal", "subtotal:", "grand total", "grand total:"};
+    for (int index = 0; index < JG_COUNT(labels); ++index)
+        if (has_cell(records, labels[index])) return true;
+    return false;
+}
+
 static jitgemm_status read_row(reader *list, jg_error *error) {
     const jg_records *records = list->records;
+    if (is_total(records)) {
+        jg_log(list->shapes->logger, JITGEMM_LOG_WARN, "%s:%" PRId64 ": skipping a row of totals", list->name,
+               records->first_line_number);
+        return JITGEMM_OK;
+    }
     jg_row row = {.comma_groups = list->delimiter == ','};
     bool is_blank = true;
     const char *cell = records->cells;

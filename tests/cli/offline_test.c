@@ -76,6 +76,12 @@ Test(offline, shapes_joins_files_stdin_and_sizes) {
     assert_contains(messages, "cannot write the output");
 }
 
+Test(offline, a_row_of_totals_is_skipped_aloud) {
+    shell(0, "printf ',m,n,k\\nqkv,1,2,3\\nTotal,4,5,6\\n' | jitgemm shapes -");
+    cr_assert_str_eq(output, "m,n,k,batch,layout,type,out\n1,2,3,1,rcr,bf16,bf16\n");
+    cr_assert_str_eq(messages, "jitgemm: warning: stdin:3: skipping a row of totals\n");
+}
+
 Test(offline, without_a_gpu_tune_suggests_a_device) {
     shell(1, "jitgemm tune 64x64x64");
     assert_contains(messages, "--device h100");
@@ -104,6 +110,30 @@ Test(offline, a_named_device_is_preseeded_once) {
     assert_contains(output, "already stored");
     shell(1, "jitgemm tune 64x64x64 --type b1 --device h100");
     assert_contains(messages, "none of the shapes is supported");
+}
+
+Test(offline, tune_writes_only_what_is_missing) {
+    shell(0, "jitgemm tune 64x64x64 --device a100");
+    shell(0, "printf '\\3' | dd of=tuning.db bs=1 seek=18 conv=notrunc"); /* read-only to SQLite, even for root */
+    shell(0, "jitgemm tune 64x64x64 --device a100");
+    assert_contains(output, "already stored");
+    shell(1, "jitgemm tune 64x64x72 --device a100");
+    assert_contains(messages, "cannot write the database");
+}
+
+Test(offline, tune_restores_a_missing_cubin) {
+    shell(0, "jitgemm tune 64x64x64 --device a100");
+    query("DELETE FROM kernels");
+    shell(0, "jitgemm tune 64x64x64 --device a100");
+    shell(0, "JITGEMM_NVRTC=/absent jitgemm tune 64x64x64 --device a100");
+}
+
+Test(offline, tune_reports_a_choice_that_it_may_not_replace) {
+    shell(0, "jitgemm tune 64x64x64 --device a100");
+    query("UPDATE winners SET family = 'from_the_future'");
+    shell(1, "jitgemm tune 64x64x64 --device a100");
+    assert_contains(messages, "does not understand");
+    cr_assert_str_eq(query("SELECT family FROM choices"), "from_the_future");
 }
 
 Test(offline, a_forced_family_is_pinned_in_the_named_database) {

@@ -51,6 +51,8 @@ Test(shapes, lists_are_read_as_people_save_them) {
         "m,n,k\n16,\"4,096\",64\n1,2,3\n",
         "m;n;k\n16,00;4\u202f096;64\n1;2;3\n",
         "m,n,k\n16,4096,64\n\ufeffk,n,m\n3,2,1\n",
+        "layer,m,n,k\ntotal_loss,16,4096,64\nsum,1,2,3\nTotal,17,4098,67\n",
+        "m,n,k\n16,4096,64\nSubtotal,4096\n1,2,3\n17,4098,67,GRAND TOTAL:\n",
         "m,n,k,Batch Count,DType,out\n16,4096,64,1,torch.bfloat16,\n1,2,3\n",
     };
     for (int index = 0; index < JG_COUNT(lists); ++index)
