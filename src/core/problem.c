@@ -1,5 +1,7 @@
 #include "core/problem.h"
 
+#include "core/columns.h"
+
 #include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -137,22 +139,17 @@ double jg_key_operations(const jg_key *key) {
 }
 
 jg_key_text jg_key_describe(const jg_key *key) {
-    const jg_format *formats = key->formats;
-    char layout[JG_OPERANDS + 1] = "", batch[32] = "", bias[32] = "", alignments[48] = "";
-    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) {
-        layout[operand] = formats[operand].order == JITGEMM_ROW_MAJOR ? 'r' : 'c';
-        if (formats[operand].align_bytes < JG_FULL_ALIGN_BYTES)
-            snprintf(alignments, sizeof alignments, " align %d,%d,%d", formats[JG_A].align_bytes,
-                     formats[JG_B].align_bytes, formats[JG_D].align_bytes);
-    }
+    const jg_key_columns columns = jg_key_spell(key);
+    const int a = key->formats[JG_A].align_bytes, b = key->formats[JG_B].align_bytes,
+              d = key->formats[JG_D].align_bytes;
+    char batch[32] = "", bias[32] = "", alignments[48] = "";
     if (key->batch != 1) snprintf(batch, sizeof batch, " batch %" PRId64, key->batch);
-    if (key->bias_type)
-        snprintf(bias, sizeof bias, " %s %s bias", jg_type_name(key->bias_type),
-                 key->bias_axis == JITGEMM_PER_ROW ? "row" : "column");
+    if (key->bias_type) snprintf(bias, sizeof bias, " %s %s bias", columns.bias_type, columns.bias);
+    if (jg_min(jg_min(a, b), d) < JG_FULL_ALIGN_BYTES)
+        snprintf(alignments, sizeof alignments, " align %d,%d,%d", a, b, d);
 
     jg_key_text described;
     snprintf(described.text, sizeof described.text, "%" PRId64 "x%" PRId64 "x%" PRId64 " %s %s>%s%s%s%s", key->m,
-             key->n, key->k, layout, jg_type_name(formats[JG_A].type), jg_type_name(formats[JG_D].type), batch, bias,
-             alignments);
+             key->n, key->k, columns.layout, columns.type, columns.out, batch, bias, alignments);
     return described;
 }
