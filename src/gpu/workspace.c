@@ -137,8 +137,8 @@ jitgemm_status jg_workspace_acquire(const jg_stream *stream, int64_t bytes, int6
     jg_capture capture = {.id = JG_NO_CAPTURE};
     if (stream->capturing) JG_TRY(jg_capture_of(stream, &capture, error));
     line_of_work line = {.context_id = stream->context->owner.id, .capture_id = capture.id};
-    /* Asking a capturing stream for its id ends the capture. Within one capture its handle will do, except for the
-     * handle that means another stream in each thread. */
+    /* Asking a capturing stream for its id ends the capture. So its handle stands in, except for the one that
+     * means another stream in each thread. A handle that is reused within one capture passes for the same line. */
     if (stream->capturing)
         line.stream_id = stream->handle == CU_STREAM_PER_THREAD ? (uintptr_t)pthread_self() : (uintptr_t)stream->handle;
     else
