@@ -15,7 +15,6 @@ static int setting(const char *name, int otherwise) {
 
 jg_stand_in jitgemm_stand_in = [] {
     jg_stand_in controls = {};
-    controls.failing_call = setting("JITGEMM_SIM_FAILING_CALL", 0);
     controls.memory_bytes = i64{setting("JITGEMM_SIM_MEMORY_MIB", 1024)} << 20;
     return controls;
 }();
@@ -237,11 +236,5 @@ FUNCTION(cuMemcpyHtoDAsync, 3020, CUdeviceptr target, const void *source, size_t
 FUNCTION(cuMemcpyDtoHAsync, 3020, void *target, CUdeviceptr source, size_t bytes, CUstream stream) {
     return queue(stream, [=] {
         if (bytes > 0) memcpy(target, view(source, bytes), bytes);
-    });
-}
-
-FUNCTION(cuMemcpyDtoDAsync, 3020, CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
-    return queue(stream, [=] {
-        if (bytes > 0) memmove(view(target, bytes), view(source, bytes), bytes);
     });
 }

@@ -43,28 +43,11 @@ const simulator::Kernel *host_kernel(const std::string &recipe, const std::strin
     std::istringstream words(recipe);
     std::string file;
     words >> file;
-    std::vector<std::string> command = {HOST_COMPILER,
-                                        "-std=c++17",
-                                        "-O1",
-                                        "-march=native",
-                                        "-ffp-contract=off",
-                                        "-w",
-                                        "-fPIC",
-                                        "-fno-plt",
-                                        "-fvisibility=hidden",
-                                        "-fno-exceptions",
-                                        "-pipe",
-                                        "-shared",
-                                        "-nostdlib",
-                                        "-Wl,--no-as-needed",
-                                        ENGINE_LIBRARY,
-                                        "-I",
-                                        SIMULATOR_FOLDER,
-                                        "-I",
-                                        KERNEL_FOLDER,
-                                        "-x",
-                                        "c++",
-                                        fs::path(KERNEL_FOLDER) / file};
+    std::istringstream flags("-std=c++17 -O1 -march=native -ffp-contract=off -w -fPIC -fno-plt -fvisibility=hidden "
+                             "-fno-exceptions -pipe -shared -nostdlib -Wl,--no-as-needed");
+    std::vector<std::string> command = {HOST_COMPILER, "-I" SIMULATOR_FOLDER, "-I" KERNEL_FOLDER};
+    for (std::string flag; flags >> flag;) command.push_back(flag);
+    command.insert(command.end(), {ENGINE_LIBRARY, "-x", "c++", fs::path(KERNEL_FOLDER) / file});
     for (std::string define; words >> define;) command.push_back("-D" + define);
 
     std::set<std::string> seen;

@@ -8,7 +8,7 @@
 
 typedef struct jg_stand_in {
     int64_t calls;               /* to any function, so far */
-    int64_t failing_call;        /* this one fails; 0 for none. Starts as JITGEMM_SIM_FAILING_CALL. */
+    int64_t failing_call;        /* this one fails; 0 for none */
     const char *failed_function; /* once it has */
 
     int64_t memory_bytes; /* of all devices together. Starts as JITGEMM_SIM_MEMORY_MIB. */
