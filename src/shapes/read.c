@@ -89,8 +89,8 @@ static jitgemm_status find_header(reader *list, jg_error *error) {
 
 /* A spreadsheet's sums of m, n and k would pass for a shape. */
 static bool is_total(const jg_records *records) {
-    static const char *const labels[] = {"total",    "total:",    "totals",      "totals:",
-                                         "subtotal", "subtotal:", "grand total", "grand total:"};
+    static const char *const labels[] = {
+        "total", "total:", "totals", "totals:", "subtotal", "subtotal:", "grand total", "grand total:"};
     for (int index = 0; index < JG_COUNT(labels); ++index)
         if (has_cell(records, labels[index])) return true;
     return false;
