@@ -1,0 +1,85 @@
+/* A product that is launched in parts is exact, whichever way it is cut. */
+#include "families/families.h"
+#include "plan/plan.h"
+#include "runtime/runtime.h"
+#include "support/suite.h"
+#include "tune/fixture.h"
+#include "tune/shortlist.h"
+
+#include <stdio.h>
+
+DEVICE_SUITE(launching);
+
+static jg_error error;
+
+/* Both inputs are misaligned, and one repeats over the batch. The last parts are thin. */
+static product_plan awkward_plan(bool repeats_a) {
+    product_plan plan = product_plan_of(257, 265, 19, repeats_a ? "rrr" : "ccr", JITGEMM_BF16, JITGEMM_F32);
+    plan.batch = 3;
+    (repeats_a ? &plan.a : &plan.b)->batch_stride = JITGEMM_BROADCAST;
+    plan.beta = 2;
+    plan.bias = (matrix_layout){.type = JITGEMM_F32, .order = JITGEMM_ROW_MAJOR};
+    plan.bias_axis = repeats_a ? JITGEMM_PER_ROW : JITGEMM_PER_COLUMN;
+    return plan;
+}
+
+/* The cost model's pick. False if the family does not run here. */
+static bool pick(const jg_family *family, const char *knobs, const jg_key *key, const jg_device *facts,
+                 jg_candidate *candidate) {
+    jg_settings forced;
+    jg_shortlist *shortlist = NULL;
+    MUST(jg_settings_parse(knobs, &forced, &error));
+    snprintf(forced.family, sizeof forced.family, "%s", family->name);
+    if (jg_shortlist_create(key, facts, &forced, &shortlist, &error) != JITGEMM_OK) return false;
+    jg_shortlist_take(shortlist, 1, 1, candidate);
+    jg_shortlist_destroy(shortlist);
+    return true;
+}
+
+static void expect_exact_in_parts(const jg_family *family, const char *knobs, const product_plan *shape) {
+    static const jg_block sizes[] = {{2, 257, 265}, {1, 256, 265}, {1, 257, 256}, {1, 256, 256}};
+    jitgemm_options options = JITGEMM_OPTIONS_INIT;
+    options.db = ":memory:";
+    jitgemm_runtime *runtime = NULL;
+    jg_stream stream;
+    MUST(jitgemm_open(&options, &runtime));
+    MUST(jg_gpu_enter(jg_runtime_gpu(runtime), device.stream, 0, &stream, &error));
+
+    product operands = product_create(shape);
+    const jg_problem problem = checked_problem(&operands.problem);
+    jg_candidate candidate;
+    if (pick(family, knobs, &problem.key, jg_context_device(stream.context), &candidate)) {
+        jg_plan plan;
+        jg_fit fit;
+        uint64_t workspace = 0;
+        MUST(jg_plan_load(jg_runtime_kernels(runtime), stream.context, &candidate, &problem.key, &plan, &error));
+        cr_assert(jg_plan_fit(&plan, &problem, JG_DEFAULT_WORKSPACE_BYTES, &fit));
+        MUST(jg_memory_allocate(fit.workspace_bytes, &workspace, &error));
+        for (int index = 0; index < JG_COUNT(sizes); ++index) {
+            fit.part = sizes[index];
+            MUST(jg_memory_set(&stream, workspace, 0xff, fit.workspace_bytes, &error));
+            MUST(jg_plan_launch(&plan, &problem, &fit, workspace, &stream, &error));
+            cr_assert(product_is_right(&operands, device.stream), "%s,%s in size %d", family->name, knobs, index);
+        }
+        jg_memory_free(workspace);
+        jg_plan_release(&plan);
+    } else {
+        cr_expect_neq(family, jg_families[0], "%s", error.message);
+    }
+    product_destroy(&operands);
+    jg_gpu_leave(&stream);
+    jitgemm_close(runtime);
+}
+
+Test(launching, in_parts_is_exact) {
+    const product_plan shape = awkward_plan(true);
+    for (int index = 0; index < jg_family_count; ++index)
+        expect_exact_in_parts(jg_families[index], "repack_a=0,repack_b=0,swap=1", &shape);
+}
+
+Test(launching, in_parts_is_exact_with_copies_that_serve_several) {
+    for (int index = 0; index < jg_family_count; ++index) {
+        const product_plan shape = awkward_plan(index % 2);
+        expect_exact_in_parts(jg_families[index], "repack_a=1,repack_b=1", &shape);
+    }
+}
