@@ -1,5 +1,5 @@
 /* A sample of each family's candidates goes through the real NVRTC, for each architecture that the family allows. */
-#include "sample.h"
+#include "cover.h"
 
 #include "jit/jit.h"
 #include "tune/check.h"
@@ -24,6 +24,13 @@ static void add_recipe(recipe_list *list, jg_recipe recipe, const jg_device *dev
     list->ids[list->count++] = jg_jit_identify(&recipe, device->arch);
 }
 
+static void add_candidate(recipe_list *list, const jg_candidate *candidate, const jg_key *key,
+                          const jg_device *device) {
+    jg_recipe recipes[JG_MAX_PLAN_KERNELS];
+    const int count = jg_candidate_recipes(candidate, key, recipes);
+    for (int index = 0; index < count; ++index) add_recipe(list, recipes[index], device);
+}
+
 /* In turn the cost model's pick, which runs unmeasured, and any proposal. */
 static void add_family(recipe_list *list, const jg_family *family, const jg_device *device, int candidates) {
     generator random = {device->sm};
@@ -33,25 +40,15 @@ static void add_family(recipe_list *list, const jg_family *family, const jg_devi
         if (jg_key_operations(&key) < 1e8) continue;
         const candidate_sample sampled = sample_candidates(&random, family, &key, device);
         if (sampled.count == 0) continue;
-        jg_recipe recipes[JG_MAX_PLAN_KERNELS];
-        const int count = jg_candidate_recipes(candidates-- % 2 ? &sampled.any : &sampled.likeliest, &key, recipes);
-        for (int index = 0; index < count; ++index) add_recipe(list, recipes[index], device);
+        add_candidate(list, candidates-- % 2 ? &sampled.any : &sampled.likeliest, &key, device);
     }
 }
 
-static void compile_sample(int sm, int candidates_per_family, const char *compiler) {
-    static recipe_list list;
-    const jg_device device = sample_device(sm);
-    for (int index = 0; index < jg_family_count; ++index)
-        if (sm >= jg_families[index]->min_sm && sm <= jg_families[index]->max_sm)
-            add_family(&list, jg_families[index], &device, candidates_per_family);
-    add_recipe(&list, jg_fill_recipe(), &device);
-    add_recipe(&list, jg_check_recipe(), &device);
-
+static void expect_clean_compiles(const recipe_list *list, const char *compiler) {
     jg_jit_batch *batch = NULL;
     jg_error error;
-    cr_assert_eq(jg_jit_start(list.ids, list.count, &batch, &error), JITGEMM_OK, "%s", error.message);
-    for (int taken = 0; taken < list.count; ++taken) {
+    cr_assert_eq(jg_jit_start(list->ids, list->count, &batch, &error), JITGEMM_OK, "%s", error.message);
+    for (int taken = 0; taken < list->count; ++taken) {
         int index = 0;
         jg_cubin cubin;
         cr_assert_eq(jg_jit_next(batch, &index, &cubin, &error), JITGEMM_OK, "%s", error.message);
@@ -65,6 +62,32 @@ static void compile_sample(int sm, int candidates_per_family, const char *compil
     jg_jit_finish(batch);
 }
 
+static void compile_sample(int sm, int candidates_per_family, const char *compiler) {
+    static recipe_list list;
+    const jg_device device = sample_device(sm);
+    for (int index = 0; index < jg_family_count; ++index)
+        if (sm >= jg_families[index]->min_sm && sm <= jg_families[index]->max_sm)
+            add_family(&list, jg_families[index], &device, candidates_per_family);
+    add_recipe(&list, jg_fill_recipe(), &device);
+    add_recipe(&list, jg_check_recipe(), &device);
+    expect_clean_compiles(&list, compiler);
+}
+
+/* On the H100, or the nearest architecture that the family has. */
+Test(compile, every_value_of_every_compiled_knob) {
+    static recipe_list list;
+    for (int index = 0; index < jg_family_count; ++index) {
+        const jg_family *family = jg_families[index];
+        const jg_device device = sample_device((int)jg_max(family->min_sm, jg_min(family->max_sm, 90)));
+        keyed_candidate cover[MAX_COVER_SIZE];
+        const int count = cover_family(family, &device, cover);
+        cr_expect_gt(count, 0, "%s", family->name);
+        for (int place = 0; place < count; ++place)
+            add_candidate(&list, &cover[place].candidate, &cover[place].key, &device);
+    }
+    expect_clean_compiles(&list, "NVRTC");
+}
+
 Test(compile, sm_80) {
     compile_sample(80, 4, "NVRTC");
 }
@@ -72,7 +95,7 @@ Test(compile, sm_89) {
     compile_sample(89, 4, "NVRTC");
 }
 Test(compile, sm_90a) {
-    compile_sample(90, 16, "NVRTC");
+    compile_sample(90, 6, "NVRTC");
 }
 Test(compile, sm_100) {
     compile_sample(100, 4, "NVRTC");

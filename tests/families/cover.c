@@ -1,0 +1,79 @@
+#include "cover.h"
+
+#include <criterion/criterion.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { KEYS = 200, POOL_SIZE = 16384, KEPT_ONE_IN = 64, MAX_VALUE = 256 };
+enum { SMALL_TILE_ELEMENTS = 64 * 64, LARGE_TILE_ELEMENTS = 128 * 128 };
+
+typedef struct knob_values {
+    bool has[JG_MAX_KNOBS][MAX_VALUE + 1][2]; /* the last index is 1 for a large tile */
+} knob_values;
+
+typedef struct pool {
+    generator random;
+    jg_key key;
+    knob_values seen, covered;
+    int count;
+    keyed_candidate entries[POOL_SIZE];
+} pool;
+
+/* Counts the candidate's values that the set lacks, and adds them if asked. A tile's own sides count at any size. */
+static int count_new(knob_values *set, const jg_candidate *candidate, bool add) {
+    const int rows = jg_candidate_find_knob(candidate->family, "tile_m"),
+              columns = jg_candidate_find_knob(candidate->family, "tile_n");
+    const int elements = candidate->knobs[rows] * candidate->knobs[columns];
+    int count = 0;
+    for (int index = JG_PLAN_KNOBS; index < jg_candidate_knob_count(candidate->family); ++index) {
+        const bool is_side = index == rows || index == columns;
+        const bool is_middling = elements > SMALL_TILE_ELEMENTS && elements < LARGE_TILE_ELEMENTS;
+        if (jg_candidate_knob(candidate->family, index)->kind != JG_KNOB_COMPILED || (is_middling && !is_side))
+            continue;
+        bool *has =
+            &set->has[index - JG_PLAN_KNOBS][candidate->knobs[index]][!is_side && elements > SMALL_TILE_ELEMENTS];
+        count += !*has;
+        *has |= add;
+    }
+    return count;
+}
+
+static void offer(void *closure, const jg_candidate *candidate) {
+    pool *p = closure;
+    const bool is_new = count_new(&p->seen, candidate, true) > 0;
+    if (is_new || (p->count < POOL_SIZE / 2 && one_in(&p->random, KEPT_ONE_IN)))
+        p->entries[p->count++] = (keyed_candidate){p->key, *candidate};
+}
+
+/* NULL once all is covered. */
+static const keyed_candidate *most_new(pool *p) {
+    const keyed_candidate *best = NULL;
+    int most = 0;
+    for (const keyed_candidate *entry = p->entries; entry < p->entries + p->count; ++entry) {
+        const int count = count_new(&p->covered, &entry->candidate, false);
+        if (count > most) best = entry, most = count;
+    }
+    return best;
+}
+
+int cover_family(const jg_family *family, const jg_device *device, keyed_candidate cover[MAX_COVER_SIZE]) {
+    cr_assert(jg_candidate_find_knob(family, "tile_m") >= 0 && jg_candidate_find_knob(family, "tile_n") >= 0);
+    for (int index = 0; index < family->knob_count; ++index) cr_assert_leq(family->knobs[index].max, MAX_VALUE);
+    jg_settings forced = {0};
+    snprintf(forced.family, sizeof forced.family, "%s", family->name);
+
+    pool *p = calloc(1, sizeof *p);
+    for (int round = 0; round < KEYS; ++round) {
+        jg_error error;
+        p->key = sample_key(&p->random, 14);
+        (void)jg_propose_all(&p->key, device, &forced, offer, p, &error);
+    }
+    int count = 0;
+    for (const keyed_candidate *best; (best = most_new(p)); cover[count++] = *best) {
+        cr_assert_lt(count, MAX_COVER_SIZE);
+        count_new(&p->covered, &best->candidate, true);
+    }
+    free(p);
+    return count;
+}
