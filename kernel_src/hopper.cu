@@ -36,9 +36,6 @@ constexpr bool MOVES_REGISTERS =
 constexpr int PRODUCER_REGISTERS = CONSUMERS == 3 ? 32 : D_REGISTERS >= 192 ? 24 : 40;
 constexpr int CONSUMER_REGISTERS = ENTRY_REGISTERS + (ENTRY_REGISTERS - PRODUCER_REGISTERS) / CONSUMERS;
 
-// Barriers 1 to CONSUMERS are each consumer's own.
-constexpr int ALL_CONSUMERS_BARRIER = CONSUMERS + 1;
-
 // A block's place in the grid.
 struct Block {
     int worker, k_part, in_plane;
@@ -228,10 +225,13 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
         wait_until_multiplies_pending<0>();
         pin_all(sums);
         release(in_flight, block, lane);
-        writer.send_held_slabs();
+        writer.flush();
 
-        // If sums will be staged over the ring, no warp may still be multiplying.
-        if (arguments.slab_offset == JG_BARRIER_BYTES) sync_group(ALL_CONSUMERS_BARRIER, CONSUMERS * GROUP_THREADS);
+        // To stage results over the ring, wait as a producer would for the stages that they cover.
+        if (arguments.reclaimed_stages > 0) {
+            ring.skip(arguments.reclaimed_stages - 1);
+            ring.wait_until_emptied();
+        }
         if constexpr (REDUCE == JG_REDUCE_IN_CLUSTER) {
             store_cluster_total(sums, arguments, block, origin, consumer, thread);
             break; // such a cluster has one tile

@@ -35,6 +35,7 @@ typedef struct jg_hopper_arguments {
     jg_divisor split_k;
     int stages;
     int slab_offset;                /* in shared memory; over the stages if a block has only one tile */
+    int reclaimed_stages;           /* then: how many, after the last one used, must be empty first; else 0 */
     int a_batch_step, b_batch_step; /* 0 for an operand that repeats, else 1 */
     int dependent_launch;
     jg_output_arguments d;

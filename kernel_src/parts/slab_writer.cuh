@@ -40,7 +40,6 @@ class SlabWriter {
         }
         if (D_ALIGN_BYTES < 16 || epilogue.reads_d() || has_ragged_edge(origin)) {
             store_by_threads(sums, origin);
-            clear(held); // tells the compiler that their registers were free meanwhile
         } else {
             store_by_tma(sums, origin);
         }
@@ -55,13 +54,14 @@ class SlabWriter {
         send(place_of(held_origin, next_held++));
     }
 
-    INLINE void send_held_slabs() {
+    INLINE void flush() {
 #pragma unroll 1
         while (holds_slabs()) send_held_slab();
+        clear(held); // tells the compiler that their registers are free
     }
 
     INLINE void close() {
-        send_held_slabs();
+        flush();
         if (thread == 0) wait_until_box_stores_reading<0>();
     }
 

@@ -9,7 +9,7 @@ static const struct {
     double written_share;  /* of the bytes of D, that cost memory's time before the kernel ends */
     double resident_share; /* of L2, that an operand can fill and still stay there */
     double l2_rate_per_sm;
-    double lone_l2_cost; /* of a read that is not multicast, which L2 can merge with those of neighbouring SMs */
+    double lone_l2_cost; /* of a read that is not multicast, which neighbouring SMs can share */
     double idle_gain;    /* the clock follows the power, so idle SMs speed up the others */
     double l2_drag;      /* and traffic slows them, even when it is no bottleneck */
     double memory_drag;
@@ -18,19 +18,19 @@ static const struct {
     double partial_us;
     double stream_us;
 } fit = {
-    .memory_share = 0.876,
-    .shallow_cost = 0.0213,
-    .written_share = 1.2,
+    .memory_share = 0.905,
+    .shallow_cost = 0.0203,
+    .written_share = 1.13,
     .resident_share = 0.4,
-    .l2_rate_per_sm = 77700,
-    .lone_l2_cost = 0.674,
-    .idle_gain = 0.327,
-    .l2_drag = 0.0894,
-    .memory_drag = 0.255,
-    .stream_drag = 0.229,
-    .partial_rate = 66800,
-    .partial_us = 0.255,
-    .stream_us = 1.49,
+    .l2_rate_per_sm = 74500,
+    .lone_l2_cost = 0.623,
+    .idle_gain = 0.357,
+    .l2_drag = 0.0634,
+    .memory_drag = 0.248,
+    .stream_drag = 0.213,
+    .partial_rate = 74200,
+    .partial_us = 0.218,
+    .stream_us = 1.81,
 };
 
 static double eighth_power(double value) {
@@ -83,8 +83,9 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
 
     const double busy = (double)counts.tiles * (double)counts.k_tiles * block->worker_blocks /
                         (steps * sharing * config->device->sm_count);
-    const double step_us =
-        jg_overlapped_us(sharing * block->step_us * (1 - fit.idle_gain * (1 - fmin(busy, 1))), block->step_wait_us);
+    const double waiting_share = fmax(0, steps - block->steps_in_flight) / steps;
+    const double step_us = jg_overlapped_us(sharing * block->step_us * (1 - fit.idle_gain * (1 - fmin(busy, 1))),
+                                            waiting_share * block->step_wait_us);
     const double between_us = block->between_us + (tiling->persistent ? 0 : block->start_us / sharing);
     const double sm_us =
         jg_overlapped_us((steps + fit.stream_drag * streamed_steps) * step_us + (tiles - 1) * between_us,

@@ -6,6 +6,7 @@
 /* What a family knows about one of its blocks. */
 typedef struct jg_block_cost {
     int worker_blocks, blocks_per_sm;
+    int steps_in_flight;  /* K tiles that are loading from the start, and so never wait for a stage */
     double start_us;      /* from the launch to the first multiplication */
     double step_us;       /* of its SM's time, for one K tile */
     double step_wait_us;  /* the least that a K tile takes, however idle the SM */

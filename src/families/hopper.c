@@ -44,7 +44,7 @@ static const jg_knob knobs[KNOBS] = {
     [REDUCE] = {"reduce", JG_KNOB_COMPILED, JG_REDUCE_NONE, JG_REDUCE_IN_WORKSPACE, 1, JG_REDUCE_NONE},
     [SPLIT_K] = {"split_k", JG_KNOB_LAUNCH, 1, 256, 1, 1},
     [STREAM_WAVES] = {"stream_waves", JG_KNOB_LAUNCH, 0, 1, 1, 0},
-    [PERSISTENT] = {"persistent", JG_KNOB_LAUNCH, 0, 1, 1, 1},
+    [PERSISTENT] = {"persistent", JG_KNOB_POLISH, 0, 1, 1, 1},
     [DEFER_STORES] = {"defer_stores", JG_KNOB_COMPILED, 0, 1, 1, 0},
     [SLAB_BUFFERS] = {"slab_buffers", JG_KNOB_COMPILED, 2, 4, 1, 2},
     [STAGES] = {"stages", JG_KNOB_POLISH, 2, JG_MAX_STAGES, 1, 2},
@@ -143,7 +143,7 @@ static int d_register_limit(const jg_config *config, const block *b) {
     const int *knob = config->knobs;
     if (knob[CONSUMERS] == 3) return b->register_chunks ? 64 : 96;
     if (knob[CONSUMERS] == 2 && b->register_chunks) return 104;
-    return knob[REDUCE] == JG_REDUCE_NONE && !config->key->bias_type ? 208 : 176;
+    return config->key->bias_type ? 176 : knob[REDUCE] == JG_REDUCE_NONE ? 208 : 192;
 }
 
 static const char *reject_block_reason(const jg_config *config, const block *b) {
@@ -285,9 +285,10 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
         jg_propose(proposals, 0);
         if (tiling.reduce == JG_REDUCE_IN_WORKSPACE && several_waves && tiling.split_k == 2) jg_propose(proposals, 1);
         break;
-    case PERSISTENT:
+    case PERSISTENT: /* without it the hardware deals the tiles, which evens out SMs that are slower to reach memory */
         jg_propose(proposals,
                    tiling.reduce == JG_REDUCE_IN_WORKSPACE || (tiling.reduce == JG_REDUCE_NONE && several_waves));
+        jg_propose(proposals, 0);
         break;
     case DEFER_STORES:
         jg_propose(proposals, 0);
@@ -327,6 +328,7 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
 /* Fitted to times on an H100. Rates are in bytes, or elements of D, a microsecond. */
 static const struct {
     double tensor_share;   /* of the peak, at the clock that full load leaves */
+    double thin_step_cost; /* of K tiles under 128 bytes */
     double padding_gain;   /* multiplying zeros takes less power */
     double operand_rate;   /* at which wgmma reads shared memory */
     double operand_drag;   /* the power that those reads take */
@@ -335,15 +337,18 @@ static const struct {
     double fill_rate;      /* into one SM */
     double zero_fill_cost; /* of a byte outside the matrix, against one inside */
     double box_us;
-    double chunk_us; /* for each that a producer thread moves through registers */
+    double narrow_box_cost; /* of boxes whose lines are under 128 bytes */
+    double chunk_us;        /* for each that a producer thread moves through registers */
     double chunk_wait_us;
     double load_us; /* from a stage's release to its refill */
     double least_step_us;
+    double shallow_ring_drag;
     double start_us;
     double first_fill_cost;
     double multicast_us;
     double store_rate; /* by TMA */
     double row_store_rate;
+    double row_ends_elements; /* that take as long as the two ends of a row */
     double thread_store_rate;
     double split_us;
     double split_rate; /* for each consumer */
@@ -353,32 +358,36 @@ static const struct {
     double ping_pong_share;
     double shared_sm_share;
 } fit = {
-    .tensor_share = 0.958,
-    .padding_gain = 0.0509,
-    .operand_rate = 245000,
-    .operand_drag = 0.0452,
-    .step_us = 0.00351,
-    .lone_step_us = 0.00271,
-    .fill_rate = 145000,
-    .zero_fill_cost = 2.99,
-    .box_us = 0.00967,
-    .chunk_us = 0.0896,
-    .chunk_wait_us = 0.568,
-    .load_us = 0.639,
-    .least_step_us = 0.1,
-    .start_us = 1.32,
-    .first_fill_cost = 0.258,
-    .multicast_us = 0.222,
-    .store_rate = 33400,
-    .row_store_rate = 6690,
-    .thread_store_rate = 2870,
-    .split_us = 0.758,
-    .split_rate = 2970,
-    .between_us = 0.123,
-    .between_share = 0.561,
-    .deferred_share = 0.478,
-    .ping_pong_share = 0.0749,
-    .shared_sm_share = 1.13,
+    .tensor_share = 0.97,
+    .thin_step_cost = 1.08,
+    .padding_gain = 0.0495,
+    .operand_rate = 246000,
+    .operand_drag = 0.0271,
+    .step_us = 0.00278,
+    .lone_step_us = 0.00462,
+    .fill_rate = 140000,
+    .zero_fill_cost = 2.87,
+    .box_us = 0.00358,
+    .narrow_box_cost = 0.653,
+    .chunk_us = 0.0703,
+    .chunk_wait_us = 0.605,
+    .load_us = 0.791,
+    .least_step_us = 0.102,
+    .shallow_ring_drag = 0.877,
+    .start_us = 1.71,
+    .first_fill_cost = 0.0686,
+    .multicast_us = 0.166,
+    .store_rate = 42300,
+    .row_store_rate = 12200,
+    .row_ends_elements = 97.2,
+    .thread_store_rate = 2990,
+    .split_us = 0.892,
+    .split_rate = 3600,
+    .between_us = 0.0977,
+    .between_share = 0.812,
+    .deferred_share = 0.3,
+    .ping_pong_share = 0.296,
+    .shared_sm_share = 1.15,
 };
 
 /* For one K tile. Each wgmma reads its 64 rows of A, and all of B, from shared memory. */
@@ -391,7 +400,9 @@ static double multiply_us(const jg_config *config, const jg_tiling *tiling) {
     const double operand_us =
         (double)knob[TILE_M] / JG_WGMMA_ROWS * (JG_WGMMA_ROWS + knob[TILE_N]) * knob[TILE_K_BYTES] / fit.operand_rate;
     const bool lone = knob[CONSUMERS] == 1 || knob[PING_PONG];
-    return jg_overlapped_us(tensor_us * (1 - fit.padding_gain * (1 - filled)) + fit.operand_drag * operand_us,
+    return jg_overlapped_us(tensor_us * (knob[TILE_K_BYTES] < 128 ? fit.thin_step_cost : 1) *
+                                    (1 - fit.padding_gain * (1 - filled)) +
+                                fit.operand_drag * operand_us,
                             operand_us) +
            fit.step_us + lone * fit.lone_step_us;
 }
@@ -402,8 +413,9 @@ static double fill_us(const jg_config *config, const block *b, const jg_tiling *
         const double filled = input == JG_A ? jg_filled_share(config->key->m, tiling->rows)
                                             : jg_filled_share(config->key->n, tiling->columns);
         const jg_operand_tile *tile = &b->tiles[input];
-        time_us +=
-            tile->bytes * (filled + fit.zero_fill_cost * (1 - filled)) / fit.fill_rate + tile->panels * fit.box_us;
+        const double cost =
+            filled + fit.zero_fill_cost * (1 - filled) + (tile->panel_bytes < 128) * fit.narrow_box_cost;
+        time_us += tile->bytes * cost / fit.fill_rate + tile->panels * fit.box_us;
     }
     return time_us;
 }
@@ -416,7 +428,8 @@ static double store_us(const jg_config *config) {
     if (is_aligned(config->key, JG_D))
         return knob[TILE_M] * (double)jg_round_up(knob[TILE_N], slab_columns(config)) * bytes / fit.store_rate;
     const bool by_rows = JG_STORES_ROWS(knob[TILE_N], bytes, d->order == JITGEMM_ROW_MAJOR, d->align_bytes);
-    return elements / (by_rows ? fit.row_store_rate : fit.thread_store_rate);
+    return by_rows ? knob[TILE_M] * (knob[TILE_N] + fit.row_ends_elements) / fit.row_store_rate
+                   : elements / fit.thread_store_rate;
 }
 
 static double estimate_us(const jg_config *config) {
@@ -431,11 +444,12 @@ static double estimate_us(const jg_config *config) {
     const jg_block_cost cost = {
         .worker_blocks = b.plane_blocks,
         .blocks_per_sm = knob[BLOCKS_PER_SM],
+        .steps_in_flight = b.register_chunks ? 1 : knob[STAGES],
         .start_us = fit.start_us + fit.first_fill_cost * fill + (b.plane_blocks > 1) * fit.multicast_us,
-        .step_us = jg_overlapped_us(multiply_us(config, &tiling), fill),
-        .step_wait_us = b.register_chunks
-                            ? fit.chunk_wait_us + fill
-                            : jg_overlapped_us(fit.least_step_us, (fit.load_us + fill) / (knob[STAGES] - 1)),
+        .step_us = jg_overlapped_us(jg_overlapped_us(multiply_us(config, &tiling), fill),
+                                    fit.least_step_us / knob[BLOCKS_PER_SM]) *
+                   (1 + fit.shallow_ring_drag / knob[STAGES] / knob[STAGES]),
+        .step_wait_us = b.register_chunks ? fit.chunk_wait_us + fill : (fit.load_us + fill) / (knob[STAGES] - 1),
         .between_us = exposed_share * (fit.between_us + store),
         .tile_least_us = fit.between_us + store,
         .finish_us = store,
@@ -472,6 +486,26 @@ static void request_map(jg_launch *launch, size_t argument_offset, const jg_prob
     };
 }
 
+/* Slabs that lie over the ring take its oldest stages, so that the first consumer to finish need not wait for the last.
+ */
+static void place_slabs(const jg_config *config, const block *b, jg_hopper_arguments *arguments) {
+    const int stages = config->knobs[STAGES];
+    const int oldest = arguments->schedule.k_tiles.value % stages,
+              covered = (int)jg_divide_up(b->slab_bytes, b->stage_bytes);
+    int first_stage = 0;
+    if (config->knobs[PERSISTENT]) {
+        first_stage = stages;
+    } else if (config->knobs[REDUCE] == JG_REDUCE_IN_CLUSTER) {
+        arguments->reclaimed_stages = stages;
+    } else if (oldest + covered > stages) {
+        arguments->reclaimed_stages = (int)jg_min(stages, stages - oldest + covered);
+    } else {
+        first_stage = oldest;
+        arguments->reclaimed_stages = covered;
+    }
+    arguments->slab_offset = JG_BARRIER_BYTES + first_stage * b->stage_bytes;
+}
+
 static void describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
     const int *knob = config->knobs;
     const jg_key *key = config->key;
@@ -481,12 +515,13 @@ static void describe_launch(const jg_config *config, const jg_problem *problem, 
         .schedule = jg_tiling_describe(&tiling, key, workspace),
         .split_k = jg_divisor_of(knob[SPLIT_K]),
         .stages = knob[STAGES],
-        .slab_offset = JG_BARRIER_BYTES + (knob[PERSISTENT] ? knob[STAGES] * b.stage_bytes : 0),
+
         .a_batch_step = problem->storage[JG_A].batch_stride != 0,
         .b_batch_step = problem->storage[JG_B].batch_stride != 0,
         .dependent_launch = knob[DEPENDENT_LAUNCH],
         .d = jg_describe_output(problem),
     };
+    place_slabs(config, &b, &arguments);
     *launch = (jg_launch){
         .blocks = arguments.schedule.workers * b.cluster_blocks,
         .threads = (knob[CONSUMERS] + 1) * JG_WARPGROUP_THREADS,

@@ -166,16 +166,16 @@ static const struct {
     double narrow_store_rate;
     double between_us;
 } fit = {
-    .hopper_share = 0.577,
-    .shared_rate = 259000,
-    .chunk_bytes = 186,
-    .copy_bytes = 27.3,
-    .load_us = 0.94,
-    .warp_us = 0.00634,
-    .start_us = 2.35,
-    .store_rate = 8110,
-    .narrow_store_rate = 6020,
-    .between_us = 0.209,
+    .hopper_share = 0.33,
+    .shared_rate = 250000,
+    .chunk_bytes = 175,
+    .copy_bytes = 35,
+    .load_us = 1.36,
+    .warp_us = 0.00148,
+    .start_us = 2.15,
+    .store_rate = 20500,
+    .narrow_store_rate = 6400,
+    .between_us = 0.15,
 };
 
 static double estimate_us(const jg_config *config) {
@@ -197,6 +197,7 @@ static double estimate_us(const jg_config *config) {
     const jg_block_cost cost = {
         .worker_blocks = 1,
         .blocks_per_sm = b.per_sm,
+        .steps_in_flight = b.register_chunks ? 1 : knob[STAGES] - 1,
         .start_us = fit.start_us,
         .step_us = jg_overlapped_us(tensor_us, shared_us),
         .step_wait_us = fit.load_us / (b.register_chunks ? 1 : knob[STAGES] - 1) + warp_us,

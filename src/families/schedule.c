@@ -90,8 +90,8 @@ void jg_propose_stream_split(const jg_tiling *tiling, const jg_key *key, jg_prop
         jg_propose(proposals, (int)split);
 }
 
-/* A wave reads the least from memory when its tiles form a square. Within one wave, the order decides which tiles are
- * on neighbouring SMs, and that is best found by trying. */
+/* A wave reads the least from memory when its tiles form a square. Bands are even, because consecutive blocks run on a
+ * pair of SMs, which fetches a tile that both need only once. */
 void jg_propose_band_tiles(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals) {
     const jg_tile_counts counts = jg_tiling_counts(tiling, key);
     const int64_t across = tiling->bands_are_columns ? counts.across : counts.down;
@@ -101,7 +101,7 @@ void jg_propose_band_tiles(const jg_tiling *tiling, const jg_key *key, jg_propos
     const double factors[] = {1, 0.5, 2, 0.25};
     for (int index = 0; index < (along > 1 ? JG_COUNT(factors) : 1); ++index) {
         const int64_t bands = jg_max(1, lround((double)across / (fmin(square, (double)across) * factors[index])));
-        jg_propose(proposals, (int)jg_min(jg_divide_up(across, bands), 256));
+        jg_propose(proposals, (int)jg_min(jg_min(jg_round_up(jg_divide_up(across, bands), 2), across), 256));
     }
 }
 

@@ -139,10 +139,10 @@ int64_t jg_scratch_workspace_limit_bytes(const jg_scratch *scratch) {
 jitgemm_status jg_scratch_reserve_workspace(jg_scratch *scratch, int64_t bytes, jg_error *error) {
     if (bytes <= scratch->workspace_bytes) return JITGEMM_OK;
     const int64_t roomy_bytes = jg_min(2 * bytes, jg_scratch_workspace_limit_bytes(scratch));
-    uint64_t larger;
-    JG_TRY(jg_memory_allocate(roomy_bytes, &larger, error));
     jg_memory_free(scratch->workspace);
-    scratch->workspace = larger;
+    scratch->workspace = 0;
+    scratch->workspace_bytes = 0;
+    JG_TRY(jg_memory_allocate(roomy_bytes, &scratch->workspace, error));
     scratch->workspace_bytes = roomy_bytes;
     return JITGEMM_OK;
 }

@@ -9,7 +9,7 @@
 enum { POOL_SIZE = 2048, KEPT_WITHOUT_WORKSPACE = 16 };
 
 static const double likeness_per_knob = 0.5; /* what remains of likeness for each knob that differs */
-static const double crowding_cost = 0.03;    /* as a share of time, for being just like an earlier pick */
+static const double crowding_cost = 0.045;   /* as a share of time, for being just like an earlier pick */
 static const double prior_weight = 0.05;     /* of the mean error, against those of similar candidates */
 
 typedef struct entry {
@@ -82,6 +82,10 @@ jitgemm_status jg_shortlist_create(const jg_key *key, const jg_device *device, c
 
 void jg_shortlist_destroy(jg_shortlist *shortlist) {
     free(shortlist);
+}
+
+double jg_shortlist_best_us(const jg_shortlist *shortlist) {
+    return exp(shortlist->entries[0].log_estimate);
 }
 
 /* From 0 to 1. Two values of a knob count as wholly different once one is about twice the other. */

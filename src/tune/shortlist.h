@@ -13,6 +13,9 @@ jitgemm_status jg_shortlist_create(const jg_key *key, const jg_device *device, c
                                    jg_shortlist **shortlist, jg_error *error);
 void jg_shortlist_destroy(jg_shortlist *shortlist); /* NULL is allowed */
 
+/* The lowest estimate. */
+double jg_shortlist_best_us(const jg_shortlist *shortlist);
+
 /* Takes up to `most` candidates that need at most `new_kernels` kernels beyond those of earlier picks. The very first
  * is the model's favourite. Returns how many. */
 int jg_shortlist_take(jg_shortlist *shortlist, int new_kernels, int most, jg_candidate *picks);

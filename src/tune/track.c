@@ -70,36 +70,31 @@ static jitgemm_status time_alone(jg_track *track, jg_contender *contender, jg_er
     return status;
 }
 
-static int by_value(const void *left, const void *right) {
-    const double first = *(const double *)left, second = *(const double *)right;
-    return (first > second) - (first < second);
-}
-
 jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, int count, int rounds, double turn_us,
                              jg_error *error) {
-    /* A first turn that does not count gives the host a head start, so that no later one waits for it. */
-    jg_recording *turns[1 + JG_MAX_RACE_SIZE * JG_MAX_RACE_ROUNDS] = {0};
-    double times_us[JG_COUNT(turns)];
+    jg_recording *recordings[JG_MAX_RACE_SIZE] = {0};
     const int calls = calls_lasting(turn_us, contenders[0]->time_us, jg_divide_up(track->scratch.sets, count));
     jitgemm_status status = JITGEMM_OK;
     for (int index = 0; index < count && status == JITGEMM_OK; ++index)
         status = jg_recording_create(&track->stream, queue_turn, &(turn){track, contenders[index], calls},
-                                     &turns[1 + index], error);
-    if (status != JITGEMM_OK) goto cleanup;
+                                     &recordings[index], error);
 
-    turns[0] = turns[count];
-    for (int index = count; index < count * rounds; ++index) turns[1 + index] = turns[1 + index - count];
-    status = jg_recordings_time(&track->stream, turns, 1 + count * rounds, times_us, error);
-    for (int index = 0; index < count && status == JITGEMM_OK; ++index) {
-        double own_us[JG_MAX_RACE_ROUNDS];
-        for (int round = 0; round < rounds; ++round) own_us[round] = times_us[1 + round * count + index];
-        qsort(own_us, (size_t)rounds, sizeof own_us[0], by_value);
-        contenders[index]->time_us = (own_us[(rounds - 1) / 2] + own_us[rounds / 2]) / 2 / calls;
+    /* A first turn that does not count gives the host a head start, so that no later one waits for it. */
+    int order[JG_MAX_RACE_TURNS];
+    jg_recording *turns[1 + JG_MAX_RACE_TURNS] = {recordings[count - 1]};
+    double turns_us[1 + JG_MAX_RACE_TURNS], times_us[JG_MAX_RACE_SIZE];
+    jg_standings_order(count, rounds, order);
+    for (int index = 0; index < count * rounds; ++index) turns[1 + index] = recordings[order[index]];
+    if (status == JITGEMM_OK) status = jg_recordings_time(&track->stream, turns, 1 + count * rounds, turns_us, error);
+    for (int index = 0; index < count; ++index) jg_recording_destroy(recordings[index]);
+    JG_TRY(status);
+
+    jg_standings_judge(count, rounds, order, turns_us + 1, times_us);
+    for (int index = 0; index < count; ++index) {
+        contenders[index]->time_us = times_us[index] / calls;
         contenders[index]->rounds += rounds;
     }
-cleanup:
-    for (int index = 0; index < count; ++index) jg_recording_destroy(turns[1 + index]);
-    return status;
+    return JITGEMM_OK;
 }
 
 /* ---- Checking ---- */

@@ -5,6 +5,7 @@
 #include "plan/plan.h"
 #include "tune/check.h"
 #include "tune/scratch.h"
+#include "tune/standings.h"
 
 /* A candidate that has been entered. It is out once `dropped` says why. */
 typedef struct jg_contender {
@@ -36,9 +37,8 @@ void jg_track_close(jg_track *track);
 /* Loads the contender, checks it bit for bit on exact data, and times it once. The caller releases its plan. */
 jitgemm_status jg_track_qualify(jg_track *track, jg_contender *contender, jg_error *error);
 
-/* Times the contenders in turns, each turn at least `turn_us` long, and sets their times to the medians. Heat and
- * power move times too much for one contender to be timed after another. */
-enum { JG_MAX_RACE_SIZE = 64, JG_MAX_RACE_ROUNDS = 9 };
+/* Times the contenders in turns, each at least `turn_us` long, and sets their times. Heat and power move times too much
+ * for one contender to be timed after another. */
 jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, int count, int rounds, double turn_us,
                              jg_error *error);
 

@@ -11,24 +11,26 @@
 /* A search is a few generations of shortlisted candidates, then polishing passes over the leaders' launch knobs, then
  * a final. Each generation and pass is a heat: its contenders qualify alone, and the fast ones race the leaders. */
 typedef struct effort_sizes {
-    int generations, kernels, candidates; /* the last two for each generation */
+    int generations;
+    int kernels, long_call_kernels, candidates; /* in each generation */
     int polish_passes, polished_leaders;
-    int heat_size, heat_rounds, final_rounds;
+    int heat_rounds, final_rounds;
 } effort_sizes;
 
 static const effort_sizes efforts[] = {
-    [JITGEMM_EFFORT_QUICK] = {1, 3, 6, 1, 1, 6, 1, 3},
-    [JITGEMM_EFFORT_DEFAULT] = {1, 12, 28, 2, 3, 16, 3, 7},
-    [JITGEMM_EFFORT_EXHAUSTIVE] = {3, 32, 56, 3, 4, 32, 5, 9},
+    [JITGEMM_EFFORT_QUICK] = {1, 3, 3, 6, 1, 1, 1, 3},
+    [JITGEMM_EFFORT_DEFAULT] = {1, 8, 16, 24, 2, 3, 3, 7},
+    [JITGEMM_EFFORT_EXHAUSTIVE] = {3, 32, 32, 56, 3, 4, 3, 9},
 };
 
 enum {
     LEADERS = 4,
     MAX_CONTENDERS = 512,
-    MAX_GENERATION = 64,
+    MAX_GENERATION = JG_MAX_RACE_SIZE - LEADERS,
     SPARE_GENERATIONS = 2, /* for when no candidate of the planned ones passes */
     TOOL_KERNELS = 2,      /* fill and check */
 };
+static const double long_call_us = 100;      /* from here on, a small gain soon repays more compiling */
 static const double qualifying_margin = 1.3; /* times taken alone are rough */
 static const double heat_turn_us = 150, final_turn_us = 500;
 
@@ -199,7 +201,7 @@ static jitgemm_status run_heat(tuning *t, jg_error *error) {
     }
     if (count == 0) return JITGEMM_OK;
     sort_by_time(field, count);
-    while (count > t->sizes->heat_size || field[count - 1]->time_us > qualifying_margin * field[0]->time_us) --count;
+    while (field[count - 1]->time_us > qualifying_margin * field[0]->time_us) --count;
     for (int index = 0; index < t->leader_count; ++index) field[count++] = t->leaders[index];
 
     JG_TRY(race(t, field, count, t->sizes->heat_rounds, heat_turn_us, error));
@@ -226,7 +228,9 @@ static jg_contender *best_fallback(tuning *t) {
 
 static void enter_generation(tuning *t) {
     jg_candidate picks[MAX_GENERATION];
-    const int count = jg_shortlist_take(t->shortlist, t->sizes->kernels, t->sizes->candidates, picks);
+    const int kernels =
+        jg_shortlist_best_us(t->shortlist) < long_call_us ? t->sizes->kernels : t->sizes->long_call_kernels;
+    const int count = jg_shortlist_take(t->shortlist, kernels, t->sizes->candidates, picks);
     for (int index = 0; index < count; ++index) enter(t, &picks[index]);
 
     bool has_fallback = best_fallback(t) != NULL;
@@ -241,7 +245,8 @@ static jitgemm_status run_generations(tuning *t, jg_context *context, jg_error *
         const int first = t->count;
         enter_generation(t);
         if (generation == 0)
-            JG_TRY(jg_track_open(&t->track, t->search->kernels, context, t->key, t->contenders[0].estimate_us, error));
+            JG_TRY(jg_track_open(&t->track, t->search->kernels, context, t->key, jg_shortlist_best_us(t->shortlist),
+                                 error));
         JG_TRY(run_heat(t, error));
         for (const jg_contender *contender = t->contenders + first; contender < t->contenders + t->count; ++contender)
             if (is_running(contender))

@@ -1,0 +1,53 @@
+#include "tune/standings.h"
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+enum { SWEEPS = 24 };
+
+void jg_standings_order(int count, int rounds, int *order) {
+    uint32_t state = 1;
+    for (int *round = order; round < order + (ptrdiff_t)count * rounds; round += count) {
+        round[0] = 0; /* so it is never the last of the round before */
+        for (int place = 1; place < count; ++place) {
+            state = state * 1664525 + 1013904223;
+            const int other = 1 + (int)((state >> 16) % (uint32_t)place);
+            if (other != place) round[place] = round[other];
+            round[other] = place;
+        }
+    }
+}
+
+static int by_value(const void *left, const void *right) {
+    const double first = *(const double *)left, second = *(const double *)right;
+    return (first > second) - (first < second);
+}
+
+static double median(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, by_value);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+/* Starts from each contender's median. A neighbour's turn, against that neighbour's time, then tells how the clock
+ * stood, which gives better times; and so on. */
+void jg_standings_judge(int count, int rounds, const int *order, const double *turns_us, double *times_us) {
+    const int turns = count * rounds;
+    double values[JG_MAX_RACE_TURNS];
+    for (int sweep = 0; sweep <= (count > 1 ? SWEEPS : 0); ++sweep) {
+        for (int contender = 0; contender < count; ++contender) {
+            int found = 0;
+            for (int turn = 0; turn < turns; ++turn) {
+                if (order[turn] != contender) continue;
+                if (sweep == 0) values[found++] = turns_us[turn];
+                for (int other = turn - 1; sweep > 0 && other <= turn + 1; other += 2)
+                    if (other >= 0 && other < turns)
+                        values[found++] = turns_us[turn] * times_us[order[other]] / turns_us[other];
+            }
+            times_us[contender] = median(values, found);
+        }
+    }
+    for (int turn = 0; turn < turns; ++turn) values[turn] = turns_us[turn] / times_us[order[turn]];
+    const double typical = median(values, turns);
+    for (int contender = 0; contender < count; ++contender) times_us[contender] *= typical;
+}

@@ -1,0 +1,13 @@
+/* The order of the turns in a race, and what their times say about each contender. Pure.
+ *
+ * Under load the GPU's clock drifts by a tenth within a race, but barely from one turn to the next. So the order
+ * changes every round, and each turn is judged against its two neighbours. */
+#pragma once
+
+enum { JG_MAX_RACE_SIZE = 64, JG_MAX_RACE_ROUNDS = 9, JG_MAX_RACE_TURNS = JG_MAX_RACE_SIZE * JG_MAX_RACE_ROUNDS };
+
+/* Writes the contender of each of count * rounds turns. Each round has all, and none runs twice in a row. */
+void jg_standings_order(int count, int rounds, int *order);
+
+/* Gives each contender's time for a turn, at the race's typical clock. */
+void jg_standings_judge(int count, int rounds, const int *order, const double *turns_us, double *times_us);
