@@ -91,3 +91,30 @@ Test(sweep, a_single_line_of_odd_length_is_aligned) {
             jitgemm_close(runtime);
         }
 }
+
+/* As the windows of a convolution do: each batch entry of A starts one row after the last. */
+static bool sliding_windows_are_right(const product_plan *plan, const jg_candidate *candidate) {
+    jitgemm_runtime *runtime = runtime_open(force_text(candidate).text);
+    product operands = product_create(plan);
+    for (int64_t batch = 1; batch < plan->batch; ++batch)
+        memcpy(matrix_row(&operands.a, batch, 0), matrix_row(&operands.a, batch - 1, 1),
+               (size_t)((plan->m - 1) * plan->k) * sizeof(double));
+    matrix_upload(&operands.a);
+    const bool right = call_is_right(runtime, &operands, device.stream);
+    product_destroy(&operands);
+    jitgemm_close(runtime);
+    return right;
+}
+
+Test(sweep, batch_entries_of_an_input_may_overlap) {
+    for (int family = 0; family < jg_family_count; ++family)
+        for (int64_t k = 71; k <= 72; ++k) {
+            product_plan plan = product_plan_of(70, 24, k, "rcr", JITGEMM_BF16, JITGEMM_BF16);
+            plan.batch = 4;
+            plan.a.batch_stride = k;
+            const jg_key key = key_of(&plan);
+            jg_candidate candidate;
+            if (!pick_likeliest(&key, jg_families[family]->name, &candidate)) continue;
+            cr_expect(sliding_windows_are_right(&plan, &candidate), "%s", force_text(&candidate).text);
+        }
+}
