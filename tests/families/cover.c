@@ -9,7 +9,7 @@ enum { KEYS = 200, POOL_SIZE = 16384, KEPT_ONE_IN = 64, MAX_VALUE = 256 };
 enum { SMALL_TILE_ELEMENTS = 64 * 64, LARGE_TILE_ELEMENTS = 128 * 128 };
 
 typedef struct knob_values {
-    bool has[JG_MAX_KNOBS][MAX_VALUE + 1][2]; /* the last index is 1 for a large tile */
+    int uses[JG_MAX_KNOBS][MAX_VALUE + 1][2]; /* the last index is 1 for a large tile */
 } knob_values;
 
 typedef struct pool {
@@ -20,39 +20,45 @@ typedef struct pool {
     keyed_candidate entries[POOL_SIZE];
 } pool;
 
-/* Counts the candidate's values that the set lacks, and adds them if asked. A tile's own sides count at any size. */
-static int count_new(knob_values *set, const jg_candidate *candidate, bool add) {
-    const int rows = jg_candidate_find_knob(candidate->family, "tile_m"),
-              columns = jg_candidate_find_knob(candidate->family, "tile_n");
+typedef struct novelty {
+    int new_values;
+    double rarity; /* greater the less its values were used */
+} novelty;
+
+/* Of the candidate's values against the set, to which `added_uses` are then added. A tile's own sides count at any
+ * size. */
+static novelty compare(knob_values *set, const jg_candidate *candidate, int added_uses) {
+    const int rows = jg_candidate_find_knob(candidate->family, "tile_m");
+    const int columns = jg_candidate_find_knob(candidate->family, "tile_n");
     const int elements = candidate->knobs[rows] * candidate->knobs[columns];
-    int count = 0;
+    const bool is_large = elements >= LARGE_TILE_ELEMENTS, is_middling = !is_large && elements > SMALL_TILE_ELEMENTS;
+    novelty found = {0};
     for (int index = JG_PLAN_KNOBS; index < jg_candidate_knob_count(candidate->family); ++index) {
         const bool is_side = index == rows || index == columns;
-        const bool is_middling = elements > SMALL_TILE_ELEMENTS && elements < LARGE_TILE_ELEMENTS;
         if (jg_candidate_knob(candidate->family, index)->kind != JG_KNOB_COMPILED || (is_middling && !is_side))
             continue;
-        bool *has =
-            &set->has[index - JG_PLAN_KNOBS][candidate->knobs[index]][!is_side && elements > SMALL_TILE_ELEMENTS];
-        count += !*has;
-        *has |= add;
+        int *uses = &set->uses[index - JG_PLAN_KNOBS][candidate->knobs[index]][is_large && !is_side];
+        found.new_values += *uses == 0;
+        found.rarity += 1.0 / (1 + *uses);
+        *uses += added_uses;
     }
-    return count;
+    return found;
 }
 
 static void offer(void *closure, const jg_candidate *candidate) {
     pool *p = closure;
-    const bool is_new = count_new(&p->seen, candidate, true) > 0;
-    if (is_new || (p->count < POOL_SIZE / 2 && one_in(&p->random, KEPT_ONE_IN)))
+    if (compare(&p->seen, candidate, 1).new_values > 0 || (p->count < POOL_SIZE / 2 && one_in(&p->random, KEPT_ONE_IN)))
         p->entries[p->count++] = (keyed_candidate){p->key, *candidate};
 }
 
-/* NULL once all is covered. */
+/* NULL once all is covered. Ties go to rare values, so that the many widths of a tile meet different knobs. */
 static const keyed_candidate *most_new(pool *p) {
     const keyed_candidate *best = NULL;
-    int most = 0;
+    novelty most = {.new_values = 1};
     for (const keyed_candidate *entry = p->entries; entry < p->entries + p->count; ++entry) {
-        const int count = count_new(&p->covered, &entry->candidate, false);
-        if (count > most) best = entry, most = count;
+        const novelty own = compare(&p->covered, &entry->candidate, 0);
+        if (own.new_values > most.new_values || (own.new_values == most.new_values && own.rarity > most.rarity))
+            best = entry, most = own;
     }
     return best;
 }
@@ -72,7 +78,7 @@ int cover_family(const jg_family *family, const jg_device *device, keyed_candida
     int count = 0;
     for (const keyed_candidate *best; (best = most_new(p)); cover[count++] = *best) {
         cr_assert_lt(count, MAX_COVER_SIZE);
-        count_new(&p->covered, &best->candidate, true);
+        compare(&p->covered, &best->candidate, 1);
     }
     free(p);
     return count;
