@@ -34,9 +34,9 @@ class WorkspaceReduction {
         if (thread == 0) store_global(counter, Bytes<8>{});
 
         if (!keeps_own) clear(sums);
-#pragma unroll 1
-        for (int other = first; other <= last; ++other)
-            if (other != worker || !keeps_own) add_from(slot<COUNT>(other, first), sums);
+#pragma unroll(COUNT <= 16 ? 4 : 1) // small tiles are cut many times, and their loads should overlap
+        for (int other = first + keeps_own; other <= last; ++other)
+            add_from(slot<COUNT>(keeps_own && other == worker ? first : other, first), sums);
         return true;
     }
 

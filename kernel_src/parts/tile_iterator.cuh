@@ -35,10 +35,11 @@ class TileIterator {
     INLINE void advance() { source += steps.k_tile_bytes; }
 
     INLINE void start_copy(SharedAddress tile) {
-        if constexpr (!ASYNC) edge_mask = passes_out_of_reach();
+        edge_mask = passes_out_of_reach();
         for_each_chunk([&](int pass, int panel, GlobalAddress address) {
             const int bytes = valid_bytes - panel * Layout::PANEL_BYTES;
             if constexpr (ASYNC) {
+                if (edge_mask >> pass & 1) return;
 #pragma unroll
                 for (int part = 0; part < 16; part += Tile::ALIGN_BYTES)
                     copy_async<Tile::ALIGN_BYTES>(
@@ -52,13 +53,12 @@ class TileIterator {
     }
 
     INLINE void finish_copy(SharedAddress tile) {
-        if constexpr (!ASYNC) {
+        if constexpr (!ASYNC)
             for_each_chunk([&](int pass, int panel, GlobalAddress address) {
                 const int bytes = valid_bytes - panel * Layout::PANEL_BYTES;
                 store_shared(tile + offset_of(pass, panel), loads[pass][panel].finish(shift_of(address), bytes));
             });
-            if (edge_mask) copy_edges(tile);
-        }
+        if (edge_mask) copy_edges(tile);
     }
 
   private:
@@ -99,13 +99,22 @@ class TileIterator {
         }
     }
 
+    // Whether the copies of `passes` passes from `address` on stay inside the operand. A cp.async counts with its whole
+    // size, as it does for compute-sanitizer, even if it reads less.
+    INLINE bool can_reach(GlobalAddress address, int passes) const {
+        constexpr int WIDTH = (Layout::PANELS - 1) * Layout::PANEL_BYTES + 16;
+        const i64 bytes = (passes - 1) * steps.pass_bytes +
+                          smaller(WIDTH, (valid_bytes + Tile::ALIGN_BYTES - 1) & -Tile::ALIGN_BYTES);
+        return valid_bytes <= 0 ||
+               (ASYNC ? address + bytes <= steps.span.end : UnalignedLoad::can_reach(address, bytes, steps.span));
+    }
+
     INLINE u32 passes_out_of_reach() const {
-        constexpr int REACH = (Layout::PANELS - 1) * Layout::PANEL_BYTES + 16;
-        if (UnalignedLoad::can_reach(source, (valid_passes - 1) * steps.pass_bytes + REACH, steps.span)) return 0;
+        if (can_reach(source, valid_passes)) return 0;
         u32 mask = 0;
 #pragma unroll 1
         for (int pass = 0; pass < valid_passes; ++pass)
-            mask |= u32{!UnalignedLoad::can_reach(source + pass * steps.pass_bytes, REACH, steps.span)} << pass;
+            mask |= u32{!can_reach(source + pass * steps.pass_bytes, 1)} << pass;
         return mask;
     }
 

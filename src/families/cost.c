@@ -15,7 +15,7 @@ static const struct {
     double memory_drag;
     double stream_drag;  /* streamed tiles are at different K, and so share less in L2 */
     double partial_rate; /* of one block's partial sums through workspace */
-    double partial_us;
+    double partial_us;   /* to read one; the reads of small ones overlap */
     double stream_us;
 } fit = {
     .memory_share = 0.905,
@@ -77,7 +77,8 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
         streamed_steps = (double)jg_divide_up(counts.streamed_tiles * counts.k_tiles, counts.stream_workers);
         steps += streamed_steps;
         tiles += ceil(1 / cuts);
-        reduce_us = fit.stream_us + (1 + ceil(cuts)) * (fit.partial_us + partial_bytes / fit.partial_rate);
+        reduce_us = fit.stream_us + (1 + ceil(cuts)) * (fit.partial_us / (partial_bytes <= 8192 ? 3 : 1) +
+                                                        partial_bytes / fit.partial_rate);
         if (cuts == floor(cuts)) streamed_steps = 0; /* equal cuts keep the workers in step */
     }
 

@@ -197,7 +197,9 @@ static void propose_tile_n(const jg_config *config, jg_proposals *proposals) {
     int64_t narrower_across = 0;
     for (int width = 8; width <= knobs[TILE_N].max; width += 8) {
         const int64_t across = jg_divide_up(key->n, width);
-        if (width % 16 && (integers ? width > 32 : width > 64 && across > 4)) continue;
+        if (width % 16 &&
+            (integers ? width > 32 : width > 64 && tiles_down * across > config->device->sm_count && across > 4))
+            continue;
         if (across == narrower_across) continue;
         if (width < 64 && across > 1 && tiles_down * across > 4 * (int64_t)config->device->sm_count) continue;
         narrower_across = across;
@@ -338,6 +340,7 @@ static const struct {
     double zero_fill_cost; /* of a byte outside the matrix, against one inside */
     double box_us;
     double narrow_box_cost; /* of boxes whose lines are under 128 bytes */
+    double split_line_us;   /* for each line of a box that starts within one of L2's sectors */
     double chunk_us;        /* for each that a producer thread moves through registers */
     double chunk_wait_us;
     double load_us; /* from a stage's release to its refill */
@@ -369,6 +372,7 @@ static const struct {
     .zero_fill_cost = 2.87,
     .box_us = 0.00358,
     .narrow_box_cost = 0.653,
+    .split_line_us = 0.0027,
     .chunk_us = 0.0703,
     .chunk_wait_us = 0.605,
     .load_us = 0.791,
@@ -420,6 +424,22 @@ static double fill_us(const jg_config *config, const block *b, const jg_tiling *
     return time_us;
 }
 
+/* Lines that start in the middle of a 32-byte sector load three times slower, which only multicast can offset. The key
+ * does not hold strides, so this takes them to be packed. */
+static double split_lines_us(const jg_config *config, const block *b) {
+    const jg_key *key = config->key;
+    const int element_bytes = jg_type_bytes(key->formats[JG_A].type);
+    double lines = 0;
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        const bool odd_tiles = input == JG_B && !jg_key_is_k_major(key, JG_B) && config->knobs[TILE_N] % 16 &&
+                               key->n > config->knobs[TILE_N];
+        if (is_aligned(key, input) && (odd_tiles || jg_key_extent(key, input).inner * element_bytes % 32 == 16))
+            lines += (double)b->tiles[input].lines * b->tiles[input].panels /
+                     config->knobs[input == JG_A ? CLUSTER_N : CLUSTER_M];
+    }
+    return lines * fit.split_line_us;
+}
+
 static double store_us(const jg_config *config) {
     const jg_format *d = &config->key->formats[JG_D];
     const int *knob = config->knobs, bytes = output_bytes(config->key);
@@ -436,7 +456,8 @@ static double estimate_us(const jg_config *config) {
     const int *knob = config->knobs;
     const block b = block_of(config);
     const jg_tiling tiling = tiling_of(config, &b);
-    const double fill = fill_us(config, &b, &tiling), store = store_us(config);
+    const double fill = jg_overlapped_us(fill_us(config, &b, &tiling), split_lines_us(config, &b)),
+                 store = store_us(config);
     const double exposed_share = knob[PING_PONG]           ? fit.ping_pong_share
                                  : knob[DEFER_STORES]      ? fit.deferred_share
                                  : knob[BLOCKS_PER_SM] > 1 ? fit.shared_sm_share

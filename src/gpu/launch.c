@@ -19,13 +19,19 @@ static CUtensorMapSwizzle swizzle_of_width(int bytes) {
     }
 }
 
+/* Wide fetches into L2 stream memory a few percent faster, but cost a fifth more where lines start within a sector. */
+static CUtensorMapL2promotion promotion_of(const jg_tensor_map_request *request) {
+    const bool on_sectors = (request->address | request->stride_bytes[0]) % 32 == 0;
+    return on_sectors ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
+}
+
 static CUresult encode_map(const jg_tensor_map_request *request, unsigned char *argument) {
     static const cuuint32_t element_strides[3] = {1, 1, 1};
     const cuuint32_t box[3] = {request->box[0], request->box[1], 1};
     return jg_driver.cuTensorMapEncodeTiled(
         (CUtensorMap *)(argument + request->argument_offset), type_of_width(request->element_bytes), 3,
         (void *)(uintptr_t)request->address, request->extents, request->stride_bytes, box, element_strides,
-        CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of_width(request->swizzle_bytes), CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+        CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of_width(request->swizzle_bytes), promotion_of(request),
         CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 

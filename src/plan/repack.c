@@ -19,10 +19,10 @@ static int64_t element_bytes(const jg_key *key) {
     return jg_type_bytes(key->formats[JG_A].type);
 }
 
-/* Lines that start on cache lines are read faster, which is worth the padding unless they are short. */
+/* Lines that start on cache lines, or at least on sectors, are read faster. */
 static int64_t packed_line_bytes(const jg_key *key, jg_operand input) {
     const int64_t bytes = jg_key_extent(key, input).inner * element_bytes(key);
-    return jg_round_up(bytes, bytes >= 1024 ? 128 : JG_FULL_ALIGN_BYTES);
+    return jg_round_up(bytes, bytes >= 1024 ? 128 : bytes > 16 ? 32 : 16);
 }
 
 static int64_t matrix_bytes(const jg_key *key, jg_operand input) {
