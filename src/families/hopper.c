@@ -372,7 +372,7 @@ static const struct {
     .zero_fill_cost = 2.87,
     .box_us = 0.00358,
     .narrow_box_cost = 0.653,
-    .split_line_us = 0.0027,
+    .split_line_us = 0.0021,
     .chunk_us = 0.0703,
     .chunk_wait_us = 0.605,
     .load_us = 0.791,
