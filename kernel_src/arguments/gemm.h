@@ -33,6 +33,11 @@ typedef struct jg_schedule_arguments {
     jg_divisor k_tiles;
     jg_shares shares; /* of those K tiles; or, with a cluster's reduction, of each tile's among the cluster */
 
+    /* Where every streamed tile is cut alike, consecutive workers take the same cut of consecutive tiles, and so share
+     * operands. Otherwise there is one cut, and every worker is a tile here. */
+    jg_divisor cut_tiles;
+    int cuts;
+
     /* Tiles are walked in bands a few tiles thick, so that those in flight share operands in L2. */
     jg_divisor tiles_per_matrix, tiles_per_band, band_tiles_across, last_band_tiles_across;
     int last_band, band_tiles_along;

@@ -10,7 +10,7 @@ template <int THREADS, int GROUPS>
 class WorkspaceReduction {
   public:
     INLINE WorkspaceReduction(const jg_schedule_arguments &plan, int worker, int group, int thread, int barrier)
-        : plan(plan), worker(worker), group(group), thread(thread), barrier(barrier) {}
+        : plan(plan), worker(stream_share_of(plan, worker)), group(group), thread(thread), barrier(barrier) {}
 
     // True if `sums` now cover all of K, and so are this worker's to store.
     template <typename Sum, int COUNT>
@@ -46,7 +46,8 @@ class WorkspaceReduction {
     static constexpr u64 COUNTER_TAG = 0xffd7'7fb3'ffe5'0000;
 
     const jg_schedule_arguments &plan;
-    const int worker, group, thread, barrier;
+    const int worker; // numbered in the order of K
+    const int group, thread, barrier;
 
     // Returns the counter as it was before this arrival. If the swap fails, another worker has set the tag.
     static INLINE u64 count_in(GlobalAddress counter, u64 seen) {

@@ -11,14 +11,21 @@ struct Work {
     int streamed_tile; // its place among the streamed tiles, if it is one
 };
 
+// Which share of the streamed K tiles a worker takes, if it takes one.
+INLINE int stream_share_of(const jg_schedule_arguments &plan, int worker) {
+    const Division cut = divide(worker, plan.cut_tiles);
+    return cut.remainder * plan.cuts + cut.quotient;
+}
+
 class Schedule {
   public:
     // `k_part` is the block's share of each tile, where a cluster splits K.
     INLINE Schedule(const jg_schedule_arguments &plan, int worker, int k_part)
         : plan(plan), k_part(k_part), tile(worker), streamed(0), streamed_end(0) {
         if (REDUCE == JG_REDUCE_IN_WORKSPACE && worker < plan.stream_workers) {
-            streamed = share_start(plan.shares, worker);
-            streamed_end = share_start(plan.shares, worker + 1);
+            const int share = stream_share_of(plan, worker);
+            streamed = share_start(plan.shares, share);
+            streamed_end = share_start(plan.shares, share + 1);
         }
     }
 

@@ -9,28 +9,30 @@ static const struct {
     double written_share;  /* of the bytes of D, that cost memory's time before the kernel ends */
     double resident_share; /* of L2, that an operand can fill and still stay there */
     double l2_rate_per_sm;
-    double lone_l2_cost; /* of a read that is not multicast, which neighbouring SMs can share */
-    double idle_gain;    /* the clock follows the power, so idle SMs speed up the others */
-    double l2_drag;      /* and traffic slows them, even when it is no bottleneck */
+    double paired_gain; /* of the reads that a pair of SMs has in common */
+    double lone_gain;   /* of all reads, which others nearby also make */
+    double idle_gain;   /* the clock follows the power, so idle SMs speed up the others */
+    double l2_drag;     /* and traffic slows them, even when it is no bottleneck */
     double memory_drag;
     double stream_drag;  /* streamed tiles are at different K, and so share less in L2 */
     double partial_rate; /* of one block's partial sums through workspace */
     double partial_us;   /* to read one; the reads of small ones overlap */
     double stream_us;
 } fit = {
-    .memory_share = 0.905,
-    .shallow_cost = 0.0203,
-    .written_share = 1.13,
+    .memory_share = 0.925,
+    .shallow_cost = 0.0298,
+    .written_share = 1.11,
     .resident_share = 0.4,
-    .l2_rate_per_sm = 74500,
-    .lone_l2_cost = 0.623,
-    .idle_gain = 0.357,
-    .l2_drag = 0.0634,
-    .memory_drag = 0.248,
-    .stream_drag = 0.213,
-    .partial_rate = 74200,
-    .partial_us = 0.218,
-    .stream_us = 1.81,
+    .l2_rate_per_sm = 77400,
+    .paired_gain = 0.0886,
+    .lone_gain = 0.304,
+    .idle_gain = 0.301,
+    .l2_drag = 0.119,
+    .memory_drag = 0.277,
+    .stream_drag = 0.226,
+    .partial_rate = 74700,
+    .partial_us = 0.222,
+    .stream_us = 1.86,
 };
 
 static double eighth_power(double value) {
@@ -54,11 +56,17 @@ static double memory_us(const jg_config *config, const jg_tiling *tiling) {
     return (double)key->batch * (read_bytes + written_bytes) / (fit.memory_share * config->device->memory_bytes_per_us);
 }
 
-/* Every worker reads its own rows of A and columns of B. */
-static double l2_us(const jg_config *config, const jg_tile_counts *counts) {
+/* Every worker reads its own rows of A and columns of B. A lone block that keeps step with the next in its band shares
+ * the reading of one of the two; `paired_share` is how much of the time it does. */
+static double l2_us(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
+                    double paired_share) {
     const jg_key *key = config->key;
-    const double lines = (double)(key->m * counts->across + key->n * counts->down) * (double)key->batch;
-    return lines * (double)key->k * jg_type_bytes(key->formats[JG_A].type) /
+    const double a_lines = (double)(key->m * counts->across), b_lines = (double)(key->n * counts->down);
+    const double shared_lines =
+        tiling->bands_are_columns ? a_lines * (counts->across > 1) : b_lines * (counts->down > 1);
+    const double lines =
+        a_lines + b_lines - paired_share * (fit.paired_gain * shared_lines + fit.lone_gain * (a_lines + b_lines));
+    return lines * (double)(key->batch * key->k) * jg_type_bytes(key->formats[JG_A].type) /
            (fit.l2_rate_per_sm * config->device->sm_count);
 }
 
@@ -79,7 +87,7 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
         tiles += ceil(1 / cuts);
         reduce_us = fit.stream_us + (1 + ceil(cuts)) * (fit.partial_us / (partial_bytes <= 8192 ? 3 : 1) +
                                                         partial_bytes / fit.partial_rate);
-        if (cuts == floor(cuts)) streamed_steps = 0; /* equal cuts keep the workers in step */
+        if (jg_tile_counts_cut_alike(&counts)) streamed_steps = 0; /* equal cuts keep the workers in step */
     }
 
     const double busy = (double)counts.tiles * (double)counts.k_tiles * block->worker_blocks /
@@ -91,8 +99,8 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
     const double sm_us =
         jg_overlapped_us((steps + fit.stream_drag * streamed_steps) * step_us + (tiles - 1) * between_us,
                          (tiles - 1) * block->tile_least_us);
-    const double l2 = l2_us(config, &counts) * (block->worker_blocks == 1 ? fit.lone_l2_cost : 1),
-                 memory = memory_us(config, tiling);
+    const double paired_share = block->worker_blocks == 1 && parts == 1 ? 1 - streamed_steps / steps : 0;
+    const double l2 = l2_us(config, tiling, &counts, paired_share), memory = memory_us(config, tiling);
     const double main_us =
         jg_overlapped_us(jg_overlapped_us(sm_us + fit.memory_drag * memory, l2), memory) + fit.l2_drag * l2;
     return block->start_us + main_us + reduce_us + block->finish_us;

@@ -67,6 +67,8 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
         .k_tiles = jg_divisor_of(counts.k_tiles),
         .shares = counts.stream_workers ? shares_of(counts.streamed_tiles * counts.k_tiles, counts.stream_workers)
                                         : shares_of(counts.k_tiles, tiling->split_k),
+        .cut_tiles = jg_divisor_of(jg_tile_counts_cut_alike(&counts) ? counts.streamed_tiles : counts.workers),
+        .cuts = jg_tile_counts_cut_alike(&counts) ? (int)(counts.stream_workers / counts.streamed_tiles) : 1,
         .tiles_per_matrix = jg_divisor_of(across * along),
         .tiles_per_band = jg_divisor_of(thickness * along),
         .band_tiles_across = jg_divisor_of(thickness),

@@ -24,6 +24,10 @@ typedef struct jg_tile_counts {
     int64_t workers, stream_workers;
 } jg_tile_counts;
 
+static inline bool jg_tile_counts_cut_alike(const jg_tile_counts *counts) {
+    return counts->streamed_tiles > 0 && counts->stream_workers % counts->streamed_tiles == 0;
+}
+
 jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key);
 const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key);
 int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling);

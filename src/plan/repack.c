@@ -11,8 +11,8 @@ static const struct {
     double launch_us;
     double memory_share; /* of the peak */
 } fit = {
-    .launch_us = 2.77,
-    .memory_share = 1.04,
+    .launch_us = 2.67,
+    .memory_share = 1.05,
 };
 
 static int64_t element_bytes(const jg_key *key) {

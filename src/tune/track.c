@@ -10,10 +10,11 @@
 static const double qualifying_turn_us = 100;
 enum { MAX_CALLS_PER_TURN = 256 };
 
-void jg_contender_drop(jg_contender *contender, const char *format, ...) {
+void jg_contender_drop(jg_contender *contender, jg_drop kind, const char *format, ...) {
+    contender->dropped = kind;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(contender->dropped, sizeof contender->dropped, format, arguments);
+    vsnprintf(contender->why_dropped, sizeof contender->why_dropped, format, arguments);
     va_end(arguments);
 }
 
@@ -112,7 +113,8 @@ static jitgemm_status run_and_compare(const jg_track *track, jg_contender *conte
     JG_TRY(launch(track, contender, &check->problem, error));
     JG_TRY(jg_check_compare(check, &verdict, error));
     if (!verdict.passed)
-        jg_contender_drop(contender, "wrong on %s data: %s", check->exact ? "exact" : "full-mantissa", verdict.reason);
+        jg_contender_drop(contender, JG_DROPPED_WRONG, "wrong on %s data: %s", check->exact ? "exact" : "full-mantissa",
+                          verdict.reason);
     return JITGEMM_OK;
 }
 
@@ -136,12 +138,12 @@ jitgemm_status jg_track_qualify(jg_track *track, jg_contender *contender, jg_err
     }
 
     const jitgemm_status status = load(track, contender, &check.problem, error);
-    if (status == JITGEMM_UNSUPPORTED) jg_contender_drop(contender, "%s", error->message);
+    if (status == JITGEMM_UNSUPPORTED) jg_contender_drop(contender, JG_DROPPED_UNFIT, "%s", error->message);
     if (status != JITGEMM_OK) return status == JITGEMM_UNSUPPORTED ? JITGEMM_OK : status;
 
     JG_TRY(jg_check_poison(&check, error));
     JG_TRY(run_and_compare(track, contender, &check, error));
-    return contender->dropped[0] ? JITGEMM_OK : time_alone(track, contender, error);
+    return contender->dropped ? JITGEMM_OK : time_alone(track, contender, error);
 }
 
 jitgemm_status jg_track_confirm(jg_track *track, jg_contender *contender, jg_error *error) {

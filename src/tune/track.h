@@ -7,7 +7,9 @@
 #include "tune/scratch.h"
 #include "tune/standings.h"
 
-/* A candidate that has been entered. It is out once `dropped` says why. */
+typedef enum jg_drop { JG_NOT_DROPPED, JG_DROPPED_UNFIT, JG_DROPPED_UNCOMPILED, JG_DROPPED_WRONG } jg_drop;
+
+/* A candidate that has been entered. */
 typedef struct jg_contender {
     jg_candidate candidate;
     jg_plan plan;
@@ -16,7 +18,8 @@ typedef struct jg_contender {
     double estimate_us;
     double time_us; /* on the scratch's problem, in its last race */
     int rounds;
-    char dropped[sizeof((jg_trial){0}).dropped];
+    jg_drop dropped;
+    char why_dropped[sizeof((jg_trial){0}).dropped];
 } jg_contender;
 
 typedef struct jg_track {
@@ -46,4 +49,5 @@ jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, i
  * qualify afterwards. */
 jitgemm_status jg_track_confirm(jg_track *track, jg_contender *contender, jg_error *error);
 
-__attribute__((format(printf, 2, 3))) void jg_contender_drop(jg_contender *contender, const char *format, ...);
+__attribute__((format(printf, 3, 4))) void jg_contender_drop(jg_contender *contender, jg_drop kind, const char *format,
+                                                             ...);

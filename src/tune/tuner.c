@@ -51,7 +51,7 @@ typedef struct tuning {
 } tuning;
 
 static bool is_running(const jg_contender *contender) {
-    return contender->rounds > 0 && !contender->dropped[0];
+    return contender->rounds > 0 && !contender->dropped;
 }
 
 static int count_running(const tuning *t) {
@@ -113,9 +113,9 @@ static jitgemm_status screen(const tuning *t, jg_contender *contender, const jg_
     jg_cubin cubin;
     JG_TRY(jg_kernels_cubin(t->search->kernels, t->device->arch, recipe, &cubin, error));
     free(cubin.image);
-    if (cubin.serialised) jg_contender_drop(contender, "its wgmma instructions are serialised");
+    if (cubin.serialised) jg_contender_drop(contender, JG_DROPPED_UNFIT, "its wgmma instructions are serialised");
     if (cubin.spill_bytes > JG_TOLERATED_SPILL_BYTES)
-        jg_contender_drop(contender, "spills %d bytes", cubin.spill_bytes);
+        jg_contender_drop(contender, JG_DROPPED_UNFIT, "spills %d bytes", cubin.spill_bytes);
     return JITGEMM_OK;
 }
 
@@ -123,9 +123,9 @@ static jitgemm_status qualify_ready(tuning *t, const order *o, jg_error *error) 
     for (int index = t->raced; index < t->count && !is_out_of_time(t); ++index) {
         jg_contender *contender = &t->contenders[index];
         const int *needs = o->needs[index - t->raced];
-        if (contender->rounds || contender->dropped[0] || !o->arrived[needs[0]] || !o->arrived[needs[1]]) continue;
+        if (contender->rounds || contender->dropped || !o->arrived[needs[0]] || !o->arrived[needs[1]]) continue;
         JG_TRY(screen(t, contender, &o->recipes[needs[0]], error));
-        if (!contender->dropped[0]) JG_TRY(jg_track_qualify(&t->track, contender, error));
+        if (!contender->dropped) JG_TRY(jg_track_qualify(&t->track, contender, error));
     }
     return JITGEMM_OK;
 }
@@ -138,7 +138,7 @@ static jitgemm_status receive(tuning *t, order *o, jg_fetch *fetch, jg_error *er
     if (status != JITGEMM_NO_COMPILER || place < TOOL_KERNELS) return status;
     for (int index = t->raced; index < t->count; ++index)
         if (o->needs[index - t->raced][0] == place || o->needs[index - t->raced][1] == place)
-            jg_contender_drop(&t->contenders[index], "did not compile: %s", error->message);
+            jg_contender_drop(&t->contenders[index], JG_DROPPED_UNCOMPILED, "did not compile: %s", error->message);
     return JITGEMM_OK;
 }
 
@@ -197,7 +197,8 @@ static jitgemm_status run_heat(tuning *t, jg_error *error) {
     for (; t->raced < t->count; ++t->raced) {
         jg_contender *contender = &t->contenders[t->raced];
         if (is_running(contender)) field[count++] = contender;
-        if (!contender->rounds && !contender->dropped[0]) jg_contender_drop(contender, "the time budget ran out");
+        if (!contender->rounds && !contender->dropped)
+            jg_contender_drop(contender, JG_DROPPED_UNFIT, "the time budget ran out");
     }
     if (count == 0) return JITGEMM_OK;
     sort_by_time(field, count);
@@ -271,10 +272,10 @@ static jitgemm_status polish(tuning *t, jg_error *error) {
 static jitgemm_status fail_without_winner(const tuning *t, jg_error *error) {
     const jg_contender *first = &t->contenders[0];
     const jg_settings settings = jg_candidate_settings(&first->candidate);
-    const bool compiled = strncmp(first->dropped, "did not compile", strlen("did not compile")) != 0;
+    const bool compiled = first->dropped != JG_DROPPED_UNCOMPILED;
     return JG_FAIL(error, compiled ? JITGEMM_UNSUPPORTED : JITGEMM_NO_COMPILER,
                    "no kernel for %s passed. The first, %s: %s", jg_key_describe(t->key).text,
-                   jg_settings_describe(&settings).text, first->dropped);
+                   jg_settings_describe(&settings).text, first->why_dropped);
 }
 
 static jitgemm_status decide(tuning *t, jg_choice *choice, jg_error *error) {
@@ -306,10 +307,10 @@ static jitgemm_status list_trials(const tuning *t, jg_tuned *tuned, jg_error *er
         trial->estimate_us = contender->estimate_us;
         trial->time_us = contender->time_us * slices_per_problem(t);
         trial->rounds = contender->rounds;
-        memcpy(trial->dropped, contender->dropped, sizeof trial->dropped);
+        memcpy(trial->dropped, contender->why_dropped, sizeof trial->dropped);
 
         /* A kernel that computes wrongly is a fault in this library, even if another takes its place. */
-        const bool wrong = strncmp(trial->dropped, "wrong", strlen("wrong")) == 0;
+        const bool wrong = contender->dropped == JG_DROPPED_WRONG;
         if (wrong || t->search->logger->level >= JITGEMM_LOG_DEBUG)
             jg_log(t->search->logger, wrong ? JITGEMM_LOG_WARN : JITGEMM_LOG_DEBUG,
                    "%s: %s: estimated %.2f us, took %.2f us in %d rounds %s", jg_key_describe(t->key).text,

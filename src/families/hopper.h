@@ -1,0 +1,69 @@
+/* Private to the files of the Hopper family: TMA and wgmma, with producer and consumer warpgroups. */
+#pragma once
+
+#include "families/operands.h"
+#include "families/schedule.h"
+
+#include <arguments/hopper.h>
+
+/* The knobs. */
+enum {
+    CONSUMERS,
+    PING_PONG,
+    TILE_M,
+    TILE_N,
+    TILE_K_BYTES,
+    SWIZZLE_BYTES,
+    CLUSTER_M,
+    CLUSTER_N,
+    BLOCKS_PER_SM,
+    REDUCE,
+    SPLIT_K,
+    STREAM_WAVES,
+    PERSISTENT,
+    DEFER_STORES,
+    SLAB_BUFFERS,
+    STAGES,
+    BANDS_ARE_COLUMNS,
+    BAND_TILES,
+    DEPENDENT_LAUNCH,
+    KNOBS
+};
+
+enum { MAX_CONSUMERS = 3, MAX_TILE_SIDE = 256 };
+
+typedef struct jg_hopper_block {
+    jg_operand_tile tiles[2];
+    int consumer_rows;
+    int sum_registers, held_registers; /* of a consumer thread */
+    int register_chunks;               /* of misaligned operands, that a producer thread moves for each stage */
+    int most_per_sm;                   /* as its registers allow */
+    int plane_blocks, cluster_blocks;
+    int stage_bytes, slab_bytes;
+} jg_hopper_block;
+
+static inline bool is_aligned(const jg_key *key, jg_operand operand) {
+    return key->formats[operand].align_bytes == JG_FULL_ALIGN_BYTES;
+}
+
+static inline int output_bytes(const jg_key *key) {
+    return jg_type_bytes(key->formats[JG_D].type);
+}
+
+static inline int slab_columns(const jg_config *config) {
+    return JG_SLAB_COLUMNS(config->knobs[TILE_N], output_bytes(config->key));
+}
+
+/* Needs the knobs up to CLUSTER_N. Later ones count as far as they are set. */
+jg_hopper_block jg_hopper_block_of(const jg_config *config);
+jg_tiling jg_hopper_tiling_of(const jg_config *config, const jg_hopper_block *b);
+
+int jg_hopper_shared_bytes(const jg_config *config, const jg_hopper_block *b);
+int jg_hopper_shared_limit_bytes(const jg_device *device, int blocks_per_sm);
+
+/* As in jg_family. */
+void jg_hopper_propose(const jg_config *config, int knob, jg_proposals *proposals);
+double jg_hopper_estimate_us(const jg_config *config);
+int64_t jg_hopper_workspace_bytes(const jg_config *config);
+void jg_hopper_describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace,
+                               jg_launch *launch);

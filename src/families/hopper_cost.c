@@ -1,0 +1,154 @@
+/* What a block of the Hopper kernel costs. */
+#include "families/cost.h"
+#include "families/hopper.h"
+
+/* Fitted to times on an H100. Rates are in bytes, or elements of D, a microsecond. */
+static const struct {
+    double tensor_share;   /* of the peak, at the clock that full load leaves */
+    double thin_step_cost; /* of K tiles under 128 bytes */
+    double padding_gain;   /* multiplying zeros takes less power */
+    double operand_rate;   /* at which wgmma reads shared memory */
+    double operand_drag;   /* the power that those reads take */
+    double step_us;        /* of barriers, for each K tile */
+    double lone_step_us;   /* more where no other consumer fills the gaps */
+    double fill_rate;      /* into one SM */
+    double zero_fill_cost; /* of a byte outside the matrix, against one inside */
+    double box_us;
+    double narrow_box_cost; /* of boxes whose lines are under 128 bytes */
+    double split_line_us;   /* for each line of a box that starts within one of L2's sectors */
+    double chunk_us;        /* for each that a producer thread moves through registers */
+    double chunk_wait_us;
+    double load_us; /* from a stage's release to its refill */
+    double least_step_us;
+    double shallow_ring_drag;
+    double start_us;
+    double first_fill_cost;
+    double multicast_us;
+    double store_rate; /* by TMA */
+    double row_store_rate;
+    double row_ends_elements; /* that take as long as the two ends of a row */
+    double thread_store_rate;
+    double split_us;
+    double split_rate; /* for each consumer */
+    double between_us;
+    double between_share; /* of a tile's store, that holds up the next */
+    double deferred_share;
+    double ping_pong_share;
+    double shared_sm_share;
+} fit = {
+    .tensor_share = 1.02,
+    .thin_step_cost = 1.09,
+    .padding_gain = 0.0307,
+    .operand_rate = 262000,
+    .operand_drag = 0.0208,
+    .step_us = 0.00204,
+    .lone_step_us = 0.00558,
+    .fill_rate = 146000,
+    .zero_fill_cost = 2.9,
+    .box_us = 0.00272,
+    .narrow_box_cost = 0.585,
+    .split_line_us = 0.00235,
+    .chunk_us = 0.0765,
+    .chunk_wait_us = 0.369,
+    .load_us = 0.752,
+    .least_step_us = 0.0961,
+    .shallow_ring_drag = 0.801,
+    .start_us = 1.73,
+    .first_fill_cost = 0.0533,
+    .multicast_us = 0.161,
+    .store_rate = 44600,
+    .row_store_rate = 13200,
+    .row_ends_elements = 118,
+    .thread_store_rate = 2080,
+    .split_us = 0.883,
+    .split_rate = 3910,
+    .between_us = 0.068,
+    .between_share = 0.85,
+    .deferred_share = 0.45,
+    .ping_pong_share = 0.331,
+    .shared_sm_share = 1.26,
+};
+
+/* For one K tile. Each wgmma reads its 64 rows of A, and all of B, from shared memory. */
+static double multiply_us(const jg_config *config, const jg_tiling *tiling) {
+    const int *knob = config->knobs;
+    const double filled =
+        jg_filled_share(config->key->m, tiling->rows) * jg_filled_share(config->key->n, tiling->columns);
+    const double tensor_us =
+        (double)knob[TILE_M] * knob[TILE_N] * knob[TILE_K_BYTES] / config->device->sm_flops_per_us / fit.tensor_share;
+    const double operand_us =
+        (double)knob[TILE_M] / JG_WGMMA_ROWS * (JG_WGMMA_ROWS + knob[TILE_N]) * knob[TILE_K_BYTES] / fit.operand_rate;
+    const bool lone = knob[CONSUMERS] == 1 || knob[PING_PONG];
+    return jg_overlapped_us(tensor_us * (knob[TILE_K_BYTES] < 128 ? fit.thin_step_cost : 1) *
+                                    (1 - fit.padding_gain * (1 - filled)) +
+                                fit.operand_drag * operand_us,
+                            operand_us) +
+           fit.step_us + lone * fit.lone_step_us;
+}
+
+static double fill_us(const jg_config *config, const jg_hopper_block *b, const jg_tiling *tiling) {
+    double time_us = fit.chunk_us * b->register_chunks;
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        const double filled = input == JG_A ? jg_filled_share(config->key->m, tiling->rows)
+                                            : jg_filled_share(config->key->n, tiling->columns);
+        const jg_operand_tile *tile = &b->tiles[input];
+        const double cost =
+            filled + fit.zero_fill_cost * (1 - filled) + (tile->panel_bytes < 128) * fit.narrow_box_cost;
+        time_us += tile->bytes * cost / fit.fill_rate + tile->panels * fit.box_us;
+    }
+    return time_us;
+}
+
+/* Lines that start in the middle of a 32-byte sector load three times slower, which only multicast can offset. The key
+ * does not hold strides, so this takes them to be packed. */
+static double split_lines_us(const jg_config *config, const jg_hopper_block *b) {
+    const jg_key *key = config->key;
+    const int element_bytes = jg_type_bytes(key->formats[JG_A].type);
+    double lines = 0;
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        const bool odd_tiles = input == JG_B && !jg_key_is_k_major(key, JG_B) && config->knobs[TILE_N] % 16 &&
+                               key->n > config->knobs[TILE_N];
+        if (is_aligned(key, input) && (odd_tiles || jg_key_extent(key, input).inner * element_bytes % 32 == 16))
+            lines += (double)b->tiles[input].lines * b->tiles[input].panels /
+                     config->knobs[input == JG_A ? CLUSTER_N : CLUSTER_M];
+    }
+    return lines * fit.split_line_us;
+}
+
+static double store_us(const jg_config *config) {
+    const jg_format *d = &config->key->formats[JG_D];
+    const int *knob = config->knobs, bytes = output_bytes(config->key);
+    const double elements = knob[TILE_M] * knob[TILE_N];
+    if (knob[REDUCE] == JG_REDUCE_IN_CLUSTER) return fit.split_us + elements / (knob[CONSUMERS] * fit.split_rate);
+    if (is_aligned(config->key, JG_D))
+        return knob[TILE_M] * (double)jg_round_up(knob[TILE_N], slab_columns(config)) * bytes / fit.store_rate;
+    const bool by_rows = JG_STORES_ROWS(knob[TILE_N], bytes, d->order == JITGEMM_ROW_MAJOR, d->align_bytes);
+    return by_rows ? knob[TILE_M] * (knob[TILE_N] + fit.row_ends_elements) / fit.row_store_rate
+                   : elements / fit.thread_store_rate;
+}
+
+double jg_hopper_estimate_us(const jg_config *config) {
+    const int *knob = config->knobs;
+    const jg_hopper_block b = jg_hopper_block_of(config);
+    const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
+    const double fill = jg_overlapped_us(fill_us(config, &b, &tiling), split_lines_us(config, &b)),
+                 store = store_us(config);
+    const double exposed_share = knob[PING_PONG]           ? fit.ping_pong_share
+                                 : knob[DEFER_STORES]      ? fit.deferred_share
+                                 : knob[BLOCKS_PER_SM] > 1 ? fit.shared_sm_share
+                                                           : fit.between_share;
+    const jg_block_cost cost = {
+        .worker_blocks = b.plane_blocks,
+        .blocks_per_sm = knob[BLOCKS_PER_SM],
+        .steps_in_flight = b.register_chunks ? 1 : knob[STAGES],
+        .start_us = fit.start_us + fit.first_fill_cost * fill + (b.plane_blocks > 1) * fit.multicast_us,
+        .step_us = jg_overlapped_us(jg_overlapped_us(multiply_us(config, &tiling), fill),
+                                    fit.least_step_us / knob[BLOCKS_PER_SM]) *
+                   (1 + fit.shallow_ring_drag / knob[STAGES] / knob[STAGES]),
+        .step_wait_us = b.register_chunks ? fit.chunk_wait_us + fill : (fit.load_us + fill) / (knob[STAGES] - 1),
+        .between_us = exposed_share * (fit.between_us + store),
+        .tile_least_us = fit.between_us + store,
+        .finish_us = store,
+    };
+    return jg_estimate_us(config, &tiling, &cost);
+}

@@ -1,0 +1,98 @@
+/* The launch of the Hopper kernel. */
+#include "families/hopper.h"
+
+#include <assert.h>
+#include <string.h>
+
+int64_t jg_hopper_workspace_bytes(const jg_config *config) {
+    if (config->knobs[REDUCE] != JG_REDUCE_IN_WORKSPACE) return 0;
+    const jg_hopper_block b = jg_hopper_block_of(config);
+    const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
+    return jg_tiling_workspace_bytes(&tiling);
+}
+
+/* Strides that are never taken may be misaligned or zero, so they are given harmless values. */
+static void request_map(jg_launch *launch, size_t argument_offset, const jg_problem *problem, jg_operand operand,
+                        int box_lines, int box_line_bytes) {
+    const jg_storage *storage = &problem->storage[operand];
+    const jg_extent extent = jg_key_extent(&problem->key, operand);
+    const int element_bytes = jg_type_bytes(problem->key.formats[operand].type);
+    const int64_t line_bytes = jg_round_up(storage->ld * element_bytes, JG_FULL_ALIGN_BYTES);
+    const bool batched = storage->batch_stride != 0;
+    launch->maps[launch->map_count++] = (jg_tensor_map_request){
+        .argument_offset = argument_offset,
+        .address = storage->address,
+        .element_bytes = element_bytes,
+        .extents = {(uint64_t)extent.inner, (uint64_t)extent.outer, batched ? (uint64_t)problem->key.batch : 1},
+        .stride_bytes = {(uint64_t)line_bytes,
+                         (uint64_t)(batched ? storage->batch_stride * element_bytes : line_bytes)},
+        .box = {(uint32_t)(box_line_bytes / element_bytes), (uint32_t)box_lines},
+        .swizzle_bytes = box_line_bytes,
+    };
+}
+
+/* Slabs that lie over the ring take its oldest stages, so that the first consumer to finish need not wait for the last.
+ */
+static void place_slabs(const jg_config *config, const jg_hopper_block *b, jg_hopper_arguments *arguments) {
+    const int stages = config->knobs[STAGES];
+    const int oldest = arguments->schedule.k_tiles.value % stages,
+              covered = (int)jg_divide_up(b->slab_bytes, b->stage_bytes);
+    int first_stage = 0;
+    if (config->knobs[PERSISTENT]) {
+        first_stage = stages;
+    } else if (config->knobs[REDUCE] == JG_REDUCE_IN_CLUSTER) {
+        arguments->reclaimed_stages = stages;
+    } else if (oldest + covered > stages) {
+        arguments->reclaimed_stages = (int)jg_min(stages, stages - oldest + covered);
+    } else {
+        first_stage = oldest;
+        arguments->reclaimed_stages = covered;
+    }
+    arguments->slab_offset = JG_BARRIER_BYTES + first_stage * b->stage_bytes;
+}
+
+void jg_hopper_describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace,
+                               jg_launch *launch) {
+    const int *knob = config->knobs;
+    const jg_key *key = config->key;
+    const jg_hopper_block b = jg_hopper_block_of(config);
+    const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
+    jg_hopper_arguments arguments = {
+        .schedule = jg_tiling_describe(&tiling, key, workspace),
+        .split_k = jg_divisor_of(knob[SPLIT_K]),
+        .stages = knob[STAGES],
+
+        .a_batch_step = problem->storage[JG_A].batch_stride != 0,
+        .b_batch_step = problem->storage[JG_B].batch_stride != 0,
+        .dependent_launch = knob[DEPENDENT_LAUNCH],
+        .d = jg_describe_output(problem),
+    };
+    place_slabs(config, &b, &arguments);
+    *launch = (jg_launch){
+        .blocks = arguments.schedule.workers * b.cluster_blocks,
+        .threads = (knob[CONSUMERS] + 1) * JG_WARPGROUP_THREADS,
+        .cluster_blocks = b.cluster_blocks,
+        .shared_bytes = jg_hopper_shared_bytes(config, &b),
+        .dependent = knob[DEPENDENT_LAUNCH] != JG_DEPENDENT_OFF,
+    };
+
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        const jg_operand_tile *tile = &b.tiles[input];
+        const size_t map_offset =
+            input == JG_A ? offsetof(jg_hopper_arguments, a_map) : offsetof(jg_hopper_arguments, b_map);
+        if (is_aligned(key, input))
+            request_map(launch, map_offset, problem, input, tile->lines / knob[input == JG_A ? CLUSTER_N : CLUSTER_M],
+                        tile->panel_bytes);
+        else
+            *(input == JG_A ? &arguments.a : &arguments.b) =
+                jg_describe_iterator(problem, input, tile, JG_WARPGROUP_THREADS);
+    }
+    if (is_aligned(key, JG_D) && knob[REDUCE] != JG_REDUCE_IN_CLUSTER) {
+        const bool row_major = key->formats[JG_D].order == JITGEMM_ROW_MAJOR;
+        request_map(launch, offsetof(jg_hopper_arguments, d_map), problem, JG_D,
+                    row_major ? JG_WGMMA_ROWS : slab_columns(config),
+                    row_major ? slab_columns(config) * output_bytes(key) : 128);
+    }
+    static_assert(sizeof arguments <= JG_MAX_ARGUMENT_BYTES, "the argument fits");
+    memcpy(launch->argument, &arguments, sizeof arguments);
+}

@@ -1,0 +1,145 @@
+/* Which Hopper kernels are worth estimating for a problem. */
+#include "families/hopper.h"
+
+static void propose_tile_m(const jg_config *config, jg_proposals *proposals) {
+    const int least = JG_WGMMA_ROWS * (config->knobs[PING_PONG] ? 1 : config->knobs[CONSUMERS]);
+    for (int rows = least; rows <= 2 * least && rows <= MAX_TILE_SIDE; rows += least)
+        if (rows - JG_WGMMA_ROWS < config->key->m) jg_propose(proposals, rows);
+}
+
+/* Only the narrowest width for each number of tiles, and no narrow ones where wide ones would fill several waves. */
+static void propose_tile_n(const jg_config *config, jg_proposals *proposals) {
+    const jg_key *key = config->key;
+    const int64_t tiles_down = jg_divide_up(key->m, config->knobs[TILE_M]) * key->batch;
+    const bool integers = jg_type_is_integer(key->formats[JG_A].type);
+    int64_t narrower_across = 0;
+    for (int width = 8; width <= MAX_TILE_SIDE; width += 8) {
+        const int64_t across = jg_divide_up(key->n, width);
+        if (width % 16 &&
+            (integers ? width > 32 : width > 64 && tiles_down * across > config->device->sm_count && across > 4))
+            continue;
+        if (across == narrower_across) continue;
+        if (width < 64 && across > 1 && tiles_down * across > 4 * (int64_t)config->device->sm_count) continue;
+        narrower_across = across;
+        jg_propose(proposals, width);
+    }
+}
+
+static void propose_tile_k(const jg_config *config, jg_proposals *proposals) {
+    const int64_t k_bytes = config->key->k * jg_type_bytes(config->key->formats[JG_A].type);
+    const int lines = config->knobs[TILE_M] + config->knobs[TILE_N];
+    if (k_bytes > 64) jg_propose(proposals, 128);
+    if (k_bytes <= 64 || lines > 384) jg_propose(proposals, 64);
+    if (k_bytes >= 512 && lines <= 192) jg_propose(proposals, 256);
+}
+
+/* An MN-major tile is loaded in whole panels, so narrower ones can save bytes. */
+static void propose_swizzle(const jg_config *config, jg_proposals *proposals) {
+    const int past_panel = config->knobs[TILE_N] % 64;
+    jg_propose(proposals, 128);
+    if (!jg_key_is_k_major(config->key, JG_B) && config->knobs[TILE_N] > 64 && past_panel > 0 && past_panel <= 32)
+        jg_propose(proposals, 64);
+}
+
+/* Long sides strand SMs, which costs nothing only where the tiles are too few for all of them. */
+static void propose_cluster_side(const jg_config *config, int knob, jg_proposals *proposals) {
+    const jg_key *key = config->key;
+    const int64_t down = jg_divide_up(key->m, config->knobs[TILE_M]),
+                  across = jg_divide_up(key->n, config->knobs[TILE_N]);
+    const int64_t tiles = knob == CLUSTER_M ? down : across;
+    jg_propose(proposals, 1);
+    if (!is_aligned(key, JG_A) || !is_aligned(key, JG_B)) return;
+    if (tiles % 2 == 0 || tiles > 4) jg_propose(proposals, 2);
+    if (tiles % 4 == 0 && down * across * key->batch <= config->device->resident_clusters[4] * (int64_t)4)
+        jg_propose(proposals, 4);
+}
+
+static void propose_reduce(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
+                           jg_proposals *proposals) {
+    const int64_t wave = tiling->resident_workers;
+    if (!config->knobs[PING_PONG] || counts->tiles > wave) jg_propose(proposals, JG_REDUCE_NONE);
+    if (2 * counts->tiles <= wave && counts->k_tiles >= 2) jg_propose(proposals, JG_REDUCE_IN_CLUSTER);
+    const int64_t idle = jg_round_up(counts->tiles, wave) - counts->tiles;
+    if (counts->k_tiles >= 16 && 50 * idle > counts->tiles) jg_propose(proposals, JG_REDUCE_IN_WORKSPACE);
+}
+
+static void propose_split(const jg_config *config, const jg_hopper_block *b, const jg_tiling *tiling,
+                          const jg_tile_counts *counts, jg_proposals *proposals) {
+    if (tiling->reduce == JG_REDUCE_IN_WORKSPACE) jg_propose_stream_split(tiling, config->key, proposals);
+    for (int split = 2; tiling->reduce == JG_REDUCE_IN_CLUSTER && split * b->plane_blocks <= JG_MAX_CLUSTER_BLOCKS;
+         ++split)
+        if (counts->tiles * split <= tiling->resident_workers) jg_propose(proposals, split);
+    if (proposals->count == 0) jg_propose(proposals, tiling->reduce == JG_REDUCE_NONE ? 1 : 2);
+}
+
+/* As many as fit and can be used; then as many as leave room for the next kernel's block; then fewer. */
+static void propose_stages(const jg_config *config, const jg_hopper_block *b, const jg_tile_counts *counts,
+                           jg_proposals *proposals) {
+    const int *knob = config->knobs;
+    const int64_t own_k_tiles = jg_divide_up(counts->k_tiles, knob[REDUCE] == JG_REDUCE_IN_CLUSTER ? knob[SPLIT_K] : 1);
+    const int64_t useful = jg_min(knob[PERSISTENT] ? JG_MAX_STAGES : own_k_tiles, JG_MAX_STAGES);
+    const int fixed_bytes = JG_BARRIER_BYTES + (knob[PERSISTENT] ? b->slab_bytes : 0);
+    const int most = (int)jg_min(
+        useful, (jg_hopper_shared_limit_bytes(config->device, knob[BLOCKS_PER_SM]) - fixed_bytes) / b->stage_bytes);
+    const int in_half =
+        (jg_hopper_shared_limit_bytes(config->device, 2 * knob[BLOCKS_PER_SM]) - fixed_bytes) / b->stage_bytes;
+    jg_propose(proposals, (int)jg_max(2, most));
+    if (in_half >= 3 && in_half < most) jg_propose(proposals, in_half);
+    if (most > 4) jg_propose(proposals, most * 3 / 4 + (most == 5));
+    if (in_half >= 6 && in_half <= most) jg_propose(proposals, in_half * 2 / 3);
+}
+
+static void propose_for_block(const jg_config *config, int knob, jg_proposals *proposals) {
+    const int *set = config->knobs;
+    const jg_hopper_block b = jg_hopper_block_of(config);
+    if (knob == BLOCKS_PER_SM) {
+        for (int blocks = 1; blocks <= b.most_per_sm; ++blocks) jg_propose(proposals, blocks);
+        return;
+    }
+    const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
+    const jg_tile_counts counts = jg_tiling_counts(&tiling, config->key);
+    const bool several_waves = counts.tiles > tiling.resident_workers;
+    switch (knob) {
+    case REDUCE: propose_reduce(config, &tiling, &counts, proposals); break;
+    case SPLIT_K: propose_split(config, &b, &tiling, &counts, proposals); break;
+    case STREAM_WAVES:
+        jg_propose(proposals, 0);
+        if (tiling.reduce == JG_REDUCE_IN_WORKSPACE && several_waves && tiling.split_k == 2) jg_propose(proposals, 1);
+        break;
+    case PERSISTENT: /* without it the hardware deals the tiles, which evens out SMs that are slower to reach memory */
+        jg_propose(proposals,
+                   tiling.reduce == JG_REDUCE_IN_WORKSPACE || (tiling.reduce == JG_REDUCE_NONE && several_waves));
+        jg_propose(proposals, 0);
+        break;
+    case DEFER_STORES:
+        jg_propose(proposals, 0);
+        if (several_waves && set[CONSUMERS] > 1 && !set[PING_PONG]) jg_propose(proposals, 1);
+        break;
+    case SLAB_BUFFERS: jg_propose(proposals, set[PERSISTENT] && counts.k_tiles > 4 ? 2 : 4); break;
+    case STAGES: propose_stages(config, &b, &counts, proposals); break;
+    case BANDS_ARE_COLUMNS: jg_propose_band_direction(&tiling, config->key, proposals); break;
+    default: jg_propose_band_tiles(&tiling, config->key, proposals);
+    }
+}
+
+void jg_hopper_propose(const jg_config *config, int knob, jg_proposals *proposals) {
+    const int *set = config->knobs;
+
+    switch (knob) {
+    case CONSUMERS:
+        for (int consumers = 1; consumers <= MAX_CONSUMERS; ++consumers) jg_propose(proposals, consumers);
+        break;
+    case PING_PONG:
+        jg_propose(proposals, 0);
+        if (set[CONSUMERS] == 2) jg_propose(proposals, 1);
+        break;
+    case TILE_M: propose_tile_m(config, proposals); break;
+    case TILE_N: propose_tile_n(config, proposals); break;
+    case TILE_K_BYTES: propose_tile_k(config, proposals); break;
+    case SWIZZLE_BYTES: propose_swizzle(config, proposals); break;
+    case CLUSTER_M:
+    case CLUSTER_N: propose_cluster_side(config, knob, proposals); break;
+    case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config->device, proposals); break;
+    default: propose_for_block(config, knob, proposals);
+    }
+}
