@@ -17,7 +17,6 @@ static_assert(CONSUMER_ROWS % JG_WGMMA_ROWS == 0 && (!PING_PONG || CONSUMERS == 
 
 // A cluster is `split_k` planes. The blocks of a plane share one K range and multicast to each other.
 constexpr int PLANE_BLOCKS = CLUSTER_M * CLUSTER_N;
-constexpr bool CLUSTERED = PLANE_BLOCKS > 1 || REDUCE == JG_REDUCE_IN_CLUSTER;
 
 constexpr bool A_BY_TMA = ATile::ALIGN_BYTES == 16, B_BY_TMA = BTile::ALIGN_BYTES == 16;
 constexpr bool LOADS_BY_THREADS = !A_BY_TMA || !B_BY_TMA;
@@ -76,6 +75,13 @@ INLINE SharedAddress turn_barrier(int consumer) {
     return Ring::spare_barrier(consumer);
 }
 
+// For threads that have nothing to publish.
+INLINE void meet_cluster() {
+    sync_warp();
+    arrive_at_cluster_relaxed();
+    wait_for_cluster();
+}
+
 // A warp initialises barriers one at a time, whichever lanes ask, so all warps share the work.
 INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
     constexpr int WARPS = (CONSUMERS + 1) * GROUP_WARPS;
@@ -93,13 +99,10 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
         if (PING_PONG && warp < CONSUMERS) initialise_barrier(turn_barrier(warp), GROUP_WARPS);
         publish_barriers();
     }
-    if constexpr (PLANE_BLOCKS > 1) {
-        sync_warp();
-        arrive_at_cluster_relaxed();
-        wait_for_cluster();
-    } else {
+    if constexpr (PLANE_BLOCKS > 1)
+        meet_cluster();
+    else
         sync_block();
-    }
 }
 
 // Run by one thread, or by the whole warpgroup if an operand is misaligned.
@@ -157,6 +160,11 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
         }
     }
     if (arguments.dependent_launch == JG_DEPENDENT_AFTER_LOADS) let_next_kernel_start();
+
+    // An arrival from another block faults if this one has exited, so the producer stays until the last has landed.
+    if constexpr (PLANE_BLOCKS > 1)
+#pragma unroll 1
+        for (int stage = 0; stage < arguments.stages; ++stage, ring.advance()) ring.wait_until_emptied();
 }
 
 // Tells every producer that writes into this block that one warp is done with a stage.
@@ -180,6 +188,7 @@ INLINE void store_cluster_total(const Sums &sums, const jg_hopper_arguments &arg
     constexpr int BATCH = sizeof sums / 4 > 32 ? 4 : sizeof sums / 4 > 16 ? 2 : 1;
     tile.store<BATCH>(Epilogue(arguments.d), origin, TILE_N, block.k_part * THREADS + consumer * GROUP_THREADS + thread,
                       parts * THREADS, ClusterSums{block.in_plane, PLANE_BLOCKS, parts});
+    meet_cluster(); // no block exits while another still reads its sums
 }
 
 INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, int consumer) {
@@ -242,15 +251,6 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
     writer.close();
 }
 
-// No block may exit while another can still read its shared memory or arrive at its barriers.
-INLINE void leave_together() {
-    if constexpr (CLUSTERED) {
-        sync_warp();
-        arrive_at_cluster_relaxed();
-        wait_for_cluster();
-    }
-}
-
 KERNEL(jitgemm_hopper, jg_hopper_arguments, (CONSUMERS + 1) * GROUP_THREADS, BLOCKS_PER_SM) {
     const Block block(arguments);
     const int warp = shuffle_from(thread_index() / WARP_THREADS, 0); // which the compiler then knows to be uniform
@@ -258,11 +258,12 @@ KERNEL(jitgemm_hopper, jg_hopper_arguments, (CONSUMERS + 1) * GROUP_THREADS, BLO
     if (warp < GROUP_WARPS) {
         if constexpr (MOVES_REGISTERS) shrink_registers_to<PRODUCER_REGISTERS>();
         if (LOADS_BY_THREADS || (warp == 0 && elect_one())) produce(arguments, block);
-        if constexpr (REDUCE == JG_REDUCE_IN_CLUSTER) leave_together(); // the barrier of store_cluster_total
-        leave_together();
+        if constexpr (REDUCE == JG_REDUCE_IN_CLUSTER) { // the two barriers of store_cluster_total
+            meet_cluster();
+            meet_cluster();
+        }
     } else {
         if constexpr (MOVES_REGISTERS) grow_registers_to<CONSUMER_REGISTERS>();
         consume(arguments, block, warp / GROUP_WARPS - 1);
-        leave_together();
     }
 }

@@ -18,7 +18,7 @@ INLINE void wait_for_cluster() {
     asm volatile("barrier.cluster.wait.acquire.aligned;" ::: "memory");
 }
 
-// An arrival that publishes none of the thread's writes, and so need not wait for them.
+// An arrival that publishes none of the thread's writes, and so waits for none, nor for its arrivals at mbarriers.
 INLINE void arrive_at_cluster_relaxed() {
     asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
 }
