@@ -96,6 +96,20 @@ Test(memory, a_copy_lands_only_when_a_wait_covers_its_group) {
     cr_expect(seen == std::vector<u32>({0xffff, 1, 0}));
 }
 
+Test(memory, a_partial_copy_counts_with_its_whole_size_unless_it_reads_nothing) {
+    const GlobalAddress source = simulator::allocate(24);
+    const auto copy = [=](int offset, int valid_bytes) {
+        return DirectLaunch().run([=] {
+            copy_async<16>(shared_base() + 16 * thread_index(), source + offset, valid_bytes);
+            commit_copies();
+            wait_until_copies_pending<0>();
+        });
+    };
+    expect_clean(copy(0, 8));
+    expect_report(copy(16, 8), "outside every allocation");
+    expect_clean(copy(16, 0));
+}
+
 Test(threads, blocks_and_warps_run_in_varying_orders) {
     DirectLaunch launch;
     launch.blocks = 2;

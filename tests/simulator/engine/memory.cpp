@@ -130,7 +130,8 @@ void simulator::start_copy(SharedAddress target, GlobalAddress source, int bytes
     copy.bytes = bytes;
     if (valid_bytes == 0) return;
     check_global_access();
-    memcpy(copy.data, global_range(source, valid_bytes), valid_bytes);
+    // As for compute-sanitizer, a copy that reads anything counts with its whole size.
+    memcpy(copy.data, global_range(source, bytes), valid_bytes);
 }
 
 void commit_copies() {
