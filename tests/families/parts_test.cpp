@@ -85,7 +85,7 @@ static void check_walk(int mn_extent, int depth, int first_mn, int padding, int 
     const int k_tiles = divide_up(depth, TILE_K);
     jg_iterator_arguments steps = {};
     steps.span = {start + skipped * Tile::ALIGN_BYTES, start + 2 * elements.size()};
-    steps.line_bytes = 2 * ld;
+    steps.line_bytes = i64{2} * ld;
     steps.pass_bytes = THREADS / (Tile::Layout::PANEL_BYTES / 16) * steps.line_bytes;
     steps.k_tile_bytes = TILE_K * (Tile::K_MAJOR ? 2 : steps.line_bytes);
     steps.mn_extent = mn_extent;
@@ -128,7 +128,7 @@ template <int MN, bool K_MAJOR, int ALIGN_BYTES, bool ASYNC>
 static void check_walks() {
     std::minstd_rand random(MN + ALIGN_BYTES);
     for (int depth = 1; depth <= 3 * TILE_K + 1; ++depth) {
-        const int mn_extent = 1 + int(random() % (2 * MN)), first_mn = mn_extent > MN && random() % 2 ? MN : 0;
+        const int mn_extent = 1 + int(random()) % (2 * MN), first_mn = mn_extent > MN && random() % 2 ? MN : 0;
         const int padding = int(random() % 9), skipped = int(random() % 8);
         check_walk<OperandTile<MN, K_MAJOR, ALIGN_BYTES>, ASYNC>(mn_extent, depth, first_mn, padding, skipped);
     }

@@ -159,8 +159,8 @@ Test(rows, a_row_that_is_not_understood_is_a_miss_and_is_left_alone) {
         "params = '{\"mark\":1.5}'",
         "params = '{\"mark\":4294967297}'",
         "params = '{\"a_knob_with_a_much_longer_name\":1}'",
-        "params = (WITH RECURSIVE c(i) AS (SELECT 0 UNION SELECT i + 1 FROM c WHERE i < 32)"
-        " SELECT json_group_object('k' || i, i) FROM c)",
+        ("params = (WITH RECURSIVE c(i) AS (SELECT 0 UNION SELECT i + 1 FROM c WHERE i < 32)"
+         " SELECT json_group_object('k' || i, i) FROM c)"),
         "fallback_family = 'portable'",
     };
     for (int edit = 0; edit < JG_COUNT(edits); ++edit) {

@@ -28,8 +28,8 @@ void multiply_as(const Line *a, const Line *b, int columns, void *const *sums, b
     }
     for (int fragment = 0; fragment < columns / COLUMNS; ++fragment) {
         Row right[DEPTH];
-        const auto elements = bit_cast<std::array<Elements, COLUMNS>>(
-            *reinterpret_cast<const std::array<Line, COLUMNS> *>(b + fragment * COLUMNS));
+        const auto elements =
+            bit_cast<std::array<Elements, COLUMNS>>(reinterpret_cast<const std::array<Line, COLUMNS> *>(b)[fragment]);
         for (int k = 0; k < DEPTH; ++k)
             for (int column = 0; column < COLUMNS; ++column) right[k][column] = widen(elements[column][k]);
         for (int row = 0; row < ROWS; ++row) {
@@ -59,7 +59,7 @@ void move_matrices(const char *instruction, MatrixOperands mine, int count, bool
                 for (int column = 0; column < 8; ++column) {
                     const int place = transposed ? column * 8 + row : row * 8 + column;
                     u32 *word = &warp.operands_of<MatrixOperands>(place / 2).matrices[matrix];
-                    move(line + column * 2, reinterpret_cast<u8 *>(word) + place % 2 * 2);
+                    move(line + column * sizeof(u16), reinterpret_cast<u8 *>(word) + place % 2 * sizeof(u16));
                 }
             }
     });

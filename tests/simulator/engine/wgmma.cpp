@@ -22,7 +22,8 @@ std::vector<Line> read_lines(MatrixDescriptor descriptor, int first, int count) 
             for (u32 half = 0; half < 2; ++half) {
                 const u32 line = first + index;
                 const u32 offset = line / 8 * stride + line % 8 * span + half * (is_swizzled ? CHUNK_BYTES : leading);
-                memcpy(&lines[index][half * CHUNK_BYTES], published_chunk(swizzled(start + offset, span)), CHUNK_BYTES);
+                memcpy(&lines[index][size_t{half} * CHUNK_BYTES], published_chunk(swizzled(start + offset, span)),
+                       CHUNK_BYTES);
             }
         return lines;
     }
@@ -32,7 +33,8 @@ std::vector<Line> read_lines(MatrixDescriptor descriptor, int first, int count) 
             const u32 byte = (first + index) * 2;
             const u32 offset = byte / span * span_stride + byte % span + k / 8 * k_stride + k % 8 * span;
             const u8 *chunk = published_chunk(swizzled(start + offset, span));
-            for (int line = 0; line < 8; ++line) memcpy(&lines[index + line][k * 2], chunk + line * 2, 2);
+            for (int line = 0; line < 8; ++line)
+                memcpy(&lines[index + line][k * sizeof(u16)], chunk + line * sizeof(u16), sizeof(u16));
         }
     return lines;
 }
