@@ -139,7 +139,7 @@ void jg_hopper_propose(const jg_config *config, int knob, jg_proposals *proposal
     case SWIZZLE_BYTES: propose_swizzle(config, proposals); break;
     case CLUSTER_M:
     case CLUSTER_N: propose_cluster_side(config, knob, proposals); break;
-    case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config->device, proposals); break;
+    case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config, proposals); break;
     default: propose_for_block(config, knob, proposals);
     }
 }

@@ -138,7 +138,7 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
         jg_propose(proposals, (int)jg_min(5, useful));
         break;
     }
-    case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config->device, proposals); break;
+    case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config, proposals); break;
     default: propose_schedule(config, knob, proposals);
     }
 }

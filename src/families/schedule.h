@@ -37,4 +37,4 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
 void jg_propose_stream_split(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
 void jg_propose_band_tiles(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
 void jg_propose_band_direction(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
-void jg_propose_dependent_launch(const jg_device *device, jg_proposals *proposals);
+void jg_propose_dependent_launch(const jg_config *config, jg_proposals *proposals);
