@@ -153,6 +153,21 @@ Test(cluster, another_block_is_reachable_only_between_barriers) {
     expect_report(launch.run([&] { meet(), peek(); }), "has exited");
 }
 
+Test(cluster, a_block_stays_until_it_knows_that_remote_arrivals_have_landed) {
+    DirectLaunch launch;
+    launch.threads = 1;
+    launch.blocks = launch.cluster_blocks = 2;
+    const auto meet = [] { arrive_at_cluster(), wait_for_cluster(); };
+    const auto meet_relaxed = [] { arrive_at_cluster_relaxed(), wait_for_cluster(); };
+    const auto signal = [] { arrive_in_cluster(in_block(barrier(), 1 - block_index())); };
+    const auto start = [&] { initialise_barrier(barrier(), 1), meet(), signal(); };
+    expect_clean(launch.run([&] { start(), wait_for_phase(barrier(), 0); }));
+    expect_clean(launch.run([&] { start(), meet(); }));
+    expect_report(launch.run([&] { start(), meet_relaxed(); }), "another block's arrival");
+    expect_report(launch.run([&] { start(), wait_for_phase(barrier(), 0), meet(), signal(), meet_relaxed(); }),
+                  "another block's arrival");
+}
+
 Test(boxes, a_load_is_late_swizzled_and_filled_with_zeros) {
     DirectLaunch launch = launch_with_map();
     std::vector<u32> seen;

@@ -3,6 +3,8 @@
 
 #include <ptx/cluster.cuh>
 
+#include <algorithm>
+
 using namespace simulator;
 
 // What an mbarrier's place in shared memory holds, so that overwriting it shows. Its state is kept aside.
@@ -13,14 +15,32 @@ ClusterAddress in_block(SharedAddress address, int rank) {
     return rank << RANK_SHIFT | (address & OFFSET_MASK);
 }
 
+// Takes the arrivals that the running block now knows to have landed off its list.
+template <typename Predicate>
+static void confirm_arrivals(Predicate has_landed) {
+    std::vector<RemoteArrival> &arrivals = current->block->arrivals_in_flight;
+    arrivals.erase(std::remove_if(arrivals.begin(), arrivals.end(), has_landed), arrivals.end());
+}
+
+static void join_cluster_barrier(Warp &warp) {
+    if (warp.at_cluster_barrier) fail("arrive_at_cluster twice, with no wait between");
+    warp.at_cluster_barrier = true;
+    warp.cluster_generation = cluster.barrier.generation;
+    ++cluster.barrier.arrived;
+    cluster.barrier.open_if_complete();
+}
+
 void arrive_at_cluster() {
     as_warp("arrive_at_cluster", nullptr, [](Warp &warp) {
-        if (warp.at_cluster_barrier) fail("arrive_at_cluster twice, with no wait between");
-        warp.at_cluster_barrier = true;
-        warp.cluster_generation = cluster.barrier.generation;
-        ++cluster.barrier.arrived;
-        cluster.barrier.open_if_complete();
+        for (Block &block : cluster.blocks)
+            for (RemoteArrival &arrival : block.arrivals_in_flight)
+                if (arrival.sender == &warp && !arrival.released_in) arrival.released_in = cluster.barrier.generation;
+        join_cluster_barrier(warp);
     });
+}
+
+void arrive_at_cluster_relaxed() {
+    as_warp("arrive_at_cluster_relaxed", nullptr, join_cluster_barrier);
 }
 
 void wait_for_cluster() {
@@ -28,6 +48,9 @@ void wait_for_cluster() {
         if (!warp.at_cluster_barrier) fail("wait_for_cluster with no arrival before it");
         wait_while(cluster.barrier.generation, warp.cluster_generation, warp.instruction);
         warp.at_cluster_barrier = false;
+        confirm_arrivals([&](const RemoteArrival &arrival) {
+            return arrival.released_in && *arrival.released_in <= warp.cluster_generation;
+        });
     });
 }
 
@@ -41,13 +64,14 @@ bool simulator::end_phase_if_complete(MemoryBarrier &barrier) {
     if (barrier.missing_arrivals != 0 || barrier.missing_bytes != 0) return false;
     barrier.missing_arrivals = barrier.arrivals;
     barrier.parity ^= 1;
+    ++barrier.ended_phases;
     return true;
 }
 
 void initialise_barrier(SharedAddress barrier, int arrivals) {
     if (arrivals < 1 || arrivals > MAX_COUNT) fail("an mbarrier cannot count %d arrivals", arrivals);
     memcpy(shared_bytes(barrier, sizeof BARRIER_MARK), &BARRIER_MARK, sizeof BARRIER_MARK);
-    current->block->memory_barriers[barrier & OFFSET_MASK] = {arrivals, arrivals, 0, 0, {}};
+    current->block->memory_barriers[barrier & OFFSET_MASK] = {arrivals, arrivals, 0, 0, {}, 0};
 }
 
 // Those who waited run before the thread goes on, so what it released too early is overwritten in time to show.
@@ -61,6 +85,9 @@ static void arrive_at(ClusterAddress address, int bytes) {
 }
 
 void arrive_in_cluster(ClusterAddress barrier) {
+    if (Block &block = block_at(barrier); &block != current->block)
+        block.arrivals_in_flight.push_back(
+            {current->warp, barrier & OFFSET_MASK, memory_barrier_at(barrier).ended_phases, std::nullopt});
     arrive_at(barrier, 0);
 }
 
@@ -72,5 +99,9 @@ void arrive_expecting(SharedAddress barrier, int bytes) {
 void wait_for_phase(SharedAddress barrier, int parity) {
     check_own_block(barrier);
     if (parity != 0 && parity != 1) fail("%d is not a parity", parity);
-    wait_while(memory_barrier_at(barrier).parity, parity, "wait_for_phase");
+    const MemoryBarrier &state = memory_barrier_at(barrier);
+    wait_while(state.parity, parity, "wait_for_phase");
+    confirm_arrivals([&](const RemoteArrival &arrival) {
+        return arrival.barrier_offset == (barrier & OFFSET_MASK) && arrival.phase < state.ended_phases;
+    });
 }

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <deque>
 #include <map>
+#include <optional>
 #include <vector>
 
 namespace simulator {
@@ -80,9 +81,20 @@ struct MemoryBarrier {
     int arrivals, missing_arrivals, missing_bytes;
     u32 parity; // of the phase in progress
     std::vector<Box> loads;
+    u64 ended_phases;
 };
 
 struct Thread;
+struct Warp;
+
+// An arrival at another block's mbarrier. It counts at once, but may be in flight until that block has waited for the
+// end of its phase, or for a cluster barrier that released it.
+struct RemoteArrival {
+    const Warp *sender;
+    u32 barrier_offset;
+    u64 phase;
+    std::optional<u32> released_in; // a generation of the cluster's barrier
+};
 
 struct Block {
     int index, rank, live_warps;
@@ -94,6 +106,7 @@ struct Block {
     std::vector<Write> writes; // the last to each chunk
     Barrier barriers[16];
     std::map<u32, MemoryBarrier> memory_barriers;
+    std::vector<RemoteArrival> arrivals_in_flight; // to this block
     u32 spare_registers;
     int reading_box_stores;
 };

@@ -64,6 +64,9 @@ void retire_block(const Block &block) {
     if (block.reading_box_stores > 0) fail("the block exits while a box store still reads its shared memory");
     for (const auto &[offset, barrier] : block.memory_barriers)
         if (!barrier.loads.empty()) fail("the block exits while a box is on its way to it, for mbarrier %#x", offset);
+    if (!block.arrivals_in_flight.empty())
+        fail("the block exits while another block's arrival may be on its way to it, for mbarrier %#x",
+             block.arrivals_in_flight.front().barrier_offset);
 }
 
 void retire_warp(const Warp &warp) {

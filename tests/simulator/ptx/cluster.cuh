@@ -6,9 +6,7 @@ ClusterAddress in_block(SharedAddress address, int rank);
 
 void arrive_at_cluster();
 void wait_for_cluster();
-INLINE void arrive_at_cluster_relaxed() {
-    arrive_at_cluster();
-}
+void arrive_at_cluster_relaxed();
 
 void initialise_barrier(SharedAddress barrier, int arrivals);
 INLINE void publish_barriers() {}
