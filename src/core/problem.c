@@ -8,17 +8,6 @@
 
 static_assert(sizeof(jg_key) == 4 * sizeof(int64_t) + 12 * sizeof(int32_t), "keys are compared as bytes");
 
-jg_extent jg_key_extent(const jg_key *key, jg_operand operand) {
-    const int64_t rows = operand == JG_B ? key->k : key->m;
-    const int64_t columns = operand == JG_A ? key->k : key->n;
-    return key->formats[operand].order == JITGEMM_ROW_MAJOR ? (jg_extent){.inner = columns, .outer = rows}
-                                                            : (jg_extent){.inner = rows, .outer = columns};
-}
-
-bool jg_key_is_k_major(const jg_key *key, jg_operand operand) {
-    return key->formats[operand].order == (operand == JG_A ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR);
-}
-
 int64_t jg_problem_span_bytes(const jg_problem *problem, jg_operand operand) {
     const jg_key *key = &problem->key;
     const jg_storage *storage = &problem->storage[operand];

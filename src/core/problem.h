@@ -47,10 +47,17 @@ typedef struct jg_extent {
     int64_t inner, outer;
 } jg_extent;
 
-jg_extent jg_key_extent(const jg_key *key, jg_operand operand);
+static inline jg_extent jg_key_extent(const jg_key *key, jg_operand operand) {
+    const int64_t rows = operand == JG_B ? key->k : key->m;
+    const int64_t columns = operand == JG_A ? key->k : key->n;
+    return key->formats[operand].order == JITGEMM_ROW_MAJOR ? (jg_extent){.inner = columns, .outer = rows}
+                                                            : (jg_extent){.inner = rows, .outer = columns};
+}
 
 /* Whether the consecutive elements of A or B run along K. */
-bool jg_key_is_k_major(const jg_key *key, jg_operand operand);
+static inline bool jg_key_is_k_major(const jg_key *key, jg_operand operand) {
+    return key->formats[operand].order == (operand == JG_A ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR);
+}
 
 /* From the operand's first byte to just past its last. */
 int64_t jg_problem_span_bytes(const jg_problem *problem, jg_operand operand);

@@ -2,11 +2,7 @@
 
 #include <strings.h>
 
-static const struct {
-    const char *name;
-    int bits;
-    jitgemm_type sums;
-} types[] = {
+const jg_type_facts jg_types[] = {
     [JITGEMM_F16] = {"f16", 16, JITGEMM_F32},  [JITGEMM_BF16] = {"bf16", 16, JITGEMM_F32},
     [JITGEMM_F32] = {"f32", 32, JITGEMM_F32},  [JITGEMM_F64] = {"f64", 64, JITGEMM_F64},
     [JITGEMM_E4M3] = {"e4m3", 8, JITGEMM_F32}, [JITGEMM_E5M2] = {"e5m2", 8, JITGEMM_F32},
@@ -16,28 +12,15 @@ static const struct {
 };
 
 bool jg_type_is_valid(jitgemm_type type) {
-    return (int)type > 0 && (int)type < JG_COUNT(types);
+    return (int)type > 0 && (int)type < JG_COUNT(jg_types);
 }
 
 const char *jg_type_name(jitgemm_type type) {
-    return jg_type_is_valid(type) ? types[type].name : NULL;
+    return jg_type_is_valid(type) ? jg_types[type].name : NULL;
 }
 
 jitgemm_type jg_type_named(const char *name) {
-    for (int type = 1; type < JG_COUNT(types); ++type)
-        if (strcasecmp(name, types[type].name) == 0) return (jitgemm_type)type;
+    for (int type = 1; type < JG_COUNT(jg_types); ++type)
+        if (strcasecmp(name, jg_types[type].name) == 0) return (jitgemm_type)type;
     return 0;
-}
-
-int jg_type_bits(jitgemm_type type) {
-    return types[type].bits;
-}
-int jg_type_bytes(jitgemm_type type) {
-    return (types[type].bits + 7) / 8;
-}
-bool jg_type_is_integer(jitgemm_type type) {
-    return types[type].sums == JITGEMM_I32;
-}
-jitgemm_type jg_type_of_sums(jitgemm_type input) {
-    return types[input].sums;
 }

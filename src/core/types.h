@@ -12,8 +12,23 @@ const char *jg_type_name(jitgemm_type type);
 /* The type with that name in any letter case, or 0. */
 jitgemm_type jg_type_named(const char *name);
 
-/* These take valid types only. */
-int jg_type_bits(jitgemm_type type);
-int jg_type_bytes(jitgemm_type type); /* rounded up */
-bool jg_type_is_integer(jitgemm_type type);
-jitgemm_type jg_type_of_sums(jitgemm_type input);
+typedef struct jg_type_facts {
+    const char *name;
+    int bits;
+    jitgemm_type sums;
+} jg_type_facts;
+extern const jg_type_facts jg_types[];
+
+/* These take valid types only. They are inline because every call asks dozens of times. */
+static inline int jg_type_bits(jitgemm_type type) {
+    return jg_types[type].bits;
+}
+static inline int jg_type_bytes(jitgemm_type type) {
+    return (jg_types[type].bits + 7) >> 3;
+}
+static inline bool jg_type_is_integer(jitgemm_type type) {
+    return jg_types[type].sums == JITGEMM_I32;
+}
+static inline jitgemm_type jg_type_of_sums(jitgemm_type input) {
+    return jg_types[input].sums;
+}

@@ -114,8 +114,8 @@ void jg_propose_band_direction(const jg_tiling *tiling, const jg_key *key, jg_pr
     if (counts.down > 1 && counts.across > 1) jg_propose(proposals, key->m <= key->n);
 }
 
-/* Dependent launch saves a microsecond or two, but hands blocks to SMs as those come free, which can part the pairs
- * that share operands. Long calls are raced one at a time, where that would not show, and have nothing to gain. */
+/* Dependent launch saves a microsecond or two, and can cost more. Long calls are raced one at a time, where neither
+ * would show, and have nothing to gain. */
 void jg_propose_dependent_launch(const jg_config *config, jg_proposals *proposals) {
     const jg_device *device = config->device;
     const double long_call_us = 400;
