@@ -113,7 +113,7 @@ jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *sha
     };
     jg_error cause;
     if (jg_shapes_check_defaults(&defaults, &cause) != JITGEMM_OK) return INVALID("in the options, %s", cause.message);
-    if (arguments->operand_count == 0) return INVALID("no shapes: give sizes as MxNxK, a CSV file, or - for stdin");
+    if (arguments->operand_count == 0) return INVALID("no shapes: give sizes as MxNxK, a file, or - for stdin");
 
     for (int index = 0; index < arguments->operand_count; ++index) {
         const char *operand = arguments->operands[index];

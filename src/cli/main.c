@@ -14,8 +14,9 @@ static jitgemm_status print_shapes(const jg_arguments *arguments, jg_error *erro
 }
 
 #define SHAPES_HELP                                                                                                    \
-    "SHAPES are sizes, as in 4096x6144x4096, or CSV files with the columns m,n,k; - is stdin.\n"                       \
-    "The options from --layout to --bias-type apply where a file has no such cell.\n"
+    "SHAPES are sizes, as in 4096x6144x4096, or files, with - for stdin: CSV with the columns m,n,k,\n"                \
+    "PyTorch's TunableOp files, or cuBLASLt logs (CUBLASLT_LOG_LEVEL=2). The content tells which.\n"                   \
+    "The options from --layout to --bias-type apply to sizes, and where a CSV list has no such cell.\n"
 
 static const struct command {
     const char *name, *operands, *summary, *details;
@@ -40,6 +41,7 @@ static void print_usage(FILE *file) {
     fputs("\nExamples:\n"
           "  jitgemm tune 4096x6144x4096 16x6144x4096 --type f16\n"
           "  jitgemm tune shapes.csv --device h100 --db tuning.db\n"
+          "  jitgemm shapes tunableop_untuned0.csv cublaslt.log\n"
           "  jitgemm run 512x512x512 --init uniform:-2,2 --int-scale 0\n\n"
           "jitgemm COMMAND --help lists a command's options, and jitgemm --version gives the version.\n"
           "Exit status: 0 done, 1 failed, 2 bad usage or input.\n",

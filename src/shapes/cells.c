@@ -10,7 +10,7 @@
 
 static const char digits[] = "0123456789";
 
-static bool skip_prefix(const char **text, const char *prefix) {
+bool jg_cell_skip_prefix(const char **text, const char *prefix) {
     if (strncasecmp(*text, prefix, strlen(prefix)) != 0) return false;
     *text += strlen(prefix);
     return true;
@@ -29,8 +29,8 @@ bool jg_cell_is_among(const char *text, const char *words) {
 static bool skip_group_mark(const char **text, bool comma_groups) {
     static const char *const marks[] = {" ", "_", "'", "\u00a0", "\u202f"};
     for (int mark = 0; mark < JG_COUNT(marks); ++mark)
-        if (skip_prefix(text, marks[mark])) return true;
-    return comma_groups && skip_prefix(text, ",");
+        if (jg_cell_skip_prefix(text, marks[mark])) return true;
+    return comma_groups && jg_cell_skip_prefix(text, ",");
 }
 
 static void append_digits(const char **text, size_t count, int64_t *value) {
@@ -46,7 +46,7 @@ static bool read_with_exponent(const char *text, int64_t *value) {
 }
 
 bool jg_cell_whole_number(const char *text, bool comma_groups, int64_t *value) {
-    skip_prefix(&text, "+");
+    jg_cell_skip_prefix(&text, "+");
     const size_t leading = strspn(text, digits);
     if (leading == 0) return false;
     if (strpbrk(text, "eE")) return read_with_exponent(text, value);
@@ -57,7 +57,7 @@ bool jg_cell_whole_number(const char *text, bool comma_groups, int64_t *value) {
         append_digits(&group, 3, value);
 
     /* "4.000" is four in one country and four thousand in the next. */
-    if (!skip_prefix(&text, ".") && !skip_prefix(&text, ",")) return *text == '\0';
+    if (!jg_cell_skip_prefix(&text, ".") && !jg_cell_skip_prefix(&text, ",")) return *text == '\0';
     const size_t zeros = strspn(text, "0");
     return text[zeros] == '\0' && (zeros != 3 || leading > 3);
 }
@@ -79,7 +79,7 @@ jitgemm_type jg_cell_type(const char *text) {
         [JITGEMM_I32] = "int32 s32",
     };
     for (int index = 0; index < JG_COUNT(namespaces); ++index)
-        if (skip_prefix(&text, namespaces[index])) break;
+        if (jg_cell_skip_prefix(&text, namespaces[index])) break;
     for (int type = JITGEMM_F16; type < JG_COUNT(other_names); ++type)
         if (jg_cell_is_among(text, other_names[type])) return (jitgemm_type)type;
     return jg_type_named(text);

@@ -24,3 +24,6 @@ bool jg_cell_bias(const char *text, jitgemm_axis *axis);
 
 /* Whether `text` is one of `words`, which are separated by spaces. */
 bool jg_cell_is_among(const char *text, const char *words);
+
+/* Moves *text past `prefix`, if it starts with that. */
+bool jg_cell_skip_prefix(const char **text, const char *prefix);

@@ -1,4 +1,6 @@
-/* A shape list: whatever stands above its header, the header, and its rows. */
+/* A shape list: whatever stands above its header, the header, and its rows. A line above any header may instead show
+ * that the file is an importer's. */
+#include "shapes/import.h"
 #include "shapes/records.h"
 #include "shapes/row.h"
 
@@ -14,6 +16,7 @@ typedef struct reader {
     jg_records *records;
     jg_shapes *shapes;
     const jg_shape_defaults *defaults;
+    const jg_importer *importer; /* NULL for a shape list */
     char delimiter;
     bool has_warned;
     int column_count;
@@ -67,7 +70,7 @@ static jitgemm_status read_header(reader *list, jg_error *error) {
 }
 
 /* The delimiter is the one under which a line has the cells m, n and k. NumPy writes that line as a comment. */
-static jitgemm_status find_header(reader *list, jg_error *error) {
+static jitgemm_status find_format(reader *list, jg_error *error) {
     jg_records *records = list->records;
     do {
         JG_TRY(jg_records_read_line(records, error));
@@ -77,13 +80,15 @@ static jitgemm_status find_header(reader *list, jg_error *error) {
                 is_header(records))
                 return read_header(list, error);
         }
+        if (records->line[0] != '#' && (list->importer = jg_import_recognise(records->line))) return JITGEMM_OK;
     } while (records->line[0] && records->line_number <= MAX_LINES_ABOVE_HEADER);
 
     const bool is_empty = records->line_number == 1;
     records->first_line_number = 1;
     return JG_FAIL(
         error, JITGEMM_INVALID_ARGUMENT,
-        "%s: a shape list starts with a header that names the columns m,n,k, between commas, semicolons or tabs",
+        "%s: a shape list starts with a header that names the columns m,n,k, between commas, semicolons or tabs; "
+        "TunableOp files and cuBLASLt logs are read too",
         is_empty ? "empty" : "no header");
 }
 
@@ -127,7 +132,8 @@ static bool is_comment(const char *text) {
 
 static jitgemm_status read_list(reader *list, jg_error *error) {
     jg_records *records = list->records;
-    JG_TRY(find_header(list, error));
+    JG_TRY(find_format(list, error));
+    if (list->importer) return jg_import_read(list->importer, records, list->name, list->shapes, error);
     for (;;) {
         JG_TRY(jg_records_read_line(records, error));
         if (!records->line[0]) return JITGEMM_OK;

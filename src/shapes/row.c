@@ -189,6 +189,18 @@ jitgemm_status jg_shapes_check_defaults(const jg_shape_defaults *defaults, jg_er
     return read_key(&row, &(jg_key){0}, error);
 }
 
+jitgemm_status jg_row_key(const jg_row *row, jg_key *key, jg_error *error) {
+    const jg_row full = with_defaults(row, &(jg_shape_defaults){0});
+    *key = (jg_key){0};
+    return read_key(&full, key, error);
+}
+
+jitgemm_status jg_row_append_shape(jg_shapes *shapes, const jg_shape *shape, jg_error *error) {
+    JG_TRY(make_room(shapes, error));
+    shapes->items[shapes->count++] = *shape;
+    return JITGEMM_OK;
+}
+
 jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shape_defaults *defaults, jg_error *error) {
     const jg_row full = with_defaults(row, defaults ? defaults : &(jg_shape_defaults){0});
     jg_shape shape = {0};
@@ -196,8 +208,5 @@ jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shap
     if ((size_t)snprintf(shape.label, sizeof shape.label, "%s", full.cells[JG_COLUMN_LABEL]) >= sizeof shape.label)
         return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is longer than %zu bytes", shapes->label_column,
                        sizeof shape.label - 1);
-
-    JG_TRY(make_room(shapes, error));
-    shapes->items[shapes->count++] = shape;
-    return JITGEMM_OK;
+    return jg_row_append_shape(shapes, &shape, error);
 }

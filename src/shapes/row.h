@@ -37,5 +37,9 @@ typedef struct jg_row {
 /* Fails with INVALID_ARGUMENT, naming the column and its cell. `defaults` may be NULL. */
 jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shape_defaults *defaults, jg_error *error);
 
+/* The two halves of that, under the format's own defaults. */
+jitgemm_status jg_row_key(const jg_row *row, jg_key *key, jg_error *error);
+jitgemm_status jg_row_append_shape(jg_shapes *shapes, const jg_shape *shape, jg_error *error);
+
 /* The alignment class of an operand at an aligned address, with this leading dimension, or packed for 0. */
 int jg_row_align_bytes(const jg_key *key, jg_operand operand, int64_t ld);

@@ -29,7 +29,8 @@ typedef struct jg_shape_defaults {
 /* Fails with INVALID_ARGUMENT, naming the cell, if no row could use these. */
 jitgemm_status jg_shapes_check_defaults(const jg_shape_defaults *defaults, jg_error *error);
 
-/* Appends every row of a file, or of stdin for "-", in order. `defaults` may be NULL. Bad input is INVALID_ARGUMENT,
+/* Appends every row of a file, or of stdin for "-", in order; of a TunableOp file or a cuBLASLt log, every
+ * distinct call. `defaults` may be NULL, and apply only to shape lists. Bad input is INVALID_ARGUMENT,
  * with the file, the line and the cause. */
 jitgemm_status jg_shapes_read(jg_shapes *shapes, const char *path, const jg_shape_defaults *defaults, jg_error *error);
 

@@ -1,0 +1,233 @@
+/* cuBLASLt's logs. A call is a Trace line of NAME=VALUE pairs, some of whose values are further pairs in brackets.
+ * Defaults are left out. All other lines, such as the program's own output, are passed over. */
+#include "shapes/cells.h"
+#include "shapes/import.h"
+#include "shapes/row.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
+#define LIBRARY_TAG "[cublasLt]["
+#define TRACE_TAG "][Trace]["
+
+enum { MAX_PAIRS = 64 };
+
+typedef struct pairs {
+    const char *owner; /* for messages */
+    int count;
+    char *names[MAX_PAIRS], *values[MAX_PAIRS];
+} pairs;
+
+typedef struct matrix {
+    const char *type;           /* in our spelling */
+    const char *rows, *columns; /* after the transpose, if any */
+    const char *ld, *batch;
+    bool is_row_major;
+    jg_storage storage;
+} matrix;
+
+static bool is_hipblaslt(const char *line) {
+    return strstr(line, "[HIPBLASLT]") || strstr(line, "hipblaslt-bench ");
+}
+
+static bool recognises(const char *line) {
+    return strstr(line, LIBRARY_TAG) || is_hipblaslt(line);
+}
+
+static char *closing_bracket(char *text) {
+    for (int depth = 0; (text = strpbrk(text, "[]")); ++text)
+        if ((depth += *text == '[' ? 1 : -1) == 0) break;
+    return text;
+}
+
+/* Ends each name and value with a NUL, and drops the brackets around a value. */
+static jitgemm_status split_pairs(char *text, const char *owner, pairs *list, jg_error *error) {
+    list->owner = owner;
+    list->count = 0;
+    while (*(text += strspn(text, " \n"))) {
+        char *name = text;
+        text += strcspn(text, "= \n");
+        if (*text != '=') continue;
+        if (list->count == MAX_PAIRS) return INVALID("%s has more than %d fields", owner, MAX_PAIRS);
+        *text++ = '\0';
+        char *end = *text == '[' ? closing_bracket(text++) : text + strcspn(text, " \n");
+        if (!end) return INVALID("the line is cut short in %.40s", name);
+        list->names[list->count] = name;
+        list->values[list->count++] = text;
+        text = end + (*end != '\0');
+        *end = '\0';
+    }
+    return JITGEMM_OK;
+}
+
+static char *find(const pairs *list, const char *name) {
+    for (int index = 0; index < list->count; ++index)
+        if (strcmp(list->names[index], name) == 0) return list->values[index];
+    return NULL;
+}
+
+static const char *find_or(const pairs *list, const char *name, const char *standard) {
+    const char *value = find(list, name);
+    return value ? value : standard;
+}
+
+static jitgemm_status require(const pairs *list, const char *name, const char **value, jg_error *error) {
+    *value = find(list, name);
+    return *value ? JITGEMM_OK : INVALID("%s has no %s", list->owner, name);
+}
+
+static jitgemm_status open_descriptor(const pairs *line, const char *name, pairs *descriptor, jg_error *error) {
+    char *text = find(line, name);
+    return text ? split_pairs(text, name, descriptor, error) : INVALID("%s has no %s", line->owner, name);
+}
+
+static jitgemm_status read_integer(const char *name, const char *text, int base, int64_t *value, jg_error *error) {
+    char *end = NULL;
+    errno = 0;
+    *value = strtoll(text, &end, base);
+    return end != text && !*end && !errno ? JITGEMM_OK : INVALID("%s is \"%.60s\", but must be a number", name, text);
+}
+
+/* A type that we have no name for becomes an obstacle, and NULL. */
+static jitgemm_status read_type(const char *name, const char **type, jg_call *call, jg_error *error) {
+    static const char *const types[][2] = {
+        {"R_16F", "f16"},      {"R_16BF", "bf16"}, {"R_32F", "f32"}, {"R_64F", "f64"}, {"R_8F_E4M3", "e4m3"},
+        {"R_8F_E5M2", "e5m2"}, {"R_8I", "i8"},     {"R_8U", "u8"},   {"R_32I", "i32"},
+    };
+    *type = NULL;
+    for (int index = 0; index < JG_COUNT(types) && !*type; ++index)
+        if (strcmp(name, types[index][0]) == 0) *type = types[index][1];
+    if (*type) return JITGEMM_OK;
+    if (strncmp(name, "R_", 2) != 0 && strncmp(name, "C_", 2) != 0)
+        return INVALID("\"%.60s\" is not one of CUDA's types", name);
+    jg_call_obstruct(call, "the type ", name);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status read_storage(const pairs *line, const pairs *layout, const char *name, matrix *self,
+                                   jg_error *error) {
+    const char *pointer = NULL;
+    int64_t address = 0;
+    JG_TRY(require(line, name, &pointer, error));
+    JG_TRY(read_integer(name, pointer, 16, &address, error));
+    self->storage.address = (uint64_t)address;
+    JG_TRY(require(layout, "ld", &self->ld, error));
+    JG_TRY(read_integer("ld", self->ld, 10, &self->storage.ld, error));
+    self->batch = find_or(layout, "batchCount", "1");
+    const char *stride = find_or(layout, "stridedBatchOffset", "0");
+    return read_integer("stridedBatchOffset", stride, 10, &self->storage.batch_stride, error);
+}
+
+static jitgemm_status read_matrix(const pairs *line, const pairs *compute, jg_operand operand, matrix *self,
+                                  jg_call *call, jg_error *error) {
+    static const struct {
+        const char *pointer, *layout, *transpose;
+    } names[JG_OPERANDS] = {{"A", "Adesc", "transa"}, {"B", "Bdesc", "transb"}, {"D", "Ddesc", NULL}};
+    pairs layout;
+    JG_TRY(open_descriptor(line, names[operand].layout, &layout, error));
+    JG_TRY(read_storage(line, &layout, names[operand].pointer, self, error));
+    if (self->storage.batch_stride < 0) jg_call_obstruct(call, "a negative batch stride", "");
+    if (strstr(find_or(&layout, "batchMode", ""), "POINTER")) jg_call_obstruct(call, "arrays of pointers", "");
+
+    const char *type = NULL;
+    JG_TRY(require(&layout, "type", &type, error));
+    JG_TRY(read_type(type, &self->type, call, error));
+
+    const char *transpose = operand == JG_D ? "OP_N" : find_or(compute, names[operand].transpose, "OP_N");
+    const bool is_transposed = jg_cell_is_among(transpose, "OP_T OP_C");
+    if (!is_transposed && strcmp(transpose, "OP_N") != 0)
+        return INVALID("%s is \"%.60s\", but must be OP_N, OP_T or OP_C", names[operand].transpose, transpose);
+    const char *order = find_or(&layout, "order", "ORDER_COL");
+    if (!jg_cell_is_among(order, "ORDER_COL ORDER_ROW")) jg_call_obstruct(call, "the order ", order);
+    self->is_row_major = (strcmp(order, "ORDER_ROW") == 0) != is_transposed;
+    JG_TRY(require(&layout, "rows", is_transposed ? &self->columns : &self->rows, error));
+    return require(&layout, "cols", is_transposed ? &self->rows : &self->columns, error);
+}
+
+static jitgemm_status read_epilogue(const pairs *compute, jg_row *row, jg_call *call, jg_error *error) {
+    for (int index = 0; index < compute->count; ++index)
+        if (strstr(compute->names[index], "ScalePointer")) jg_call_obstruct(call, "scale factors", "");
+    if (strstr(find_or(compute, "pointerMode", ""), "VECTOR")) jg_call_obstruct(call, "scale factors", "");
+
+    const char *epilogue = find_or(compute, "epilogue", "EPILOGUE_DEFAULT");
+    if (!jg_cell_is_among(epilogue, "EPILOGUE_DEFAULT EPILOGUE_BIAS"))
+        jg_call_obstruct(call, "the epilogue ", epilogue);
+    if (strcmp(epilogue, "EPILOGUE_BIAS") != 0) return JITGEMM_OK;
+    row->cells[JG_COLUMN_BIAS] = "row";
+    if (strcmp(find_or(compute, "biasBatchStride", "0"), "0") != 0) jg_call_obstruct(call, "a batch of biases", "");
+    const char *type = find(compute, "biasDataType");
+    return type ? read_type(type, &row->cells[JG_COLUMN_BIAS_TYPE], call, error) : JITGEMM_OK;
+}
+
+/* The compute type counts only for f32 inputs, which it may round. */
+static void spell_inputs(const matrix *matrices, const pairs *compute, char *text, size_t bytes, jg_call *call) {
+    snprintf(text, bytes, "%sx%s", matrices[JG_A].type, matrices[JG_B].type);
+    if (strcmp(text, "f32xf32") != 0) return;
+    const char *compute_type = find_or(compute, "computeType", "COMPUTE_32F");
+    if (strcmp(compute_type, "COMPUTE_32F_FAST_TF32") == 0)
+        snprintf(text, bytes, "tf32");
+    else if (!jg_cell_is_among(compute_type, "COMPUTE_32F COMPUTE_32F_PEDANTIC"))
+        jg_call_obstruct(call, "the compute type ", compute_type);
+}
+
+static jitgemm_status make_key(const matrix *matrices, jg_row row, jg_key *key, jg_error *error) {
+    const matrix *a = &matrices[JG_A], *b = &matrices[JG_B], *d = &matrices[JG_D];
+    if (strcmp(a->rows, d->rows) != 0 || strcmp(b->columns, d->columns) != 0 || strcmp(a->columns, b->rows) != 0)
+        return INVALID("the sizes do not fit: %.20sx%.20s times %.20sx%.20s into %.20sx%.20s", a->rows, a->columns,
+                       b->rows, b->columns, d->rows, d->columns);
+    char layout[JG_OPERANDS + 1] = "";
+    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand) {
+        layout[operand] = matrices[operand].is_row_major ? 'r' : 'c';
+        row.cells[JG_COLUMN_LDA + operand] = matrices[operand].ld;
+    }
+    row.cells[JG_COLUMN_M] = d->rows;
+    row.cells[JG_COLUMN_N] = d->columns;
+    row.cells[JG_COLUMN_K] = a->columns;
+    row.cells[JG_COLUMN_BATCH] = d->batch;
+    row.cells[JG_COLUMN_LAYOUT] = layout;
+    row.cells[JG_COLUMN_OUT] = d->type;
+    JG_TRY(jg_row_key(&row, key, error));
+
+    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand) {
+        jg_format *format = &key->formats[operand];
+        format->align_bytes = jg_storage_align_bytes(key, operand, &matrices[operand].storage);
+        if (format->align_bytes < jg_type_bytes(format->type))
+            return INVALID("the address of %c is not a multiple of its element's size", "ABD"[operand]);
+    }
+    return JITGEMM_OK;
+}
+
+static jitgemm_status read_call(char *text, jg_call *call, jg_error *error) {
+    pairs line, compute;
+    JG_TRY(split_pairs(text, "the call", &line, error));
+    JG_TRY(open_descriptor(&line, "computeDesc", &compute, error));
+    matrix matrices[JG_OPERANDS] = {0};
+    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
+        JG_TRY(read_matrix(&line, &compute, operand, &matrices[operand], call, error));
+
+    char inputs[16];
+    jg_row row = {.cells = {[JG_COLUMN_TYPE] = inputs}};
+    JG_TRY(read_epilogue(&compute, &row, call, error));
+    if (call->obstacle[0]) return JITGEMM_OK;
+    spell_inputs(matrices, &compute, inputs, sizeof inputs, call);
+    call->has_key = true;
+    return make_key(matrices, row, &call->key, error);
+}
+
+static jitgemm_status read_line(char *line, jg_call *call, jg_error *error) {
+    char *tag = strstr(line, LIBRARY_TAG);
+    if (!tag) return is_hipblaslt(line) ? INVALID("this is a hipBLASLt log: only cuBLASLt's are read") : JITGEMM_OK;
+    char *rest = strstr(tag, TRACE_TAG);
+    if (!rest) return JITGEMM_OK;
+    rest += strlen(TRACE_TAG);
+
+    /* cublasLtMatmul, or for a call of classic cuBLAS the like of cublasLtHSHMatmul. */
+    const char *suffix = strstr(strsep(&rest, "]"), "Matmul");
+    if (!rest) return INVALID("the line is cut short in the function's name");
+    return suffix && strcmp(suffix, "Matmul") == 0 ? read_call(rest, call, error) : JITGEMM_OK;
+}
+
+const jg_importer jg_cublaslt_importer = {
+    recognises, read_line, "this cuBLASLt log has no Trace line of a matmul: record it with CUBLASLT_LOG_LEVEL=2"};

@@ -1,0 +1,161 @@
+/* TunableOp files and cuBLASLt logs. */
+#include "core/validate.h"
+#include "scratch/scratch.h"
+#include "shapes/shapes.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define TRACE "[2025-01-02 03:04:05][cublasLt][77][Trace][cublasLtMatmul] "
+#define CALL(a, b, d, compute)                                                                                         \
+    TRACE "A=0X10000 Adesc=[" a "] B=0x20000 Bdesc=[" b "] C=0X0 Cdesc=[" d "] D=0X30000 Ddesc=[" d                    \
+          "] computeDesc=[" compute "] algo=[algoId=1 tile=MATMUL_TILE_64x64] beta=? outOfPlace=0 stream=0X0\n"
+#define SQUARE(type) "type=" type " rows=8 cols=8 ld=8"
+#define HALF SQUARE("R_16F")
+#define SQUARE_CALL(type, compute) CALL(SQUARE(type), SQUARE(type), SQUARE(type), compute)
+
+static const jg_logger quiet = {JITGEMM_LOG_OFF};
+static jg_shapes shapes = {.logger = &quiet};
+static jg_error error;
+
+static void tear_down(void) {
+    jg_shapes_free(&shapes);
+    scratch_remove();
+}
+
+TestSuite(import, .init = scratch_create, .fini = tear_down);
+
+static jitgemm_status import_text(const char *text) {
+    static const jg_shape_defaults unused = {.batch = "7", .type = "i8", .out = "i32", .bias = "column"};
+    jg_shapes_free(&shapes);
+    return jg_shapes_read(&shapes, scratch_write("calls", text, strlen(text)), &unused, &error);
+}
+
+/* Each case is a file, and its one shape or "" for none. */
+static void assert_imports(const char *const (*cases)[2], int count) {
+    for (int index = 0; index < count; ++index) {
+        cr_assert_eq(import_text(cases[index][0]), JITGEMM_OK, "%s\n%s", cases[index][0], error.message);
+        cr_assert_eq(shapes.count, cases[index][1][0] != '\0', "%s", cases[index][0]);
+        const jg_key_text found = shapes.count ? jg_key_describe(&shapes.items[0].key) : (jg_key_text){""};
+        cr_assert_str_eq(found.text, cases[index][1], "%s\nwas read as %s", cases[index][0], found.text);
+    }
+}
+
+Test(import, tunableop_rows_are_blas_calls) {
+    static const char *const cases[][2] = {
+        {"Validator,PT_VERSION,2.4.0\r\nGemmTunableOp_Half_TN,tn_32_5_64,Default,inf\r\n\r\n", "32x5x64 rcc f16>f16"},
+        {"GemmTunableOp_Half_NT,nt_32_5_64", "32x5x64 crc f16>f16 align 16,2,16"},
+        {"GemmTunableOp_Half_NT,nt_32_5_64_ld_34_8_36", "32x5x64 crc f16>f16 align 4,16,8"},
+        {"GemmAndBiasTunableOp_BFloat16_NN,nn_8_16_24_ld_8_24_8,BLAS_PARAMS: { a: 1, b: 2 }\n",
+         "8x16x24 ccc bf16>bf16 bf16 row bias"},
+        {"GemmStridedBatchedTunableOp_tf32_TT,tt_8_16_24_B_3_ld_24_16_8\n", "8x16x24 rrc tf32>f32 batch 3"},
+        {"GemmStridedBatchedTunableOp_double_NN,nn_8_8_8_B_2\n", "8x8x8 ccc f64>f64 batch 2"},
+        {"GemmTunableOp_float_NN,nn_8_8_8\nValidator,A,1\nGemmTunableOp_float_NN,nn_8_8_8_ld_16_8_8\n",
+         "8x8x8 ccc f32>f32"},
+        {"GemmTunableOp_c10::complex<float>_NN,nn_8_8_8\n", ""},
+        {"ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_Half_TN,tn_16_16_16_ld_16_16_16_rw_0_bias_None\n", ""},
+    };
+    assert_imports(cases, JG_COUNT(cases));
+}
+
+Test(import, trace_lines_are_calls) {
+    static const char *const cases[][2] = {
+        {"loading\n" SQUARE_CALL("R_16F", "") "[cublasLt][77][Api][cublasLtMatmul] A=0X1\nm,n,k\n" SQUARE_CALL(
+             "R_16F", "new=[a=[1]] pointerMode=MODE_DEVICE"),
+         "8x8x8 ccc f16>f16"},
+        {"50% [cublasLt][7][Trace][cublasLtHSHMatmul] A=0X12 Adesc=[" HALF "] B=0X14 Bdesc=[" HALF
+         "] D=0X18 Ddesc=[" HALF "] computeDesc=[]",
+         "8x8x8 ccc f16>f16 align 2,4,8"},
+        {CALL("type=R_8I rows=32 cols=8 ld=32", "type=R_8I rows=32 cols=5 ld=36", "type=R_32I rows=8 cols=5 ld=8",
+              "transa=OP_T"),
+         "8x5x32 rcc i8>i32 align 16,4,16"},
+        {CALL(HALF " order=ORDER_ROW", HALF " order=ORDER_ROW", HALF " order=ORDER_ROW", "transb=OP_T"),
+         "8x8x8 rcr f16>f16"},
+        {CALL(HALF " batchCount=3", HALF " batchCount=3 stridedBatchOffset=66",
+              HALF " batchCount=3 stridedBatchOffset=64", ""),
+         "8x8x8 ccc f16>f16 batch 3 align 16,4,16"},
+        {SQUARE_CALL("R_16BF", "epilogue=EPILOGUE_BIAS biasPointer=0x2"), "8x8x8 ccc bf16>bf16 bf16 row bias"},
+        {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_BIAS biasDataType=R_32F"), "8x8x8 ccc f16>f16 f32 row bias"},
+        {SQUARE_CALL("R_32F", "computeType=COMPUTE_32F_FAST_TF32"), "8x8x8 ccc tf32>f32"},
+        {SQUARE_CALL("R_16F", "computeType=COMPUTE_32F_FAST_TF32"), "8x8x8 ccc f16>f16"},
+        {SQUARE_CALL("R_32F", "computeType=COMPUTE_32F_FAST_16BF"), ""},
+        {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_BIAS biasBatchStride=8"), ""},
+        {SQUARE_CALL("C_32F", ""), ""},
+        {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_GELU_BIAS"), ""},
+        {SQUARE_CALL("R_8F_E4M3", "aScalePointer=0x40"), ""},
+        {CALL(HALF " order=ORDER_COL32", HALF, HALF, ""), ""},
+        {CALL(HALF " stridedBatchOffset=-64", HALF, HALF, ""), ""},
+    };
+    assert_imports(cases, JG_COUNT(cases));
+}
+
+Test(import, a_linear_layer_has_the_key_of_its_row_major_call) {
+    jitgemm_problem layer = JITGEMM_PROBLEM_INIT;
+    layer.m = 5;
+    layer.n = 12;
+    layer.k = 24;
+    layer.a = (jitgemm_input){.data = (void *)0x20000, .type = JITGEMM_F16, .order = JITGEMM_ROW_MAJOR, .ld = 26};
+    layer.b = (jitgemm_input){.data = (void *)0x10000, .type = JITGEMM_F16, .order = JITGEMM_COL_MAJOR};
+    layer.d.data = (void *)0x30000;
+    layer.d.type = JITGEMM_F16;
+    layer.d.order = JITGEMM_ROW_MAJOR;
+    layer.bias = (jitgemm_vector){(void *)0x40000, JITGEMM_F16, JITGEMM_PER_COLUMN};
+    jg_problem problem;
+    cr_assert_eq(jg_validate_problem(&layer, &problem, &error), JITGEMM_OK, "%s", error.message);
+
+    const char *const files[] = {"GemmAndBiasTunableOp_Half_TN,tn_12_5_24_ld_24_26_12\n",
+                                 CALL("type=R_16F rows=24 cols=12 ld=24", "type=R_16F rows=24 cols=5 ld=26",
+                                      "type=R_16F rows=12 cols=5 ld=12", "transa=OP_T epilogue=EPILOGUE_BIAS")};
+    for (int index = 0; index < JG_COUNT(files); ++index) {
+        cr_assert_eq(import_text(files[index]), JITGEMM_OK, "%s", error.message);
+        const jg_key key = jg_key_canonical(&shapes.items[0].key);
+        cr_assert_arr_eq(&key, &problem.key, sizeof key);
+    }
+}
+
+Test(import, a_bad_call_is_refused_with_its_line_and_cause) {
+    static const char *const cases[][2] = {
+        {"Validator,PT_VERSION,2.4.0\n", ":1: this TunableOp file records no GEMM"},
+        {"Validator,A,1\nConvTunableOp_Half,1_2\n", ":2: \"ConvTunableOp_Half\" is not one of"},
+        {"GemmTunableOp_Half,taN_m8_n8_k8_bias0_dev0\n", ":1: the second field"},
+        {"GemmTunableOp_Half_TN\n", ":1: the second field"},
+        {"GemmTunableOp_Half_TN,tn_8_8_8_ld_8_8\n", ":1: the second field"},
+        {"GemmTunableOp_Half_TN,tn_8_8_8_B_2\n", ":1: the second field"},
+        {"GemmStridedBatchedTunableOp_Half_TN,tn_8_8_8\n", "tn_M_N_K_B_BATCH"},
+        {"GemmTunableOp_Half_TN,nn_8_8_8\n", "does not end in the transposes"},
+        {"GemmTunableOp_Quarter_TN,tn_8_8_8\n", "\"Quarter\" is not one of TunableOp's types"},
+        {"GemmTunableOp_Half_TN,tn_8_x_8\n", ":1: n is \"x\""},
+        {"GemmTunableOp_Half_TN,tn_8_8_8_ld_4_8_8\n", ":1: lda is \"4\""},
+        {"start\n[2025-01-02 03:04:05][HIPBLASLT][7][Trace][rocblaslt_matmul] A=0x10\n", ":2: this is a hipBLASLt log"},
+        {"[cublasLt][77][Api][cublasLtCreate] lightHandle=0X1\n", "CUBLASLT_LOG_LEVEL=2"},
+        {SQUARE_CALL("R_16F", "") TRACE "A=0X10 Adesc=[type=R_1", ":2: the line is cut short in Adesc"},
+        {TRACE "A=0X10\n", ":1: the call has no computeDesc"},
+        {CALL(HALF, "type=R_16F rows=8 ld=8", HALF, ""), ":1: Bdesc has no cols"},
+        {CALL(HALF, "type=R_16F rows=4 cols=8 ld=8", HALF, ""), "do not fit: 8x8 times 4x8 into 8x8"},
+        {CALL(HALF, HALF, "type=R_16F rows=8 cols=8 ld=4", ""), ":1: ldd is \"4\""},
+        {CALL(HALF " stridedBatchOffset=z", HALF, HALF, ""), "stridedBatchOffset is \"z\""},
+        {SQUARE_CALL("half", ""), "\"half\" is not one of CUDA's types"},
+        {SQUARE_CALL("R_16F", "transb=T"), "transb is \"T\""},
+    };
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        cr_assert_eq(import_text(cases[index][0]), JITGEMM_INVALID_ARGUMENT, "%s", cases[index][0]);
+        assert_contains(error.message, cases[index][1]);
+    }
+}
+
+Test(import, a_damaged_file_is_read_or_refused_with_a_place) {
+    static const char *const originals[] = {
+        "Validator,A,1\nGemmStridedBatchedTunableOp_Half_TN,tn_8_8_8_B_2_ld_8_8_8,Default,1\n",
+        SQUARE_CALL("R_16F", "transa=OP_T epilogue=EPILOGUE_BIAS biasDataType=R_32F"),
+    };
+    const char damage[] = "[]=_, \n-x09";
+    unsigned seed = 1;
+    for (int round = 0; round < 2000; ++round) {
+        char text[1024];
+        const int length = snprintf(text, sizeof text, "%s", originals[round % 2]);
+        for (int edit = 0; edit < 2; ++edit) text[rand_r(&seed) % length] = damage[rand_r(&seed) % sizeof damage];
+        const jitgemm_status status = import_text(text);
+        cr_assert(status == JITGEMM_OK || (status == JITGEMM_INVALID_ARGUMENT && strstr(error.message, "calls:")));
+    }
+}
