@@ -24,6 +24,11 @@ static const struct {
     [JG_OPTION_BATCH] = {"batch", "N", ALL_COMMANDS, "the number of products (1)"},
     [JG_OPTION_BIAS] = {"bias", "AXIS", ALL_COMMANDS, "none, or a value for each row or column of D (none)"},
     [JG_OPTION_BIAS_TYPE] = {"bias-type", "TYPE", ALL_COMMANDS, "of the bias (as --out)"},
+    [JG_OPTION_TOKENS] = {"tokens", "N,A-B,...", JG_TUNE | JG_SHAPES,
+                          "for a config.json: token counts; A-B is A, B and the powers of two between"},
+    [JG_OPTION_TENSOR_PARALLEL] = {"tensor-parallel", "N", JG_TUNE | JG_SHAPES,
+                                   "for a config.json: the GPUs that share each weight (1)"},
+    [JG_OPTION_TRAINING] = {"training", NULL, JG_TUNE | JG_SHAPES, "for a config.json: add the backward pass"},
     [JG_OPTION_DB] = {"db", "FILE", JG_TUNE | JG_RUN, "the database (JITGEMM_DB, else ~/.cache/jitgemm/tuning.db)"},
     [JG_OPTION_DEVICE] = {"device", "NAME", JG_TUNE,
                           "use no GPU: compile the cost model's picks for h100, h200, a100 or l40s"},
@@ -103,14 +108,18 @@ jitgemm_status jg_arguments_real(const jg_arguments *arguments, jg_option option
 jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *shapes, jg_error *error) {
     static const jg_logger logger = {JITGEMM_LOG_WARN};
     *shapes = (jg_shapes){.logger = &logger};
-    const jg_shape_defaults defaults = {
+    jg_shape_defaults defaults = {
         .batch = arguments->options[JG_OPTION_BATCH],
         .layout = arguments->options[JG_OPTION_LAYOUT],
         .type = arguments->options[JG_OPTION_TYPE],
         .out = arguments->options[JG_OPTION_OUT],
         .bias = arguments->options[JG_OPTION_BIAS],
         .bias_type = arguments->options[JG_OPTION_BIAS_TYPE],
+        .workload = {.tokens = arguments->options[JG_OPTION_TOKENS],
+                     .is_training = arguments->options[JG_OPTION_TRAINING] != NULL},
     };
+    JG_TRY(jg_arguments_integer(arguments, JG_OPTION_TENSOR_PARALLEL, 1, INT32_MAX, &defaults.workload.tensor_parallel,
+                                error));
     jg_error cause;
     if (jg_shapes_check_defaults(&defaults, &cause) != JITGEMM_OK) return INVALID("in the options, %s", cause.message);
     if (arguments->operand_count == 0) return INVALID("no shapes: give sizes as MxNxK, a file, or - for stdin");
@@ -120,6 +129,9 @@ jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *sha
         JG_TRY(jg_shapes_is_sizes(operand) ? jg_shapes_parse(shapes, operand, &defaults, error)
                                            : jg_shapes_read(shapes, operand, &defaults, error));
     }
+    for (jg_option option = JG_OPTION_TOKENS; option <= JG_OPTION_TRAINING; ++option)
+        if (arguments->options[option] && !shapes->model_count)
+            return INVALID("--%s applies to a model's config.json, and none is given", options[option].name);
     return jg_shapes_drop_repeats(shapes, error);
 }
 

@@ -15,8 +15,9 @@ static jitgemm_status print_shapes(const jg_arguments *arguments, jg_error *erro
 
 #define SHAPES_HELP                                                                                                    \
     "SHAPES are sizes, as in 4096x6144x4096, or files, with - for stdin: CSV with the columns m,n,k,\n"                \
-    "PyTorch's TunableOp files, or cuBLASLt logs (CUBLASLT_LOG_LEVEL=2). The content tells which.\n"                   \
-    "The options from --layout to --bias-type apply to sizes, and where a CSV list has no such cell.\n"
+    "PyTorch's TunableOp files, cuBLASLt logs (CUBLASLT_LOG_LEVEL=2) or a Hugging Face config.json.\n"                 \
+    "The options from --layout to --bias-type apply to sizes, and where a CSV list has no such cell.\n"                \
+    "--type also replaces the type in a config.json.\n"
 
 static const struct command {
     const char *name, *operands, *summary, *details;
@@ -41,6 +42,7 @@ static void print_usage(FILE *file) {
     fputs("\nExamples:\n"
           "  jitgemm tune 4096x6144x4096 16x6144x4096 --type f16\n"
           "  jitgemm tune shapes.csv --device h100 --db tuning.db\n"
+          "  jitgemm tune config.json --tokens 1,8,64-4096 --tensor-parallel 2\n"
           "  jitgemm shapes tunableop_untuned0.csv cublaslt.log\n"
           "  jitgemm run 512x512x512 --init uniform:-2,2 --int-scale 0\n\n"
           "jitgemm COMMAND --help lists a command's options, and jitgemm --version gives the version.\n"

@@ -1,6 +1,7 @@
 /* A shape list: whatever stands above its header, the header, and its rows. A line above any header may instead show
- * that the file is an importer's. */
+ * that the file is an importer's, or a model's config. */
 #include "shapes/import.h"
+#include "shapes/model.h"
 #include "shapes/records.h"
 #include "shapes/row.h"
 
@@ -18,7 +19,7 @@ typedef struct reader {
     const jg_shape_defaults *defaults;
     const jg_importer *importer; /* NULL for a shape list */
     char delimiter;
-    bool has_warned;
+    bool is_config, has_warned;
     int column_count;
     uint8_t columns[MAX_COLUMNS]; /* the jg_column at each place of a row */
 } reader;
@@ -69,11 +70,18 @@ static jitgemm_status read_header(reader *list, jg_error *error) {
     return JITGEMM_OK;
 }
 
+/* As JSON does, and not a title in braces or a Python dictionary that a program printed above its log. */
+static bool starts_object(const char *line) {
+    line += strspn(line, " \t");
+    return *line == '{' && strchr("\"}\n", line[1 + strspn(line + 1, " \t")]);
+}
+
 /* The delimiter is the one under which a line has the cells m, n and k. NumPy writes that line as a comment. */
 static jitgemm_status find_format(reader *list, jg_error *error) {
     jg_records *records = list->records;
     do {
         JG_TRY(jg_records_read_line(records, error));
+        if ((list->is_config = records->line_number == 1 && starts_object(records->line))) return JITGEMM_OK;
         for (const char *delimiter = ",;\t"; *delimiter; ++delimiter) {
             list->delimiter = *delimiter;
             if (jg_records_try_line(records, records->line + (records->line[0] == '#'), *delimiter) &&
@@ -88,7 +96,7 @@ static jitgemm_status find_format(reader *list, jg_error *error) {
     return JG_FAIL(
         error, JITGEMM_INVALID_ARGUMENT,
         "%s: a shape list starts with a header that names the columns m,n,k, between commas, semicolons or tabs; "
-        "TunableOp files and cuBLASLt logs are read too",
+        "TunableOp files, cuBLASLt logs and a model's config.json are read too",
         is_empty ? "empty" : "no header");
 }
 
@@ -133,6 +141,7 @@ static bool is_comment(const char *text) {
 static jitgemm_status read_list(reader *list, jg_error *error) {
     jg_records *records = list->records;
     JG_TRY(find_format(list, error));
+    if (list->is_config) return jg_huggingface_read(records, list->shapes, list->defaults, error);
     if (list->importer) return jg_import_read(list->importer, records, list->name, list->shapes, error);
     for (;;) {
         JG_TRY(jg_records_read_line(records, error));

@@ -90,5 +90,5 @@ void jg_shapes_write(const jg_shapes *shapes, FILE *file) {
 void jg_shapes_free(jg_shapes *shapes) {
     free(shapes->items);
     shapes->items = NULL;
-    shapes->count = shapes->capacity = 0;
+    shapes->count = shapes->capacity = shapes->model_count = 0;
 }

@@ -19,19 +19,28 @@ typedef struct jg_shapes {
     const char *label_column; /* a further column to read, such as "suite"; or NULL */
     jg_shape *items;
     int count, capacity;
+    int model_count; /* of the configs that were read */
 } jg_shapes;
+
+/* How a model is run, which its config does not tell. */
+typedef struct jg_workload {
+    const char *tokens;      /* counts and ranges, as in "1,8,64-4096" */
+    int64_t tensor_parallel; /* the GPUs that share each weight; 0 means 1 */
+    bool is_training;
+} jg_workload;
 
 /* The cells that stand in where a row has none. NULL means the format's own default. */
 typedef struct jg_shape_defaults {
     const char *batch, *layout, *type, *out, *bias, *bias_type;
+    jg_workload workload;
 } jg_shape_defaults;
 
 /* Fails with INVALID_ARGUMENT, naming the cell, if no row could use these. */
 jitgemm_status jg_shapes_check_defaults(const jg_shape_defaults *defaults, jg_error *error);
 
 /* Appends every row of a file, or of stdin for "-", in order; of a TunableOp file or a cuBLASLt log, every
- * distinct call. `defaults` may be NULL, and apply only to shape lists. Bad input is INVALID_ARGUMENT,
- * with the file, the line and the cause. */
+ * distinct call. A model's config takes the type and the workload from `defaults`, which may be NULL. Bad input is
+ * INVALID_ARGUMENT, with the file, the line and the cause. */
 jitgemm_status jg_shapes_read(jg_shapes *shapes, const char *path, const jg_shape_defaults *defaults, jg_error *error);
 
 /* Whether `text` is meant as sizes, well formed or not, rather than as a file's name. */

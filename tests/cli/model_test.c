@@ -1,0 +1,84 @@
+/* Shapes from a model's config.json. */
+#include "cli/shell.h"
+#include "core/base.h"
+
+#include <stdio.h>
+
+#define SIZES "\"hidden_size\": 64, \"num_attention_heads\": 8, \"intermediate_size\": 176, \"vocab_size\": 1001"
+#define MODEL(type, more) "{\n  \"model_type\": \"" type "\",\n" SIZES more "\n}\n"
+#define GROUPED ", \"num_key_value_heads\": 2"
+#define GPT2 "{\"model_type\":\"gpt2\",\"n_embd\":64,\"n_head\":8,\"n_inner\":null,\"vocab_size\":1001}"
+
+TestSuite(model, .init = shell_open, .fini = scratch_remove);
+
+static void run_on(const char *config, const char *options, int status) {
+    char line[256];
+    scratch_write_text("config.json", config);
+    snprintf(line, sizeof line, "jitgemm shapes config.json %s", options);
+    shell(status, line);
+}
+
+Test(model, each_architecture_has_its_layers) {
+    /* Outputs x inputs, with + for a bias. */
+    static const char *const cases[][3] = {
+        {MODEL("llama", GROUPED), "1", "96x64 64x64 352x64 64x176 1001x64 16x64 176x64 "},
+        {MODEL("llama", GROUPED), "4", "32x64 64x16 88x64 64x44 251x64 16x64 8x64 44x64 "},
+        {MODEL("llama", ", \"mlp_bias\": true"), "2", "96x64 64x32 176x64+ 64x88+ 64x88 501x64 32x64 88x64+ "},
+        {MODEL("mistral", ", \"head_dim\": 4"), "1", "96x64 64x32 352x64 64x176 1001x64 32x64 176x64 "},
+        {MODEL("mixtral", ", \"num_local_experts\": 6"), "1", "192x64 64x64 352x64 64x176 1001x64 6x64 176x64 "},
+        {MODEL("qwen2", GROUPED), "1", "96x64+ 64x64 352x64 64x176 1001x64 64x64+ 16x64+ 176x64 "},
+        {"{\"hidden_size\": 1, \"text_config\": " MODEL("gemma3_text", GROUPED) "}", "1",
+         "3072x64 64x2048 352x64 64x176 1001x64 2048x64 512x64 176x64 "},
+        {MODEL("phi3", ""), "1", "192x64 64x64 352x64 64x176 1001x64 "},
+        {MODEL("bert", ""), "1", "192x64+ 64x64+ 176x64+ 64x176+ 1001x64+ "},
+        {GPT2, "1", "192x64+ 64x64+ 256x64+ 64x256+ 1001x64 "},
+    };
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        char options[160];
+        snprintf(options, sizeof options,
+                 "--tokens 5 --tensor-parallel %s | awk -F, 'NR > 1 {printf \"%%sx%%s%%s \", $2, $3, /column/ ? \"+\" "
+                 ": \"\"}'",
+                 cases[index][1]);
+        run_on(cases[index][0], options, 0);
+        cr_assert_str_eq(output, cases[index][2], "%s\ngave %s", cases[index][0], output);
+    }
+}
+
+Test(model, a_range_is_its_ends_and_the_powers_of_two_between) {
+    run_on(GPT2, "--tokens 1,48-300,64-64,2-4 | cut -d, -f1 | uniq | xargs", 0);
+    cr_assert_str_eq(output, "m 1 48 64 128 256 300 2 4\n");
+}
+
+Test(model, training_adds_gradients_as_the_weights_are_stored) {
+    run_on(MODEL("phi3", ", \"torch_dtype\": \"float16\""), "--tokens 5 --training", 0);
+    assert_contains(output, "5,192,64,1,rcr,f16,f16\n5,64,192,1,rrr,f16,f16\n192,64,5,1,crr,f16,f16\n");
+    run_on(GPT2, "--tokens 5 --training --type f16", 0);
+    assert_contains(output,
+                    "5,192,64,1,rrr,f16,f16,column,f16\n5,64,192,1,rcr,f16,f16,none,\n64,192,5,1,crr,f16,f16,none,\n");
+    assert_contains(output, "5,1001,64,1,rcr,f16,f16,none,\n");
+}
+
+Test(model, a_bad_config_or_workload_is_refused_with_its_cause) {
+    static const char *const cases[][3] = {
+        {MODEL("mamba", ""), "--tokens 1", "config.json:1: the model type \"mamba\" is not one of: llama"},
+        {"{}", "--tokens 1", "no model_type"},
+        {"{\"model_type\": ", "--tokens 1", "malformed JSON"},
+        {"{\"model_type\": \"llama\"}", "--tokens 1", "hidden_size is missing"},
+        {MODEL("llama", ", \"head_dim\": 0"), "--tokens 1", "head_dim is \"0\""},
+        {MODEL("llama", ", \"mlp_bias\": \"yes\""), "--tokens 1", "mlp_bias is \"yes\""},
+        {MODEL("llama", ", \"quantization_config\": {}"), "--tokens 1", "quantized"},
+        {GPT2, "", "--tokens 1,8,64-4096"},
+        {GPT2, "--tokens 0", "--tokens is \"0\""},
+        {GPT2, "--tokens 1,", "--tokens is \"1,\""},
+        {GPT2, "--tokens 8-4", "--tokens is \"8-4\""},
+        {GPT2, "--tokens 4k", "--tokens is \"4k\""},
+        {GPT2, "--tokens 1 --tensor-parallel 3", "does not divide the 8 attention heads"},
+        {"{draft}\nm,n,k\n1,2,3\n", "--training", "--training applies to a model's config.json"},
+    };
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        run_on(cases[index][0], cases[index][1], 2);
+        assert_contains(messages, cases[index][2]);
+    }
+    shell(2, "(echo {; yes) | jitgemm shapes - --tokens 1");
+    assert_contains(messages, "longer than 1 MiB");
+}
