@@ -1,6 +1,6 @@
 #include "measure.h"
 
-#include "median.h"
+#include "core/median.h"
 #include "tune/check.h"
 #include "tune/distribution.h"
 
@@ -153,7 +153,7 @@ static jitgemm_status run_rounds(contender *const *entries, int count, int round
     for (int turn = 0; turn < rounds * count; ++turn) {
         contender *entry = entries[turn % count];
         entry->samples_us[entry->sample_count++] = times_us[1 + turn] / entry->calls;
-        entry->time_us = median(entry->samples_us, entry->sample_count);
+        entry->time_us = jg_median(entry->samples_us, entry->sample_count);
     }
     return JITGEMM_OK;
 }

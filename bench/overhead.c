@@ -1,6 +1,6 @@
 /* jitgemm-overhead: the host's time for a call that hits in memory, beside that for its plan's bare launches. */
+#include "core/median.h"
 #include "gpu/driver.h"
-#include "median.h"
 #include "runtime/runtime.h"
 
 #include <stdio.h>
@@ -127,8 +127,8 @@ static jitgemm_status compare(experiment *self, const struct scenario *scenario,
         JG_TRY(time_burst(self, call_library, &library_us[round], error));
         JG_TRY(time_burst(self, call_bare, &bare_us[round], error));
     }
-    const double library = median(library_us, ROUNDS);
-    const double bare = median(bare_us, ROUNDS);
+    const double library = jg_median(library_us, ROUNDS);
+    const double bare = jg_median(bare_us, ROUNDS);
     printf("%-12s %8d %12.2f %8.2f %9.2f\n", scenario->name, self->launch_count / 2, library, bare, library - bare);
     return JITGEMM_OK;
 }

@@ -1,7 +1,7 @@
 #include "report.h"
 
 #include "core/columns.h"
-#include "median.h"
+#include "core/median.h"
 
 #include <csv.h>
 #include <inttypes.h>
@@ -80,15 +80,15 @@ static summary summarise(const row *rows, int count, int runs, const char *suite
             logs[run] += log(entry->ratios[run]);
             first_logs[run] += log(entry->first_ratios[run]);
         }
-        const double ratio = median(ratios, runs);
+        const double ratio = jg_median(ratios, runs);
         if (total.shapes++ == 0 || ratio < total.worst_ratio) {
             total.worst = entry;
             total.worst_ratio = ratio;
         }
     }
     if (total.shapes == 0) return total;
-    total.ratio = exp(median(logs, runs) / total.shapes);
-    total.first_ratio = exp(median(first_logs, runs) / total.shapes);
+    total.ratio = exp(jg_median(logs, runs) / total.shapes);
+    total.first_ratio = exp(jg_median(first_logs, runs) / total.shapes);
     return total;
 }
 
@@ -121,7 +121,7 @@ jitgemm_status report_summary(const row *rows, int count, int runs, jg_error *er
         if (!rows[index].skipped) first_calls_ms[measured++] = rows[index].first_call_ms;
     printf("\n%d shapes measured in %d run(s), %d skipped.\n", measured, runs, count - measured);
     if (measured > 0) {
-        const double median_ms = median(first_calls_ms, measured);
+        const double median_ms = jg_median(first_calls_ms, measured);
         printf("First calls: median %.1f ms, slowest %.1f ms.\n", median_ms, first_calls_ms[measured - 1]);
     }
     free(first_calls_ms);

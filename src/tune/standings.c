@@ -1,8 +1,9 @@
 #include "tune/standings.h"
 
+#include "core/median.h"
+
 #include <stddef.h>
 #include <stdint.h>
-#include <stdlib.h>
 
 enum { SWEEPS = 24 };
 
@@ -17,16 +18,6 @@ void jg_standings_order(int count, int rounds, int *order) {
             round[other] = place;
         }
     }
-}
-
-static int by_value(const void *left, const void *right) {
-    const double first = *(const double *)left, second = *(const double *)right;
-    return (first > second) - (first < second);
-}
-
-static double median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, by_value);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
 /* Starts from each contender's median. A neighbour's turn, against that neighbour's time, then tells how the clock
@@ -44,10 +35,10 @@ void jg_standings_judge(int count, int rounds, const int *order, const double *t
                     if (other >= 0 && other < turns)
                         values[found++] = turns_us[turn] * times_us[order[other]] / turns_us[other];
             }
-            times_us[contender] = median(values, found);
+            times_us[contender] = jg_median(values, found);
         }
     }
     for (int turn = 0; turn < turns; ++turn) values[turn] = turns_us[turn] / times_us[order[turn]];
-    const double typical = median(values, turns);
+    const double typical = jg_median(values, turns);
     for (int contender = 0; contender < count; ++contender) times_us[contender] *= typical;
 }
