@@ -67,7 +67,9 @@ typedef enum jitgemm_order {
 typedef enum jitgemm_math {
     JITGEMM_MATH_DEFAULT = 0, /* inputs at full precision, sums in f32, f64 or i32, one rounding */
     JITGEMM_MATH_TF32 = 1,    /* f32 inputs rounded to tf32 */
-    JITGEMM_MATH_SPLIT = 2    /* f32 accuracy from several tensor-core products */
+    JITGEMM_MATH_SPLIT = 2,   /* f32 accuracy from several tensor-core products */
+    JITGEMM_MATH_FAST = 3,    /* fp8 sums stay in the tensor cores, which keep only about 14 bits of them */
+    JITGEMM_MATH_XOR = 4      /* 1-bit inputs: count the places that differ, not those where both are 1 */
 } jitgemm_math;
 
 typedef enum jitgemm_axis {
@@ -78,7 +80,8 @@ typedef enum jitgemm_axis {
 /* As an input's batch_stride: every batch entry reads the same matrix. */
 #define JITGEMM_BROADCAST INT64_MIN
 
-/* Matrices are in device memory, aligned to their element. Strides count elements, and 0 means packed. */
+/* Matrices are in device memory, aligned to their element. Strides count elements, and 0 means packed. Elements of 4
+ * bits or 1 bit fill each byte from its lowest bit up, and their strides must end on a byte. */
 typedef struct jitgemm_input {
     const void *data;
     jitgemm_type type;
@@ -110,10 +113,10 @@ typedef struct jitgemm_problem {
     uint32_t struct_size; /* set by JITGEMM_PROBLEM_INIT */
     jitgemm_math math;
     int64_t m, n, k, batch;
-    double alpha, beta; /* applied in the type of the sums; whole numbers where that is i32 */
+    double alpha, beta; /* applied in f32, or in D's type where that is f64 or i32 (then whole numbers) */
     jitgemm_input a, b;
     jitgemm_output d;
-    jitgemm_vector bias; /* of D's type or the sums'; all zero for none */
+    jitgemm_vector bias; /* of D's type, or the one that alpha is applied in; all zero for none */
 
     /* Device memory that the call may overwrite until its work on the stream is done. With NULL the library uses its
      * own. Too little gives a slower kernel, never an error. */

@@ -3,8 +3,11 @@
 #include <stdio.h>
 
 const char *jg_math_type_name(jitgemm_math math) {
-    static const char *const names[] = {[JITGEMM_MATH_TF32] = "tf32", [JITGEMM_MATH_SPLIT] = "f32split"};
-    return names[math];
+    return math == JITGEMM_MATH_TF32 ? "tf32" : math == JITGEMM_MATH_SPLIT ? "f32split" : NULL;
+}
+
+const char *jg_math_suffix(jitgemm_math math) {
+    return math == JITGEMM_MATH_FAST ? "fast" : math == JITGEMM_MATH_XOR ? "xor" : "";
 }
 
 const char *jg_bias_axis_name(jitgemm_axis axis) {
@@ -23,11 +26,10 @@ jg_key_columns jg_key_spell(const jg_key *key) {
 
     const jitgemm_type a = key->formats[JG_A].type;
     const jitgemm_type b = key->formats[JG_B].type;
-    if (key->math != JITGEMM_MATH_DEFAULT)
+    if (jg_math_type_name(key->math))
         snprintf(columns.type, sizeof columns.type, "%s", jg_math_type_name(key->math));
-    else if (a == b)
-        snprintf(columns.type, sizeof columns.type, "%s", jg_type_name(a));
     else
-        snprintf(columns.type, sizeof columns.type, "%sx%s", jg_type_name(a), jg_type_name(b));
+        snprintf(columns.type, sizeof columns.type, "%s%s%s%s", jg_type_name(a), a == b ? "" : "x",
+                 a == b ? "" : jg_type_name(b), jg_math_suffix(key->math));
     return columns;
 }

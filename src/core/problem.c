@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static_assert(sizeof(jg_key) == 4 * sizeof(int64_t) + 12 * sizeof(int32_t), "keys are compared as bytes");
+static_assert(sizeof(jg_key) == 5 * sizeof(int64_t) + 12 * sizeof(int32_t), "keys are compared as bytes");
 
 int64_t jg_problem_span_bytes(const jg_problem *problem, jg_operand operand) {
     const jg_key *key = &problem->key;
@@ -138,7 +138,8 @@ jg_key_text jg_key_describe(const jg_key *key) {
         snprintf(alignments, sizeof alignments, " align %d,%d,%d", a, b, d);
 
     jg_key_text described;
-    snprintf(described.text, sizeof described.text, "%" PRId64 "x%" PRId64 "x%" PRId64 " %s %s>%s%s%s%s", key->m,
-             key->n, key->k, columns.layout, columns.type, columns.out, batch, bias, alignments);
+    snprintf(described.text, sizeof described.text, "%" PRId64 "x%" PRId64 "x%" PRId64 " %s %s>%s%s%s%s%s", key->m,
+             key->n, key->k, columns.layout, columns.type, columns.out, batch, bias, alignments,
+             key->reproducible ? " reproducible" : "");
     return described;
 }

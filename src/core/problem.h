@@ -21,6 +21,7 @@ typedef struct jg_key {
     jitgemm_math math;
     jitgemm_type bias_type; /* both 0 without a bias */
     jitgemm_axis bias_axis;
+    int64_t reproducible; /* 1 if every legal candidate must give the same bits, else 0 */
 } jg_key;
 
 /* Where an operand is. Strides count elements and are explicit: a batch_stride of 0 repeats one matrix. */
