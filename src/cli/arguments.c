@@ -24,6 +24,7 @@ static const struct {
     [JG_OPTION_BATCH] = {"batch", "N", ALL_COMMANDS, "the number of products (1)"},
     [JG_OPTION_BIAS] = {"bias", "AXIS", ALL_COMMANDS, "none, or a value for each row or column of D (none)"},
     [JG_OPTION_BIAS_TYPE] = {"bias-type", "TYPE", ALL_COMMANDS, "of the bias (as --out)"},
+    [JG_OPTION_REPRODUCIBLE] = {"reproducible", NULL, ALL_COMMANDS, "only kernels that all give the same bits"},
     [JG_OPTION_TOKENS] = {"tokens", "N,A-B,...", JG_TUNE | JG_SHAPES,
                           "for a config.json: token counts; A-B is A, B and the powers of two between"},
     [JG_OPTION_TENSOR_PARALLEL] = {"tensor-parallel", "N", JG_TUNE | JG_SHAPES,
@@ -115,6 +116,7 @@ jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *sha
         .out = arguments->options[JG_OPTION_OUT],
         .bias = arguments->options[JG_OPTION_BIAS],
         .bias_type = arguments->options[JG_OPTION_BIAS_TYPE],
+        .is_reproducible = arguments->options[JG_OPTION_REPRODUCIBLE] != NULL,
         .workload = {.tokens = arguments->options[JG_OPTION_TOKENS],
                      .is_training = arguments->options[JG_OPTION_TRAINING] != NULL},
     };

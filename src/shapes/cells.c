@@ -85,18 +85,27 @@ jitgemm_type jg_cell_type(const char *text) {
     return jg_type_named(text);
 }
 
+static bool cut_suffix(char *text, const char *suffix) {
+    const size_t length = strlen(text), suffix_length = strlen(suffix);
+    if (!suffix_length || length < suffix_length || strcasecmp(text + length - suffix_length, suffix) != 0)
+        return false;
+    text[length - suffix_length] = '\0';
+    return true;
+}
+
 bool jg_cell_inputs(const char *text, jg_key *key) {
-    for (key->math = JITGEMM_MATH_SPLIT; key->math != JITGEMM_MATH_DEFAULT; --key->math) {
-        if (strcasecmp(text, jg_math_type_name(key->math)) != 0) continue;
+    char names[64];
+    if ((size_t)snprintf(names, sizeof names, "%s", text) >= sizeof names) return false;
+    for (key->math = JITGEMM_MATH_XOR; key->math != JITGEMM_MATH_DEFAULT; --key->math) {
+        if (cut_suffix(names, jg_math_suffix(key->math))) break;
+        if (!jg_math_type_name(key->math) || strcasecmp(text, jg_math_type_name(key->math)) != 0) continue;
         key->formats[JG_A].type = key->formats[JG_B].type = JITGEMM_F32;
         return true;
     }
 
-    const char *cross = strpbrk(text, "xX");
-    char first[32] = "";
-    if (cross) snprintf(first, sizeof first, "%.*s", (int)(cross - text), text);
-    key->formats[JG_A].type = jg_cell_type(cross ? first : text);
-    key->formats[JG_B].type = jg_cell_type(cross ? cross + 1 : text);
+    char *second = names;
+    key->formats[JG_A].type = jg_cell_type(strsep(&second, "xX"));
+    key->formats[JG_B].type = second ? jg_cell_type(second) : key->formats[JG_A].type;
     return key->formats[JG_A].type && key->formats[JG_B].type;
 }
 
@@ -113,6 +122,11 @@ bool jg_cell_layout(const char *text, jg_key *key) {
         key->formats[operand].order = is_row_major ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR;
     }
     return true;
+}
+
+bool jg_cell_switch(const char *text, bool *is_on) {
+    *is_on = jg_cell_is_among(text, "1 true yes");
+    return *is_on || jg_cell_is_among(text, "0 false no");
 }
 
 bool jg_cell_bias(const char *text, jitgemm_axis *axis) {

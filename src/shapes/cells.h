@@ -10,7 +10,8 @@ bool jg_cell_whole_number(const char *text, bool comma_groups, int64_t *value);
 /* Our names and those of the frameworks, such as "half" and "torch.bfloat16". 0 if there is no such type. */
 jitgemm_type jg_cell_type(const char *text);
 
-/* Sets the types of A and B and the math, from a type, a pair such as "u8xi8", "tf32" or "f32split". */
+/* Sets the types of A and B and the math, from a type, a pair such as "u8xi8", either with a suffix as in "e4m3fast"
+ * and "b1xor", "tf32" or "f32split". */
 bool jg_cell_inputs(const char *text, jg_key *key);
 
 /* Sets the three orders, from "rcr" and the like, or from BLAS's "TN" and the like. */
@@ -18,6 +19,9 @@ bool jg_cell_layout(const char *text, jg_key *key);
 
 /* The order that an operand has under a BLAS transpose flag. 0 if it is none. */
 jitgemm_order jg_cell_transpose(const char *text);
+
+/* 1 or 0, true or false, yes or no. */
+bool jg_cell_switch(const char *text, bool *is_on);
 
 /* The axis is 0 for no bias. */
 bool jg_cell_bias(const char *text, jitgemm_axis *axis);

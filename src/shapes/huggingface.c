@@ -116,7 +116,7 @@ jitgemm_status jg_huggingface_read(jg_records *records, jg_shapes *shapes, const
                                    jg_error *error) {
     jg_json json;
     jitgemm_status status = jg_json_open(&json, records, error);
-    if (status == JITGEMM_OK) status = read_config(&json, shapes, defaults ? defaults : &(jg_shape_defaults){0}, error);
+    if (status == JITGEMM_OK) status = read_config(&json, shapes, defaults, error);
     jg_json_close(&json);
     return status;
 }

@@ -138,11 +138,21 @@ static bool is_comment(const char *text) {
     return text[0] == '#';
 }
 
+/* Neither a config nor a record of calls tells whether the program asks for reproducible results. */
+static jitgemm_status read_foreign(reader *list, jg_error *error) {
+    jg_shapes *shapes = list->shapes;
+    const int first = shapes->count;
+    JG_TRY(list->is_config ? jg_huggingface_read(list->records, shapes, list->defaults, error)
+                           : jg_import_read(list->importer, list->records, list->name, shapes, error));
+    for (int index = first; index < shapes->count; ++index)
+        shapes->items[index].key.reproducible = list->defaults->is_reproducible;
+    return JITGEMM_OK;
+}
+
 static jitgemm_status read_list(reader *list, jg_error *error) {
     jg_records *records = list->records;
     JG_TRY(find_format(list, error));
-    if (list->is_config) return jg_huggingface_read(records, list->shapes, list->defaults, error);
-    if (list->importer) return jg_import_read(list->importer, records, list->name, list->shapes, error);
+    if (list->is_config || list->importer) return read_foreign(list, error);
     for (;;) {
         JG_TRY(jg_records_read_line(records, error));
         if (!records->line[0]) return JITGEMM_OK;
@@ -158,8 +168,10 @@ jitgemm_status jg_shapes_read(jg_shapes *shapes, const char *path, const jg_shap
     FILE *file = is_stdin ? stdin : fopen(path, "rbe");
     if (!file) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "cannot open %s: %s", path, strerror(errno));
 
-    reader list = {
-        .name = is_stdin ? "stdin" : path, .records = jg_records_open(file), .shapes = shapes, .defaults = defaults};
+    reader list = {.name = is_stdin ? "stdin" : path,
+                   .records = jg_records_open(file),
+                   .shapes = shapes,
+                   .defaults = defaults ? defaults : &(jg_shape_defaults){0}};
     jg_error cause;
     const jitgemm_status status = list.records ? read_list(&list, &cause) : JG_FAIL_HOST_MEMORY(&cause);
     if (status != JITGEMM_OK)

@@ -27,6 +27,7 @@ static const struct {
     [JG_COLUMN_ALIGN_D] = {"align_d", "align_c"},
     [JG_COLUMN_BIAS] = {"bias", ""},
     [JG_COLUMN_BIAS_TYPE] = {"bias_type", "bias_dtype"},
+    [JG_COLUMN_REPRODUCIBLE] = {"reproducible", ""},
 };
 
 jg_column jg_column_named(const char *name) {
@@ -95,7 +96,8 @@ static jitgemm_status read_type(const jg_row *row, jg_column column, jitgemm_typ
 
 static jitgemm_status read_types(const jg_row *row, jg_key *key, jg_error *error) {
     if (!jg_cell_inputs(row->cells[JG_COLUMN_TYPE], key))
-        return refuse(row, JG_COLUMN_TYPE, "tf32, f32split, " TYPE_NAMES, error);
+        return refuse(row, JG_COLUMN_TYPE, TYPE_NAMES "; a pair such as u8xi8; or tf32, f32split, e4m3fast or b1xor",
+                      error);
     JG_TRY(read_type(row, JG_COLUMN_OUT, default_output(key->formats[JG_A].type), &key->formats[JG_D].type, error));
     if (!jg_cell_bias(row->cells[JG_COLUMN_BIAS], &key->bias_axis))
         return refuse(row, JG_COLUMN_BIAS, "none, row or column", error);
@@ -103,9 +105,13 @@ static jitgemm_status read_types(const jg_row *row, jg_key *key, jg_error *error
     return read_type(row, JG_COLUMN_BIAS_TYPE, key->formats[JG_D].type, &key->bias_type, error);
 }
 
+static int elements_a_byte(const jg_key *key, jg_operand operand) {
+    return (int)jg_divide_up(8, jg_type_bits(key->formats[operand].type));
+}
+
 int jg_row_align_bytes(const jg_key *key, jg_operand operand, int64_t ld) {
     const jg_extent extent = jg_key_extent(key, operand);
-    jg_storage storage = {.ld = ld ? ld : extent.inner};
+    jg_storage storage = {.ld = ld ? ld : jg_round_up(extent.inner, elements_a_byte(key, operand))};
     storage.batch_stride = storage.ld * extent.outer;
     return jg_storage_align_bytes(key, operand, &storage);
 }
@@ -130,6 +136,10 @@ static jitgemm_status read_alignment(const jg_row *row, jg_operand operand, jg_k
     JG_TRY(read_number(row, ld_column, &ld, error));
     if (ld && ld < inner) {
         snprintf(wanted, sizeof wanted, "at least %" PRId64 " in this layout", inner);
+        return refuse(row, ld_column, wanted, error);
+    }
+    if (ld % elements_a_byte(key, operand)) {
+        snprintf(wanted, sizeof wanted, "a multiple of %d, to end on a byte", elements_a_byte(key, operand));
         return refuse(row, ld_column, wanted, error);
     }
     JG_TRY(check_span(key, operand, jg_max(ld, inner), error));
@@ -157,6 +167,7 @@ static jg_row with_defaults(const jg_row *given, const jg_shape_defaults *defaul
     fill_cell(&row, JG_COLUMN_OUT, defaults->out, NULL);
     fill_cell(&row, JG_COLUMN_BIAS, defaults->bias, "none");
     fill_cell(&row, JG_COLUMN_BIAS_TYPE, defaults->bias_type, NULL);
+    fill_cell(&row, JG_COLUMN_REPRODUCIBLE, defaults->is_reproducible ? "1" : NULL, "0");
     fill_cell(&row, JG_COLUMN_LABEL, NULL, "");
     if (!row.cells[JG_COLUMN_TRANSA] && !row.cells[JG_COLUMN_TRANSB])
         fill_cell(&row, JG_COLUMN_LAYOUT, defaults->layout, "rcr");
@@ -180,6 +191,10 @@ static jitgemm_status read_key(const jg_row *row, jg_key *key, jg_error *error) 
     JG_TRY(read_orders(row, key, error));
     JG_TRY(read_types(row, key, error));
     for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand) JG_TRY(read_alignment(row, operand, key, error));
+    bool is_reproducible;
+    if (!jg_cell_switch(row->cells[JG_COLUMN_REPRODUCIBLE], &is_reproducible))
+        return refuse(row, JG_COLUMN_REPRODUCIBLE, "0 or 1", error);
+    key->reproducible = is_reproducible;
     return JITGEMM_OK;
 }
 

@@ -22,6 +22,7 @@ typedef enum jg_column {
     JG_COLUMN_ALIGN_D,
     JG_COLUMN_BIAS,
     JG_COLUMN_BIAS_TYPE,
+    JG_COLUMN_REPRODUCIBLE,
     JG_COLUMN_LABEL, /* whichever the list's label_column names */
     JG_COLUMNS,
 } jg_column;
@@ -41,5 +42,6 @@ jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shap
 jitgemm_status jg_row_key(const jg_row *row, jg_key *key, jg_error *error);
 jitgemm_status jg_row_append_shape(jg_shapes *shapes, const jg_shape *shape, jg_error *error);
 
-/* The alignment class of an operand at an aligned address, with this leading dimension, or packed for 0. */
+/* The alignment class of an operand at an aligned address, with this leading dimension, or for 0 with the shortest
+ * lines that end on a byte. */
 int jg_row_align_bytes(const jg_key *key, jg_operand operand, int64_t ld);

@@ -66,15 +66,17 @@ jitgemm_status jg_shapes_drop_repeats(jg_shapes *shapes, jg_error *error) {
 void jg_shapes_write(const jg_shapes *shapes, FILE *file) {
     bool needs_alignments = false;
     bool needs_bias = false;
+    bool needs_reproducible = false;
     for (int index = 0; index < shapes->count; ++index) {
         const jg_key *key = &shapes->items[index].key;
         for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
             needs_alignments |= key->formats[operand].align_bytes != jg_row_align_bytes(key, operand, 0);
         needs_bias |= key->bias_axis != 0;
+        needs_reproducible |= key->reproducible != 0;
     }
 
-    fprintf(file, "m,n,k,batch,layout,type,out%s%s\n", needs_alignments ? ",align_a,align_b,align_d" : "",
-            needs_bias ? ",bias,bias_type" : "");
+    fprintf(file, "m,n,k,batch,layout,type,out%s%s%s\n", needs_alignments ? ",align_a,align_b,align_d" : "",
+            needs_bias ? ",bias,bias_type" : "", needs_reproducible ? ",reproducible" : "");
     for (int index = 0; index < shapes->count; ++index) {
         const jg_key *key = &shapes->items[index].key;
         const jg_key_columns columns = jg_key_spell(key);
@@ -83,6 +85,7 @@ void jg_shapes_write(const jg_shapes *shapes, FILE *file) {
         for (int operand = 0; needs_alignments && operand < JG_OPERANDS; ++operand)
             fprintf(file, ",%d", key->formats[operand].align_bytes);
         if (needs_bias) fprintf(file, ",%s,%s", columns.bias, columns.bias_type ? columns.bias_type : "");
+        if (needs_reproducible) fprintf(file, ",%" PRId64, key->reproducible);
         fputc('\n', file);
     }
 }

@@ -32,6 +32,7 @@ typedef struct jg_workload {
 /* The cells that stand in where a row has none. NULL means the format's own default. */
 typedef struct jg_shape_defaults {
     const char *batch, *layout, *type, *out, *bias, *bias_type;
+    bool is_reproducible; /* also for recorded calls and models */
     jg_workload workload;
 } jg_shape_defaults;
 
@@ -52,8 +53,7 @@ jitgemm_status jg_shapes_parse(jg_shapes *shapes, const char *text, const jg_sha
 /* Keeps only the first of the shapes that are equal or each other's transposed twins. */
 jitgemm_status jg_shapes_drop_repeats(jg_shapes *shapes, jg_error *error);
 
-/* Writes a list that reads back as the same keys. It has columns for alignments and a bias only if a shape needs them.
- */
+/* Writes a list that reads back as the same keys. It has the columns after `out` only if a shape needs them. */
 void jg_shapes_write(const jg_shapes *shapes, FILE *file);
 
 void jg_shapes_free(jg_shapes *shapes);

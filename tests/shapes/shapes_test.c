@@ -1,3 +1,4 @@
+#include "core/columns.h"
 #include "scratch/scratch.h"
 #include "shapes/shapes.h"
 
@@ -67,6 +68,14 @@ Test(shapes, the_output_type_follows_the_inputs) {
                            "8,8,8,1,rcr,f64,f64\n8,8,8,1,rcr,b1,i32\n");
 }
 
+Test(shapes, math_modes_are_suffixes_and_reproducibility_is_a_column) {
+    defaults.is_reproducible = true;
+    assert_reads_as("m,n,k,type,Reproducible\n8,8,8,E4M3Fast,no\n8,8,8,e4m3xe5m2fast,TRUE\n8,8,8,b1xor\n",
+                    HEADER ",reproducible\n8,8,8,1,rcr,e4m3fast,bf16,0\n8,8,8,1,rcr,e4m3xe5m2fast,bf16,1\n"
+                           "8,8,8,1,rcr,b1xor,i32,1\n");
+    assert_reads_as("GemmTunableOp_Half_TN,tn_8_8_8\n", HEADER ",reproducible\n8,8,8,1,rcc,f16,f16,1\n");
+}
+
 Test(shapes, blas_transposes_are_layouts) {
     const char *clean = HEADER "\n8,8,8,1,ccc,bf16,bf16\n8,8,8,1,rcc,bf16,bf16\n8,8,8,1,crc,bf16,bf16\n"
                                "8,8,8,1,rrc,bf16,bf16\n";
@@ -124,6 +133,9 @@ Test(shapes, a_bad_list_is_refused_with_its_line_and_cause) {
         {"m,n,k,out\n1,2,3,tf32\n", ":2: out is \"tf32\""},
         {"m,n,k,bias\n1,2,3,yes\n", ":2: bias is \"yes\""},
         {"m,n,k,lda\n1,2,3,2\n", ":2: lda is \"2\", but must be at least 3"},
+        {"m,n,k,type,lda\n1,2,3,i4,3\n", ":2: lda is \"3\", but must be a multiple of 2"},
+        {"m,n,k,type\n1,2,3,xor\n", ":2: type is \"xor\""},
+        {"m,n,k,reproducible\n1,2,3,2\n", ":2: reproducible is \"2\""},
         {"m,n,k,align_b\n1,2,3,6\n", ":2: align_b is \"6\""},
         {"m,n,k,align_d\n1,2,3,1\n", ":2: align_d is \"1\""},
         {"m,n,k,note\n1,2,3,\"open\n4,5,6,\n", ":2: a quote is never closed"},
@@ -190,9 +202,10 @@ Test(shapes, sizes_are_told_from_file_names) {
 
 static jg_key random_key(unsigned *seed) {
     jg_key key = {.m = rand_r(seed) % 40, .n = rand_r(seed) % 40, .k = rand_r(seed) % 40, .batch = rand_r(seed) % 3};
-    key.math = rand_r(seed) % 4 ? JITGEMM_MATH_DEFAULT : JITGEMM_MATH_TF32 + rand_r(seed) % 2;
+    key.math = rand_r(seed) % 4 ? JITGEMM_MATH_DEFAULT : JITGEMM_MATH_TF32 + rand_r(seed) % 4;
+    key.reproducible = rand_r(seed) % 2;
     for (int operand = 0; operand < JG_OPERANDS; ++operand) {
-        const jitgemm_type type = key.math ? JITGEMM_F32 : 1 + rand_r(seed) % JITGEMM_I32;
+        const jitgemm_type type = jg_math_type_name(key.math) ? JITGEMM_F32 : 1 + rand_r(seed) % JITGEMM_I32;
         key.formats[operand] =
             (jg_format){type, 1 + rand_r(seed) % 2, (int32_t)jg_max(jg_type_bytes(type), 1 << rand_r(seed) % 5)};
     }
