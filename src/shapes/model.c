@@ -7,7 +7,7 @@
 
 #define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
 
-enum { MAX_LAYERS = 16, MAX_TOKENS = 1 << 24 };
+enum { MAX_LAYERS = 24, MAX_TOKENS = 1 << 24 };
 
 typedef struct layer {
     int64_t outputs, inputs;
@@ -38,27 +38,39 @@ static jitgemm_status check_split(const char *what, int64_t count, int64_t gpus,
     return INVALID("--tensor-parallel %" PRId64 " does not divide the %" PRId64 " %s", gpus, count, what);
 }
 
+static jitgemm_status add_mlp(network *self, int64_t width, int64_t gpus, jg_error *error) {
+    if (!width) return JITGEMM_OK;
+    JG_TRY(check_split("intermediate features", width, gpus, error));
+    const jg_model *model = self->model;
+    if (!(model->traits & JG_MODEL_UNGATED)) add_layer(self, 2 * width / gpus, model->hidden, JG_MODEL_MLP_BIAS);
+    if (model->traits & JG_MODEL_UNGATED || !(model->traits & JG_MODEL_ALWAYS_FUSED))
+        add_layer(self, width / gpus, model->hidden, JG_MODEL_MLP_BIAS);
+    add_summed_layer(self, width / gpus, JG_MODEL_MLP_BIAS);
+    return JITGEMM_OK;
+}
+
 static jitgemm_status list_layers(network *self, jg_error *error) {
     const jg_model *model = self->model;
     const int64_t gpus = jg_max(self->workload->tensor_parallel, 1);
     JG_TRY(check_split("attention heads", model->heads, gpus, error));
-    JG_TRY(check_split("intermediate features", model->intermediate, gpus, error));
     if (gpus % model->key_value_heads != 0) /* else each is copied to several GPUs */
         JG_TRY(check_split("key-value heads", model->key_value_heads, gpus, error));
 
     const int64_t queries = model->heads / gpus * model->head_width;
     const int64_t keys = jg_max(model->key_value_heads / gpus, 1) * model->head_width;
-    const int64_t intermediate = model->intermediate / gpus;
     add_layer(self, queries + 2 * keys, model->hidden, JG_MODEL_QKV_BIAS);
+    if (!(model->traits & JG_MODEL_ALWAYS_FUSED)) {
+        add_layer(self, queries, model->hidden, JG_MODEL_QKV_BIAS);
+        add_layer(self, keys, model->hidden, JG_MODEL_QKV_BIAS);
+    }
     add_summed_layer(self, queries, JG_MODEL_ATTENTION_OUT_BIAS);
-    add_layer(self, intermediate * (model->traits & JG_MODEL_UNGATED ? 1 : 2), model->hidden, JG_MODEL_MLP_BIAS);
-    add_summed_layer(self, intermediate, JG_MODEL_MLP_BIAS);
+
+    JG_TRY(add_mlp(self, model->intermediate, gpus, error));
+    if (model->experts) add_layer(self, model->experts, model->hidden, 0); /* the router */
+    JG_TRY(add_mlp(self, model->expert_intermediate, gpus, error));
+    if (model->shared_expert_intermediate) add_layer(self, 1, model->hidden, 0); /* its gate */
+    JG_TRY(add_mlp(self, model->shared_expert_intermediate, gpus, error));
     add_layer(self, jg_divide_up(model->vocabulary, gpus), model->hidden, JG_MODEL_HEAD_BIAS);
-    if (model->experts) add_layer(self, model->experts, model->hidden, 0);
-    if (model->traits & JG_MODEL_ALWAYS_FUSED) return JITGEMM_OK;
-    add_layer(self, queries, model->hidden, JG_MODEL_QKV_BIAS);
-    add_layer(self, keys, model->hidden, JG_MODEL_QKV_BIAS);
-    add_layer(self, intermediate, model->hidden, JG_MODEL_MLP_BIAS);
     return JITGEMM_OK;
 }
 

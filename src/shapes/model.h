@@ -16,8 +16,11 @@ enum {
 
 typedef struct jg_model {
     int traits;
-    int64_t hidden, intermediate, vocabulary, heads, key_value_heads, head_width;
+    int64_t hidden, vocabulary, heads, key_value_heads, head_width;
     int64_t experts; /* 0 for a dense model */
+
+    /* The widths of the kinds of MLP; 0 for one that the model lacks. */
+    int64_t intermediate, expert_intermediate, shared_expert_intermediate;
     const char *type;
 } jg_model;
 

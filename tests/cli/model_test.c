@@ -7,6 +7,7 @@
 #define SIZES "\"hidden_size\": 64, \"num_attention_heads\": 8, \"intermediate_size\": 176, \"vocab_size\": 1001"
 #define MODEL(type, more) "{\n  \"model_type\": \"" type "\",\n" SIZES more "\n}\n"
 #define GROUPED ", \"num_key_value_heads\": 2"
+#define EXPERTS ", \"num_experts\": 6, \"moe_intermediate_size\": 24"
 #define GPT2 "{\"model_type\":\"gpt2\",\"n_embd\":64,\"n_head\":8,\"n_inner\":null,\"vocab_size\":1001}"
 
 TestSuite(model, .init = shell_open, .fini = scratch_remove);
@@ -21,14 +22,26 @@ static void run_on(const char *config, const char *options, int status) {
 Test(model, each_architecture_has_its_layers) {
     /* Outputs x inputs, with + for a bias. */
     static const char *const cases[][3] = {
-        {MODEL("llama", GROUPED), "1", "96x64 64x64 352x64 64x176 1001x64 16x64 176x64 "},
-        {MODEL("llama", GROUPED), "4", "32x64 64x16 88x64 64x44 251x64 16x64 8x64 44x64 "},
-        {MODEL("llama", ", \"mlp_bias\": true"), "2", "96x64 64x32 176x64+ 64x88+ 64x88 501x64 32x64 88x64+ "},
-        {MODEL("mistral", ", \"head_dim\": 4"), "1", "96x64 64x32 352x64 64x176 1001x64 32x64 176x64 "},
-        {MODEL("mixtral", ", \"num_local_experts\": 6"), "1", "192x64 64x64 352x64 64x176 1001x64 6x64 176x64 "},
-        {MODEL("qwen2", GROUPED), "1", "96x64+ 64x64 352x64 64x176 1001x64 64x64+ 16x64+ 176x64 "},
-        {"{\"hidden_size\": 1, \"text_config\": " MODEL("gemma3_text", GROUPED) "}", "1",
-         "3072x64 64x2048 352x64 64x176 1001x64 2048x64 512x64 176x64 "},
+        {MODEL("llama", GROUPED), "1", "96x64 64x64 16x64 352x64 176x64 64x176 1001x64 "},
+        {MODEL("llama", GROUPED), "4", "32x64 16x64 8x64 64x16 88x64 44x64 64x44 251x64 "},
+        {MODEL("llama", ", \"mlp_bias\": true"), "2", "96x64 32x64 64x32 176x64+ 88x64+ 64x88+ 64x88 501x64 "},
+        {MODEL("mistral", ", \"head_dim\": 4"), "1", "96x64 32x64 64x32 352x64 176x64 64x176 1001x64 "},
+        {MODEL("mixtral", ", \"num_local_experts\": 6"), "1", "192x64 64x64 352x64 176x64 64x176 6x64 1001x64 "},
+        {MODEL("qwen2", GROUPED), "1", "96x64+ 64x64+ 16x64+ 64x64 352x64 176x64 64x176 1001x64 "},
+        {MODEL("qwen2_moe", EXPERTS ", \"shared_expert_intermediate_size\": 40"), "1",
+         "192x64+ 64x64+ 64x64 6x64 48x64 24x64 64x24 1x64 80x64 40x64 64x40 1001x64 "},
+        {MODEL("qwen3", GROUPED), "1", "1536x64 1024x64 256x64 64x1024 352x64 176x64 64x176 1001x64 "},
+        {MODEL("qwen3_moe", EXPERTS ", \"mlp_only_layers\": []"), "2",
+         "96x64 32x64 64x32 6x64 24x64 12x64 64x12 501x64 "},
+        {MODEL("qwen3_moe", EXPERTS ", \"mlp_only_layers\": [0]"), "1",
+         "192x64 64x64 352x64 176x64 64x176 6x64 48x64 24x64 64x24 1001x64 "},
+        {MODEL("gemma", ", \"num_key_value_heads\": 1"), "2",
+         "1536x64 1024x64 256x64 64x1024 176x64 88x64 64x88 501x64 "},
+        {MODEL("gemma2", GROUPED ", \"head_dim\": 16, \"attention_bias\": true"), "1",
+         "192x64+ 128x64+ 32x64+ 64x128+ 352x64 176x64 64x176 1001x64 "},
+        {"{\"hidden_size\": 1, \"text_config\": {\"model_type\": \"gemma3_text\", \"hidden_size\": 64}}", "1",
+         "4096x64 2048x64 1024x64 64x2048 18432x64 9216x64 64x9216 262208x64 "},
+        {MODEL("phi", ", \"num_key_value_heads\": null"), "1", "192x64+ 64x64+ 176x64+ 64x176+ 1001x64+ "},
         {MODEL("phi3", ""), "1", "192x64 64x64 352x64 64x176 1001x64 "},
         {MODEL("bert", ""), "1", "192x64+ 64x64+ 176x64+ 64x176+ 1001x64+ "},
         {GPT2, "1", "192x64+ 64x64+ 256x64+ 64x256+ 1001x64 "},
