@@ -1,13 +1,17 @@
 // Fills a matrix from a distribution.
-#include <parts/arithmetic.cuh>
 #include <parts/probe.cuh>
+
+// Box and Muller's transform in f32, with noise in the bits that f64 adds.
+INLINE double standard_gaussian(u64 bits) {
+    const float first = ((bits >> 41) + 0.5f) * 0x1p-23f, second = (bits & 0xffffff) * 0x1p-24f;
+    const float square = -2 * rough_log(first);
+    const double coarse = square_root(square > 0 ? square : 0) * rough_cos(6.2831853f * (second - 0.5f));
+    return bit_cast<double>(bit_cast<u64>(coarse) | scramble(bits) >> 35);
+}
 
 INLINE double random_value(const jg_fill_arguments &fill, u64 index) {
     const u64 bits = scramble(scramble(fill.seed) + index * 0x9e3779b97f4a7c15);
-    const float first = ((bits >> 41) + 0.5f) * 0x1p-23f, second = (bits & 0xffffff) * 0x1p-24f;
-    const float standard = fill.kind == JG_FILL_UNIFORM ? first
-                                                        : square_root(-2 * smaller(rough_log(first), 0.0f)) *
-                                                              rough_cos(6.2831853f * (second - 0.5f));
+    const double standard = fill.kind == JG_FILL_UNIFORM ? (bits >> 11) * 0x1p-53 : standard_gaussian(bits);
     const double value = fill.offset + fill.scale * standard;
     return fill.steps_per_unit ? round_to_whole(value * fill.steps_per_unit) / fill.steps_per_unit : value;
 }
@@ -18,14 +22,37 @@ INLINE double value_at(const jg_fill_arguments &fill, i64 batch, i64 row, i64 co
     return random_value(fill, (batch * fill.matrix.rows + row) * fill.matrix.columns + column);
 }
 
+INLINE void store_word(GlobalAddress address, int bytes, u64 word) {
+    const u32 low = word;
+    if (bytes == 1) store_global(address, Bytes<1>{{low}});
+    if (bytes == 2) store_global(address, Bytes<2>{{low}});
+    if (bytes == 4) store_global(address, Bytes<4>{{low}});
+    if (bytes == 8) store_global(address, bit_cast<Bytes<8>>(word));
+}
+
+// A thread writes a word at a time: an element, or a byte of smaller ones. A line's last byte keeps its spare bits.
 KERNEL(jitgemm_fill, jg_fill_arguments, JG_PROBE_THREADS, 1) {
     const jg_probe_matrix &matrix = arguments.matrix;
+    const int bits = matrix.format.bits, word_bytes = (bits + 7) >> 3,
+              word_elements = bits == 1   ? 8
+                              : bits == 4 ? 2
+                                          : 1;
     const i64 lines = matrix.is_row_major ? matrix.rows : matrix.columns;
     const i64 length = matrix.is_row_major ? matrix.columns : matrix.rows;
-    for_each_index(matrix.batch * lines * length, length, [&](i64 any_line, i64 element) {
+    const i64 line_words = bits < 8 ? (length * bits + 7) >> 3 : length;
+    for_each_index(matrix.batch * lines * line_words, line_words, [&](i64 any_line, i64 place) {
         const i64 batch = any_line < lines ? 0 : any_line / lines, line = any_line - batch * lines;
-        const i64 row = matrix.is_row_major ? line : element, column = matrix.is_row_major ? element : line;
-        store_bits(matrix.type, address_of(matrix, batch, row, column),
-                   bits_of(matrix.type, value_at(arguments, batch, row, column)));
+        const i64 line_start =
+            matrix.is_row_major ? index_of(matrix, batch, line, 0) : index_of(matrix, batch, 0, line);
+        const GlobalAddress address = matrix.address + (line_start * bits >> 3) + place * word_bytes;
+        const int count = length - place * word_elements < word_elements ? length & (word_elements - 1) : word_elements;
+        u64 word = count < word_elements ? load_global<1>(address).words[0] & ~mask_of(count * bits) : 0;
+#pragma unroll 1
+        for (int lane = 0; lane < count; ++lane) {
+            const i64 element = place * word_elements + lane;
+            const i64 row = matrix.is_row_major ? line : element, column = matrix.is_row_major ? element : line;
+            word |= bits_of(matrix.format, value_at(arguments, batch, row, column)) << lane * bits;
+        }
+        store_word(address, word_bytes, word);
     });
 }

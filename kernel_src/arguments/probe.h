@@ -5,12 +5,23 @@
 /* A block takes runs of JG_PROBE_RUN consecutive elements. */
 enum { JG_PROBE_THREADS = 256, JG_PROBE_RUN = 8192 };
 
+/* How the bits of an element stand for a number. */
+typedef struct jg_probe_format {
+    int bits;               /* 0 for a matrix that is absent */
+    int fraction_bits;      /* 0 for integers */
+    double lowest, highest; /* its finite values */
+
+    /* Floats alone. */
+    double exponent_scale, inverse_exponent_scale; /* a value over that of an f64 with the same fields */
+    unsigned long long infinity;                   /* the bits that follow those of `highest` */
+} jg_probe_format;
+
 /* Strides count elements. */
 typedef struct jg_probe_matrix {
     unsigned long long address;
     long long rows, columns, batch;
     long long row_stride, column_stride, batch_stride;
-    int type; /* a jitgemm_type; 0 for a matrix that is absent */
+    jg_probe_format format;
     int is_row_major;
 } jg_probe_matrix;
 
@@ -27,12 +38,13 @@ typedef struct jg_fill_arguments {
 
 enum { JG_CHECK_EXPECT, JG_CHECK_COMPARE };
 
-/* What D is filled with before a check: a NaN that no instruction makes, or an integer near the limit. */
-#define JG_POISON_BYTE(is_integer) ((is_integer) ? 0x80 : 0xff)
+/* What D is filled with before a check: a NaN that no instruction makes, or an integer just short of the limit, which
+ * saturation does not give. */
+#define JG_POISON_BYTE(is_integer) ((is_integer) ? 0x81 : 0xff)
 
 typedef struct jg_sample {
     double expected;
-    double magnitude; /* the same sum over absolute values */
+    double magnitude; /* the sum of the absolute values of its addends, and of the sums over 32 equal parts of K */
 } jg_sample;
 
 /* Each field is 0, or one more than some place where that was found. */
@@ -50,5 +62,6 @@ typedef struct jg_check_arguments {
     unsigned long long samples, findings;
     long long guard_elements, span_elements;
     int sample_count;
+    int counts_differences, rounds_to_tf32;
     int step;
 } jg_check_arguments;

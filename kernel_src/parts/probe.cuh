@@ -3,48 +3,57 @@
 #pragma once
 
 #include <arguments/probe.h>
-#include <parts/types.cuh>
+#include <ptx/memory.cuh>
+#include <ptx/numbers.cuh>
 
-INLINE int bytes_of(int type) {
-    return type == I8 ? 1 : type == F16 || type == BF16 ? 2 : 4;
+constexpr int F64_FRACTION_BITS = 52;
+constexpr u64 F64_SIGN = 1ull << 63, F64_EXPONENT = 0x7ffull << F64_FRACTION_BITS;
+
+INLINE bool is_integer(const jg_probe_format &format) {
+    return format.fraction_bits == 0;
 }
 
-INLINE GlobalAddress address_of(const jg_probe_matrix &matrix, i64 batch, i64 row, i64 column) {
-    const i64 index = batch * matrix.batch_stride + row * matrix.row_stride + column * matrix.column_stride;
-    return matrix.address + index * bytes_of(matrix.type);
+INLINE u64 mask_of(int bits) {
+    return ~0ull >> (64 - bits);
 }
 
-INLINE u32 load_bits(int type, GlobalAddress address) {
-    const int bytes = bytes_of(type);
-    return bytes == 1   ? load_global<1>(address).words[0]
-           : bytes == 2 ? load_global<2>(address).words[0]
-                        : load_global<4>(address).words[0];
+INLINE i64 index_of(const jg_probe_matrix &matrix, i64 batch, i64 row, i64 column) {
+    return batch * matrix.batch_stride + row * matrix.row_stride + column * matrix.column_stride;
 }
 
-INLINE void store_bits(int type, GlobalAddress address, u32 bits) {
-    const int bytes = bytes_of(type);
-    if (bytes == 1) store_global(address, Bytes<1>{{bits}});
-    if (bytes == 2) store_global(address, Bytes<2>{{bits}});
-    if (bytes == 4) store_global(address, Bytes<4>{{bits}});
+INLINE u64 load_bits(const jg_probe_matrix &matrix, i64 index) {
+    const int bits = matrix.format.bits;
+    const GlobalAddress address = matrix.address + (index * bits >> 3);
+    if (bits == 64) return bit_cast<u64>(load_global<8>(address));
+    if (bits == 32) return load_global<4>(address).words[0];
+    if (bits == 16) return load_global<2>(address).words[0];
+    return load_global<1>(address).words[0] >> (index * bits & 7) & mask_of(bits);
 }
 
-INLINE double value_of(int type, u32 bits) {
-    switch (type) {
-    case F16: return Type<F16>::widen(bits);
-    case BF16: return Type<BF16>::widen(bits);
-    case F32: return Type<F32>::widen(bits);
-    case I8: return Type<I8>::widen(bits);
-    default: return Type<I32>::widen(bits);
+// Clears the lowest bits, rounding to the nearest and ties to even.
+INLINE u64 round_off(u64 bits, int dropped_bits) {
+    const u64 unit = 1ull << dropped_bits;
+    return (bits + (unit - 1 + (bits >> dropped_bits & 1)) / 2 * (dropped_bits > 0)) & -unit;
+}
+
+INLINE double value_of(const jg_probe_format &format, u64 bits) {
+    const u64 sign = bits << (64 - format.bits) & F64_SIGN;
+    if (is_integer(format)) return static_cast<int>(sign && format.lowest < 0 ? bits | ~mask_of(format.bits) : bits);
+    const u64 magnitude = bits & mask_of(format.bits - 1);
+    const u64 fields = magnitude << (F64_FRACTION_BITS - format.fraction_bits);
+    return bit_cast<double>(sign | fields | (magnitude < format.infinity ? 0 : F64_EXPONENT)) * format.exponent_scale;
+}
+
+// Rounds to the nearest, and ties to even. Integers saturate.
+INLINE u64 bits_of(const jg_probe_format &format, double value) {
+    if (is_integer(format)) {
+        const double clamped = value < format.lowest ? format.lowest : value < format.highest ? value : format.highest;
+        return static_cast<int>(round_to_whole(clamped)) & mask_of(format.bits);
     }
-}
-
-// Rounds to nearest; integers saturate.
-INLINE u32 bits_of(int type, double value) {
-    if (type == F16) return round_to_f16_pair(static_cast<float>(value), 0);
-    if (type == BF16) return round_to_bf16_pair(static_cast<float>(value), 0);
-    if (type == F32) return bit_cast<u32>(static_cast<float>(value));
-    const double limit = type == I8 ? 128.0 : 2147483648.0, whole = round_to_whole(value);
-    return static_cast<int>(whole < -limit ? -limit : whole < limit ? whole : limit - 1);
+    const u64 fields = bit_cast<u64>(value * format.inverse_exponent_scale);
+    const int dropped_bits = F64_FRACTION_BITS - format.fraction_bits;
+    const u64 magnitude = round_off(fields & ~F64_SIGN, dropped_bits) >> dropped_bits;
+    return (fields & F64_SIGN) >> (64 - format.bits) | (magnitude < format.infinity ? magnitude : format.infinity);
 }
 
 // The SplitMix64 finaliser.

@@ -1,12 +1,12 @@
 /* jitgemm run */
 #include "cli/commands.h"
 #include "cli/values.h"
+#include "core/median.h"
 #include "core/validate.h"
 #include "runtime/runtime.h"
 #include "tune/check.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { PLACE_BYTES = 1024, MAX_SETS = 256, ENOUGH_CALLS = 16, ROUNDS = 5 };
 
@@ -194,10 +194,6 @@ static jitgemm_status queue_round(void *closure, const jg_stream *stream, jg_err
     return JITGEMM_OK;
 }
 
-static int by_time(const void *left, const void *right) {
-    return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
-}
-
 static jitgemm_status measure(run *self, jg_error *error) {
     jg_recording *rounds[1 + ROUNDS]; /* the first only warms up */
     double times_us[1 + ROUNDS];
@@ -207,10 +203,10 @@ static jitgemm_status measure(run *self, jg_error *error) {
     jg_recording_destroy(rounds[0]);
     JG_TRY(status);
 
-    qsort(times_us + 1, ROUNDS, sizeof *times_us, by_time);
-    const double time_us = times_us[1 + ROUNDS / 2] / calls_a_round(self);
-    printf("time        %.2f us, %.1f TFLOP/s\n", time_us,
-           time_us > 0 ? jg_key_operations(&self->problem.key) / time_us * 1e-6 : 0);
+    const double time_us = jg_median(times_us + 1, ROUNDS) / calls_a_round(self);
+    printf("time        %.2f us, %.1f %s\n", time_us,
+           time_us > 0 ? jg_key_operations(&self->problem.key) / time_us * 1e-6 : 0,
+           jg_type_is_integer(self->problem.key.formats[JG_A].type) ? "TOP/s" : "TFLOP/s");
     return JITGEMM_OK;
 }
 

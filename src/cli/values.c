@@ -7,7 +7,7 @@
 #include <strings.h>
 
 enum { MAX_PARAMETERS = 3, MAX_INT_SCALE = 24, GAUSSIAN_REACH = 9 /* standard deviations */ };
-#define F16_MAX 65504.0
+enum { TF32_DIGITS = 11, FP8_SUM_DIGITS = 13, FP8_PROMOTION_DEPTH = 128 };
 
 static jitgemm_status refuse(const char *text, const char *cause, jg_error *error) {
     return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--init is \"%s\", but %s", text, cause);
@@ -78,7 +78,7 @@ static double largest_value(const jg_distribution *values, int64_t rows, int64_t
 }
 
 static jitgemm_status check_range(const char *operand, jitgemm_type type, double largest, jg_error *error) {
-    if (!type || jg_type_is_integer(type) || largest <= (type == JITGEMM_F16 ? F16_MAX : FLT_MAX)) return JITGEMM_OK;
+    if (!type || jg_type_is_integer(type) || largest <= jg_distribution_highest_value(type)) return JITGEMM_OK;
     return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--init gives %s values up to %g, which %s cannot hold", operand,
                    largest, jg_type_name(type));
 }
@@ -110,9 +110,9 @@ static double unit_of_values(const jg_distribution *values) {
     return values->int_scale == JG_FULL_MANTISSA ? 0 : ldexp(1, -values->int_scale);
 }
 
-/* The most that a value can become when it is rounded to its unit, and then to a type as coarse as bf16. */
+/* The most that a value can become when it is rounded to its unit, and then to a type as coarse as e5m2. */
 static double rounded_up(double value, double unit) {
-    return ceil(value / unit) * unit * (1 + 0x1p-8);
+    return ceil(value / unit) * unit * (1 + 0x1p-3);
 }
 
 bool jg_values_are_exact(const jg_distribution *values, const jg_problem *problem) {
@@ -125,10 +125,17 @@ bool jg_values_are_exact(const jg_distribution *values, const jg_problem *proble
     const double largest_b = rounded_up(largest_value(values, key->k, key->n), unit);
     const double largest_addend = rounded_up(largest_value(values, key->m, key->n), unit);
     const double products = values->kind == JG_IDENTITY ? 1 : (double)key->k;
+    if (key->math == JITGEMM_MATH_SPLIT && fmin(largest_a, largest_b) > ldexp(unit, TF32_DIGITS)) return false;
+    if (jg_type_bits(key->formats[JG_A].type) == 8) {
+        const double short_products = key->math == JITGEMM_MATH_FAST ? products : fmin(products, FP8_PROMOTION_DEPTH);
+        if (short_products * largest_a * largest_b > ldexp(unit * unit, FP8_SUM_DIGITS)) return false;
+    }
+
     const double addends = fabs(problem->beta) + (key->bias_type ? 1 : 0);
     const double largest_sum = fabs(problem->alpha) * products * largest_a * largest_b + addends * largest_addend;
 
     const double unit_of_addends = unit * fmin(unit_of(problem->beta), key->bias_type ? 1 : INFINITY);
     const double unit_of_sum = fmin(unit_of(problem->alpha) * unit * unit, unit_of_addends);
-    return unit_of_sum >= FLT_MIN && largest_sum <= ldexp(unit_of_sum, FLT_MANT_DIG);
+    const int digits = key->formats[JG_D].type == JITGEMM_F64 ? DBL_MANT_DIG : FLT_MANT_DIG;
+    return unit_of_sum >= FLT_MIN && largest_sum <= ldexp(unit_of_sum, digits);
 }

@@ -13,7 +13,8 @@ typedef struct jg_check {
     const jg_stream *stream;
     jg_problem problem; /* D's batch entries do not interleave */
     uint64_t state;
-    bool exact; /* the result must be the reference rounded once; else within the bound for f32 sums */
+    bool exact;   /* the sums are, so the result must be the reference rounded once; else it must be within the bound */
+    bool foreign; /* another library's result: tf32 inputs may be rounded in any way, and fp8 sums seldom promoted */
 } jg_check;
 
 typedef struct jg_verdict {

@@ -5,12 +5,30 @@
 #include <math.h>
 
 jg_distribution jg_distribution_for_timing(jitgemm_type type, uint64_t seed) {
-    const double stddev = jg_type_is_integer(type) ? 40 : 1;
-    return (jg_distribution){.kind = JG_GAUSSIAN, .int_scale = JG_FULL_MANTISSA, .seed = seed, .stddev = stddev};
+    jg_distribution values = {.kind = JG_GAUSSIAN, .int_scale = JG_FULL_MANTISSA, .seed = seed, .stddev = 1};
+    if (jg_type_is_integer(type)) {
+        const jg_probe_format format = jg_probe_format_of(type == JITGEMM_I32 ? JITGEMM_I8 : type);
+        values.mean = format.lowest < 0 ? 0 : format.highest / 2;
+        values.stddev = (format.highest - format.lowest + 1) / 6.4;
+    }
+    return values;
+}
+
+double jg_distribution_fitting_alpha(const jg_key *key) {
+    if (!jg_type_is_integer(key->formats[JG_A].type) || key->formats[JG_D].type == JITGEMM_I32) return 1;
+    const jg_distribution a = jg_distribution_for_timing(key->formats[JG_A].type, 0);
+    const jg_distribution b = jg_distribution_for_timing(key->formats[JG_B].type, 0);
+    const double k = (double)key->k, spread = sqrt(k) * hypot(a.mean, a.stddev) * hypot(b.mean, b.stddev);
+    const double largest_sum = fmin(k * a.mean * b.mean + 4 * spread, INT32_MAX);
+    return ldexp(64, -ilogb(1 + largest_sum));
 }
 
 jg_distribution jg_distribution_exact(uint64_t seed) {
     return (jg_distribution){.kind = JG_UNIFORM, .int_scale = 0, .seed = seed, .min = -2, .max = 2};
+}
+
+double jg_distribution_highest_value(jitgemm_type type) {
+    return jg_probe_format_of(type).highest;
 }
 
 jg_recipe jg_fill_recipe(void) {

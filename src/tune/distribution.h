@@ -18,16 +18,23 @@ typedef struct jg_distribution {
     double start, row_delta, column_delta; /* sequential */
 } jg_distribution;
 
-/* What speed is measured on: standard Gaussian values, widened for integers. */
+/* What speed is measured on: standard Gaussian values, which for integers are spread over the type's range. */
 jg_distribution jg_distribution_for_timing(jitgemm_type type, uint64_t seed);
+
+/* A power of two that brings integer sums of those values into the range of i8, where alpha may be a fraction; else 1.
+ * A result that saturates or overflows would hide any error. */
+double jg_distribution_fitting_alpha(const jg_key *key);
 
 /* Whole numbers in -2..2, whose products sum exactly in any order. */
 jg_distribution jg_distribution_exact(uint64_t seed);
 
+/* The largest finite value of a type, beyond which a fill overflows or saturates. */
+double jg_distribution_highest_value(jitgemm_type type);
+
 /* The kernel that the functions below fetch. */
 jg_recipe jg_fill_recipe(void);
 
-/* Writes the operand's elements and nothing between them. */
+/* Writes the operand's elements and nothing between them, not even the spare bits of a line's last byte. */
 jitgemm_status jg_fill_operand(jg_kernels *kernels, const jg_stream *stream, const jg_problem *problem,
                                jg_operand operand, const jg_distribution *distribution, jg_error *error);
 

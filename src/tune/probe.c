@@ -1,6 +1,37 @@
 #include "tune/probe.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
+
+static jg_probe_format integer_format(int bits, bool is_signed) {
+    const double lowest = is_signed ? -ldexp(1, bits - 1) : 0;
+    return (jg_probe_format){.bits = bits, .lowest = lowest, .highest = lowest + ldexp(1, bits) - 1};
+}
+
+/* Without an infinity, only the last bit pattern is not a number. */
+static jg_probe_format float_format(int bits, int fraction_bits, bool has_infinity) {
+    const int bias = (1 << (bits - fraction_bits - 2)) - 1, f64_bias = DBL_MAX_EXP - 1;
+    const double highest =
+        has_infinity ? ldexp(2 - ldexp(1, -fraction_bits), bias) : ldexp(2 - ldexp(2, -fraction_bits), bias + 1);
+    return (jg_probe_format){
+        .bits = bits,
+        .fraction_bits = fraction_bits,
+        .lowest = -highest,
+        .highest = highest,
+        .exponent_scale = ldexp(1, f64_bias - bias),
+        .inverse_exponent_scale = ldexp(1, bias - f64_bias),
+        .infinity = (1ULL << (bits - 1)) - (has_infinity ? 1ULL << fraction_bits : 1),
+    };
+}
+
+jg_probe_format jg_probe_format_of(jitgemm_type type) {
+    static const int fraction_bits[] = {[JITGEMM_F16] = 10, [JITGEMM_BF16] = 7, [JITGEMM_F32] = 23,
+                                        [JITGEMM_F64] = 52, [JITGEMM_E4M3] = 3, [JITGEMM_E5M2] = 2};
+    if (!type) return (jg_probe_format){0};
+    if (!jg_type_is_integer(type)) return float_format(jg_type_bits(type), fraction_bits[type], type != JITGEMM_E4M3);
+    return integer_format(jg_type_bits(type), type == JITGEMM_I4 || type == JITGEMM_I8 || type == JITGEMM_I32);
+}
 
 jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand) {
     const jg_key *key = &problem->key;
@@ -14,7 +45,7 @@ jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand) 
         .row_stride = row_major ? storage->ld : 1,
         .column_stride = row_major ? 1 : storage->ld,
         .batch_stride = storage->batch_stride,
-        .type = (int)key->formats[operand].type,
+        .format = jg_probe_format_of(key->formats[operand].type),
         .is_row_major = row_major,
     };
 }
@@ -29,7 +60,7 @@ jg_probe_matrix jg_probe_bias(const jg_problem *problem) {
         .batch = 1,
         .row_stride = per_row,
         .column_stride = !per_row,
-        .type = (int)key->bias_type,
+        .format = jg_probe_format_of(key->bias_type),
         .is_row_major = !per_row,
     };
 }

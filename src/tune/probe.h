@@ -6,6 +6,9 @@
 
 #include <arguments/probe.h>
 
+/* All zero for type 0. */
+jg_probe_format jg_probe_format_of(jitgemm_type type);
+
 jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand);
 
 /* The bias as a matrix like D, whose rows or columns repeat. */

@@ -27,8 +27,8 @@ static int64_t lay_out(jg_scratch *scratch, const jg_device *device) {
         touched_bytes += span_bytes;
     }
     scratch->sets = (int)jg_min(2 * device->l2_bytes / touched_bytes + 1, MAX_SETS);
-    scratch->bias_bytes =
-        packed.key.bias_type ? jg_round_up(4 * jg_max(packed.key.m, packed.key.n), REGION_ALIGN_BYTES) : 0;
+    const int64_t bias_element_bytes = packed.key.bias_type ? jg_type_bytes(packed.key.bias_type) : 0;
+    scratch->bias_bytes = jg_round_up(bias_element_bytes * jg_max(packed.key.m, packed.key.n), REGION_ALIGN_BYTES);
 
     int64_t offset = JG_CHECK_STATE_BYTES;
     for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) {
@@ -84,6 +84,7 @@ void jg_scratch_free(jg_scratch *scratch) {
 
 static jg_problem problem_of(const jg_scratch *scratch, int input_set, int output_set) {
     jg_problem problem = jg_problem_packed(&scratch->key);
+    problem.alpha = jg_distribution_fitting_alpha(&scratch->key);
     for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) {
         const int64_t offset = operand == JG_D ? output_set * scratch->set_bytes[JG_D] + JG_GUARD_BYTES
                                                : input_set * scratch->set_bytes[operand];
@@ -106,7 +107,7 @@ jg_problem jg_scratch_exact_problem(const jg_scratch *scratch) {
 /* All of an input's timing sets as one long row. */
 static jg_problem timing_region(const jg_scratch *scratch, jg_operand input) {
     const jitgemm_type type = scratch->key.formats[input].type;
-    const int64_t elements = scratch->sets * scratch->set_bytes[input] / jg_type_bytes(type);
+    const int64_t elements = scratch->sets * scratch->set_bytes[input] * 8 / jg_type_bits(type);
     return (jg_problem){
         .key = {.m = 1, .k = elements, .batch = 1, .formats[JG_A] = {type, JITGEMM_ROW_MAJOR, JG_FULL_ALIGN_BYTES}},
         .storage[JG_A] = {.address = scratch->memory + scratch->regions[input], .ld = elements},
@@ -118,12 +119,15 @@ jitgemm_status jg_scratch_fill(const jg_scratch *scratch, jg_kernels *kernels, c
     const jg_problem exact = jg_scratch_exact_problem(scratch), timing = jg_scratch_timing_problem(scratch, 0);
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const jg_problem region = timing_region(scratch, input);
-        const jg_distribution gaussian = jg_distribution_for_timing(scratch->key.formats[input].type, input);
-        const jg_distribution whole_numbers = jg_distribution_exact(input);
+        const jitgemm_type type = scratch->key.formats[input].type;
+        const jg_distribution gaussian = jg_distribution_for_timing(type, input);
+        const jg_distribution whole_numbers = jg_type_is_integer(type) ? gaussian : jg_distribution_exact(input);
         JG_TRY(jg_fill_operand(kernels, stream, &region, JG_A, &gaussian, error));
 
-        /* NaNs in the padding show a candidate that lets any of it into a sum. */
-        JG_TRY(jg_memory_set(stream, exact.storage[input].address, 0xff, jg_problem_span_bytes(&exact, input), error));
+        /* NaNs or ones in the padding show a candidate that lets any of it into a sum. For XOR the two must differ. */
+        const uint8_t padding = scratch->key.math == JITGEMM_MATH_XOR && input == JG_B ? 0x55 : 0xff;
+        JG_TRY(
+            jg_memory_set(stream, exact.storage[input].address, padding, jg_problem_span_bytes(&exact, input), error));
         JG_TRY(jg_fill_operand(kernels, stream, &exact, input, &whole_numbers, error));
     }
     const jg_distribution gaussian = jg_distribution_for_timing(scratch->key.formats[JG_D].type, JG_OPERANDS);

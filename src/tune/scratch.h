@@ -27,7 +27,7 @@ jitgemm_status jg_scratch_fill(const jg_scratch *scratch, jg_kernels *kernels, c
 /* Full-mantissa operands. `set` wraps around. Every D has guard bands. */
 jg_problem jg_scratch_timing_problem(const jg_scratch *scratch, int set);
 
-/* Small whole numbers, and the D of set 0. */
+/* Whole numbers whose sums are exact, and the D of set 0. */
 jg_problem jg_scratch_exact_problem(const jg_scratch *scratch);
 
 /* The most workspace that the scratch can give, and that workspace. Asking for more than before moves it. */

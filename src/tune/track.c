@@ -101,7 +101,7 @@ jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, i
 /* ---- Checking ---- */
 
 static jg_check check_of(const jg_track *track, jg_problem problem, bool exact) {
-    return (jg_check){track->kernels, &track->stream, problem, track->scratch.check_state, exact};
+    return (jg_check){track->kernels, &track->stream, problem, track->scratch.check_state, .exact = exact};
 }
 
 static jitgemm_status run_and_compare(const jg_track *track, jg_contender *contender, const jg_check *check,
@@ -149,7 +149,7 @@ jitgemm_status jg_track_qualify(jg_track *track, jg_contender *contender, jg_err
 jitgemm_status jg_track_confirm(jg_track *track, jg_contender *contender, jg_error *error) {
     jg_check check = check_of(track, jg_scratch_timing_problem(&track->scratch, 0), false);
     const jg_distribution addend = jg_distribution_for_timing(check.problem.key.formats[JG_D].type, JG_D);
-    check.problem.alpha = -1; /* which cannot push a sum out of f16's range */
+    check.problem.alpha *= -1; /* which cannot push a sum out of f16's range */
     check.problem.beta = 3;
     JG_TRY(jg_check_poison(&check, error));
     JG_TRY(jg_fill_operand(track->kernels, &track->stream, &check.problem, JG_D, &addend, error));

@@ -128,7 +128,8 @@ static jg_verdict verdict_after(bool spoils, int64_t place, uint8_t byte) {
     const uint64_t d = scratch + JG_CHECK_STATE_BYTES + JG_GUARD_BYTES;
     operands.problem.d.data = (void *)(uintptr_t)d;
 
-    const jg_check check = {jg_runtime_kernels(runtime), &stream, checked_problem(&operands.problem), scratch, true};
+    const jg_check check = {jg_runtime_kernels(runtime), &stream, checked_problem(&operands.problem), scratch,
+                            .exact = true};
     jg_verdict verdict;
     MUST(jg_check_poison(&check, &error));
     MUST(jg_check_expect(&check, &error));
