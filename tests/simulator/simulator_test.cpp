@@ -1,5 +1,4 @@
 // The simulator computes what the PTX manual says, and reports each misuse that it promises to.
-#define TILE_N 24
 #include "direct.hpp"
 
 #include <ptx/cluster.cuh>
@@ -15,6 +14,8 @@
 #include <set>
 
 using simulator::TensorMap;
+
+constexpr int TILE_N = 24;
 
 static void expect_report(const std::string &report, const char *words) {
     cr_expect(report.find(words) != std::string::npos, "wanted '%s', got '%s'", words, report.c_str());
@@ -180,6 +181,21 @@ Test(boxes, a_load_is_late_swizzled_and_filled_with_zeros) {
     cr_expect(seen == std::vector<u32>({0xffff, 64 + 8, 0, 128 + 16, 128 + 8, 0}));
 }
 
+Test(boxes, a_tf32_load_rounds_to_even) {
+    std::vector<u32> elements = {0x3f80'1000, 0x3f80'3000, 0x3f80'1001, 0x7f80'0001};
+    elements.resize(256);
+    DirectLaunch launch = launch_with_map();
+    launch.encode({TensorMap::ENCODED, upload(elements), {32, 8, 1}, {128, 1024}, {32, 8}, 4, 128, true});
+    Bytes<16> seen = {};
+    expect_clean(launch.run([&] {
+        start_box(launch.map, 0, 0);
+        wait_for_phase(barrier(), 0);
+        seen = load_shared<16>(shared_base());
+    }));
+    cr_expect(seen.words[0] == 0x3f80'0000 && seen.words[1] == 0x3f80'4000 && seen.words[2] == 0x3f80'2000);
+    cr_expect(std::isnan(bit_cast<float>(seen.words[3])));
+}
+
 Test(boxes, a_store_is_clipped_to_whole_lines_and_whole_chunks) {
     const GlobalAddress target = upload(std::vector<u8>(1024));
     DirectLaunch launch = launch_with_map();
@@ -204,6 +220,36 @@ Test(boxes, misuse_is_reported) {
     expect_report(launch.run([&] { start_box(launch.map, 0, 0); }), "on its way");
     expect_report(launch.run([&] { start_box(launch.map, 4, 0); }), "misaligned box");
     expect_report(launch.run([&] { prefetch_map(jg_tensor_map(launch.map)); }), "not in the kernel's argument");
+}
+
+// Every word of A is `a`, and every word of B is `b`.
+template <TensorInput A, TensorInput B, typename Sum>
+static Sum sum_after_mma(Sum start, u32 a, u32 b) {
+    Sum result = 0;
+    expect_clean(DirectLaunch().run([&] {
+        Sum sums[4] = {start, start, start, start};
+        multiply_warp<A, B>(sums, {a, a, a, a}, b, b);
+        result = sums[3];
+    }));
+    return result;
+}
+
+Test(mma, reads_each_type) {
+    using In = TensorInput;
+    cr_expect_eq((sum_after_mma<In::i8, In::u8>(1, 0xff, 0xff)), 1 - 8 * 255);
+    cr_expect_eq((sum_after_mma<In::b1, In::b1>(1, 0b0111, 0b1100)), 1 + 8 * 1);
+    cr_expect_eq((sum_after_mma<In::b1_xor, In::b1_xor>(1, 0b0111, 0b1100)), 1 + 8 * 3);
+    cr_expect_eq((sum_after_mma<In::e4m3, In::e5m2>(1.0F, 0x7e, 0xb8)), 1 - 8 * 448 * 0.5F);
+    cr_expect(std::isnan(sum_after_mma<In::e4m3, In::e4m3>(1.0F, 0x7f, 0)));
+    cr_expect_eq((sum_after_mma<In::tf32, In::tf32>(1.0F, 0x3f80'1fff, 0x4000'0000)), 17);
+}
+
+Test(mma, truncates_sums_of_tf32_and_keeps_14_bits_of_those_of_fp8) {
+    using In = TensorInput;
+    cr_expect_eq((sum_after_mma<In::tf32, In::tf32>(0x1p27F, 0x3f80'0000, 0x4080'0000)), 0x1p27F + 32);
+    cr_expect_eq((sum_after_mma<In::tf32, In::tf32>(0x1p27F, 0x3f80'0000, 0x4040'0000)), 0x1p27F);
+    cr_expect_eq((sum_after_mma<In::e5m2, In::e5m2>(8192.0F, 0x3c, 0x3c)), 8192 + 8);
+    cr_expect_eq((sum_after_mma<In::e5m2, In::e5m2>(16384.0F, 0x3c, 0x3c)), 16384);
 }
 
 // The descriptors are those of a kernel that is right on the H100: tiles 64 deep, with a 128-byte swizzle.
@@ -233,8 +279,8 @@ static void multiply_boxes(bool waits) {
         for (int step = 0; step < 4; ++step) {
             const u64 address = shared_base() + step * (MN_MAJOR ? 2048 : 32);
             const u64 descriptor = address >> 4 | u64{8192 >> 4} << 16 | u64{1024 >> 4} << 32 | u64{1} << 62;
-            multiply_warpgroup<TensorInput::f16, MN_MAJOR, MN_MAJOR>(sums[thread_index()], descriptor, descriptor,
-                                                                     step);
+            simulator::start_multiply({TensorInput::f16, TensorInput::f16}, TILE_N, sums[thread_index()],
+                                      {descriptor, MN_MAJOR}, nullptr, {descriptor, MN_MAJOR}, step);
         }
         commit_multiplies();
         wait_for_phase(filled, 0);

@@ -71,6 +71,7 @@ FUNCTION(cuTensorMapEncodeTiled, 12000, CUtensorMap *encoded, CUtensorMapDataTyp
     static const std::map<CUtensorMapDataType, u32> widths = {{CU_TENSOR_MAP_DATA_TYPE_UINT8, 1},
                                                               {CU_TENSOR_MAP_DATA_TYPE_UINT16, 2},
                                                               {CU_TENSOR_MAP_DATA_TYPE_UINT32, 4},
+                                                              {CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, 4},
                                                               {CU_TENSOR_MAP_DATA_TYPE_UINT64, 8}};
     REQUIRE(device_sm() >= 90 && rank == 3 && box[2] == 1 && widths.count(type), NOT_SUPPORTED);
     REQUIRE(!interleave && !fill && swizzle <= CU_TENSOR_MAP_SWIZZLE_128B, NOT_SUPPORTED);
@@ -80,7 +81,8 @@ FUNCTION(cuTensorMapEncodeTiled, 12000, CUtensorMap *encoded, CUtensorMapDataTyp
                                       {strides[0], strides[1]},
                                       {box[0], box[1]},
                                       widths.at(type),
-                                      16U << swizzle};
+                                      16U << swizzle,
+                                      type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32};
     REQUIRE(reinterpret_cast<size_t>(encoded) % 64 == 0 && map.address != 0 && map.address % 16 == 0, INVALID_VALUE);
     for (int side = 0; side < 3; ++side) {
         REQUIRE(extents[side] >= 1 && extents[side] <= u64{1} << 32, INVALID_VALUE);

@@ -61,8 +61,8 @@ struct Box {
 using Line = std::array<u8, 32>;
 
 struct Multiply {
-    TensorInput input;
-    bool accumulate;
+    Inputs inputs;
+    bool accumulate, a_in_registers;
     MatrixDescriptor a, b;
     std::vector<Line> a_lines, b_lines; // when it started
     void *sums[WARP_THREADS];
@@ -204,9 +204,17 @@ bool end_phase_if_complete(MemoryBarrier &barrier);
 void land_loads(Block &block, MemoryBarrier &barrier);
 void land_store(const Box &box);
 
+// ---- numbers.cpp ----
+
+constexpr u32 TF32_MASK = ~0U << 13;
+u32 round_to_tf32(u32 bits);
+
 // ---- mma.cpp ----
 
+// Puts a lane's words of an mma.sync fragment into its lines: 4 words into the 16 of A, or 2 into the 8 of B.
+void place_fragment(const u32 *words, int lane, int line_count, Line *lines);
+
 // sums[16 x columns] = a * b, or += with `accumulate`. Each lane's sums are mma.sync fragments, one for 8 columns.
-void multiply_lines(TensorInput input, const Line *a, const Line *b, int columns, void *const *sums, bool accumulate);
+void multiply_lines(Inputs inputs, const Line *a, const Line *b, int columns, void *const *sums, bool accumulate);
 
 } // namespace simulator

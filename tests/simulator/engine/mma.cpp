@@ -3,6 +3,8 @@
 
 #include <ptx/numbers.cuh>
 
+#include <cmath>
+
 using namespace simulator;
 
 namespace {
@@ -15,30 +17,81 @@ const auto f16_values = [] {
     return values;
 }();
 
-template <typename Element, typename Sum, typename Widen>
-void multiply_as(const Line *a, const Line *b, int columns, void *const *sums, bool accumulate, Widen widen) {
+// One value for each column of a fragment.
+typedef float Floats __attribute__((vector_size(COLUMNS * 4)));   // NOLINT(modernize-use-using): GCC needs it
+typedef double Doubles __attribute__((vector_size(COLUMNS * 8))); // NOLINT(modernize-use-using)
+typedef int Integers __attribute__((vector_size(COLUMNS * 4)));   // NOLINT(modernize-use-using)
+typedef u32 Words __attribute__((vector_size(COLUMNS * 4)));      // NOLINT(modernize-use-using)
+
+float widen_fp8(TensorInput input, u8 bits) {
+    if (input == TensorInput::e5m2) return f16_values[bits << 8];
+    return (bits & 0x7f) == 0x7f ? NAN : f16_values[(bits & 0x80) << 8 | (bits & 0x7f) << 7] * 256;
+}
+
+// Integer sums are unsigned here, so that they wrap as the instruction's do.
+const auto add_products = [](auto &sums, const auto &left, const auto &right) {
+    std::remove_reference_t<decltype(sums)> products = {};
+    for (size_t k = 0; k < left.size(); ++k) products += left[k] * right[k];
+    sums += products;
+};
+
+double leading_power(double value) {
+    return bit_cast<double>(bit_cast<u64>(value) & u64{0x7ff} << 52);
+}
+
+// As tensor cores add: the old sum and each product are cut to so many bits below the largest of them, and the new sum
+// to as many or to those of f32.
+template <int FRACTION_BITS>
+const auto add_truncating = [](Floats &sums, const auto &left, const auto &right) {
+    const auto term = [&](size_t k, Doubles &value) {
+        value = k < left.size() ? double(left[k]) * __builtin_convertvector(right[k], Doubles)
+                                : __builtin_convertvector(sums, Doubles);
+    };
+    Doubles value, plain = {}, largest = {}, scale;
+    for (size_t k = 0; k <= left.size(); ++k) {
+        term(k, value);
+        plain += value;
+        largest = value > largest ? value : -value > largest ? -value : largest;
+    }
+    for (int column = 0; column < COLUMNS; ++column)
+        scale[column] = (1 << FRACTION_BITS) / leading_power(largest[column]);
+    Words units = {};
+    for (size_t k = 0; k <= left.size(); ++k)
+        term(k, value), units += Words(__builtin_convertvector(value * scale, Integers));
+    for (int column = 0; column < COLUMNS; ++column) {
+        const u64 kept = bit_cast<u64>(int(units[column]) / scale[column]) & ~0ULL
+                                                                                 << (52 - std::min(FRACTION_BITS, 23));
+        sums[column] =
+            float(std::isfinite(plain[column]) && largest[column] > 0 ? bit_cast<double>(kept) : plain[column]);
+    }
+};
+
+template <typename Element, typename Row, typename Widen, typename Add>
+void multiply_as(Inputs inputs, const Line *a, const Line *b, int columns, void *const *sums, bool accumulate,
+                 Widen widen, Add add_row) {
     constexpr int DEPTH = sizeof(Line) / sizeof(Element);
     using Elements = std::array<Element, DEPTH>;
-    typedef Sum Row __attribute__((vector_size(COLUMNS * sizeof(Sum)))); // NOLINT(modernize-use-using): GCC needs it
+    using Sum = decltype(widen(inputs.a, 0));
 
-    Sum left[ROWS][DEPTH];
+    std::array<Sum, DEPTH> left[ROWS];
     for (int row = 0; row < ROWS; ++row) {
         const auto elements = bit_cast<Elements>(a[row]);
-        for (int k = 0; k < DEPTH; ++k) left[row][k] = widen(elements[k]);
+        for (int k = 0; k < DEPTH; ++k) left[row][k] = widen(inputs.a, elements[k]);
     }
     for (int fragment = 0; fragment < columns / COLUMNS; ++fragment) {
         Row right[DEPTH];
         const auto elements =
             bit_cast<std::array<Elements, COLUMNS>>(reinterpret_cast<const std::array<Line, COLUMNS> *>(b)[fragment]);
         for (int k = 0; k < DEPTH; ++k)
-            for (int column = 0; column < COLUMNS; ++column) right[k][column] = widen(elements[column][k]);
+            for (int column = 0; column < COLUMNS; ++column) right[k][column] = widen(inputs.b, elements[column][k]);
         for (int row = 0; row < ROWS; ++row) {
-            Row products = {};
-            for (int k = 0; k < DEPTH; ++k) products += left[row][k] * right[k];
-            for (int column = 0; column < COLUMNS; ++column) {
-                Sum &sum = static_cast<Sum *>(sums[row % 8 * 4 + column / 2])[fragment * 4 + row / 8 * 2 + column % 2];
-                sum = accumulate ? sum + products[column] : products[column];
-            }
+            const auto sum_at = [&](int column) -> Sum & {
+                return static_cast<Sum *>(sums[row % 8 * 4 + column / 2])[fragment * 4 + row / 8 * 2 + column % 2];
+            };
+            Row row_sums = {};
+            for (int column = 0; column < COLUMNS && accumulate; ++column) row_sums[column] = sum_at(column);
+            add_row(row_sums, left[row], right);
+            for (int column = 0; column < COLUMNS; ++column) sum_at(column) = row_sums[column];
         }
     }
 }
@@ -67,14 +120,38 @@ void move_matrices(const char *instruction, MatrixOperands mine, int count, bool
 
 } // namespace
 
-void simulator::multiply_lines(TensorInput input, const Line *a, const Line *b, int columns, void *const *sums,
+void simulator::multiply_lines(Inputs inputs, const Line *a, const Line *b, int columns, void *const *sums,
                                bool accumulate) {
-    if (input == TensorInput::f16)
-        multiply_as<u16, float>(a, b, columns, sums, accumulate, [](u16 bits) { return f16_values[bits]; });
-    else if (input == TensorInput::bf16)
-        multiply_as<u16, float>(a, b, columns, sums, accumulate, [](u32 bits) { return bit_cast<float>(bits << 16); });
-    else // unsigned sums wrap, as the instruction's do
-        multiply_as<signed char, u32>(a, b, columns, sums, accumulate, [](int value) { return u32(value); });
+    using In = TensorInput;
+    const auto widen_half = [](In in, u32 bits) {
+        return in == In::f16 ? f16_values[bits] : bit_cast<float>(bits << 16);
+    };
+    const auto widen_tf32 = [](In, u32 bits) { return bit_cast<float>(bits & TF32_MASK); };
+    const auto widen_byte = [](In in, u32 bits) { return in == In::i8 ? (bits ^ 0x80) - 0x80 : bits; };
+    const auto count_bits = [&](Words &counts, const auto &left, const auto &right) {
+        for (size_t k = 0; k < left.size(); ++k)
+            for (int column = 0; column < COLUMNS; ++column)
+                counts[column] +=
+                    __builtin_popcount(inputs.a == In::b1 ? left[k] & right[k][column] : left[k] ^ right[k][column]);
+    };
+    switch (inputs.a) {
+    case In::f16:
+    case In::bf16: return multiply_as<u16, Floats>(inputs, a, b, columns, sums, accumulate, widen_half, add_products);
+    case In::tf32:
+        return multiply_as<u32, Floats>(inputs, a, b, columns, sums, accumulate, widen_tf32, add_truncating<25>);
+    case In::e4m3:
+    case In::e5m2:
+        return multiply_as<u8, Floats>(inputs, a, b, columns, sums, accumulate, widen_fp8, add_truncating<13>);
+    case In::i8:
+    case In::u8: return multiply_as<u8, Words>(inputs, a, b, columns, sums, accumulate, widen_byte, add_products);
+    default: return multiply_as<u32, Words>(inputs, a, b, columns, sums, accumulate, widen_byte, count_bits);
+    }
+}
+
+void simulator::place_fragment(const u32 *words, int lane, int line_count, Line *lines) {
+    const int groups = line_count / 8;
+    for (int word = 0; word < 2 * groups; ++word)
+        memcpy(&lines[lane / 4 + word % groups * 8][lane % 4 * 4 + word / groups * 16], &words[word], sizeof(u32));
 }
 
 void simulator::load_matrices(u32 *matrices, SharedAddress row, int count, bool transposed) {
@@ -89,7 +166,7 @@ void simulator::store_matrices(const u32 *matrices, SharedAddress row, int count
     if (current->lane() < 8 * count) shared_bytes_to_write(row, CHUNK_BYTES);
 }
 
-void simulator::multiply_warp(TensorInput input, void *sums, const u32 *a, u32 b_low, u32 b_high) {
+void simulator::multiply_warp(Inputs inputs, void *sums, const u32 *a, u32 b_low, u32 b_high) {
     struct Operands {
         void *sums;
         const u32 *a;
@@ -101,12 +178,28 @@ void simulator::multiply_warp(TensorInput input, void *sums, const u32 *a, u32 b
         void *lane_sums[WARP_THREADS];
         for (int lane = 0; lane < WARP_THREADS; ++lane) {
             const auto &operands = warp.operands_of<Operands>(lane);
-            const int line = lane / 4, byte = lane % 4 * 4;
-            for (int word = 0; word < 4; ++word)
-                memcpy(&a_lines[line + word % 2 * 8][byte + word / 2 * 16], &operands.a[word], 4);
-            for (int word = 0; word < 2; ++word) memcpy(&b_lines[line][byte + word * 16], &operands.b[word], 4);
+            place_fragment(operands.a, lane, ROWS, a_lines);
+            place_fragment(operands.b, lane, COLUMNS, b_lines);
             lane_sums[lane] = operands.sums;
         }
-        multiply_lines(input, a_lines, b_lines, COLUMNS, lane_sums, true);
+        multiply_lines(inputs, a_lines, b_lines, COLUMNS, lane_sums, true);
+    });
+}
+
+void multiply_warp(double *sums, const double (&a)[4], double b_low, double b_high) {
+    struct Operands {
+        double *sums;
+        const double *a;
+        double b[2];
+    } mine = {sums, a, {b_low, b_high}};
+    as_warp("multiply_warp in f64", &mine, [](Warp &warp) {
+        if (warp.size < WARP_THREADS) fail("multiply_warp in a partial warp");
+        for (int row = 0; row < ROWS; ++row)
+            for (int column = 0; column < COLUMNS; ++column) {
+                double &sum = warp.operands_of<Operands>(row % 8 * 4 + column / 2).sums[row / 8 * 2 + column % 2];
+                for (int k = 0; k < 8; ++k)
+                    sum = std::fma(warp.operands_of<Operands>(row % 8 * 4 + k % 4).a[k / 4 * 2 + row / 8],
+                                   warp.operands_of<Operands>(column * 4 + k % 4).b[k / 4], sum);
+            }
     });
 }

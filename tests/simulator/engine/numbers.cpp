@@ -1,4 +1,6 @@
 // ptx/numbers.cuh.
+#include "machine.hpp"
+
 #include <ptx/numbers.cuh>
 
 #include <cmath>
@@ -27,6 +29,14 @@ u32 round_to_f16_pair(float low, float high) {
 }
 u32 round_to_bf16_pair(float low, float high) {
     return round_to_bf16(low) | round_to_bf16(high) << 16;
+}
+
+int round_to_i8(float value) {
+    return std::isnan(value) ? 0 : int(std::rint(std::fmin(std::fmax(value, -128.0F), 127.0F)));
+}
+
+u32 simulator::round_to_tf32(u32 bits) {
+    return std::isnan(bit_cast<float>(bits)) ? TF32_MASK >> 1 & TF32_MASK : shift_to_nearest_even(bits, 13) << 13;
 }
 
 float widen_f16(u16 bits) {

@@ -28,6 +28,7 @@ struct TensorMap {
     u64 extents[3], stride_bytes[2];
     u32 box[2];
     u32 element_bytes, swizzle_bytes; // 16 for no swizzle
+    bool rounds_to_tf32 = false;
 };
 
 struct Launch {

@@ -99,6 +99,10 @@ void simulator::land_loads(Block &block, MemoryBarrier &barrier) {
         const Box &box = barrier.loads.front();
         std::vector<u8> data(box_bytes(box));
         for_each_line(box, [&](const u8 *line, size_t offset, size_t bytes) { memcpy(&data[offset], line, bytes); });
+        for (size_t offset = 0; box.map.rounds_to_tf32 && offset < data.size(); offset += sizeof(u32)) {
+            auto *word = reinterpret_cast<u32 *>(&data[offset]);
+            *word = round_to_tf32(*word);
+        }
         write_box(block, box, data);
         barrier.missing_bytes -= int(data.size());
         ended = end_phase_if_complete(barrier);

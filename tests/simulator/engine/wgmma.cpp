@@ -59,21 +59,24 @@ void commit_multiplies() {
     as_warp("commit_multiplies", nullptr, [](Warp &warp) { warp.multiplies.commit(); });
 }
 
-void simulator::start_multiply(TensorInput input, int columns, void *sums, MatrixDescriptor a, MatrixDescriptor b,
-                               bool accumulate) {
+void simulator::start_multiply(Inputs inputs, int columns, void *sums, MatrixDescriptor a, const u32 *a_words,
+                               MatrixDescriptor b, bool accumulate) {
     struct Operands {
         void *sums;
+        const u32 *a_words;
         u64 a, b;
-    } mine = {sums, a.bits, b.bits};
+    } mine = {sums, a_words, a.bits, b.bits};
     as_warp("multiply_warpgroup", &mine, [&](Warp &warp) {
         if ((current->index | (GROUP_WARPS * WARP_THREADS - 1)) >= cluster.launch.threads)
             fail("multiply_warpgroup in a partial warpgroup");
         if (!warp.multiplies_begun) fail("multiply_warpgroup before begin_multiplies");
         Multiply &multiply = warp.multiplies.start();
-        multiply = {input, accumulate, a, b, read_lines(a, first_row(), WARP_ROWS), read_lines(b, 0, columns), {}};
+        multiply = {inputs, accumulate, a_words != nullptr, a, b, {}, read_lines(b, 0, columns), {}};
+        multiply.a_lines = a_words ? std::vector<Line>(WARP_ROWS) : read_lines(a, first_row(), WARP_ROWS);
         for (int lane = 0; lane < WARP_THREADS; ++lane) {
             const auto &operands = warp.operands_of<Operands>(lane);
             if (operands.a != a.bits || operands.b != b.bits) fail("the lanes of a warp differ in their descriptors");
+            if (a_words) place_fragment(operands.a_words, lane, WARP_ROWS, multiply.a_lines.data());
             multiply.sums[lane] = operands.sums;
         }
     });
@@ -82,9 +85,9 @@ void simulator::start_multiply(TensorInput input, int columns, void *sums, Matri
 void simulator::wait_for_multiplies(int pending_groups) {
     as_warp("wait_until_multiplies_pending", nullptr, [=](Warp &warp) {
         warp.multiplies.wait(pending_groups, [](Multiply &multiply) {
-            spoil_changed(multiply.a_lines, multiply.a, first_row());
+            if (!multiply.a_in_registers) spoil_changed(multiply.a_lines, multiply.a, first_row());
             spoil_changed(multiply.b_lines, multiply.b, 0);
-            multiply_lines(multiply.input, multiply.a_lines.data(), multiply.b_lines.data(),
+            multiply_lines(multiply.inputs, multiply.a_lines.data(), multiply.b_lines.data(),
                            int(multiply.b_lines.size()), multiply.sums, multiply.accumulate);
         });
     });

@@ -2,12 +2,15 @@
 
 #include <ptx/thread.cuh>
 
-enum class TensorInput { f16, bf16, i8 };
+enum class TensorInput { f16, bf16, tf32, e4m3, e5m2, i8, u8, b1, b1_xor };
 
 namespace simulator {
 void load_matrices(u32 *matrices, SharedAddress row, int count, bool transposed);
 void store_matrices(const u32 *matrices, SharedAddress row, int count, bool transposed);
-void multiply_warp(TensorInput input, void *sums, const u32 *a, u32 b_low, u32 b_high);
+struct Inputs {
+    TensorInput a, b;
+};
+void multiply_warp(Inputs inputs, void *sums, const u32 *a, u32 b_low, u32 b_high);
 } // namespace simulator
 
 template <bool TRANSPOSED>
@@ -20,7 +23,9 @@ INLINE void store_matrices(SharedAddress row, const u32 *matrices) {
     simulator::store_matrices(matrices, row, COUNT, TRANSPOSED);
 }
 
-template <TensorInput INPUT, typename Sum>
+template <TensorInput A, TensorInput B = A, typename Sum>
 INLINE void multiply_warp(Sum *sums, const u32 (&a)[4], u32 b_low, u32 b_high) {
-    simulator::multiply_warp(INPUT, sums, a, b_low, b_high);
+    simulator::multiply_warp({A, B}, sums, a, b_low, b_high);
 }
+
+void multiply_warp(double *sums, const double (&a)[4], double b_low, double b_high);

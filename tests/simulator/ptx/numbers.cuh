@@ -4,6 +4,7 @@
 
 u32 round_to_f16_pair(float low, float high);
 u32 round_to_bf16_pair(float low, float high);
+int round_to_i8(float value);
 float widen_f16(u16 bits);
 
 template <typename To, typename From>
@@ -23,6 +24,15 @@ INLINE float add(float left, float right) {
 }
 INLINE float multiply_add(float left, float right, float addend) {
     return __builtin_fmaf(left, right, addend);
+}
+INLINE double multiply(double left, double right) {
+    return left * right;
+}
+INLINE double add(double left, double right) {
+    return left + right;
+}
+INLINE double multiply_add(double left, double right, double addend) {
+    return __builtin_fma(left, right, addend);
 }
 
 INLINE u32 multiply_high(u32 left, u32 right) {
