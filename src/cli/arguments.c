@@ -134,7 +134,7 @@ jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *sha
     for (jg_option option = JG_OPTION_TOKENS; option <= JG_OPTION_TRAINING; ++option)
         if (arguments->options[option] && !shapes->model_count)
             return INVALID("--%s applies to a model's config.json, and none is given", options[option].name);
-    return jg_shapes_drop_repeats(shapes, error);
+    return JITGEMM_OK;
 }
 
 jitgemm_status jg_arguments_open_runtime(const jg_arguments *arguments, jitgemm_runtime **runtime, jg_error *error) {

@@ -135,3 +135,10 @@ bool jg_cell_bias(const char *text, jitgemm_axis *axis) {
     if (jg_cell_is_among(text, "column col")) *axis = JITGEMM_PER_COLUMN;
     return *axis || jg_cell_is_among(text, "none no false 0");
 }
+
+bool jg_cell_is_comment(const char *text) {
+    static const char *const failed_formulas[] = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!"};
+    for (int index = 0; index < JG_COUNT(failed_formulas); ++index)
+        if (strncmp(text, failed_formulas[index], strlen(failed_formulas[index])) == 0) return false;
+    return text[0] == '#';
+}

@@ -31,3 +31,6 @@ bool jg_cell_is_among(const char *text, const char *words);
 
 /* Moves *text past `prefix`, if it starts with that. */
 bool jg_cell_skip_prefix(const char **text, const char *prefix);
+
+/* Whether it starts with #. So does a spreadsheet's failed formula, which must not drop its row unseen. */
+bool jg_cell_is_comment(const char *text);

@@ -1,10 +1,6 @@
 #include "shapes/import.h"
 
-#include "shapes/row.h"
-
 #include <inttypes.h>
-#include <search.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_OBSTACLES = 32 };
@@ -14,11 +10,11 @@ typedef struct tally {
     int64_t count, first_line_number;
 } tally;
 
-typedef struct import {
-    void *seen; /* a search tree of canonical keys: a log repeats a few calls millions of times */
+typedef struct reader {
+    bool is_reproducible, has_calls;
     int tally_count;
     tally tallies[MAX_OBSTACLES + 1]; /* the last is for all further obstacles */
-} import;
+} reader;
 
 void jg_call_obstruct(jg_call *call, const char *kind, const char *name) {
     if (!call->obstacle[0]) snprintf(call->obstacle, sizeof call->obstacle, "%s%s", kind, name);
@@ -31,23 +27,7 @@ const jg_importer *jg_import_recognise(const char *line) {
     return *importer;
 }
 
-static int compare_keys(const void *left, const void *right) {
-    return memcmp(left, right, sizeof(jg_key));
-}
-
-static jitgemm_status append_if_new(import *self, const jg_key *key, jg_shapes *shapes, jg_error *error) {
-    const jg_key canonical = jg_key_canonical(key);
-    if (tfind(&canonical, &self->seen, compare_keys)) return JITGEMM_OK;
-    jg_key *copy = malloc(sizeof *copy);
-    if (copy) *copy = canonical;
-    if (!copy || !tsearch(copy, &self->seen, compare_keys)) {
-        free(copy);
-        return JG_FAIL_HOST_MEMORY(error);
-    }
-    return jg_row_append_shape(shapes, &(jg_shape){.key = *key}, error);
-}
-
-static void count_obstacle(import *self, const jg_call *call, int64_t line_number) {
+static void count_obstacle(reader *self, const jg_call *call, int64_t line_number) {
     static const jg_call others = {.obstacle = "yet other features"};
     int index = 0;
     while (index < jg_min(self->tally_count, MAX_OBSTACLES) &&
@@ -58,31 +38,31 @@ static void count_obstacle(import *self, const jg_call *call, int64_t line_numbe
     ++self->tallies[index].count;
 }
 
-static jitgemm_status read_calls(import *self, const jg_importer *importer, jg_records *records, jg_shapes *shapes,
+static jitgemm_status read_calls(reader *self, const jg_importer *importer, jg_records *records, jg_shapes *shapes,
                                  jg_error *error) {
     while (records->line[0]) {
         jg_call call = {0};
         JG_TRY(importer->read_line(records->line, &call, error));
+        call.key.reproducible = self->is_reproducible;
+        self->has_calls |= call.has_key || call.obstacle[0];
         if (call.obstacle[0])
             count_obstacle(self, &call, records->line_number);
         else if (call.has_key)
-            JG_TRY(append_if_new(self, &call.key, shapes, error));
+            JG_TRY(jg_shapes_add(shapes, &(jg_shape){.key = call.key}, error));
         JG_TRY(jg_records_read_line(records, error));
     }
-    if (self->seen || self->tally_count) return JITGEMM_OK;
+    if (self->has_calls) return JITGEMM_OK;
     records->first_line_number = 1;
     return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s", importer->no_calls_message);
 }
 
-jitgemm_status jg_import_read(const jg_importer *importer, jg_records *records, const char *file_name,
-                              jg_shapes *shapes, jg_error *error) {
-import self = {0 };
-    const jitgemm_status status = read_calls(&self, importer, records, shapes, error);
-    tdestroy(self.seen, free);
-    JG_TRY(status);
+jitgemm_status jg_import_read(const jg_importer *importer, jg_records *records, bool is_reproducible, jg_shapes *shapes,
+                              jg_error *error) {
+    reader self = {.is_reproducible = is_reproducible};
+    JG_TRY(read_calls(&self, importer, records, shapes, error));
     for (const tally *skipped = self.tallies; skipped < self.tallies + self.tally_count; ++skipped)
         jg_log(shapes->logger, JITGEMM_LOG_WARN,
-               "%s:%" PRId64 ": skipping %" PRId64 " call%s with %s, which a shape cannot describe", file_name,
+               "%s:%" PRId64 ": skipping %" PRId64 " call%s with %s, which a shape cannot describe", records->name,
                skipped->first_line_number, skipped->count, skipped->count == 1 ? "" : "s", skipped->call.obstacle);
     return JITGEMM_OK;
 }

@@ -25,6 +25,6 @@ void jg_call_obstruct(jg_call *call, const char *kind, const char *name);
 /* The importer for a file that has this line, or NULL. */
 const jg_importer *jg_import_recognise(const char *line);
 
-/* Appends the distinct calls from the current line to the end of the file, and warns of those that have no key. */
-jitgemm_status jg_import_read(const jg_importer *importer, jg_records *records, const char *file_name,
-                              jg_shapes *shapes, jg_error *error);
+/* Appends the calls from the current line to the end of the file, and warns of those that have no key. */
+jitgemm_status jg_import_read(const jg_importer *importer, jg_records *records, bool is_reproducible, jg_shapes *shapes,
+                              jg_error *error);

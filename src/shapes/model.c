@@ -90,7 +90,8 @@ static jitgemm_status append_pass(jg_shapes *shapes, const network *self, int64_
     for (const layer *weight = self->layers; weight < self->layers + self->layer_count; ++weight) {
         const int64_t outputs = weight->outputs, inputs = weight->inputs;
         const bool input_major = weight->is_input_major;
-        const jg_row plain = {.cells = {[JG_COLUMN_TYPE] = self->model->type}};
+        const jg_row plain = {.cells = {[JG_COLUMN_TYPE] = self->model->type,
+                                        [JG_COLUMN_REPRODUCIBLE] = self->model->is_reproducible ? "1" : "0"}};
         jg_row forward = plain;
         if (weight->has_bias) forward.cells[JG_COLUMN_BIAS] = "column";
         JG_TRY(append_gemm(shapes, forward, input_major ? "rrr" : "rcr", tokens, outputs, inputs, error));

@@ -22,6 +22,7 @@ typedef struct jg_model {
     /* The widths of the kinds of MLP; 0 for one that the model lacks. */
     int64_t intermediate, expert_intermediate, shared_expert_intermediate;
     const char *type;
+    bool is_reproducible;
 } jg_model;
 
 /* Appends the GEMMs of one GPU, for each of the workload's token counts. */

@@ -1,11 +1,11 @@
 /* A shape list: whatever stands above its header, the header, and its rows. A line above any header may instead show
  * that the file is an importer's, or a model's config. */
+#include "shapes/cells.h"
 #include "shapes/import.h"
 #include "shapes/model.h"
 #include "shapes/records.h"
 #include "shapes/row.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -13,7 +13,6 @@
 enum { MAX_LINES_ABOVE_HEADER = 1000, MAX_COLUMNS = 16384, MAX_NAME_BYTES = 40 };
 
 typedef struct reader {
-    const char *name; /* of the file, for messages */
     jg_records *records;
     jg_shapes *shapes;
     const jg_shape_defaults *defaults;
@@ -24,13 +23,9 @@ typedef struct reader {
     uint8_t columns[MAX_COLUMNS]; /* the jg_column at each place of a row */
 } reader;
 
-static const char *next_cell(const char *cell) {
-    return strchr(cell, '\0') + 1;
-}
-
 static bool has_cell(const jg_records *records, const char *name) {
     const char *cell = records->cells;
-    for (int place = 0; place < records->cell_count; ++place, cell = next_cell(cell))
+    for (int place = 0; place < records->cell_count; ++place, cell = jg_records_next_cell(cell))
         if (strcasecmp(cell, name) == 0) return true;
     return false;
 }
@@ -49,7 +44,7 @@ static jitgemm_status read_header(reader *list, jg_error *error) {
     const char *names[JG_COLUMNS] = {0};
     char ignored[1024] = "";
     const char *cell = records->cells;
-    for (int place = 0; place < records->cell_count; ++place, cell = next_cell(cell)) {
+    for (int place = 0; place < records->cell_count; ++place, cell = jg_records_next_cell(cell)) {
         const jg_column column = label && strcasecmp(cell, label) == 0 ? JG_COLUMN_LABEL : jg_column_named(cell);
         list->columns[place] = (uint8_t)column;
         if (column == JG_COLUMNS) {
@@ -64,7 +59,7 @@ static jitgemm_status read_header(reader *list, jg_error *error) {
         }
     }
     if (ignored[0] && !list->has_warned) {
-        jg_log(list->shapes->logger, JITGEMM_LOG_WARN, "%s: ignoring the columns %s", list->name, ignored);
+        jg_log(list->shapes->logger, JITGEMM_LOG_WARN, "%s: ignoring the columns %s", records->name, ignored);
         list->has_warned = true;
     }
     return JITGEMM_OK;
@@ -112,14 +107,14 @@ static bool is_total(const jg_records *records) {
 static jitgemm_status read_row(reader *list, jg_error *error) {
     const jg_records *records = list->records;
     if (is_total(records)) {
-        jg_log(list->shapes->logger, JITGEMM_LOG_WARN, "%s:%" PRId64 ": skipping a row of totals", list->name,
+        jg_log(list->shapes->logger, JITGEMM_LOG_WARN, "%s:%" PRId64 ": skipping a row of totals", records->name,
                records->first_line_number);
         return JITGEMM_OK;
     }
     jg_row row = {.comma_groups = list->delimiter == ','};
     bool is_blank = true;
     const char *cell = records->cells;
-    for (int place = 0; place < records->cell_count; ++place, cell = next_cell(cell)) {
+    for (int place = 0; place < records->cell_count; ++place, cell = jg_records_next_cell(cell)) {
         if (!*cell) continue;
         is_blank = false;
         if (place >= list->column_count)
@@ -130,54 +125,25 @@ static jitgemm_status read_row(reader *list, jg_error *error) {
     return is_blank ? JITGEMM_OK : jg_row_append(list->shapes, &row, list->defaults, error);
 }
 
-/* A spreadsheet's failed formula starts with the same sign, and must not drop its row unseen. */
-static bool is_comment(const char *text) {
-    static const char *const failed_formulas[] = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!"};
-    for (int index = 0; index < JG_COUNT(failed_formulas); ++index)
-        if (strncmp(text, failed_formulas[index], strlen(failed_formulas[index])) == 0) return false;
-    return text[0] == '#';
-}
-
-/* Neither a config nor a record of calls tells whether the program asks for reproducible results. */
-static jitgemm_status read_foreign(reader *list, jg_error *error) {
-    jg_shapes *shapes = list->shapes;
-    const int first = shapes->count;
-    JG_TRY(list->is_config ? jg_huggingface_read(list->records, shapes, list->defaults, error)
-                           : jg_import_read(list->importer, list->records, list->name, shapes, error));
-    for (int index = first; index < shapes->count; ++index)
-        shapes->items[index].key.reproducible = list->defaults->is_reproducible;
-    return JITGEMM_OK;
-}
-
-static jitgemm_status read_list(reader *list, jg_error *error) {
-    jg_records *records = list->records;
+static jitgemm_status read_list(void *closure, jg_records *records, jg_error *error) {
+    reader *list = closure;
+    list->records = records;
     JG_TRY(find_format(list, error));
-    if (list->is_config || list->importer) return read_foreign(list, error);
+    if (list->is_config) return jg_huggingface_read(records, list->shapes, list->defaults, error);
+    if (list->importer)
+        return jg_import_read(list->importer, records, list->defaults->is_reproducible, list->shapes, error);
     for (;;) {
         JG_TRY(jg_records_read_line(records, error));
         if (!records->line[0]) return JITGEMM_OK;
-        if (is_comment(records->line + strspn(records->line, " "))) continue;
+        if (jg_cell_is_comment(records->line + strspn(records->line, " "))) continue;
         JG_TRY(jg_records_split(records, list->delimiter, error));
-        if (records->cell_count > 0 && is_comment(records->cells)) continue; /* a spreadsheet has quoted the comment */
+        if (records->cell_count > 0 && jg_cell_is_comment(records->cells))
+            continue; /* a spreadsheet has quoted the comment */
         JG_TRY(is_header(records) ? read_header(list, error) : read_row(list, error));
     }
 }
 
 jitgemm_status jg_shapes_read(jg_shapes *shapes, const char *path, const jg_shape_defaults *defaults, jg_error *error) {
-    const bool is_stdin = strcmp(path, "-") == 0;
-    FILE *file = is_stdin ? stdin : fopen(path, "rbe");
-    if (!file) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "cannot open %s: %s", path, strerror(errno));
-
-    reader list = {.name = is_stdin ? "stdin" : path,
-                   .records = jg_records_open(file),
-                   .shapes = shapes,
-                   .defaults = defaults ? defaults : &(jg_shape_defaults){0}};
-    jg_error cause;
-    const jitgemm_status status = list.records ? read_list(&list, &cause) : JG_FAIL_HOST_MEMORY(&cause);
-    if (status != JITGEMM_OK)
-        jg_error_format(error, "%s:%" PRId64 ": %s", list.name, list.records ? list.records->first_line_number : 1,
-                        cause.message);
-    jg_records_close(list.records);
-    if (!is_stdin) fclose(file);
-    return status;
+    reader list = {.shapes = shapes, .defaults = defaults ? defaults : &(jg_shape_defaults){0}};
+    return jg_records_read_file(path, read_list, &list, error);
 }

@@ -1,24 +1,38 @@
 #include "shapes/records.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\ufeff"
 #define NO_BREAK_SPACE "\u00a0"
 
-jg_records *jg_records_open(FILE *file) {
+static jitgemm_status read_stream(FILE *file, const char *name, jg_records_reader read, void *closure,
+                                  jg_error *error) {
     jg_records *records = calloc(1, sizeof *records);
-    if (!records) return NULL;
+    if (!records) return JG_FAIL_HOST_MEMORY(error);
     records->file = file;
+    records->name = name;
     /* Strict, since a lenient parser lets a stray quote swallow the rows that follow. */
     csv_init(&records->parser, CSV_STRICT | CSV_REPALL_NL | CSV_APPEND_NULL);
-    return records;
+
+    jg_error cause;
+    const jitgemm_status status = read(closure, records, &cause);
+    if (status != JITGEMM_OK)
+        jg_error_format(error, "%s:%" PRId64 ": %s", name, records->first_line_number, cause.message);
+    csv_free(&records->parser);
+    free(records);
+    return status;
 }
 
-void jg_records_close(jg_records *records) {
-    if (records) csv_free(&records->parser);
-    free(records);
+jitgemm_status jg_records_read_file(const char *path, jg_records_reader read, void *closure, jg_error *error) {
+    if (strcmp(path, "-") == 0) return read_stream(stdin, "stdin", read, closure, error);
+    FILE *file = fopen(path, "rbe");
+    if (!file) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "cannot open %s: %s", path, strerror(errno));
+    const jitgemm_status status = read_stream(file, path, read, closure, error);
+    fclose(file);
+    return status;
 }
 
 static jitgemm_status read_next_line(jg_records *records, jg_error *error) {
@@ -26,6 +40,8 @@ static jitgemm_status read_next_line(jg_records *records, jg_error *error) {
     size_t length = 0;
     int byte;
     while ((byte = getc_unlocked(records->file)) != EOF && byte != '\n' && byte != '\r') {
+        if (byte == '\0' && length == strlen(JG_DATABASE_MARK) && memcmp(records->line, JG_DATABASE_MARK, length) == 0)
+            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "this is a database, where text is expected");
         if (byte == '\0')
             return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "not UTF-8 text: save the list as CSV in UTF-8");
         if (length == JG_SHAPES_MAX_LINE_BYTES)

@@ -5,9 +5,11 @@
 #include "shapes/shapes.h"
 
 #include <csv.h>
+#include <string.h>
 
 typedef struct jg_records {
     FILE *file;
+    const char *name;                        /* for messages */
     char line[JG_SHAPES_MAX_LINE_BYTES + 2]; /* the last one read, ending in "\n" whatever the file has */
     int64_t line_number;
     int64_t first_line_number; /* of the record, which goes on where a quoted cell has line breaks */
@@ -19,9 +21,13 @@ typedef struct jg_records {
     char cells[JG_SHAPES_MAX_LINE_BYTES + 2]; /* trimmed, and each ending in a NUL */
 } jg_records;
 
-/* NULL for lack of memory. */
-jg_records *jg_records_open(FILE *file);
-void jg_records_close(jg_records *records);
+/* Opens a file, or stdin for "-", and calls `read` on it. A failure's cause gets the file's name and the line. */
+typedef jitgemm_status (*jg_records_reader)(void *closure, jg_records *records, jg_error *error);
+jitgemm_status jg_records_read_file(const char *path, jg_records_reader read, void *closure, jg_error *error);
+
+static inline const char *jg_records_next_cell(const char *cell) {
+    return strchr(cell, '\0') + 1;
+}
 
 /* At the end of the file the line is empty. */
 jitgemm_status jg_records_read_line(jg_records *records, jg_error *error);

@@ -1,10 +1,10 @@
 #include "shapes/row.h"
 
+#include "core/columns.h"
 #include "core/validate.h"
 #include "shapes/cells.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -38,6 +38,10 @@ jg_column jg_column_named(const char *name) {
         if (jg_cell_is_among(joined, columns[column].name) || jg_cell_is_among(joined, columns[column].other_names))
             return column;
     return JG_COLUMNS;
+}
+
+const char *jg_column_name(jg_column column) {
+    return columns[column].name;
 }
 
 #define TYPE_NAMES "f16, bf16, f32, f64, e4m3, e5m2, i8, u8, i4, u4, b1 or i32"
@@ -174,18 +178,6 @@ static jg_row with_defaults(const jg_row *given, const jg_shape_defaults *defaul
     return row;
 }
 
-static jitgemm_status make_room(jg_shapes *shapes, jg_error *error) {
-    if (shapes->count == JG_SHAPES_MAX_COUNT)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "more than %d shapes", JG_SHAPES_MAX_COUNT);
-    if (shapes->count < shapes->capacity) return JITGEMM_OK;
-    const int capacity = (int)jg_max(64, 2 * (int64_t)shapes->capacity);
-    jg_shape *items = realloc(shapes->items, (size_t)capacity * sizeof *items);
-    if (!items) return JG_FAIL_HOST_MEMORY(error);
-    shapes->items = items;
-    shapes->capacity = capacity;
-    return JITGEMM_OK;
-}
-
 static jitgemm_status read_key(const jg_row *row, jg_key *key, jg_error *error) {
     JG_TRY(read_sizes(row, key, error));
     JG_TRY(read_orders(row, key, error));
@@ -210,12 +202,6 @@ jitgemm_status jg_row_key(const jg_row *row, jg_key *key, jg_error *error) {
     return read_key(&full, key, error);
 }
 
-jitgemm_status jg_row_append_shape(jg_shapes *shapes, const jg_shape *shape, jg_error *error) {
-    JG_TRY(make_room(shapes, error));
-    shapes->items[shapes->count++] = *shape;
-    return JITGEMM_OK;
-}
-
 jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shape_defaults *defaults, jg_error *error) {
     const jg_row full = with_defaults(row, defaults ? defaults : &(jg_shape_defaults){0});
     jg_shape shape = {0};
@@ -223,5 +209,15 @@ jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shap
     if ((size_t)snprintf(shape.label, sizeof shape.label, "%s", full.cells[JG_COLUMN_LABEL]) >= sizeof shape.label)
         return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is longer than %zu bytes", shapes->label_column,
                        sizeof shape.label - 1);
-    return jg_row_append_shape(shapes, &shape, error);
+    return jg_shapes_add(shapes, &shape, error);
+}
+
+void jg_row_write(FILE *file, const jg_key *key, jg_row_extras extras) {
+    const jg_key_columns spelled = jg_key_spell(key);
+    fprintf(file, "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%s,%s,%s", key->m, key->n, key->k, key->batch,
+            spelled.layout, spelled.type, spelled.out);
+    for (int operand = 0; extras.alignments && operand < JG_OPERANDS; ++operand)
+        fprintf(file, ",%d", key->formats[operand].align_bytes);
+    if (extras.bias) fprintf(file, ",%s,%s", spelled.bias, spelled.bias_type ? spelled.bias_type : "");
+    if (extras.reproducible) fprintf(file, ",%" PRId64, key->reproducible);
 }

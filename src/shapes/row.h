@@ -29,6 +29,7 @@ typedef enum jg_column {
 
 /* The column that a header's cell names, or JG_COLUMNS. */
 jg_column jg_column_named(const char *name);
+const char *jg_column_name(jg_column column);
 
 typedef struct jg_row {
     const char *cells[JG_COLUMNS]; /* NULL where there is none, or an empty one */
@@ -38,10 +39,15 @@ typedef struct jg_row {
 /* Fails with INVALID_ARGUMENT, naming the column and its cell. `defaults` may be NULL. */
 jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shape_defaults *defaults, jg_error *error);
 
-/* The two halves of that, under the format's own defaults. */
+/* The key alone, under the format's own defaults. */
 jitgemm_status jg_row_key(const jg_row *row, jg_key *key, jg_error *error);
-jitgemm_status jg_row_append_shape(jg_shapes *shapes, const jg_shape *shape, jg_error *error);
 
 /* The alignment class of an operand at an aligned address, with this leading dimension, or for 0 with the shortest
  * lines that end on a byte. */
 int jg_row_align_bytes(const jg_key *key, jg_operand operand, int64_t ld);
+
+/* Writes a key's cells from m to out, and those of the further columns that are asked for, with no line break. */
+typedef struct jg_row_extras {
+    bool alignments, bias, reproducible;
+} jg_row_extras;
+void jg_row_write(FILE *file, const jg_key *key, jg_row_extras extras);

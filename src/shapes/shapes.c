@@ -1,9 +1,8 @@
 #include "shapes/shapes.h"
 
-#include "core/columns.h"
 #include "shapes/row.h"
 
-#include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,72 +25,59 @@ jitgemm_status jg_shapes_parse(jg_shapes *shapes, const char *text, const jg_sha
     return status == JITGEMM_OK ? status : JG_FAIL(error, status, "%s: %s", text, cause.message);
 }
 
-typedef struct placed_key {
-    jg_key canonical;
-    int place;
-} placed_key;
-
-static int compare_keys(const placed_key *left, const placed_key *right) {
-    return memcmp(&left->canonical, &right->canonical, sizeof(jg_key));
+static int compare_keys(const void *left, const void *right) {
+    return memcmp(left, right, sizeof(jg_key));
 }
 
-static int by_place(const void *left, const void *right) {
-    return ((const placed_key *)left)->place - ((const placed_key *)right)->place;
+static jitgemm_status make_room(jg_shapes *shapes, jg_error *error) {
+    if (shapes->count == JG_SHAPES_MAX_COUNT)
+        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "more than %d distinct shapes", JG_SHAPES_MAX_COUNT);
+    if (shapes->count < shapes->capacity) return JITGEMM_OK;
+    const int capacity = (int)jg_max(64, 2 * (int64_t)shapes->capacity);
+    jg_shape *items = realloc(shapes->items, (size_t)capacity * sizeof *items);
+    if (!items) return JG_FAIL_HOST_MEMORY(error);
+    shapes->items = items;
+    shapes->capacity = capacity;
+    return JITGEMM_OK;
 }
 
-static int by_key_then_place(const void *left, const void *right) {
-    const int order = compare_keys(left, right);
-    return order ? order : by_place(left, right);
+static jitgemm_status remember(jg_shapes *shapes, const jg_key *canonical, jg_error *error) {
+    jg_key *copy = malloc(sizeof *copy);
+    if (copy) *copy = *canonical;
+    if (copy && tsearch(copy, &shapes->seen, compare_keys)) return JITGEMM_OK;
+    free(copy);
+    return JG_FAIL_HOST_MEMORY(error);
 }
 
-jitgemm_status jg_shapes_drop_repeats(jg_shapes *shapes, jg_error *error) {
-    if (shapes->count == 0) return JITGEMM_OK;
-    placed_key *keys = malloc((size_t)shapes->count * sizeof *keys);
-    if (!keys) return JG_FAIL_HOST_MEMORY(error);
-    for (int place = 0; place < shapes->count; ++place)
-        keys[place] = (placed_key){jg_key_canonical(&shapes->items[place].key), place};
-
-    qsort(keys, (size_t)shapes->count, sizeof *keys, by_key_then_place);
-    int distinct = 1;
-    for (int index = 1; index < shapes->count; ++index)
-        if (compare_keys(&keys[index], &keys[distinct - 1]) != 0) keys[distinct++] = keys[index];
-
-    qsort(keys, (size_t)distinct, sizeof *keys, by_place);
-    for (int index = 0; index < distinct; ++index) shapes->items[index] = shapes->items[keys[index].place];
-    shapes->count = distinct;
-    free(keys);
+jitgemm_status jg_shapes_add(jg_shapes *shapes, const jg_shape *shape, jg_error *error) {
+    const jg_key canonical = jg_key_canonical(&shape->key);
+    if (tfind(&canonical, &shapes->seen, compare_keys)) return JITGEMM_OK;
+    JG_TRY(make_room(shapes, error));
+    if (!shapes->label_column) JG_TRY(remember(shapes, &canonical, error));
+    shapes->items[shapes->count++] = *shape;
     return JITGEMM_OK;
 }
 
 void jg_shapes_write(const jg_shapes *shapes, FILE *file) {
-    bool needs_alignments = false;
-    bool needs_bias = false;
-    bool needs_reproducible = false;
+    jg_row_extras needed = {0};
     for (int index = 0; index < shapes->count; ++index) {
         const jg_key *key = &shapes->items[index].key;
         for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
-            needs_alignments |= key->formats[operand].align_bytes != jg_row_align_bytes(key, operand, 0);
-        needs_bias |= key->bias_axis != 0;
-        needs_reproducible |= key->reproducible != 0;
+            needed.alignments |= key->formats[operand].align_bytes != jg_row_align_bytes(key, operand, 0);
+        needed.bias |= key->bias_axis != 0;
+        needed.reproducible |= key->reproducible != 0;
     }
 
-    fprintf(file, "m,n,k,batch,layout,type,out%s%s%s\n", needs_alignments ? ",align_a,align_b,align_d" : "",
-            needs_bias ? ",bias,bias_type" : "", needs_reproducible ? ",reproducible" : "");
+    fprintf(file, "m,n,k,batch,layout,type,out%s%s%s\n", needed.alignments ? ",align_a,align_b,align_d" : "",
+            needed.bias ? ",bias,bias_type" : "", needed.reproducible ? ",reproducible" : "");
     for (int index = 0; index < shapes->count; ++index) {
-        const jg_key *key = &shapes->items[index].key;
-        const jg_key_columns columns = jg_key_spell(key);
-        fprintf(file, "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%s,%s,%s", key->m, key->n, key->k, key->batch,
-                columns.layout, columns.type, columns.out);
-        for (int operand = 0; needs_alignments && operand < JG_OPERANDS; ++operand)
-            fprintf(file, ",%d", key->formats[operand].align_bytes);
-        if (needs_bias) fprintf(file, ",%s,%s", columns.bias, columns.bias_type ? columns.bias_type : "");
-        if (needs_reproducible) fprintf(file, ",%" PRId64, key->reproducible);
+        jg_row_write(file, &shapes->items[index].key, needed);
         fputc('\n', file);
     }
 }
 
 void jg_shapes_free(jg_shapes *shapes) {
     free(shapes->items);
-    shapes->items = NULL;
-    shapes->count = shapes->capacity = shapes->model_count = 0;
+    tdestroy(shapes->seen, free);
+    *shapes = (jg_shapes){.logger = shapes->logger, .label_column = shapes->label_column};
 }

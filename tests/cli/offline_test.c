@@ -97,9 +97,9 @@ Test(offline, a_bad_row_stops_tune_before_it_starts) {
 }
 
 Test(offline, a_named_device_is_preseeded_once) {
-    scratch_write_text("list.csv", "m,n,k,type,layout\n64,128,64\n128,64,64,,rcc\n64,64,64,b1\n0,8,8\n");
+    scratch_write_text("list.csv", "m,n,k,type,layout\n64,128,64\n128,64,64,,rcc\n64,64,64,f16xi8\n0,8,8\n");
     shell(0, "jitgemm tune list.csv --device h100");
-    assert_contains(messages, "skipping 64x64x64 rcr b1");
+    assert_contains(messages, "skipping 64x64x64 rcr f16xi8");
     assert_contains(messages, "1 estimated, 0 already stored, 1 with nothing to multiply, 1 unsupported");
     assert_contains(messages, "Nothing was timed");
     cr_assert_str_eq(query("SELECT device, arch, m, n, k, state, time_us IS NULL FROM choices"),
@@ -108,7 +108,7 @@ Test(offline, a_named_device_is_preseeded_once) {
 
     shell(0, "JITGEMM_NVRTC=/absent jitgemm tune list.csv --device h100");
     assert_contains(output, "already stored");
-    shell(1, "jitgemm tune 64x64x64 --type b1 --device h100");
+    shell(1, "jitgemm tune 64x64x64 --type f16 --out i32 --device h100");
     assert_contains(messages, "none of the shapes is supported");
 }
 
@@ -172,4 +172,9 @@ Test(offline, recorded_calls_stream_past_the_limit_on_shapes_and_skipped_ones_ar
     cr_assert_str_eq(output, "m,n,k,batch,layout,type,out\n32,8,64,1,rcc,f16,f16\n");
     assert_contains(messages, "stdin:1: skipping 2 calls with the type c10::complex<float>");
     assert_contains(messages, "stdin:2: skipping 1 call with scale factors");
+}
+
+Test(offline, a_million_distinct_shapes_are_the_limit) {
+    shell(2, "(echo m,n,k; seq -f %.0f,1,1 1000000; echo 1,1,1; yes 1,2,3) | jitgemm shapes -");
+    assert_contains(messages, "stdin:1000003: more than 1000000 distinct shapes");
 }

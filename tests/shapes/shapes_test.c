@@ -170,13 +170,13 @@ Test(shapes, the_limits_hold_exactly) {
     cr_assert_eq(read_repeated("m,n,k\n1,2,3", ",", JG_SHAPES_MAX_LINE_BYTES - 5), JITGEMM_OK);
     cr_assert_eq(read_repeated("m,n,k\n\"", "x\n", JG_SHAPES_MAX_LINE_BYTES), JITGEMM_INVALID_ARGUMENT);
     assert_contains(error.message, ":2: a quote is not closed within 1 MiB");
-    cr_assert_eq(read_repeated("m,n,k\n", "1,2,3\n", JG_SHAPES_MAX_COUNT + 1), JITGEMM_INVALID_ARGUMENT);
-    assert_contains(error.message, ":1000002: more than 1000000 shapes");
+    cr_assert_eq(read_repeated("m,n,k\n", "1,2,3\n", JG_SHAPES_MAX_COUNT + 1), JITGEMM_OK);
+    cr_assert_eq(shapes.count, 1);
 }
 
 Test(shapes, repeats_and_twins_are_dropped_in_order) {
     const char *text = "m,n,k,layout\n32,8,8\n16,8,8,rcc\n32,8,8\n8,16,8,rcr\n8,8,8\n8,32,8,rcc\n";
-    cr_assert(!read_bytes(text, strlen(text)) && shapes.count == 6 && !jg_shapes_drop_repeats(&shapes, &error));
+    cr_assert(!read_bytes(text, strlen(text)) && shapes.count == 3);
     cr_assert_str_eq(written(), HEADER "\n32,8,8,1,rcr,bf16,bf16\n16,8,8,1,rcc,bf16,bf16\n8,8,8,1,rcr,bf16,bf16\n");
 }
 

@@ -1,0 +1,25 @@
+/* Choices as text: what `jitgemm export` writes and `jitgemm import` reads. docs/database.md has the format. Such a
+ * file is also a shape list. */
+#pragma once
+
+#include "core/choice.h"
+#include "core/device.h"
+#include "shapes/shapes.h"
+
+typedef struct jg_export_row {
+    jg_key key;
+    char device[sizeof((jg_device *)0)->name], arch[sizeof((jg_device *)0)->arch];
+    jg_choice choice; /* well formed, but not checked against any family */
+} jg_export_row;
+
+/* A file is a start, any rows, and an end. */
+void jg_export_write_start(FILE *file);
+void jg_export_write_row(FILE *file, const jg_export_row *row);
+void jg_export_write_end(FILE *file);
+
+/* A failure gives the cause alone, and ends the reading. */
+typedef jitgemm_status (*jg_export_visitor)(void *closure, const jg_export_row *row, jg_error *error);
+
+/* Visits each row of a file, or of stdin for "-". Bad input is INVALID_ARGUMENT, with the file, the line and the cause.
+ * Only success shows that the file was whole. */
+jitgemm_status jg_export_read(const char *path, jg_export_visitor visit, void *closure, jg_error *error);
