@@ -1,4 +1,4 @@
--- The tuning database, version 1. Read it through the views `choices` and `trials`.
+-- The tuning database, version 1. Read it through the views `choices`, `trials` and `misses`.
 --
 -- Once released, this file does not change. Version N is made from the one before by migrations/NNN.sql (002.sql
 -- first), which the build embeds; a new database runs them all. The library keeps the version in PRAGMA user_version.
@@ -8,20 +8,21 @@
 -- show the one that was given first. A later field of the key joins `key` only where it is not "off", so that older
 -- libraries go on finding the problems that they know, and no others.
 CREATE TABLE problems (
-    id        INTEGER PRIMARY KEY,
-    key       TEXT NOT NULL UNIQUE,
-    m         INTEGER NOT NULL,
-    n         INTEGER NOT NULL,
-    k         INTEGER NOT NULL,
-    batch     INTEGER NOT NULL,
-    layout    TEXT NOT NULL,    -- the orders of A, B and D: r or c each
-    type      TEXT NOT NULL,    -- of A and B
-    out       TEXT NOT NULL,    -- of D
-    align_a   INTEGER NOT NULL, -- the bytes, up to 16, that divide the operand's address and strides
-    align_b   INTEGER NOT NULL,
-    align_d   INTEGER NOT NULL,
-    bias      TEXT NOT NULL,    -- none, row or column
-    bias_type TEXT
+    id           INTEGER PRIMARY KEY,
+    key          TEXT NOT NULL UNIQUE,
+    m            INTEGER NOT NULL, -- D[m,n] = A[m,k] * B[k,n], for each of `batch` entries
+    n            INTEGER NOT NULL,
+    k            INTEGER NOT NULL,
+    batch        INTEGER NOT NULL,
+    layout       TEXT NOT NULL,    -- the orders of A, B and D: r or c each
+    type         TEXT NOT NULL,    -- of A and B
+    out          TEXT NOT NULL,    -- of D
+    align_a      INTEGER NOT NULL, -- the bytes, up to 16, that divide the operand's address and strides
+    align_b      INTEGER NOT NULL,
+    align_d      INTEGER NOT NULL,
+    bias         TEXT NOT NULL,    -- none, row or column
+    bias_type    TEXT,             -- NULL without a bias
+    reproducible INTEGER NOT NULL -- 1 if only kernels that all give the same bits could be chosen, else 0
 );
 
 -- What was chosen for a problem on one model of GPU. Knobs describe the twin in `key`. Ids rise in the order of
@@ -38,27 +39,56 @@ CREATE TABLE winners (
     state           TEXT NOT NULL,    -- in falling rank: pinned, measured, provisional, estimated
     search          INTEGER NOT NULL, -- the version of the search; within a state, the newer ranks higher
     effort          TEXT,             -- and then, in falling rank: exhaustive, default, quick
-    time_us         REAL CHECK (time_us > 0),
-    stored_at       TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    time_us         REAL CHECK (time_us > 0), -- of one call; NULL if it was not timed
+    stored_at       TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, -- in UTC; breaks ties of rank between files
+
+    -- problems.key in parts, by which a size that has no choice finds its neighbours.
+    kind            TEXT NOT NULL,    -- all but the sizes
+    key_m           INTEGER NOT NULL,
+    key_n           INTEGER NOT NULL,
+    key_k           INTEGER NOT NULL,
+    key_batch       INTEGER NOT NULL,
+    cell            TEXT NOT NULL,    -- the sizes, each rounded up to a power of two
     UNIQUE (problem_id, arch, device)
 );
+
+CREATE INDEX winners_along_m ON winners (arch, kind, key_n, key_k, key_batch, key_m);
+CREATE INDEX winners_along_n ON winners (arch, kind, key_m, key_k, key_batch, key_n);
+CREATE INDEX winners_along_k ON winners (arch, kind, key_m, key_n, key_batch, key_k);
+CREATE INDEX winners_along_batch ON winners (arch, kind, key_m, key_n, key_k, key_batch);
+CREATE INDEX winners_in_cell ON winners (arch, kind, cell);
 
 -- Every candidate of the search that found a winner.
 CREATE TABLE candidates (
     winner_id   INTEGER NOT NULL REFERENCES winners,
-    position    INTEGER NOT NULL,
+    position    INTEGER NOT NULL, -- in the order of entering, from 0
     family      TEXT NOT NULL,
     params      TEXT NOT NULL,
     estimate_us REAL,             -- by the cost model
-    time_us     REAL,
+    time_us     REAL,             -- NULL if it was not timed
     rounds      INTEGER NOT NULL, -- of the race that it lasted
     dropped     TEXT,             -- why it could not race
+    registers   INTEGER,          -- of its kernel, for each thread
     PRIMARY KEY (winner_id, position)
 ) WITHOUT ROWID;
 
 -- The library leaves foreign keys off, as does the sqlite3 program, so a trigger does the cascade for both.
 CREATE TRIGGER forget_candidates AFTER DELETE ON winners BEGIN
     DELETE FROM candidates WHERE winner_id = old.id;
+END;
+
+-- Problems that calls met with no choice stored, under JITGEMM_RECORD_MISSES. At most 10,000.
+CREATE TABLE missed (
+    problem_id INTEGER NOT NULL REFERENCES problems,
+    arch       TEXT NOT NULL,
+    device     TEXT NOT NULL,
+    missed_at  TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, -- first, in UTC
+    PRIMARY KEY (problem_id, arch, device)
+) WITHOUT ROWID;
+
+-- A choice serves every GPU of its architecture.
+CREATE TRIGGER forget_misses AFTER INSERT ON winners BEGIN
+    DELETE FROM missed WHERE problem_id = new.problem_id AND arch = new.arch;
 END;
 
 -- Compiled kernels, shared by all problems. No winner points here: its knobs give a recipe, and a missing cubin is
@@ -68,8 +98,8 @@ CREATE TABLE kernels (
     recipe      TEXT NOT NULL,    -- a source file and its defines
     arch        TEXT NOT NULL,
     source_hash TEXT NOT NULL,    -- of that file and all that it includes
-    compiler    TEXT NOT NULL,
-    registers   INTEGER NOT NULL,
+    compiler    TEXT NOT NULL,    -- as in NVRTC 13.0
+    registers   INTEGER NOT NULL, -- for each thread
     spill_bytes INTEGER NOT NULL, -- of local memory for each thread
     serialised  INTEGER NOT NULL, -- 1 if the assembler made wgmma instructions wait for each other
     checksum    TEXT NOT NULL,    -- XXH3, 64 bits, of the cubin
@@ -77,15 +107,21 @@ CREATE TABLE kernels (
     UNIQUE (recipe, arch, source_hash)
 );
 
+-- The output of each view, as CSV with a header, is a shape list.
 CREATE VIEW choices AS
-SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type,
+SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type, reproducible,
        family, params, state, round(time_us, 3) AS time_us, round(2e-6 * m * n * k * batch / time_us, 3) AS tflops,
        fallback_family, fallback_params, effort, search, stored_at
 FROM winners JOIN problems ON problems.id = problem_id;
 
 CREATE VIEW trials AS
-SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type,
+SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type, reproducible,
        c.family, c.params, c.family = w.family AND c.params = w.params AS won,
        round(estimate_us, 3) AS estimate_us, round(c.time_us, 3) AS time_us,
-       round(2e-6 * m * n * k * batch / c.time_us, 3) AS tflops, rounds, dropped
+       round(2e-6 * m * n * k * batch / c.time_us, 3) AS tflops, rounds, dropped, registers
 FROM candidates c JOIN winners w ON w.id = winner_id JOIN problems ON problems.id = problem_id;
+
+CREATE VIEW misses AS
+SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type, reproducible,
+       missed_at
+FROM missed JOIN problems ON problems.id = problem_id;

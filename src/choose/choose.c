@@ -274,6 +274,9 @@ static bool is_worth_tuning_again(const jg_choice *stored, jitgemm_effort effort
 
 /* The kernel for alpha = 0 is stored too, so that the database serves every call without a compiler. */
 static jitgemm_status choose_and_save(request *r, const jg_stream *stream, jg_error *error) {
+    jg_store_be_patient(r->chooser->store);
+    if (jg_store_is_homeless(r->chooser->store))
+        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "there is no home folder for the database; set JITGEMM_DB");
     look_in_database(r);
     if (r->stored_is_foreign)
         return JG_FAIL(error, JITGEMM_UNSUPPORTED,

@@ -28,10 +28,17 @@ typedef struct jg_choice {
     double time_us; /* 0 if not timed */
 } jg_choice;
 
+/* Makes it what a choice counts as on another GPU, or for another size. */
+static inline void jg_choice_borrow(jg_choice *choice) {
+    choice->state = JG_ESTIMATED;
+    choice->time_us = 0;
+}
+
 typedef struct jg_trial {
     jg_settings settings;
     double estimate_us;
     double time_us;    /* 0 if not timed */
     int rounds;        /* of the race that it lasted */
+    int registers;     /* of its kernel, for each thread; 0 if it was not compiled */
     char dropped[192]; /* why it could not race; empty if it did */
 } jg_trial;

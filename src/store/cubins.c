@@ -7,13 +7,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-/* SQLite returns a damaged blob as it is, and the driver takes an image without a length. */
-typedef struct checksum {
-    char text[17];
-} checksum;
-
-static checksum checksum_of(const void *image, size_t bytes) {
-    checksum sum;
+jg_checksum jg_cubins_checksum(const void *image, size_t bytes) {
+    jg_checksum sum;
     snprintf(sum.text, sizeof sum.text, "%016" PRIx64, XXH3_64bits(image, bytes));
     return sum;
 }
@@ -23,7 +18,7 @@ enum { CUBIN, CHECKSUM, COMPILER, REGISTERS, SPILL_BYTES, SERIALISED };
 static bool read_cubin(jg_sql *sql, sqlite3_stmt *row, const jg_cubin_id *id, jg_cubin *cubin) {
     const void *image = sqlite3_column_blob(row, CUBIN);
     const size_t bytes = (size_t)sqlite3_column_bytes(row, CUBIN);
-    if (!image || strcmp(checksum_of(image, bytes).text, jg_sql_text(sql, row, CHECKSUM)) != 0) {
+    if (!image || strcmp(jg_cubins_checksum(image, bytes).text, jg_sql_text(sql, row, CHECKSUM)) != 0) {
         JG_SQL_FAIL(sql, JG_SQL_DAMAGED_CUBIN, "the cubin of %s is damaged", id->recipe.text);
         return false;
     }
@@ -56,7 +51,7 @@ bool jg_cubins_find(jg_sql *sql, const jg_cubin_id *id, jg_cubin *cubin) {
 
 void jg_cubins_save(jg_sql *sql, const jg_cubin *cubin) {
     const jg_cubin_id *id = &cubin->id;
-    const checksum sum = checksum_of(cubin->image, cubin->image_bytes);
+    const jg_checksum sum = jg_cubins_checksum(cubin->image, cubin->image_bytes);
     jg_sql_run(sql,
                "INSERT INTO kernels (recipe, arch, source_hash, compiler, registers, spill_bytes, serialised, checksum,"
                " cubin) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (recipe, arch, source_hash) DO UPDATE"

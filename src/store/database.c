@@ -18,11 +18,11 @@ static const struct {
 enum {
     APPLICATION_ID = 0x4a47454d, /* "JGEM" */
     SCHEMA_VERSION = JG_COUNT(scripts),
-    WAIT_MS = 1000,
-    TOKEN_WAIT_MS = 20,
 };
 
 /* ---- The path ---- */
+
+static const char memory_path[] = ":memory:";
 
 static char *joined(const char *folder, const char *name) {
     const size_t bytes = strlen(folder) + strlen(name) + 2;
@@ -35,7 +35,8 @@ static char *default_path(void) {
     const char *cache = secure_getenv("XDG_CACHE_HOME");
     const char *home = secure_getenv("HOME");
     if (cache && cache[0] == '/') return joined(cache, "jitgemm/tuning.db");
-    return home && home[0] == '/' ? joined(home, ".cache/jitgemm/tuning.db") : strdup("");
+    const bool has_home = home && home[0] == '/' && access(home, F_OK) == 0;
+    return has_home ? joined(home, ".cache/jitgemm/tuning.db") : strdup(memory_path);
 }
 
 /* An absolute path outlasts a chdir, and SQLite cannot take it for a URI. */
@@ -49,19 +50,20 @@ static char *absolute_path(const char *path) {
 }
 
 bool jg_database_init(jg_database *database, const char *path) {
-    *database = (jg_database){.is_default = !path, .in_memory = path && strcmp(path, ":memory:") == 0};
+    *database = (jg_database){.is_default = !path, .wait_ms = JG_WAIT_MS};
     if (!path)
         database->path = default_path();
     else
-        database->path = database->in_memory ? strdup(path) : absolute_path(path);
+        database->path = strcmp(path, memory_path) == 0 ? strdup(path) : absolute_path(path);
     if (!database->path) return false;
-    pthread_mutex_init(&database->memory_mutex, NULL);
+    database->in_memory = strcmp(database->path, memory_path) == 0;
+    pthread_mutex_init(&database->mutex, NULL);
     return true;
 }
 
 void jg_database_destroy(jg_database *database) {
-    sqlite3_close(database->memory_connection);
-    pthread_mutex_destroy(&database->memory_mutex);
+    sqlite3_close(database->kept_connection);
+    pthread_mutex_destroy(&database->mutex);
     free(database->path);
 }
 
@@ -98,9 +100,7 @@ static void create_file(const jg_database *database, jg_sql *sql) {
 
 static void check_file(const jg_database *database, jg_access access, jg_sql *sql) {
     struct stat facts;
-    if (!database->path[0]) {
-        JG_SQL_FAIL(sql, SQLITE_CANTOPEN, "HOME and XDG_CACHE_HOME name no folder for it; set JITGEMM_DB");
-    } else if (stat(database->path, &facts) != 0) {
+    if (stat(database->path, &facts) != 0) {
         if (errno != ENOENT)
             fail_with_errno(sql);
         else if (access == JG_READ)
@@ -114,13 +114,17 @@ static void check_file(const jg_database *database, jg_access access, jg_sql *sq
     } else if (database->is_default && (facts.st_uid != geteuid() || (facts.st_mode & (S_IWGRP | S_IWOTH)))) {
         JG_SQL_FAIL(sql, JG_SQL_NOT_PRIVATE,
                     "it holds code, and another user can write it; name it in JITGEMM_DB if you trust them");
+    } else {
+        sql->file = (jg_file_state){getpid(),      (int64_t)facts.st_dev, (int64_t)facts.st_ino,
+                                    facts.st_size, facts.st_ctim.tv_sec,  facts.st_ctim.tv_nsec};
     }
 }
 
 /* Readers too ask for writing, which a read-only file waives: they may have to roll back a killed writer's journal. */
-static void open_connection(const char *path, jg_sql *sql) {
+static void open_connection(const jg_database *database, jg_sql *sql) {
     if (sql->cause) return;
-    const int result = sqlite3_open_v2(path, &sql->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    const int access = database->is_seed ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+    const int result = sqlite3_open_v2(database->path, &sql->connection, access | SQLITE_OPEN_NOMUTEX, NULL);
     const int number = result == SQLITE_CANTOPEN ? sqlite3_system_errno(sql->connection) : 0;
     if (number) {
         errno = number;
@@ -129,6 +133,19 @@ static void open_connection(const char *path, jg_sql *sql) {
     if (jg_sql_check(sql, result)) return;
     sqlite3_close(sql->connection);
     sql->connection = NULL;
+}
+
+/* Exchanges the reader's connection, or its lack of one, for the one that is kept. Gives that back only if it was
+ * opened on the same file, and closes it otherwise. */
+static void exchange_connection(jg_database *database, jg_sql *sql) {
+    pthread_mutex_lock(&database->mutex);
+    sqlite3 *kept = database->kept_connection;
+    const bool is_fresh = !sql->cause && memcmp(&database->kept_for, &sql->file, sizeof sql->file) == 0;
+    database->kept_connection = sql->connection;
+    database->kept_for = sql->file;
+    pthread_mutex_unlock(&database->mutex);
+    if (!is_fresh) sqlite3_close(kept);
+    sql->connection = is_fresh ? kept : NULL;
 }
 
 /* ---- The schema ---- */
@@ -164,15 +181,16 @@ static void upgrade(jg_sql *sql, int64_t version) {
 void jg_database_begin(jg_database *database, jg_access access, jg_sql *sql) {
     *sql = (jg_sql){0};
     if (database->in_memory) {
-        pthread_mutex_lock(&database->memory_mutex);
-        sql->connection = database->memory_connection;
+        pthread_mutex_lock(&database->mutex);
+        sql->connection = database->kept_connection;
     } else {
         check_file(database, access, sql);
+        if (access == JG_READ) exchange_connection(database, sql);
     }
-    if (!sql->connection) open_connection(database->path, sql);
+    if (!sql->connection) open_connection(database, sql);
     if (sql->cause) return;
 
-    sqlite3_busy_timeout(sql->connection, database->was_locked[access] ? TOKEN_WAIT_MS : WAIT_MS);
+    sqlite3_busy_timeout(sql->connection, database->was_locked[access] ? 0 : database->wait_ms);
     /* A writer locks at once, since SQLite does not wait for a reader that turns into one. NORMAL saves one fsync. */
     run_script(sql, access == JG_WRITE ? "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE" : "BEGIN");
     const int64_t version = read_version(sql);
@@ -185,11 +203,12 @@ void jg_database_end(jg_database *database, jg_access access, jg_sql *sql) {
     run_script(sql, "COMMIT");
     database->was_locked[access] = sql->cause == SQLITE_BUSY;
     if (!database->in_memory) {
+        if (access == JG_READ && !sql->cause) exchange_connection(database, sql);
         sqlite3_close(sql->connection); /* rolls back what was not committed */
         return;
     }
     if (sql->connection && !sqlite3_get_autocommit(sql->connection))
         (void)sqlite3_exec(sql->connection, "ROLLBACK", NULL, NULL, NULL);
-    database->memory_connection = sql->connection;
-    pthread_mutex_unlock(&database->memory_mutex);
+    database->kept_connection = sql->connection;
+    pthread_mutex_unlock(&database->mutex);
 }

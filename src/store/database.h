@@ -1,7 +1,8 @@
 /* The database's file: where it is, whether it is ours, and transactions on it. Thread-safe.
  *
- * Each transaction has a connection of its own. So none crosses a fork or a thread, and the file may be replaced or
- * removed at any time between two of them. */
+ * A transaction on a file has a connection to itself. A reader leaves its own, which saves the next one from reading
+ * the schema, for as long as the file and the process stay the same. So the file may be replaced or removed at any time
+ * between two transactions. */
 #pragma once
 
 #include "store/sql.h"
@@ -11,15 +12,21 @@
 
 typedef enum jg_access { JG_READ, JG_WRITE, JG_ACCESSES } jg_access;
 
+/* A reader's wait, a writer's and one at closing stay within 2 s together. */
+enum { JG_WAIT_MS = 700, JG_PATIENT_WAIT_MS = 3000 };
+
 typedef struct jg_database {
-    char *path; /* absolute or ":memory:"; empty if it is the default one and the user has no home */
+    char *path; /* absolute, or ":memory:" */
     bool is_default;
     bool in_memory;
-    atomic_bool was_locked[JG_ACCESSES]; /* the last wait ran out, so the next ones are token */
+    bool is_seed;                        /* only ever read */
+    atomic_int wait_ms;                  /* for a lock */
+    atomic_bool was_locked[JG_ACCESSES]; /* the last wait ran out, so nothing waits until one gets through */
 
-    /* A database in memory lives in one connection, which transactions take in turn. */
-    pthread_mutex_t memory_mutex;
-    sqlite3 *memory_connection;
+    /* A database in memory lives in this connection, which transactions take in turn. */
+    pthread_mutex_t mutex;
+    sqlite3 *kept_connection;
+    jg_file_state kept_for;
 } jg_database;
 
 /* A NULL path means the default one. False for lack of memory. */

@@ -14,11 +14,18 @@ enum {
     JG_SQL_NOT_PRIVATE,
     JG_SQL_UNREADABLE_CHOICE,
     JG_SQL_DAMAGED_CUBIN,
+    JG_SQL_TOO_LARGE,
 };
+
+/* What must stay the same for a connection to be used again. Compared as bytes. */
+typedef struct jg_file_state {
+    int64_t process, device, inode, bytes, changed_s, changed_ns;
+} jg_file_state;
 
 typedef struct jg_sql {
     sqlite3 *connection;
-    int cause; /* 0 while all is well */
+    jg_file_state file; /* before the connection was opened */
+    int cause;          /* 0 while all is well */
     jg_error error;
 } jg_sql;
 

@@ -1,4 +1,4 @@
-/* The tuning database. The only user of SQLite. Thread-safe.
+/* The tuning database: one writable file over read-only seeds. The only user of SQLite. Thread-safe.
  *
  * A bad database never fails a GEMM and is never destroyed: a lookup that cannot be answered is a miss, with one
  * warning for each cause. */
@@ -12,20 +12,51 @@
 
 typedef struct jg_store jg_store;
 
-/* A NULL path means the default one, which is private to its user. The file is not touched before its first use.
- * `logger` must outlive the store. Fails only for lack of memory. */
+enum { JG_MAX_SEEDS = 8, JG_MAX_MISSES = 10000, JG_MAX_NEIGHBOURS = 12 };
+#define JG_REMEMBERED_LIMIT_BYTES (32 * JG_MIB)
+
+/* A NULL path means the default one, which is private to its user, or ":memory:" for a user without a home folder. The
+ * file is not touched before its first use. `logger` must outlive the store. Fails only for lack of memory. */
 jitgemm_status jg_store_open(const char *path, const jg_logger *logger, jg_store **store, jg_error *error);
+
+/* Before the store's first use. */
+jitgemm_status jg_store_add_seed(jg_store *store, const char *path, jg_error *error);
+
+/* Fails with INVALID_ARGUMENT, naming the file and the cause, unless every seed can be read. */
+jitgemm_status jg_store_check_seeds(jg_store *store, jg_error *error);
+
+/* From now on a lock is waited for longer than a call could afford. */
+void jg_store_be_patient(jg_store *store);
 
 /* Tries once more to write what could not be saved. NULL is allowed. */
 void jg_store_close(jg_store *store);
 
 const char *jg_store_path(const jg_store *store);
 
-/* Finds the choice for `key` or its transposed twin on this device. Failing that, it gives the best-ranked one from
- * another GPU of the same architecture, as estimated and with `borrowed` set. A row that this version cannot read is
- * a miss. */
+/* The default database was wanted, and there is no folder for it. */
+bool jg_store_is_homeless(const jg_store *store);
+
+/* Finds the best-ranked choice of any layer for `key` or its transposed twin on this device. Failing that, it gives the
+ * best-ranked one from another GPU of the same architecture, as estimated and with `borrowed` set. A row that this
+ * version cannot read is a miss. */
 bool jg_store_find_choice(jg_store *store, const jg_device *device, const jg_key *key, jg_choice *choice,
                           bool *borrowed);
+
+typedef struct jg_neighbour {
+    jg_key key;       /* canonical */
+    jg_choice choice; /* estimated if it is another GPU's */
+    double octaves;   /* the distance: the sum over the sizes of |log2 of the ratio| */
+} jg_neighbour;
+
+typedef struct jg_neighbours {
+    int count;
+    jg_neighbour items[JG_MAX_NEIGHBOURS];
+} jg_neighbours;
+
+/* Finds, in no order, the nearest stored problems that differ from the key only in one of m, n, k and batch, by at most
+ * a factor of two. A layer that has none gives those whose sizes all round up to the same powers of two as the key's.
+ */
+void jg_store_find_neighbours(jg_store *store, const jg_device *device, const jg_key *key, jg_neighbours *neighbours);
 
 /* On a hit the caller owns cubin->image. A cubin that fails its checksum is a miss. */
 bool jg_store_find_cubin(jg_store *store, const jg_cubin_id *id, jg_cubin *cubin);
@@ -38,7 +69,8 @@ typedef struct jg_record {
     int trial_count;
     const jg_cubin *cubins; /* each replaces a stored one of the same identity only if that differs */
     int cubin_count;
-    bool replaces_any; /* the stored choice was found to be illegal, or the user pins anew: rank does not count */
+    bool replaces_any;   /* the stored choice was found to be illegal, or the user pins anew: rank does not count */
+    int64_t limit_bytes; /* a file that holds this much takes no more; 0 for no limit */
 } jg_record;
 
 /* Saves a record in one transaction. The choice and its trials replace stored ones only if they outrank them: by
@@ -47,3 +79,9 @@ typedef struct jg_record {
  * A failure is reported as UNSUPPORTED, with its cause. If the cause may pass, a copy of the record is kept, up to a
  * bound, and written with the next save or at close. */
 jitgemm_status jg_store_save(jg_store *store, const jg_record *record, jg_error *error);
+
+/* Lets lookups find a choice that is not in the file, until the store is closed. Does nothing past the limit above. */
+void jg_store_remember(jg_store *store, const jg_device *device, const jg_key *key, const jg_choice *choice);
+
+/* Lists a key in the view `misses`, until a choice for it is stored. A failure is only a warning. */
+void jg_store_record_miss(jg_store *store, const jg_device *device, const jg_key *key);

@@ -17,7 +17,7 @@ typedef struct jg_contender {
     bool needs_workspace;
     double estimate_us;
     double time_us; /* on the scratch's problem, in its last race */
-    int rounds;
+    int rounds, registers;
     jg_drop dropped;
     char why_dropped[sizeof((jg_trial){0}).dropped];
 } jg_contender;

@@ -109,10 +109,11 @@ static void write_order(const tuning *t, order *o) {
 
 /* A kernel that spills or serialises is right but slow, so it races only if it was asked for. */
 static jitgemm_status screen(const tuning *t, jg_contender *contender, const jg_recipe *recipe, jg_error *error) {
-    if (t->search->forced.count > 0) return JITGEMM_OK;
     jg_cubin cubin;
     JG_TRY(jg_kernels_cubin(t->search->kernels, t->device->arch, recipe, &cubin, error));
     free(cubin.image);
+    contender->registers = cubin.registers;
+    if (t->search->forced.count > 0) return JITGEMM_OK;
     if (cubin.serialised) jg_contender_drop(contender, JG_DROPPED_UNFIT, "its wgmma instructions are serialised");
     if (cubin.spill_bytes > JG_TOLERATED_SPILL_BYTES)
         jg_contender_drop(contender, JG_DROPPED_UNFIT, "spills %d bytes", cubin.spill_bytes);
@@ -307,6 +308,7 @@ static jitgemm_status list_trials(const tuning *t, jg_tuned *tuned, jg_error *er
         trial->estimate_us = contender->estimate_us;
         trial->time_us = contender->time_us * slices_per_problem(t);
         trial->rounds = contender->rounds;
+        trial->registers = contender->registers;
         memcpy(trial->dropped, contender->why_dropped, sizeof trial->dropped);
 
         /* A kernel that computes wrongly is a fault in this library, even if another takes its place. */

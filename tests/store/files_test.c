@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -118,7 +119,7 @@ Test(files, a_lock_is_waited_for_once_and_the_next_save_catches_up) {
     sqlite3 *holder = hold_lock("BEGIN EXCLUSIVE");
     const double start_ms = jg_now_ms();
     for (int mark = 2; mark < 12; ++mark) cr_assert(!has_mark(1) && save_mark(mark) == JITGEMM_UNSUPPORTED);
-    cr_assert_lt(jg_now_ms() - start_ms, 10000, "twenty whole waits would take twenty seconds");
+    cr_assert_lt(jg_now_ms() - start_ms, 2000);
     assert_contains(error.message, "locked");
 
     sqlite3_close(holder);
@@ -184,13 +185,33 @@ Test(files, the_default_database_is_private) {
 Test(files, the_default_path_falls_back_on_the_home_folder) {
     setenv("XDG_CACHE_HOME", "not/absolute", 1);
     setenv("HOME", scratch_path("home"), 1);
+    cr_assert_eq(mkdir(scratch_path("home"), 0700), 0);
     reopen(NULL);
     cr_assert_str_eq(jg_store_path(store), scratch_path("home/.cache/jitgemm/tuning.db"));
+}
+
+Test(files, without_a_home_folder_the_database_is_in_memory) {
+    unsetenv("XDG_CACHE_HOME");
+    setenv("HOME", scratch_path("home"), 1);
+    reopen(NULL);
+    cr_assert(!has_mark(1) && !save_mark(1) && has_mark(1));
+    cr_assert_neq(access(scratch_path("home"), F_OK), 0);
+    assert_contains(warnings(), "set JITGEMM_DB");
+    cr_assert_eq(strchr(warnings(), '\n')[1], '\0', "more than one warning: %s", warnings());
 
     unsetenv("HOME");
     reopen(NULL);
-    cr_assert(!has_mark(1) && save_mark(1) == JITGEMM_UNSUPPORTED);
-    assert_contains(error.message, "set JITGEMM_DB");
+    cr_assert_str_eq(jg_store_path(store), ":memory:");
+}
+
+Test(files, a_file_that_is_replaced_between_lookups_is_read_anew) {
+    cr_assert_eq(save_mark(1), JITGEMM_OK);
+    reopen(scratch_path("other.db"));
+    cr_assert(!save_mark(2) && has_mark(2));
+    cr_assert_eq(rename(scratch_path(DATABASE), scratch_path("other.db")), 0);
+    cr_assert(has_mark(1) && !has_mark(2));
+    cr_assert_eq(remove(scratch_path("other.db")), 0);
+    cr_assert_not(has_mark(1));
 }
 
 Test(files, a_named_database_follows_the_umask) {
