@@ -110,8 +110,8 @@ bool jg_cell_inputs(const char *text, jg_key *key) {
 }
 
 jitgemm_order jg_cell_transpose(const char *text) {
-    if (jg_cell_is_among(text, "n 0 false no")) return JITGEMM_COL_MAJOR;
-    return jg_cell_is_among(text, "t c 1 true yes") ? JITGEMM_ROW_MAJOR : 0;
+    if (jg_cell_is_among(text, "n 0 0.0 false no")) return JITGEMM_COL_MAJOR;
+    return jg_cell_is_among(text, "t c 1 1.0 true yes") ? JITGEMM_ROW_MAJOR : 0;
 }
 
 bool jg_cell_layout(const char *text, jg_key *key) {
@@ -125,8 +125,8 @@ bool jg_cell_layout(const char *text, jg_key *key) {
 }
 
 bool jg_cell_switch(const char *text, bool *is_on) {
-    *is_on = jg_cell_is_among(text, "1 true yes");
-    return *is_on || jg_cell_is_among(text, "0 false no");
+    *is_on = jg_cell_is_among(text, "1 1.0 true yes");
+    return *is_on || jg_cell_is_among(text, "0 0.0 false no");
 }
 
 bool jg_cell_bias(const char *text, jitgemm_axis *axis) {

@@ -19,6 +19,7 @@ typedef struct reader {
     const jg_importer *importer; /* NULL for a shape list */
     char delimiter;
     bool is_config, has_warned;
+    int64_t title_line_number; /* of the last text above the header, or 0 */
     int column_count;
     uint8_t columns[MAX_COLUMNS]; /* the jg_column at each place of a row */
 } reader;
@@ -83,7 +84,9 @@ static jitgemm_status find_format(reader *list, jg_error *error) {
                 is_header(records))
                 return read_header(list, error);
         }
-        if (records->line[0] != '#' && (list->importer = jg_import_recognise(records->line))) return JITGEMM_OK;
+        if (records->line[0] == '#') continue;
+        if ((list->importer = jg_import_recognise(records->line))) return JITGEMM_OK;
+        if (records->line[0] != '\n') list->title_line_number = records->line_number;
     } while (records->line[0] && records->line_number <= MAX_LINES_ABOVE_HEADER);
 
     const bool is_empty = records->line_number == 1;
@@ -130,6 +133,9 @@ static jitgemm_status read_list(void *closure, jg_records *records, jg_error *er
     list->records = records;
     JG_TRY(find_format(list, error));
     if (list->is_config) return jg_huggingface_read(records, list->shapes, list->defaults, error);
+    if (list->importer == &jg_tunableop_importer && list->title_line_number) /* it may be a damaged row */
+        jg_log(list->shapes->logger, JITGEMM_LOG_WARN, "%s:%" PRId64 ": skipping the text above TunableOp's first row",
+               records->name, list->title_line_number);
     if (list->importer)
         return jg_import_read(list->importer, records, list->defaults->is_reproducible, list->shapes, error);
     for (;;) {

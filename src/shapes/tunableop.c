@@ -8,6 +8,9 @@
 
 #define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
 
+/* No field has any of these, so a spreadsheet's quotes and delimiters count as the commas that PyTorch writes. */
+static const char gaps[] = ",;\t \"\n";
+
 typedef enum operation { PLAIN, BIASED, BATCHED, SCALED, OPERATIONS } operation;
 
 static const char *const operator_prefixes[OPERATIONS] = {
@@ -25,10 +28,11 @@ static operation take_operation(const char **text) {
 }
 
 static bool is_validator(const char *line) {
-    return jg_cell_skip_prefix(&line, "Validator,");
+    return jg_cell_skip_prefix(&line, "Validator") && strspn(line, ",;\t\"") > 0;
 }
 
 static bool recognises(const char *line) {
+    line += strspn(line, gaps);
     return is_validator(line) || take_operation(&line) != OPERATIONS;
 }
 
@@ -38,7 +42,7 @@ static bool take_cells(char **rest, jg_row *row, jg_column first, jg_column last
 }
 
 static bool take_marker(char **rest, const char *marker) {
-    if (!*rest || strncmp(*rest, marker, strlen(marker)) != 0) return false;
+    if (!*rest || strncasecmp(*rest, marker, strlen(marker)) != 0) return false;
     *rest += strlen(marker);
     return true;
 }
@@ -65,9 +69,11 @@ static jitgemm_status read_type(const char *type, jg_row *row, jg_call *call, jg
 }
 
 static jitgemm_status read_line(char *line, jg_call *call, jg_error *error) {
-    if (is_validator(line) || !line[strspn(line, " \t\n")]) return JITGEMM_OK;
-    char *name = strsep(&line, ",\n");
-    char *parameters = strsep(&line, ",\n");
+    line += strspn(line, gaps);
+    if (!*line || is_validator(line) || jg_cell_is_comment(line)) return JITGEMM_OK;
+    char *rest = NULL;
+    char *name = strtok_r(line, gaps, &rest);
+    char *parameters = strtok_r(NULL, gaps, &rest);
     const char *type = name;
     const operation kind = take_operation(&type);
     if (kind == OPERATIONS) return INVALID("\"%.60s\" is not one of TunableOp's GEMM operators", name);

@@ -45,6 +45,7 @@ static void assert_imports(const char *const (*cases)[2], int count) {
 Test(import, tunableop_rows_are_blas_calls) {
     static const char *const cases[][2] = {
         {"Validator,PT_VERSION,2.4.0\r\nGemmTunableOp_Half_TN,tn_32_5_64,Default,inf\r\n\r\n", "32x5x64 rcc f16>f16"},
+        {"\"Validator\";\"A\";1\n\"GemmTunableOp_Half_TN\"; TN_32_5_64_LD_64_64_32 ;x\n;;\n", "32x5x64 rcc f16>f16"},
         {"GemmTunableOp_Half_NT,nt_32_5_64", "32x5x64 crc f16>f16 align 16,2,16"},
         {"GemmTunableOp_Half_NT,nt_32_5_64_ld_34_8_36", "32x5x64 crc f16>f16 align 4,16,8"},
         {"GemmAndBiasTunableOp_BFloat16_NN,nn_8_16_24_ld_8_24_8,BLAS_PARAMS: { a: 1, b: 2 }\n",

@@ -70,7 +70,7 @@ Test(shapes, the_output_type_follows_the_inputs) {
 
 Test(shapes, math_modes_are_suffixes_and_reproducibility_is_a_column) {
     defaults.is_reproducible = true;
-    assert_reads_as("m,n,k,type,Reproducible\n8,8,8,E4M3Fast,no\n8,8,8,e4m3xe5m2fast,TRUE\n8,8,8,b1xor\n",
+    assert_reads_as("m,n,k,type,Reproducible\n8,8,8,E4M3Fast,no\n8,8,8,e4m3xe5m2fast,1.0\n8,8,8,b1xor\n",
                     HEADER ",reproducible\n8,8,8,1,rcr,e4m3fast,bf16,0\n8,8,8,1,rcr,e4m3xe5m2fast,bf16,1\n"
                            "8,8,8,1,rcr,b1xor,i32,1\n");
     assert_reads_as("GemmTunableOp_Half_TN,tn_8_8_8\n", HEADER ",reproducible\n8,8,8,1,rcc,f16,f16,1\n");
