@@ -97,7 +97,7 @@ static double relative_peak(const jg_key *key) {
     if (key->math == JITGEMM_MATH_TF32) return 1.0 / 2;
     if (key->math == JITGEMM_MATH_SPLIT) return 1.0 / 3;
     const int bits = jg_type_bits(key->formats[JG_A].type);
-    return bits > 16 ? 67.0 / 989 : bits == 16 ? 1 : 2;
+    return bits > 16 ? 67.0 / 989 : bits == 16 ? 1 : bits == 1 ? 16 : 2;
 }
 
 static double floor_us(const jg_key *key, const jg_device *device) {
@@ -201,7 +201,7 @@ static jitgemm_status check_result(const contender *entry, measurement *result, 
         .stream = &entry->bench->stream,
         .problem = *problem,
         .state = entry->bench->arena,
-        .exact = jg_type_is_integer(problem->key.formats[JG_D].type),
+        .foreign = entry->algorithm != JITGEMM,
     };
     double time_us = 0;
     jg_verdict verdict;
@@ -240,17 +240,17 @@ static jitgemm_status race(contender *ours, contender *peers, int peer_count, me
         JG_TRY(record(entry, HEAT_GRAPH_US, result->floor_us, error));
         entries[count++] = entry;
     }
-    if (count == 0) return JG_FAIL(error, JITGEMM_UNSUPPORTED, "none of cuBLASLt's algorithms runs");
 
-    contender *first = entries[0];
+    contender *first = count > 0 ? entries[0] : NULL;
     contender *best = NULL;
-    JG_TRY(run_heats(entries, count, &best, error));
+    if (first) JG_TRY(run_heats(entries, count, &best, error));
 
     contender *const finalists[MAX_FINALISTS] = {ours, best, first};
-    const int finalist_count = best == first ? 2 : 3;
+    const int finalist_count = !first ? 1 : best == first ? 2 : 3;
     JG_TRY(run_final(finalists, finalist_count, error));
     for (int index = 0; index < finalist_count; ++index) JG_TRY(check_result(finalists[index], result, error));
     result->time_us = ours->time_us;
+    if (!first) return JITGEMM_OK;
     result->peer_first_us = first->time_us;
     result->peer_best_us = fmin(best->time_us, first->time_us);
     return JITGEMM_OK;

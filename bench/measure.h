@@ -12,7 +12,8 @@ typedef struct bench {
 } bench;
 
 typedef struct measurement {
-    double floor_us, peer_first_us, peer_best_us, time_us;
+    double floor_us, time_us;
+    double peer_first_us, peer_best_us; /* 0 where cuBLASLt has no such GEMM */
     double first_call_ms;
     jg_outcome outcome;
     char fault[192]; /* whose result was wrong, and how; empty if both were right */
@@ -24,5 +25,5 @@ static inline double measurement_ratio(const measurement *result) {
 
 int64_t measure_arena_bytes(const jg_key *key);
 
-/* Takes a supported key that is not empty. Fails with UNSUPPORTED if either library declines it. */
+/* Takes a supported key that is not empty. Fails with UNSUPPORTED if jitgemm cannot serve it on this GPU. */
 jitgemm_status measure(bench *self, const jg_key *key, measurement *result, jg_error *error);

@@ -73,6 +73,8 @@ static jitgemm_status describe_operation(peer *self, const jg_problem *problem, 
         key->formats[JG_A].order == JITGEMM_COL_MAJOR ? CUBLAS_OP_N : CUBLAS_OP_T);
     SET(cublasLtMatmulDescSetAttribute, self->operation, CUBLASLT_MATMUL_DESC_TRANSB, int32_t,
         key->formats[JG_B].order == JITGEMM_COL_MAJOR ? CUBLAS_OP_N : CUBLAS_OP_T);
+    if (key->math == JITGEMM_MATH_FAST)
+        SET(cublasLtMatmulDescSetAttribute, self->operation, CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t, 1);
     if (!key->bias_type) return JITGEMM_OK;
 
     if (key->bias_axis != JITGEMM_PER_ROW)
@@ -109,11 +111,10 @@ static jitgemm_status ask_heuristic(peer *self, const jg_problem *problem, cubla
             true_alignment_bytes(problem, alignments[index].operand));
 
     const cublasLtMatrixLayout_t *layouts = self->layouts;
-    JG_TRY(check(cublasLtMatmulAlgoGetHeuristic(self->handle, self->operation, layouts[JG_A], layouts[JG_B],
-                                                layouts[JG_D], layouts[JG_D], preference, PEER_MAX_ALGORITHMS,
-                                                self->algorithms, &self->algorithm_count),
-                 error));
-    return self->algorithm_count > 0 ? JITGEMM_OK : check(CUBLAS_STATUS_NOT_SUPPORTED, error);
+    const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
+        self->handle, self->operation, layouts[JG_A], layouts[JG_B], layouts[JG_D], layouts[JG_D], preference,
+        PEER_MAX_ALGORITHMS, self->algorithms, &self->algorithm_count);
+    return check(status == CUBLAS_STATUS_INVALID_VALUE ? CUBLAS_STATUS_NOT_SUPPORTED : status, error);
 }
 
 static void forget_problem(peer *self) {
@@ -135,8 +136,7 @@ void peer_close(peer *self) {
     if (self->handle) (void)cublasLtDestroy(self->handle);
 }
 
-jitgemm_status peer_prepare(peer *self, const jg_problem *problem, jg_error *error) {
-    forget_problem(self);
+static jitgemm_status find_algorithms(peer *self, const jg_problem *problem, jg_error *error) {
     if (problem->key.batch > INT32_MAX) return check(CUBLAS_STATUS_NOT_SUPPORTED, error);
     const jg_problem form = column_major_form(problem);
     JG_TRY(describe_operation(self, &form, error));
@@ -148,6 +148,13 @@ jitgemm_status peer_prepare(peer *self, const jg_problem *problem, jg_error *err
     const jitgemm_status status = ask_heuristic(self, &form, preference, error);
     (void)cublasLtMatmulPreferenceDestroy(preference);
     return status;
+}
+
+jitgemm_status peer_prepare(peer *self, const jg_problem *problem, jg_error *error) {
+    forget_problem(self);
+    const jitgemm_status status = find_algorithms(self, problem, error);
+    if (status != JITGEMM_OK) forget_problem(self);
+    return status == JITGEMM_UNSUPPORTED ? JITGEMM_OK : status;
 }
 
 jitgemm_status peer_gemm(const peer *self, int algorithm, const jg_problem *problem, const jg_stream *stream,

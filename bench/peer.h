@@ -22,7 +22,7 @@ typedef struct peer {
 jitgemm_status peer_open(peer *self, jg_error *error);
 void peer_close(peer *self);
 
-/* Asks for the algorithms that keep partial sums at full width. Fails with UNSUPPORTED if there is none. */
+/* Asks for the algorithms that keep partial sums at full width. There are none where cuBLASLt has no such GEMM. */
 jitgemm_status peer_prepare(peer *self, const jg_problem *problem, jg_error *error);
 
 /* Queues the prepared problem, with alpha 1 and beta 0, on operands that are stored and aligned like its own. */

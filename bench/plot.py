@@ -30,6 +30,8 @@ def read_results(paths: list[Path]) -> tuple[Suites, set[str]]:
             if missing:
                 raise ValueError(f"{path} lacks the columns {', '.join(sorted(missing))}")
             for row in reader:
+                if not row["ratio"] and row["device"]:  # cuBLASLt has no such GEMM
+                    continue
                 try:
                     ratio = float(row["ratio"])
                 except ValueError:

@@ -15,10 +15,25 @@ void report_heading(const jg_device *device) {
            "first ms", "compiled", "shape | kernel");
 }
 
+typedef struct figure {
+    char text[32];
+} figure;
+
+/* One that comes from cuBLASLt, which may have none. */
+static figure peer_figure(double value, int decimals, const char *absent) {
+    figure written;
+    if (value > 0)
+        snprintf(written.text, sizeof written.text, "%.*f", decimals, value);
+    else
+        snprintf(written.text, sizeof written.text, "%s", absent);
+    return written;
+}
+
 void report_shape(const jg_shape *shape, const measurement *result) {
-    printf("%-11s %9.2f %9.2f %9.2f %9.2f %6.3f %8.1f %8d  %s | %s\n", shape->label, result->floor_us,
-           result->peer_first_us, result->peer_best_us, result->time_us, measurement_ratio(result),
-           result->first_call_ms, result->outcome.compiled_kernels, jg_key_describe(&shape->key).text,
+    printf("%-11s %9.2f %9s %9s %9.2f %6s %8.1f %8d  %s | %s\n", shape->label, result->floor_us,
+           peer_figure(result->peer_first_us, 2, "-").text, peer_figure(result->peer_best_us, 2, "-").text,
+           result->time_us, peer_figure(measurement_ratio(result), 3, "-").text, result->first_call_ms,
+           result->outcome.compiled_kernels, jg_key_describe(&shape->key).text,
            jg_settings_describe(&result->outcome.choice.winner).text);
     if (result->fault[0]) printf("WRONG RESULT from %s\n", result->fault);
     fflush(stdout);
@@ -42,9 +57,10 @@ void report_csv_row(FILE *file, const jg_shape *shape, int run, const jg_device 
     write_text(file, shape->label, ',');
     fprintf(file, "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",", key->m, key->n, key->k, key->batch);
     const jg_key_columns columns = jg_key_spell(key);
-    fprintf(file, "%s,%s,%s,%d,%.2f,%.2f,%.2f,%.2f,%.4f,%.1f,%d,%d,%s,", columns.layout, columns.type, columns.out,
-            run + 1, result->floor_us, result->peer_first_us, result->peer_best_us, result->time_us,
-            measurement_ratio(result), result->first_call_ms, result->outcome.compiled_kernels,
+    fprintf(file, "%s,%s,%s,%d,%.2f,%s,%s,%.2f,%s,%.1f,%d,%d,%s,", columns.layout, columns.type, columns.out, run + 1,
+            result->floor_us, peer_figure(result->peer_first_us, 2, "").text,
+            peer_figure(result->peer_best_us, 2, "").text, result->time_us,
+            peer_figure(measurement_ratio(result), 4, "").text, result->first_call_ms, result->outcome.compiled_kernels,
             result->outcome.timed_candidates, jg_state_name(result->outcome.choice.state));
     write_text(file, jg_settings_describe(&result->outcome.choice.winner).text, ',');
     write_text(file, device->name, ',');
@@ -72,7 +88,7 @@ static summary summarise(const row *rows, int count, int runs, const char *suite
     double logs[MAX_RUNS] = {0};
     double first_logs[MAX_RUNS] = {0};
     for (const row *entry = rows; entry < rows + count; ++entry) {
-        if (entry->skipped || strcmp(entry->shape.label, suite) != 0) continue;
+        if (entry->skipped || entry->ratios[0] == 0 || strcmp(entry->shape.label, suite) != 0) continue;
         if (aligned_only && !is_aligned(&entry->shape.key)) continue;
         double ratios[MAX_RUNS];
         for (int run = 0; run < runs; ++run) {
@@ -117,9 +133,14 @@ jitgemm_status report_summary(const row *rows, int count, int runs, jg_error *er
     double *first_calls_ms = malloc((size_t)count * sizeof *first_calls_ms);
     if (!first_calls_ms) return JG_FAIL_HOST_MEMORY(error);
     int measured = 0;
-    for (int index = 0; index < count; ++index)
-        if (!rows[index].skipped) first_calls_ms[measured++] = rows[index].first_call_ms;
+    int alone = 0;
+    for (const row *entry = rows; entry < rows + count; ++entry) {
+        if (entry->skipped) continue;
+        first_calls_ms[measured++] = entry->first_call_ms;
+        alone += entry->ratios[0] == 0;
+    }
     printf("\n%d shapes measured in %d run(s), %d skipped.\n", measured, runs, count - measured);
+    if (alone > 0) printf("cuBLASLt has no GEMM for %d of them, which the table leaves out.\n", alone);
     if (measured > 0) {
         const double median_ms = jg_median(first_calls_ms, measured);
         printf("First calls: median %.1f ms, slowest %.1f ms.\n", median_ms, first_calls_ms[measured - 1]);

@@ -10,7 +10,7 @@ enum { MAX_RUNS = 99 };
 typedef struct row {
     jg_shape shape;
     bool skipped;                  /* unsupported, or it failed */
-    double ratios[MAX_RUNS];       /* cuBLASLt's best time over ours */
+    double ratios[MAX_RUNS];       /* cuBLASLt's best time over ours, or 0 if it has none */
     double first_ratios[MAX_RUNS]; /* that of its first pick over ours */
     double first_call_ms;          /* in the first run */
 } row;
