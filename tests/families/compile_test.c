@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_RECIPES = 256 };
+enum { MAX_RECIPES = 256, ATTEMPTS = 100 };
 
 typedef struct recipe_list {
     int count;
@@ -31,17 +31,20 @@ static void add_candidate(recipe_list *list, const jg_candidate *candidate, cons
     for (int index = 0; index < count; ++index) add_recipe(list, recipes[index], device);
 }
 
-/* In turn the cost model's pick, which runs unmeasured, and any proposal. */
-static void add_family(recipe_list *list, const jg_family *family, const jg_device *device, int candidates) {
+/* For one in `stride` of the kinds of input: in turn the cost model's pick, which runs unmeasured, and any proposal. */
+static void add_family(recipe_list *list, const jg_family *family, const jg_device *device, int stride) {
     generator random = {device->sm};
-    for (int attempt = 0; candidates > 0; ++attempt) {
-        cr_assert_lt(attempt, 1000, "%s proposes too little for %s", family->name, device->arch);
-        const jg_key key = sample_key(&random, 15);
-        if (jg_key_operations(&key) < 1e8) continue;
-        const candidate_sample sampled = sample_candidates(&random, family, &key, device);
-        if (sampled.count == 0) continue;
-        add_candidate(list, candidates-- % 2 ? &sampled.any : &sampled.likeliest, &key, device);
-    }
+    const int first_recipe = list->count;
+    for (int kind = device->sm / 10 % stride; kind < input_kind_count(); kind += stride)
+        for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
+            const jg_key key = sample_key_of(input_kind_at(kind), &random, 15);
+            if (jg_key_operations(&key) < 1e8) continue;
+            const candidate_sample sampled = sample_candidates(&random, family, &key, device);
+            if (sampled.count == 0) continue;
+            add_candidate(list, one_in(&random, 2) ? &sampled.any : &sampled.likeliest, &key, device);
+            break;
+        }
+    cr_assert_gt(list->count, first_recipe, "%s proposes nothing for %s", family->name, device->arch);
 }
 
 static void expect_clean_compiles(const recipe_list *list, const char *compiler) {
@@ -62,12 +65,12 @@ static void expect_clean_compiles(const recipe_list *list, const char *compiler)
     jg_jit_finish(batch);
 }
 
-static void compile_sample(int sm, int candidates_per_family, const char *compiler) {
+static void compile_sample(int sm, int stride, const char *compiler) {
     static recipe_list list;
     const jg_device device = sample_device(sm);
     for (int index = 0; index < jg_family_count; ++index)
         if (sm >= jg_families[index]->min_sm && sm <= jg_families[index]->max_sm)
-            add_family(&list, jg_families[index], &device, candidates_per_family);
+            add_family(&list, jg_families[index], &device, stride);
     add_recipe(&list, jg_fill_recipe(), &device);
     add_recipe(&list, jg_check_recipe(), &device);
     expect_clean_compiles(&list, compiler);
@@ -89,24 +92,24 @@ Test(compile, every_value_of_every_compiled_knob) {
 }
 
 Test(compile, sm_80) {
-    compile_sample(80, 4, "NVRTC");
+    compile_sample(80, 1, "NVRTC");
 }
 Test(compile, sm_89) {
-    compile_sample(89, 4, "NVRTC");
+    compile_sample(89, 2, "NVRTC");
 }
 Test(compile, sm_90a) {
-    compile_sample(90, 6, "NVRTC");
+    compile_sample(90, 1, "NVRTC");
 }
 Test(compile, sm_100) {
-    compile_sample(100, 4, "NVRTC");
+    compile_sample(100, 2, "NVRTC");
 }
 Test(compile, sm_120) {
-    compile_sample(120, 4, "NVRTC");
+    compile_sample(120, 3, "NVRTC");
 }
 
 Test(compile, with_the_oldest_nvrtc) {
     const char *oldest = getenv("JITGEMM_OLDEST_NVRTC");
     if (!oldest) cr_skip_test("JITGEMM_OLDEST_NVRTC is not set");
     setenv("JITGEMM_NVRTC", oldest, 1);
-    compile_sample(90, 4, "NVRTC 12.4");
+    compile_sample(90, 1, "NVRTC 12.4");
 }

@@ -16,31 +16,36 @@ static jg_format sample_format(generator *random, jitgemm_type type) {
     return (jg_format){type, random_between(random, 1, 2), (int32_t)jg_max(align_bytes, jg_type_bytes(type))};
 }
 
-static bool is_valid(const jg_key *key) {
-    const double m = key->m, n = key->n, k = key->k;
-    jg_error error;
-    return 8 * key->batch * fmax(m * n, fmax(m, n) * k) < JG_SPAN_LIMIT_BYTES &&
-           jg_validate_support(key, &error) == JITGEMM_OK;
+/* A line along K that ends inside a byte leaves no alignment. */
+static jg_format sample_operand(generator *random, const jg_key *key, jg_operand operand) {
+    jg_key drawn = *key;
+    jg_format *format = &drawn.formats[operand];
+    *format = sample_format(random, format->type);
+    if (operand != JG_D && jg_key_is_k_major(&drawn, operand) && key->k * jg_type_bits(format->type) % 8)
+        format->align_bytes = 1;
+    return *format;
 }
 
-jg_key sample_key(generator *random, int size_bits) {
-    for (;;) {
-        jg_key key = {0};
+jg_key sample_key_of(input_kind input, generator *random, int size_bits) {
+    jg_key key = {0};
+    for (double elements = INFINITY; 8 * elements >= (double)JG_SPAN_LIMIT_BYTES;) {
         key.m = sample_size(random, size_bits);
         key.n = sample_size(random, size_bits);
         key.k = sample_size(random, size_bits);
         key.batch = one_in(random, 4) ? sample_size(random, size_bits) : 1;
-        const jitgemm_type input = random_between(random, JITGEMM_F16, JITGEMM_I32);
-        const jitgemm_type output = random_between(random, JITGEMM_F16, JITGEMM_I32);
-        for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
-            key.formats[operand] = sample_format(random, operand == JG_D ? output : input);
-        key.math = random_between(random, JITGEMM_MATH_DEFAULT, JITGEMM_MATH_SPLIT);
-        if (one_in(random, 4)) {
-            key.bias_type = one_in(random, 2) ? output : jg_type_of_sums(input);
-            key.bias_axis = random_between(random, 1, 2);
-        }
-        if (is_valid(&key)) return jg_key_canonical(&key);
+        const double m = (double)key.m, n = (double)key.n, k = (double)key.k;
+        elements = (double)key.batch * fmax(m * n, fmax(m, n) * k);
     }
+    if (one_in(random, 4)) key.bias_axis = random_between(random, 1, 2);
+    key.reproducible = one_in(random, 8);
+    draw_types(input, random, &key);
+    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
+        key.formats[operand] = sample_operand(random, &key, operand);
+    return jg_key_canonical(&key);
+}
+
+jg_key sample_key(generator *random, int size_bits) {
+    return sample_key_of(input_kind_at((int)random_between(random, 0, input_kind_count() - 1)), random, size_bits);
 }
 
 jg_device sample_device(int sm) {

@@ -3,10 +3,11 @@
 
 #include "families/families.h"
 #include "plan/propose.h"
-#include "support/random.h"
+#include "support/kinds.h"
 
 /* Any supported, canonical key with k > 0, whose sizes are at most 2 ^ size_bits. */
 jg_key sample_key(generator *random, int size_bits);
+jg_key sample_key_of(input_kind input, generator *random, int size_bits);
 
 /* The named GPU of that architecture; for a later one, an L40S under its number. */
 jg_device sample_device(int sm);

@@ -44,19 +44,13 @@ static edge_case parse_case(char *line) {
     return (edge_case){cells[NAME], cells[HOW], plan};
 }
 
-static bool is_supported(const product_plan *plan) {
-    if (plan->a.type == JITGEMM_I8) return plan->a.order == JITGEMM_ROW_MAJOR && plan->b.order == JITGEMM_COL_MAJOR;
-    return plan->a.type == JITGEMM_F16 || plan->a.type == JITGEMM_BF16;
-}
-
 /* The simulator has little time, and a small GPU too little memory for the largest. */
 static bool is_within_reach(const product_plan *plan) {
     const int64_t results = plan->batch * plan->m * plan->n;
-    if (device.simulated) return !is_supported(plan) || (results <= 1 << 21 && results * plan->k <= 1 << 30);
+    if (device.simulated) return results <= 1 << 21 && results * plan->k <= 1 << 30;
     size_t free_bytes = 0, total_bytes = 0;
     MUST(jg_driver.cuMemGetInfo(&free_bytes, &total_bytes));
-    return (results + plan->batch * (plan->m + plan->n) * plan->k) * number_bytes(plan->d.type) <
-           (int64_t)free_bytes / 2;
+    return number_bytes(plan->d.type, results + plan->batch * (plan->m + plan->n) * plan->k) < (int64_t)free_bytes / 2;
 }
 
 static bool replays_are_right(jitgemm_runtime *runtime, product *operands) {
@@ -98,11 +92,6 @@ static bool new_thread_is_right(jitgemm_runtime *runtime, product *operands) {
 }
 
 static bool case_is_right(jitgemm_runtime *runtime, const edge_case *edge, product *operands) {
-    if (!is_supported(&edge->plan)) {
-        const jitgemm_status status = jitgemm_gemm(runtime, &operands->problem, device.stream);
-        MUST(jg_driver.cuStreamSynchronize(device.stream));
-        return status == JITGEMM_UNSUPPORTED && matrix_matches(&operands->d);
-    }
     if (strcmp(edge->how, "same-sign") == 0) {
         matrix_set_constant(&operands->a, 1.0 / 32);
         matrix_set_constant(&operands->b, 3);

@@ -2,16 +2,21 @@
 
 #include "calls.h"
 #include "candidates.h"
+#include "core/columns.h"
 #include "families/families.h"
+#include "support/kinds.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     ATTEMPTS = 40,
     VECTOR_BYTES = 16,
+    MAX_DEPTH = 40000,
     MAX_DEEP_SPLITS = 8, /* K grows no further for more, which then get shorter shares */
 };
 
@@ -24,7 +29,22 @@ uint64_t sweep_seed(void) {
     return setting("JITGEMM_TEST_SEED", 1);
 }
 int sweep_candidate_count(void) {
-    return (int)setting("JITGEMM_TEST_CANDIDATES", device.simulated ? 48 : 256);
+    return (int)setting("JITGEMM_TEST_CANDIDATES", device.simulated ? 64 : 768);
+}
+
+/* Consecutive candidates take the kinds of input in turn, and each round of those takes the next family. */
+static input_kind input_of(int number) {
+    return input_kind_at(number % input_kind_count());
+}
+static int family_of(int number) {
+    return number / input_kind_count() % jg_family_count;
+}
+
+bool sweep_has_type(int number, const char *name) {
+    const input_kind input = input_of(number);
+    const jg_format format = {input.type, JITGEMM_ROW_MAJOR, VECTOR_BYTES};
+    const jg_key key = {.formats = {format, format, format}, .math = input.math};
+    return strcmp(name, jg_key_spell(&key).type) == 0;
 }
 
 /* ---- Problems ---- */
@@ -32,38 +52,37 @@ int sweep_candidate_count(void) {
 /* All of a problem that a compiled kernel depends on. Problems of one kind share a candidate's compile. */
 typedef struct problem_kind {
     product_plan plan; /* its types, orders and bias */
-    int align_bytes[3];
+    int align_bytes[JG_OPERANDS];
+    bool reproducible;
 } problem_kind;
 
-static problem_kind random_kind(generator *random) {
-    static const jitgemm_type halves[] = {JITGEMM_F16, JITGEMM_BF16};
-    char orders[4] = "";
-    for (int index = 0; index < 3; ++index) orders[index] = one_in(random, 2) ? 'r' : 'c';
-    jitgemm_type in = RANDOM_ITEM(random, halves), sums = JITGEMM_F32;
-    jitgemm_type out = one_in(random, 3) ? sums : one_in(random, 4) ? RANDOM_ITEM(random, halves) : in;
-    if (one_in(random, 6)) {
-        orders[0] = 'r';
-        orders[1] = 'c';
-        in = JITGEMM_I8;
-        out = sums = JITGEMM_I32;
-    }
+static problem_kind random_kind(input_kind input, generator *random) {
+    jg_key types = {.bias_axis = one_in(random, 3) ? (jitgemm_axis)random_between(random, 1, 2) : 0};
+    draw_types(input, random, &types);
+    problem_kind kind = {.plan = {.math = types.math, .bias_axis = types.bias_axis}, .reproducible = one_in(random, 6)};
+    kind.plan.bias = (matrix_layout){.type = types.bias_type, .order = JITGEMM_ROW_MAJOR};
 
-    problem_kind kind = {.plan = product_plan_of(0, 0, 0, orders, in, out)};
-    if (one_in(random, 3)) {
-        kind.plan.bias = (matrix_layout){.type = one_in(random, 2) ? out : sums, .order = JITGEMM_ROW_MAJOR};
-        kind.plan.bias_axis = one_in(random, 2) ? JITGEMM_PER_ROW : JITGEMM_PER_COLUMN;
-    }
-    for (int index = 0; index < 3; ++index) {
-        const int element_bytes = number_bytes(index == 2 ? out : in);
-        const int64_t lesser = jg_min(element_bytes << random_between(random, 0, 2), VECTOR_BYTES / 2);
-        kind.align_bytes[index] = one_in(random, 4) ? (int)lesser : VECTOR_BYTES;
+    matrix_layout *layouts[] = {&kind.plan.a, &kind.plan.b, &kind.plan.d};
+    const bool has_spare_bits = number_bits(input.type) < 8 && one_in(random, 3);
+    for (int index = 0; index < JG_OPERANDS; ++index) {
+        layouts[index]->type = types.formats[index].type;
+        layouts[index]->order = one_in(random, 2) ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR;
+        const int64_t lesser = number_bytes(layouts[index]->type, 1) << random_between(random, 0, 3);
+        kind.align_bytes[index] = one_in(random, 3) ? (int)jg_min(lesser, VECTOR_BYTES) : VECTOR_BYTES;
+        if (has_spare_bits && index != JG_D) kind.align_bytes[index] = 1;
     }
     return kind;
 }
 
+static jg_key key_in_kind(const problem_kind *kind, const product_plan *plan) {
+    jg_key key = key_of(plan);
+    key.reproducible = kind->reproducible;
+    return key;
+}
+
 /* Gives the matrix strides and an offset whose common alignment is exactly align_bytes, or for 16 at least that. */
 static void place(matrix_layout *layout, matrix_shape shape, int align_bytes, bool may_broadcast, generator *random) {
-    const int64_t unit = align_bytes / number_bytes(layout->type);
+    const int64_t unit = 8 * align_bytes / number_bits(layout->type);
     const int64_t inner = layout->order == JITGEMM_ROW_MAJOR ? shape.columns : shape.rows;
     const int64_t outer = layout->order == JITGEMM_ROW_MAJOR ? shape.rows : shape.columns;
     const int64_t line = jg_round_up(inner, unit) + (one_in(random, 2) ? unit * random_between(random, 1, 9) : 0);
@@ -82,8 +101,39 @@ static void place(matrix_layout *layout, matrix_shape shape, int align_bytes, bo
     if (may_broadcast && one_in(random, 5)) layout->batch_stride = JITGEMM_BROADCAST;
 }
 
-static product_plan random_plan(const problem_kind *kind, matrix_shape d, int64_t k, generator *random) {
+/* Values with as many bits as leave the sums exact, so that a narrowed input or a wrong rounding shows. */
+static void choose_magnitudes(product_plan *plan, generator *random) {
+    const jitgemm_type type = plan->a.type;
+    plan->magnitude = 2;
+    if (one_in(random, 3)) return;
+    if (number_is_integer(type))
+        plan->magnitude = 255;
+    else if (type == JITGEMM_F64)
+        plan->magnitude = 1 << 20;
+    else if (type == JITGEMM_F32)
+        *(one_in(random, 2) ? &plan->a_magnitude : &plan->b_magnitude) = 8191; /* two bits more than tf32 has */
+    else if (plan->k < 16384)
+        plan->magnitude = number_bits(type) == 8 ? 4 : 15;
+}
+
+static void choose_factors(product_plan *plan, generator *random) {
     static const double alphas[] = {1, 1, 1, -1, 2, 3, 0.5, -0.25}, betas[] = {0, 0, 0, 1, -1, 2, 0.5};
+    plan->alpha = RANDOM_ITEM(random, alphas);
+    plan->beta = RANDOM_ITEM(random, betas);
+    if (plan->d.type == JITGEMM_I32) {
+        plan->alpha *= 4;
+        plan->beta *= 2;
+    } else if (number_is_integer(plan->a.type)) { /* so that some results saturate an i8, and most do not */
+        const bool has_one_sign = number_lowest(plan->a.type) == 0 && number_lowest(plan->b.type) == 0;
+        const double k = (double)plan->k, sum = (has_one_sign ? k : sqrt(k)) * plan->magnitude * plan->magnitude / 4;
+        plan->alpha = ldexp(plan->alpha, 4 - ilogb(sum));
+    }
+}
+
+/* Only an input that is aligned to no more than a byte may have a K that ends inside one. */
+static product_plan random_plan(const problem_kind *kind, matrix_shape d, int64_t k, generator *random) {
+    if (kind->align_bytes[JG_A] > 1 || kind->align_bytes[JG_B] > 1)
+        k = jg_round_up(k, number_per_byte(kind->plan.a.type));
     product_plan plan = kind->plan;
     plan.m = d.rows;
     plan.n = d.columns;
@@ -95,12 +145,8 @@ static product_plan random_plan(const problem_kind *kind, matrix_shape d, int64_
     plan.d.unguarded = false;
     plan.bias.offset = random_between(random, 0, 3);
     plan.bias.unguarded = one_in(random, 2);
-
-    /* Larger values make the result's rounding count. Sums stay far below 2^24. */
-    const bool integers = number_is_integer(plan.a.type);
-    plan.magnitude = integers ? 127 : k < 16384 && one_in(random, 2) ? 15 : 2;
-    plan.alpha = RANDOM_ITEM(random, alphas) * (integers ? 4 : 1);
-    plan.beta = RANDOM_ITEM(random, betas) * (integers ? 2 : 1);
+    choose_magnitudes(&plan, random);
+    choose_factors(&plan, random);
     plan.seed = random_bits(random);
     return plan;
 }
@@ -124,7 +170,7 @@ static product_plan plan_in_style(const problem_kind *kind, const jg_candidate *
     const bool flipped = (kind->plan.d.order == JITGEMM_COL_MAJOR) != (candidate->knobs[JG_SWAP] != 0);
     const int64_t tile_rows = knob_value(candidate, flipped ? "tile_n" : "tile_m", 128);
     const int64_t tile_columns = knob_value(candidate, flipped ? "tile_m" : "tile_n", 128);
-    const int64_t tile_depth = knob_value(candidate, "tile_k_bytes", 128) / number_bytes(kind->plan.a.type);
+    const int64_t tile_depth = 8 * knob_value(candidate, "tile_k_bytes", 128) / number_bits(kind->plan.a.type);
     const int64_t stages = knob_value(candidate, "stages", 4);
     const int64_t splits = jg_min(knob_value(candidate, "split_k", 1), MAX_DEEP_SPLITS);
     const int64_t many_tiles = device.facts.sm_count * random_between(random, 3, 5) + random_between(random, 1, 7);
@@ -144,7 +190,7 @@ static product_plan plan_in_style(const problem_kind *kind, const jg_candidate *
     matrix_shape d = {.batch = tiles.batch};
     d.rows = style == STYLE_TINY && one_in(random, 4) ? 1 : size_of_tiles(tiles.rows, tile_rows, random);
     d.columns = style == STYLE_TINY && one_in(random, 4) ? 1 : size_of_tiles(tiles.columns, tile_columns, random);
-    const int64_t k = size_of_tiles(k_tiles, tile_depth, random);
+    const int64_t k = size_of_tiles(jg_min(k_tiles, MAX_DEPTH / tile_depth), tile_depth, random);
     return random_plan(kind, d, k, random);
 }
 
@@ -154,14 +200,14 @@ enum { LIBRARY_WORKSPACE = -1 };
 
 /* The library's own, or the caller's: ample, so small that repacking goes in chunks, or none. */
 static int64_t random_workspace_bytes(const product_plan *plan, generator *random) {
-    const int64_t input_bytes = plan->batch * (plan->m + plan->n) * plan->k * number_bytes(plan->a.type);
+    const int64_t input_bytes = number_bytes(plan->a.type, plan->batch * (plan->m + plan->n) * plan->k);
     switch (random_between(random, 0, 9)) {
     case 0: return 0;
     case 1:
     case 2:
     case 3: return random_between(random, input_bytes / 4, input_bytes);
     case 4:
-    case 5: return 2 * input_bytes + device.facts.sm_count * JG_MIB / 2;
+    case 5: return 3 * input_bytes + device.facts.sm_count * JG_MIB / 2;
     default: return LIBRARY_WORKSPACE;
     }
 }
@@ -199,7 +245,8 @@ static bool problem_is_right(jitgemm_runtime *runtime, const product_plan *plan,
 /* ---- Candidates ---- */
 
 /* False if the family proposes nothing on this device. */
-static bool draw_candidate(const jg_family *family, generator *random, problem_kind *kind, jg_candidate *candidate) {
+static bool draw_candidate(const jg_family *family, input_kind input, generator *random, problem_kind *kind,
+                           jg_candidate *candidate) {
     for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
         /* Sizes of every magnitude, since a family proposes by size. This problem is not run. */
         int64_t sizes[3];
@@ -207,9 +254,9 @@ static bool draw_candidate(const jg_family *family, generator *random, problem_k
             const int64_t scale = (index < 2 && device.simulated ? 16 : 64) << random_between(random, 0, 6);
             sizes[index] = random_between(random, index == 2 ? scale : 1, 2 * scale);
         }
-        *kind = random_kind(random);
+        *kind = random_kind(input, random);
         const product_plan plan = random_plan(kind, (matrix_shape){1, sizes[0], sizes[1]}, sizes[2], random);
-        const jg_key key = key_of(&plan);
+        const jg_key key = key_in_kind(kind, &plan);
         if (!pick_at_random(&key, family->name, random, candidate)) continue;
         if (one_in(random, 2)) mutate(candidate, &key, random);
         return true;
@@ -221,7 +268,7 @@ static bool draw_plan(const problem_kind *kind, const jg_candidate *candidate, p
                       product_plan *plan) {
     for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
         *plan = plan_in_style(kind, candidate, style, random);
-        const jg_key key = key_of(plan);
+        const jg_key key = key_in_kind(kind, plan);
         if (!jg_candidate_reject_reason(candidate, &key, &device.facts)) return true;
     }
     return false;
@@ -239,8 +286,8 @@ void sweep_candidate(uint64_t seed, int number, sweep_tally *tally) {
     random.state = random_bits(&random) ^ (uint64_t)number;
     problem_kind kind;
     jg_candidate candidate;
-    int family = (int)random_between(&random, 0, jg_family_count - 1);
-    while (!draw_candidate(jg_families[family], &random, &kind, &candidate)) MUST(--family < 0);
+    int family = family_of(number);
+    while (!draw_candidate(jg_families[family], input_of(number), &random, &kind, &candidate)) MUST(--family < 0);
 
     const jg_settings_text force = force_text(&candidate);
     jitgemm_runtime *runtime = runtime_open(force.text);

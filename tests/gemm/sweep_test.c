@@ -54,6 +54,9 @@ SHARD(8) SHARD(9) SHARD(10) SHARD(11) SHARD(12) SHARD(13) SHARD(14) SHARD(15)
         {"rcr", JITGEMM_BF16, JITGEMM_BF16, 0},
         {"ccc", JITGEMM_F16, JITGEMM_F32, JITGEMM_PER_ROW},
         {"rcr", JITGEMM_I8, JITGEMM_I32, JITGEMM_PER_ROW},
+        {"rrc", JITGEMM_U8, JITGEMM_I8, JITGEMM_PER_COLUMN},
+        {"crr", JITGEMM_F64, JITGEMM_F64, JITGEMM_PER_COLUMN},
+        {"rcr", JITGEMM_B1, JITGEMM_I32, 0},
     };
     jitgemm_runtime *runtime = runtime_open(NULL);
     for (int index = 0; index < JG_COUNT(kinds); ++index)

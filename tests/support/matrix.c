@@ -3,20 +3,14 @@
 #include "support/numbers.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    SIDE_PERIOD = 131,
-    BATCH_PERIOD = 5,
-    GUARD_BYTES = 4096,
-    POISON = 0xff,
-    CHUNKS_PER_THREAD = 16,
-    MAX_THREADS = 8
-};
+enum { SIDE_PERIOD = 131, BATCH_PERIOD = 5, GUARD_BYTES = 4096, CHUNKS_PER_THREAD = 16, MAX_THREADS = 8 };
 #define CHUNK_BYTES (4 * JG_MIB)
 
 static bool is_row_major(const matrix *self) {
@@ -28,7 +22,8 @@ static int64_t table_size(const matrix *self) {
 
 matrix matrix_create(matrix_layout layout, matrix_shape shape, matrix_role role) {
     if (layout.batch_stride == JITGEMM_BROADCAST) shape.batch = 1;
-    matrix self = {.layout = layout, .shape = shape};
+    matrix self = {
+        .layout = layout, .shape = shape, .poison = layout.type == JITGEMM_B1 && role == ROLE_B ? 0xb5 : 0xff};
     self.period = (matrix_shape){
         .batch = jg_min(shape.batch, BATCH_PERIOD),
         .rows = role == ROLE_B ? shape.rows : jg_min(shape.rows, SIDE_PERIOD),
@@ -42,8 +37,8 @@ matrix matrix_create(matrix_layout layout, matrix_shape shape, matrix_role role)
     const int64_t span =
         table_size(&self) ? (shape.batch - 1) * self.batch_stride + (self.outer - 1) * self.ld + self.inner : 0;
     const int64_t guard_bytes = layout.unguarded && span > 0 ? 0 : GUARD_BYTES;
-    self.first_byte = guard_bytes + layout.offset * number_bytes(layout.type);
-    self.allocated_bytes = self.first_byte + span * number_bytes(layout.type) + guard_bytes;
+    self.first_byte = guard_bytes + number_bytes(layout.type, layout.offset);
+    self.allocated_bytes = self.first_byte + number_bytes(layout.type, span) + guard_bytes;
     MUST(jg_driver.cuCtxGetCurrent(&self.context));
     MUST(jg_driver.cuMemAlloc(&self.allocation, (size_t)self.allocated_bytes));
     return self;
@@ -65,9 +60,12 @@ void matrix_set_constant(matrix *self, double value) {
 }
 
 void matrix_set_random(matrix *self, generator *random, int magnitude) {
+    const jitgemm_type type = self->layout.type;
+    const int64_t lowest = number_is_integer(type) ? (int64_t)fmax(-magnitude, number_lowest(type)) : -magnitude;
+    const int64_t highest = number_is_integer(type) ? (int64_t)fmin(magnitude, number_highest(type)) : magnitude;
     matrix_set_constant(self, 0);
     for (int64_t index = 0; index < table_size(self); ++index)
-        self->values[index] = (double)random_between(random, -magnitude, magnitude);
+        self->values[index] = (double)random_between(random, lowest, highest);
 }
 
 /* ---- The expected bytes, a chunk at a time ---- */
@@ -75,37 +73,47 @@ void matrix_set_random(matrix *self, generator *random, int magnitude) {
 typedef struct transfer {
     const matrix *matrix;
     bool compares;
-    int element_bytes;
-    int64_t inner_period, outer_period;
+    int element_bytes; /* rounded up */
+    int64_t period_bytes, outer_period;
     unsigned char *lines; /* the table encoded, in memory's order; NULL if there are no values */
     atomic_llong next_chunk, wrong_elements;
 } transfer;
 
+static double *value_at(const matrix *self, int64_t batch, int64_t line, int64_t place) {
+    const int64_t row = is_row_major(self) ? line : place, column = is_row_major(self) ? place : line;
+    return &matrix_row(self, batch, row)[column % self->period.columns];
+}
+
+/* Along a line of elements smaller than a byte, the bytes repeat only after several periods. */
 static void encode_table(transfer *job) {
     const matrix *self = job->matrix;
-    job->inner_period = is_row_major(self) ? self->period.columns : self->period.rows;
+    const jitgemm_type type = self->layout.type;
+    const int64_t inner_period = is_row_major(self) ? self->period.columns : self->period.rows;
+    const int64_t length = jg_min(self->inner, inner_period * number_per_byte(type)), bits = number_bits(type);
+    job->period_bytes = number_bytes(type, length);
     job->outer_period = is_row_major(self) ? self->period.rows : self->period.columns;
     if (!self->values || table_size(self) == 0) return;
 
-    unsigned char *next = job->lines = must_allocate(table_size(self) * job->element_bytes);
+    unsigned char *next = job->lines = must_allocate(self->period.batch * job->outer_period * job->period_bytes);
     for (int64_t batch = 0; batch < self->period.batch; ++batch)
-        for (int64_t line = 0; line < job->outer_period; ++line)
-            for (int64_t place = 0; place < job->inner_period; ++place, next += job->element_bytes) {
-                const double value =
-                    is_row_major(self) ? matrix_row(self, batch, line)[place] : matrix_row(self, batch, place)[line];
-                const uint32_t bits = number_encode(self->layout.type, value);
-                memcpy(next, &bits, (size_t)job->element_bytes);
+        for (int64_t line = 0; line < job->outer_period; ++line, next += job->period_bytes)
+            for (int64_t place = 0; place < length; ++place) {
+                const uint64_t encoded = number_encode(type, *value_at(self, batch, line, place)) << place * bits % 8;
+                for (int byte = 0; byte < job->element_bytes; ++byte)
+                    next[place * bits / 8 + byte] |= encoded >> 8 * byte;
             }
 }
 
 /* Writes the allocation's bytes from `begin` to `end`. */
 static void render(const transfer *job, int64_t begin, int64_t end, unsigned char *bytes) {
     const matrix *self = job->matrix;
-    const int64_t line_stride = self->ld * job->element_bytes, line_bytes = self->inner * job->element_bytes;
-    const int64_t period_bytes = job->inner_period * job->element_bytes;
-    memset(bytes, POISON, (size_t)(end - begin));
+    const jitgemm_type type = self->layout.type;
+    const int64_t line_stride = number_bytes(type, self->ld), line_bytes = number_bytes(type, self->inner);
+    const int64_t period_bytes = job->period_bytes;
+    const unsigned char spare_bits = 0xff00 >> (8 * line_bytes - self->inner * number_bits(type));
+    memset(bytes, self->poison, (size_t)(end - begin));
     for (int64_t batch = 0; job->lines && batch < self->shape.batch; ++batch) {
-        const int64_t entry = self->first_byte + batch * self->batch_stride * job->element_bytes;
+        const int64_t entry = self->first_byte + number_bytes(type, batch * self->batch_stride);
         for (int64_t line = jg_max(0, begin - entry) / line_stride; line < self->outer; ++line) {
             const int64_t start = entry + line * line_stride, stop = jg_min(end, start + line_bytes);
             if (start >= end) break;
@@ -117,18 +125,21 @@ static void render(const transfer *job, int64_t begin, int64_t end, unsigned cha
                 memcpy(bytes + (at - begin), period + phase, (size_t)run);
                 at += run;
             }
+            const int64_t last = start + line_bytes - 1 - begin;
+            if (last >= 0 && last < end - begin)
+                bytes[last] = (bytes[last] & ~spare_bits) | (self->poison & spare_bits);
         }
     }
 }
 
 static void describe_difference(const transfer *job, int64_t byte, double found, double expected) {
     const matrix *self = job->matrix;
-    const int64_t element = (byte - self->first_byte) / job->element_bytes;
+    const int64_t element = (byte - self->first_byte) * 8 / number_bits(self->layout.type);
     for (int64_t batch = 0; batch < self->shape.batch && self->inner > 0; ++batch) {
         const int64_t within = element - batch * self->batch_stride, line = within / self->ld,
                       place = within % self->ld;
         if (within < 0 || line >= self->outer || place >= self->inner) continue;
-        fprintf(stderr, "batch entry %" PRId64 ", row %" PRId64 ", column %" PRId64 " is %.9g, not %.9g\n", batch,
+        fprintf(stderr, "batch entry %" PRId64 ", row %" PRId64 ", column %" PRId64 " is %.17g, not %.17g\n", batch,
                 is_row_major(self) ? line : place, is_row_major(self) ? place : line, found, expected);
         return;
     }
@@ -138,13 +149,11 @@ static void describe_difference(const transfer *job, int64_t byte, double found,
 static void compare(transfer *job, int64_t begin, int64_t bytes, const unsigned char *found,
                     const unsigned char *expected) {
     if (memcmp(found, expected, (size_t)bytes) == 0) return;
-    const jitgemm_type type = job->matrix->layout.type;
+    const jitgemm_type type = number_bits(job->matrix->layout.type) < 8 ? JITGEMM_U8 : job->matrix->layout.type;
     for (int64_t at = 0; at < bytes; at += job->element_bytes) {
-        uint32_t found_bits = 0, expected_bits = 0;
-        for (int byte = 0; byte < job->element_bytes; ++byte) {
-            found_bits |= (uint32_t)found[at + byte] << 8 * byte;
-            expected_bits |= (uint32_t)expected[at + byte] << 8 * byte;
-        }
+        uint64_t found_bits = 0, expected_bits = 0;
+        memcpy(&found_bits, found + at, (size_t)job->element_bytes);
+        memcpy(&expected_bits, expected + at, (size_t)job->element_bytes);
         if (found_bits == expected_bits) continue;
         const double found_value = number_decode(type, found_bits), expected_value = number_decode(type, expected_bits);
         if (found_value != expected_value && atomic_fetch_add(&job->wrong_elements, 1) == 0)
@@ -180,7 +189,7 @@ static void *transfer_chunks(void *closure) {
 
 /* Returns how many elements differ. */
 static int64_t run_transfer(const matrix *self, bool compares) {
-    transfer job = {.matrix = self, .compares = compares, .element_bytes = number_bytes(self->layout.type)};
+    transfer job = {.matrix = self, .compares = compares, .element_bytes = (int)number_bytes(self->layout.type, 1)};
     encode_table(&job);
     pthread_t threads[MAX_THREADS];
     const int64_t count = jg_min(MAX_THREADS, self->allocated_bytes / (CHUNKS_PER_THREAD * CHUNK_BYTES));
@@ -197,9 +206,26 @@ void matrix_upload(const matrix *self) {
         return;
     }
     CUstream stream = stream_create();
-    MUST(jg_driver.cuMemsetD8Async(self->allocation, POISON, (size_t)self->allocated_bytes, stream));
+    MUST(jg_driver.cuMemsetD8Async(self->allocation, self->poison, (size_t)self->allocated_bytes, stream));
     MUST(jg_driver.cuStreamSynchronize(stream));
     MUST(jg_driver.cuStreamDestroy(stream));
+}
+
+void matrix_download(matrix *self) {
+    const jitgemm_type type = self->layout.type;
+    unsigned char *bytes = must_allocate(self->allocated_bytes);
+    MUST(jg_driver.cuMemcpyDtoHAsync(bytes, self->allocation, (size_t)self->allocated_bytes, device.stream));
+    MUST(jg_driver.cuStreamSynchronize(device.stream));
+    matrix_set_constant(self, 0);
+    for (int64_t batch = 0; batch < self->shape.batch; ++batch)
+        for (int64_t line = 0; line < self->outer; ++line)
+            for (int64_t place = 0; place < self->inner; ++place) {
+                const int64_t index = batch * self->batch_stride + line * self->ld + place;
+                uint64_t bits = 0;
+                memcpy(&bits, bytes + self->first_byte + number_bytes(type, index), (size_t)number_bytes(type, 1));
+                *value_at(self, batch, line, place) = number_decode(type, bits);
+            }
+    free(bytes);
 }
 
 bool matrix_matches(const matrix *self) {

@@ -1,7 +1,8 @@
 /* A batch of matrices in an allocation of its own, and what the host expects that allocation to hold.
  *
  * Values repeat with prime periods, so that a matrix of any size is a small table, and still a misplaced element
- * shows. Every byte that is not an element's is 0xff, which is NaN in each floating-point type. */
+ * shows. Every byte that is not an element's is 0xff, which is NaN in each floating-point type, and so are
+ * the spare bits of a line's last byte. Only a 1-bit B has other bits there, or XOR would not see them. */
 #pragma once
 
 #include "support/device.h"
@@ -26,6 +27,7 @@ typedef struct matrix {
     double *values;      /* one period, row-major; NULL while the elements are 0xff too */
 
     int64_t inner, outer, ld, batch_stride; /* in memory's terms, and explicit */
+    uint8_t poison;
     CUcontext context;
     CUdeviceptr allocation;
     int64_t first_byte, allocated_bytes;
@@ -40,7 +42,8 @@ void matrix_destroy(matrix *self); /* a zeroed one is allowed */
 
 void *matrix_data(const matrix *self);
 
-/* These change only the host's table. A random value is a whole number, from -magnitude to magnitude. */
+/* These change only the host's table. A random value is a whole number, from -magnitude to magnitude and
+ * within the range of an integer type. */
 void matrix_set_random(matrix *self, generator *random, int magnitude);
 void matrix_set_constant(matrix *self, double value);
 
@@ -52,6 +55,10 @@ static inline double *matrix_row(const matrix *self, int64_t batch, int64_t row)
 
 /* Makes the whole allocation what the host expects. It uses a stream of its own, and waits. */
 void matrix_upload(const matrix *self);
+
+/* Sets the table to what the device holds, once the caller has waited for its work. The matrix must be within one
+ * period, and its elements whole bytes. */
+void matrix_download(matrix *self);
 
 /* Compares the whole allocation, once the caller has waited for its work, and describes the first difference on
  * stderr. Zeros of either sign are equal. */

@@ -5,12 +5,28 @@
 
 #include <stdbool.h>
 
-/* These know the types of 8 to 32 bits, except u8. */
 const char *number_name(jitgemm_type type);
 jitgemm_type number_named(const char *name); /* aborts if there is none */
-int number_bytes(jitgemm_type type);
+int number_bits(jitgemm_type type);
 bool number_is_integer(jitgemm_type type);
 
-/* To the nearest, with ties to even. Integers and e4m3 must be in range. */
-uint32_t number_encode(jitgemm_type type, double value);
-double number_decode(jitgemm_type type, uint32_t bits);
+/* What so many elements take, with a last byte that may be partly spare. */
+static inline int64_t number_bytes(jitgemm_type type, int64_t count) {
+    return (count * number_bits(type) + 7) / 8;
+}
+
+/* The fewest elements that fill whole bytes. */
+static inline int number_per_byte(jitgemm_type type) {
+    return number_bits(type) < 8 ? 8 / number_bits(type) : 1;
+}
+
+/* Of an integer type. */
+double number_lowest(jitgemm_type type);
+double number_highest(jitgemm_type type);
+
+/* To the nearest, with ties to even. Integers saturate, and floats overflow to infinity, or for e4m3 to NaN. */
+uint64_t number_encode(jitgemm_type type, double value);
+double number_decode(jitgemm_type type, uint64_t bits);
+
+/* To the nearest value with 11 significant bits in f32's range, with ties to even. */
+double number_round_to_tf32(double value);

@@ -3,6 +3,7 @@
 #include "support/numbers.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,17 +14,22 @@ product_plan product_plan_of(int64_t m, int64_t n, int64_t k, const char *orders
         layouts[index]->type = layouts[index] == &plan.d ? out : in;
         layouts[index]->order = orders[index] == 'r' ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR;
     }
+    if (number_bits(in) < 8) {
+        plan.a.ld = jg_round_up(orders[0] == 'r' ? k : m, number_per_byte(in));
+        plan.b.ld = jg_round_up(orders[1] == 'r' ? n : k, number_per_byte(in));
+    }
     return plan;
 }
 
 /* `region` keeps the operands far apart. */
 static void *nowhere(const matrix_layout *layout, uint64_t region) {
-    return (void *)((region << 44) + (uint64_t)(layout->offset * number_bytes(layout->type)));
+    return (void *)((region << 44) + (uint64_t)number_bytes(layout->type, layout->offset));
 }
 
 jitgemm_problem product_plan_problem(const product_plan *plan) {
     jitgemm_problem problem = JITGEMM_PROBLEM_INIT;
     const matrix_layout *a = &plan->a, *b = &plan->b, *d = &plan->d;
+    problem.math = plan->math;
     problem.m = plan->m;
     problem.n = plan->n;
     problem.k = plan->k;
@@ -46,8 +52,8 @@ static void print_layout(const char *name, const matrix_layout *layout) {
 
 void product_plan_print(const product_plan *plan) {
     flockfile(stderr);
-    fprintf(stderr, "%" PRId64 "x%" PRId64 "x%" PRId64 " batch %" PRId64 " alpha %g beta %g", plan->m, plan->n, plan->k,
-            plan->batch, plan->alpha, plan->beta);
+    fprintf(stderr, "%" PRId64 "x%" PRId64 "x%" PRId64 " batch %" PRId64 " math %d alpha %g beta %g", plan->m, plan->n,
+            plan->k, plan->batch, (int)plan->math, plan->alpha, plan->beta);
     print_layout("A", &plan->a);
     print_layout("B", &plan->b);
     print_layout("D", &plan->d);
@@ -68,10 +74,12 @@ static matrix create_operand(matrix_layout layout, matrix_shape shape, matrix_ro
 
 product product_create(const product_plan *plan) {
     generator random = {plan->seed};
-    const int inputs = plan->alpha != 0 ? plan->magnitude : 0, addend = plan->beta != 0 ? plan->magnitude : 0;
+    const int a = plan->alpha == 0 ? 0 : plan->a_magnitude ? plan->a_magnitude : plan->magnitude;
+    const int b = plan->alpha == 0 ? 0 : plan->b_magnitude ? plan->b_magnitude : plan->magnitude;
+    const int addend = plan->beta == 0 ? 0 : plan->magnitude;
     product self = {.problem = product_plan_problem(plan)};
-    self.a = create_operand(plan->a, (matrix_shape){plan->batch, plan->m, plan->k}, ROLE_A, &random, inputs);
-    self.b = create_operand(plan->b, (matrix_shape){plan->batch, plan->k, plan->n}, ROLE_B, &random, inputs);
+    self.a = create_operand(plan->a, (matrix_shape){plan->batch, plan->m, plan->k}, ROLE_A, &random, a);
+    self.b = create_operand(plan->b, (matrix_shape){plan->batch, plan->k, plan->n}, ROLE_B, &random, b);
     self.d = create_operand(plan->d, (matrix_shape){plan->batch, plan->m, plan->n}, ROLE_OTHER, &random, addend);
     self.problem.a.data = matrix_data(&self.a);
     self.problem.b.data = matrix_data(&self.b);
@@ -92,29 +100,68 @@ void product_destroy(product *self) {
 }
 
 /* One period of a row of A times B. */
-static void multiply_row(const matrix *a, const matrix *b, int64_t batch, int64_t row, int64_t columns,
-                         double *restrict sums) {
+static void multiply_row(jitgemm_math math, const matrix *a, const matrix *b, int64_t batch, int64_t row,
+                         int64_t columns, double *restrict sums) {
     const double *a_row = matrix_row(a, batch, row);
     for (int64_t depth = 0; depth < a->shape.columns; ++depth) {
         const double factor = a_row[depth % a->period.columns], *b_row = matrix_row(b, batch, depth);
-        for (int64_t column = 0; column < columns; ++column) sums[column] += factor * b_row[column];
+        if (math == JITGEMM_MATH_XOR)
+            for (int64_t column = 0; column < columns; ++column) sums[column] += fabs(factor - b_row[column]);
+        else
+            for (int64_t column = 0; column < columns; ++column) sums[column] += factor * b_row[column];
     }
 }
 
-void reference_gemm(const jitgemm_problem *problem, const matrix *a, const matrix *b, const matrix *bias, matrix *d) {
+/* A copy of the table, which the caller frees. */
+static matrix rounded_to_tf32(const matrix *input) {
+    matrix rounded = *input;
+    const int64_t count = input->period.batch * input->period.rows * input->period.columns;
+    rounded.values = must_allocate(count * (int64_t)sizeof(double));
+    for (int64_t index = 0; index < count; ++index) rounded.values[index] = number_round_to_tf32(input->values[index]);
+    return rounded;
+}
+
+static uint32_t wrapped(double whole) {
+    return (uint32_t)(int64_t)whole;
+}
+
+/* Each step in the type that the API names for it. */
+static double finish(const jitgemm_problem *problem, double sum, double bias, double addend) {
+    const jitgemm_type type = problem->d.type;
+    if (type == JITGEMM_F64) return fma(problem->beta, addend, fma(problem->alpha, sum, bias));
+    if (type == JITGEMM_I32)
+        return (int32_t)(wrapped(problem->alpha) * wrapped(sum) + wrapped(bias) +
+                         wrapped(problem->beta) * wrapped(addend));
+    const float narrow_sum = number_is_integer(problem->a.type) ? (float)(int32_t)wrapped(sum) : (float)sum;
+    const float value = fmaf((float)problem->beta, (float)addend, fmaf((float)problem->alpha, narrow_sum, (float)bias));
+    return number_decode(type, number_encode(type, value));
+}
+
+static void multiply(const jitgemm_problem *problem, const matrix *a, const matrix *b, const matrix *bias, matrix *d) {
     const int64_t columns = d->period.columns;
     if (problem->beta == 0) matrix_set_constant(d, 0);
     for (int64_t batch = 0; batch < d->period.batch; ++batch)
         for (int64_t row = 0; row < d->period.rows && columns > 0; ++row) {
             double *sums = must_allocate(columns * (int64_t)sizeof *sums), *results = matrix_row(d, batch, row);
-            if (problem->alpha != 0 && problem->k > 0) multiply_row(a, b, batch, row, columns, sums);
+            if (problem->alpha != 0 && problem->k > 0) multiply_row(problem->math, a, b, batch, row, columns, sums);
             for (int64_t column = 0; column < columns; ++column) {
-                double value = problem->alpha * sums[column] + problem->beta * results[column];
-                if (bias->values) value += bias->values[problem->bias.axis == JITGEMM_PER_ROW ? row : column];
-                results[column] = number_decode(d->layout.type, number_encode(d->layout.type, value));
+                const int64_t place = problem->bias.axis == JITGEMM_PER_ROW ? row : column;
+                results[column] =
+                    finish(problem, sums[column], bias->values ? bias->values[place] : 0, results[column]);
             }
             free(sums);
         }
+}
+
+void reference_gemm(const jitgemm_problem *problem, const matrix *a, const matrix *b, const matrix *bias, matrix *d) {
+    if (problem->math != JITGEMM_MATH_TF32 || !a->values) {
+        multiply(problem, a, b, bias, d);
+        return;
+    }
+    const matrix rounded_a = rounded_to_tf32(a), rounded_b = rounded_to_tf32(b);
+    multiply(problem, &rounded_a, &rounded_b, bias, d);
+    free(rounded_a.values);
+    free(rounded_b.values);
 }
 
 bool product_is_right(product *self, CUstream stream) {

@@ -8,12 +8,15 @@ typedef struct product_plan {
     matrix_layout a, b, d;
     matrix_layout bias; /* with type 0 for none */
     jitgemm_axis bias_axis;
-    double alpha, beta; /* with few bits, so that they too are applied exactly */
-    int magnitude;      /* of the random values */
+    jitgemm_math math;
+    double alpha, beta;
+    int magnitude;                /* of the random values */
+    int a_magnitude, b_magnitude; /* in its place, unless 0 */
     uint64_t seed;
 } product_plan;
 
-/* Packed and without a bias, with alpha 1, beta 0 and values in -2..2. `orders` is as in "rcr". */
+/* Packed as far as whole bytes allow and without a bias, with alpha 1, beta 0 and values in -2..2. `orders` is as in
+ * "rcr". */
 product_plan product_plan_of(int64_t m, int64_t n, int64_t k, const char *orders, jitgemm_type in, jitgemm_type out);
 
 /* With pointers that are aligned as the operands' will be, and lead nowhere. */

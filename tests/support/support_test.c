@@ -4,6 +4,7 @@
 #include "support/suite.h"
 
 #include <math.h>
+#include <string.h>
 
 DEVICE_SUITE(support);
 
@@ -11,12 +12,17 @@ Test(support, numbers_round_to_the_nearest_even) {
     static const struct {
         double value;
         jitgemm_type type;
-        uint32_t bits;
+        uint64_t bits;
     } known[] = {
-        {1, JITGEMM_F16, 0x3c00},       {2049, JITGEMM_F16, 0x6800},   {2051, JITGEMM_F16, 0x6802},
-        {65519, JITGEMM_F16, 0x7bff},   {-65520, JITGEMM_F16, 0xfc00}, {0x1p-24, JITGEMM_F16, 0x0001},
-        {257, JITGEMM_BF16, 0x4380},    {-511, JITGEMM_BF16, 0xc400},  {0.1, JITGEMM_F32, 0x3dcccccd},
-        {1.0 / 32, JITGEMM_E5M2, 0x28}, {-2, JITGEMM_I8, 0xfe},        {-2, JITGEMM_I32, 0xfffffffe},
+        {1, JITGEMM_F16, 0x3c00},       {2049, JITGEMM_F16, 0x6800},
+        {2051, JITGEMM_F16, 0x6802},    {65519, JITGEMM_F16, 0x7bff},
+        {-65520, JITGEMM_F16, 0xfc00},  {0x1p-24, JITGEMM_F16, 0x0001},
+        {257, JITGEMM_BF16, 0x4380},    {-511, JITGEMM_BF16, 0xc400},
+        {0.1, JITGEMM_F32, 0x3dcccccd}, {1.0 / 32, JITGEMM_E5M2, 0x28},
+        {-2, JITGEMM_I8, 0xfe},         {-2, JITGEMM_I32, 0xfffffffe},
+        {448, JITGEMM_E4M3, 0x7e},      {-0.1, JITGEMM_F64, 0xbfb999999999999a},
+        {2.5, JITGEMM_I8, 2},           {-129, JITGEMM_I8, 0x80},
+        {255, JITGEMM_U8, 0xff},        {-8, JITGEMM_I4, 8},
     };
     for (int index = 0; index < JG_COUNT(known); ++index)
         cr_expect_eq(number_encode(known[index].type, known[index].value), known[index].bits, "%g", known[index].value);
@@ -25,6 +31,18 @@ Test(support, numbers_round_to_the_nearest_even) {
         if (isnan(value) ? (bits & 0x7fff) <= 0x7c00 : number_encode(JITGEMM_F16, value) != bits)
             cr_assert_fail("f16 bits 0x%x", bits);
     }
+}
+
+Test(support, small_elements_fill_a_byte_from_its_lowest_bit) {
+    matrix a = matrix_create((matrix_layout){JITGEMM_I4, JITGEMM_ROW_MAJOR, .ld = 6}, (matrix_shape){1, 2, 3}, ROLE_A);
+    matrix_set_constant(&a, 0);
+    memcpy(a.values, (double[]){1, -2, 3, -8, 7, 0}, 6 * sizeof(double));
+    matrix_upload(&a);
+    uint8_t bytes[5];
+    jg_error error;
+    MUST(jg_memory_read(&(jg_stream){.handle = device.stream}, (uint64_t)matrix_data(&a), bytes, sizeof bytes, &error));
+    cr_expect_arr_eq(bytes, ((uint8_t[]){0xe1, 0xf3, 0xff, 0x78, 0xf0}), sizeof bytes);
+    matrix_destroy(&a);
 }
 
 Test(support, the_reference_applies_the_whole_formula) {

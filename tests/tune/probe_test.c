@@ -41,7 +41,7 @@ static void fill(jitgemm_type type, const char *orders, jg_distribution distribu
     product operands = product_create(&plan);
     const jg_problem problem = checked_problem(&operands.problem);
     const jg_storage *storage = &problem.storage[JG_A];
-    const int64_t span_bytes = jg_problem_span_bytes(&problem, JG_A), bytes = number_bytes(type);
+    const int64_t span_bytes = jg_problem_span_bytes(&problem, JG_A), bytes = number_bytes(type, 1);
     unsigned char *copy = must_allocate(span_bytes);
     MUST(jg_fill_operand(jg_runtime_kernels(runtime), &stream, &problem, JG_A, &distribution, &error));
     MUST(jg_memory_read(&stream, storage->address, copy, span_bytes, &error));
