@@ -23,11 +23,12 @@ constexpr bool LOADS_BY_THREADS = !A_BY_TMA || !B_BY_TMA;
 constexpr int TMA_BYTES = A_BY_TMA * ATile::Layout::BYTES + B_BY_TMA * BTile::Layout::BYTES;
 static_assert(!LOADS_BY_THREADS || PLANE_BLOCKS == 1, "only TMA can multicast");
 
-using Sums = Sum[CONSUMER_ROWS * TILE_N / GROUP_THREADS];
+using Multiply = WarpgroupMultiply<CONSUMER_ROWS>;
+using Sums = Multiply::Sums;
 using Writer = SlabWriter<CONSUMER_ROWS>;
 
 // Large tiles need the registers that a producer with only TMA to drive can spare.
-constexpr int D_REGISTERS = sizeof(Sums) / 4 + Writer::HELD_REGISTERS;
+constexpr int D_REGISTERS = sizeof(Sums) / 4 + Multiply::REGISTERS + Writer::HELD_REGISTERS;
 constexpr int BLOCKS_PER_SM = JG_HOPPER_BLOCKS_PER_SM(CONSUMERS, D_REGISTERS, LOADS_BY_THREADS);
 constexpr int ENTRY_REGISTERS = JG_HOPPER_ENTRY_REGISTERS(CONSUMERS, BLOCKS_PER_SM);
 constexpr bool MOVES_REGISTERS =
@@ -119,7 +120,6 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
 #pragma unroll 1
     for (; has_work; has_work = schedule.next(work)) {
         const Place origin = block.origin_of(work);
-        const int end_k_tile = work.first_k_tile + work.k_tiles;
         const auto load_boxes = [&](int k_tile) {
             arrive_expecting(ring.filled(), TMA_BYTES);
             if (A_BY_TMA)
@@ -132,19 +132,20 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
 
         if constexpr (!LOADS_BY_THREADS) {
 #pragma unroll 1
-            for (int k_tile = work.first_k_tile; k_tile < end_k_tile; ++k_tile, ring.advance()) {
+            for (int k_tile = work.first_k_tile; k_tile < work.first_k_tile + work.k_tiles; ++k_tile, ring.advance()) {
                 ring.wait_until_emptied();
                 load_boxes(k_tile);
             }
         } else {
             const int thread = thread_index();
-            TileIterator<ATile, GROUP_THREADS, false> a(arguments.a, thread, origin.batch, origin.row, end_k_tile - 1);
+            TileIterator<ATile, GROUP_THREADS, false> a(arguments.a, thread, origin.batch, origin.row,
+                                                        work.first_k_tile, work.k_tiles);
             TileIterator<BTile, GROUP_THREADS, false> b(arguments.b, thread, origin.batch, origin.column,
-                                                        end_k_tile - 1);
+                                                        work.first_k_tile, work.k_tiles);
 #pragma unroll 1
             for (int step = 0; step < work.k_tiles; ++step, ring.advance()) {
                 ring.wait_until_emptied();
-                if (TMA_BYTES > 0 && thread == 0) load_boxes((step ? work.first_k_tile + step : end_k_tile) - 1);
+                if (TMA_BYTES > 0 && thread == 0) load_boxes(k_tile_at(step, work.first_k_tile, work.k_tiles));
                 if (!A_BY_TMA) a.start_copy(ring.tiles());
                 if (!B_BY_TMA) b.start_copy(ring.tiles() + B_TILE_OFFSET);
                 if (!A_BY_TMA) a.finish_copy(ring.tiles());
@@ -153,9 +154,9 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
                 sync_warp();
                 if (thread % WARP_THREADS == 0) arrive(ring.filled());
                 if (step == 0)
-                    a.rewind(work.k_tiles - 1), b.rewind(work.k_tiles - 1);
+                    a.leave_first_tile(), b.leave_first_tile();
                 else
-                    a.advance(), b.advance();
+                    a.advance_to(step + 1), b.advance_to(step + 1);
             }
         }
     }
@@ -182,7 +183,7 @@ INLINE void store_cluster_total(const Sums &sums, const jg_hopper_arguments &arg
     constexpr int THREADS = CONSUMERS * GROUP_THREADS;
     const SumTile<TILE_M, TILE_N> tile(Ring::start());
     const int row = consumer * CONSUMER_ROWS + thread / WARP_THREADS * 16, parts = arguments.split_k.value;
-    tile.put_fragments<CONSUMER_ROWS / JG_WGMMA_ROWS, TILE_N / 8>(row, JG_WGMMA_ROWS, 0, thread % WARP_THREADS, sums);
+    tile.put_fragments<CONSUMER_ROWS / JG_WGMMA_ROWS, TILE_N / 8>(row, JG_WGMMA_ROWS, thread % WARP_THREADS, sums);
     arrive_at_cluster();
     wait_for_cluster();
     constexpr int BATCH = sizeof sums / 4 > 32 ? 4 : sizeof sums / 4 > 16 ? 2 : 1;
@@ -213,27 +214,29 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
         const Place origin = block.origin_of(work);
         epilogue.prefetch<CONSUMER_ROWS, TILE_N, GROUP_THREADS>(origin.moved(row, 0), thread);
         Sums sums;
-        clear(sums);
-        pin_all(sums);
+        Multiply multiply(sums, row, thread);
         if (PING_PONG && turn > 0) wait_for_phase(turn_barrier(consumer), (turn - 1) >> 1 & 1);
 
-        // One stage's multiplications stay in flight while the stage before is released.
+        // Where they can, one stage's multiplications stay in flight while the stage before is released.
         SharedAddress in_flight = 0;
         int step = 0;
 #pragma unroll 1
         do {
             ring.wait_until_filled();
-            start_multiplying_stage<CONSUMER_ROWS>(sums, ring.tiles(), row);
-            wait_until_multiplies_pending<1>();
-            if (step > 0) release(in_flight, block, lane);
-            in_flight = ring.emptied();
+            multiply.add_stage(ring.tiles());
+            if constexpr (Multiply::RUNS_ON) {
+                wait_until_multiplies_pending<1>();
+                if (step > 0) release(in_flight, block, lane);
+                in_flight = ring.emptied();
+            } else {
+                release(ring.emptied(), block, lane);
+            }
             ring.advance();
             if (writer.holds_slabs()) writer.send_held_slab();
         } while (++step < work.k_tiles);
         if (PING_PONG && lane == 0) arrive(turn_barrier(consumer ^ 1));
-        wait_until_multiplies_pending<0>();
-        pin_all(sums);
-        release(in_flight, block, lane);
+        multiply.finish();
+        if (Multiply::RUNS_ON) release(in_flight, block, lane);
         writer.flush();
 
         // To stage results over the ring, wait as a producer would for the stages that they cover.

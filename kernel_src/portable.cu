@@ -1,27 +1,26 @@
-// GEMM for sm_80 and later. All warps copy tiles into a ring of stages, and all multiply them with mma.sync.
+// GEMM for sm_80 and later. All warps copy tiles into a ring of stages, and all multiply them: with mma.sync or, for
+// plain f32, without tensor cores.
 //
 // Recipe: WARPS_M, WARPS_N, STAGES, and those of the parts.
 #include <parts/reduce_in_workspace.cuh>
+#include <parts/scalar_multiply.cuh>
 #include <parts/sum_tile.cuh>
 #include <parts/tile_iterator.cuh>
 #include <parts/warp_multiply.cuh>
 
 constexpr int THREADS = WARPS_M * WARPS_N * WARP_THREADS;
 constexpr int WARP_ROWS = TILE_M / WARPS_M, WARP_COLUMNS = TILE_N / WARPS_N;
-using Sums = Sum[WARP_ROWS * WARP_COLUMNS / WARP_THREADS];
+using Multiply =
+    Choose<MULTIPLIES_SCALARS, ScalarMultiply<WARP_ROWS, WARP_COLUMNS>, WarpMultiply<WARP_ROWS, WARP_COLUMNS>>;
+using Sums = Multiply::Sums;
 
 template <typename Tile>
 using Iterator = TileIterator<Tile, THREADS, Tile::ALIGN_BYTES >= 4>;
 
-struct Warp {
-    int row, column, lane;
-};
-
 INLINE void sum_over_k(Sums &sums, const jg_portable_arguments &arguments, const Work &work, const Place &origin,
-                       const Warp &warp) {
-    const int last_k_tile = work.first_k_tile + work.k_tiles - 1;
-    Iterator<ATile> a(arguments.a, thread_index(), origin.batch, origin.row, last_k_tile);
-    Iterator<BTile> b(arguments.b, thread_index(), origin.batch, origin.column, last_k_tile);
+                       const Multiply &warp) {
+    Iterator<ATile> a(arguments.a, thread_index(), origin.batch, origin.row, work.first_k_tile, work.k_tiles);
+    Iterator<BTile> b(arguments.b, thread_index(), origin.batch, origin.column, work.first_k_tile, work.k_tiles);
     const auto stage_of = [](u32 step) { return shared_base() + step % STAGES * STAGE_BYTES; };
     const auto start_copies = [&](SharedAddress stage) {
         a.start_copy(stage);
@@ -35,8 +34,8 @@ INLINE void sum_over_k(Sums &sums, const jg_portable_arguments &arguments, const
     start_copies(stage_of(0));
     commit_copies();
     finish_copies(stage_of(0));
-    a.rewind(work.k_tiles - 1);
-    b.rewind(work.k_tiles - 1);
+    a.leave_first_tile();
+    b.leave_first_tile();
 
     // Copies run STAGES - 1 steps ahead, so the steps below zero only fill the ring.
 #pragma unroll 1
@@ -48,19 +47,17 @@ INLINE void sum_over_k(Sums &sums, const jg_portable_arguments &arguments, const
         const int ahead = step + STAGES - 1;
         if (ahead < work.k_tiles) start_copies(stage_of(ahead));
         commit_copies(); // even if empty: the wait counts groups
-        if (step >= 0)
-            multiply_stage_by_warp<WARP_ROWS, WARP_COLUMNS>(sums, stage_of(step), warp.row, warp.column, warp.lane);
+        if (step >= 0) warp.add_stage(sums, stage_of(step));
         if (ahead < work.k_tiles) finish_copies(stage_of(ahead));
-        a.advance();
-        b.advance();
+        a.advance_to(ahead + 1);
+        b.advance_to(ahead + 1);
     }
     sync_block(); // no warp still reads a stage
 }
 
-INLINE void store_tile(const Sums &sums, const Epilogue &epilogue, const Place &origin, const Warp &warp) {
-
+INLINE void store_tile(const Sums &sums, const Epilogue &epilogue, const Place &origin, const Multiply &warp) {
     const SumTile<TILE_M, TILE_N> tile(shared_base());
-    tile.put_fragments<WARP_ROWS / 16, WARP_COLUMNS / 8>(warp.row, 16, warp.column, warp.lane, sums);
+    warp.put(sums, tile);
     sync_block();
     tile.store<4>(epilogue, origin, TILE_N, thread_index(), THREADS, LocalSums{});
     sync_block(); // the next tile's stages take the same memory
@@ -68,8 +65,8 @@ INLINE void store_tile(const Sums &sums, const Epilogue &epilogue, const Place &
 
 KERNEL(jitgemm_portable, jg_portable_arguments, THREADS, 1) {
     const int warp_index = thread_index() / WARP_THREADS;
-    const Warp warp = {warp_index / WARPS_N * WARP_ROWS, warp_index % WARPS_N * WARP_COLUMNS,
-                       thread_index() % WARP_THREADS};
+    const Multiply warp = {warp_index / WARPS_N * WARP_ROWS, warp_index % WARPS_N * WARP_COLUMNS,
+                           thread_index() % WARP_THREADS};
     const Epilogue epilogue(arguments.d);
     const WorkspaceReduction<THREADS, 1> reduction(arguments.schedule, block_index(), 0, thread_index(), 1);
     Schedule schedule(arguments.schedule, block_index(), 0);

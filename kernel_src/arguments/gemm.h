@@ -65,7 +65,8 @@ typedef struct jg_output_arguments {
     unsigned long long address, bias;
     long long line_bytes, batch_bytes;
     int rows, columns;
-    unsigned alpha_bits, beta_bits; /* in the type of the sums; beta_bits is 0 if D must not be read */
+    unsigned long long alpha_bits,
+        beta_bits; /* in the type that they are applied in; beta_bits is 0 if D must not be read */
 } jg_output_arguments;
 
 enum { JG_SCALE_THREADS = 256 };

@@ -7,12 +7,26 @@ enum {
     JG_WARPGROUP_THREADS = 128,
     JG_WGMMA_ROWS = 64,
     JG_MAX_STAGES = 32,
+    JG_GROUP_K_BYTES = 128,  /* the most of K between two promotions of sums, and in registers at once */
     JG_BARRIER_BYTES = 1024, /* shared memory starts with the barriers; the stages follow */
 };
 
+/* What the coordinates of a tensor map count. */
+#define JG_MAP_UNIT_BYTES(element_bits) ((element_bits) <= 8 ? 1 : (element_bits) == 16 ? 2 : 4)
+
+/* What a consumer thread holds besides its sums: the tensor cores' own sums if they are promoted, and the parts of an A
+ * that passes through registers. */
+#define JG_MULTIPLY_REGISTERS(promotes, a_parts, tile_n, tile_k_bytes)                                                 \
+    ((promotes) * (tile_n) / 2 +                                                                                       \
+     (a_parts) * ((tile_k_bytes) < JG_GROUP_K_BYTES ? (tile_k_bytes) : JG_GROUP_K_BYTES) / 8)
+
 /* D leaves in slabs of 64 rows by this many columns: a power of two, within the tile, and at most 128 bytes. */
 #define JG_SLAB_COLUMNS(tile_n, element_bytes)                                                                         \
-    ((tile_n) >= 64 && (element_bytes) == 2 ? 64 : (tile_n) >= 32 ? 32 : (tile_n) >= 16 ? 16 : 8)
+    ((tile_n) >= 128 && (element_bytes) == 1  ? 128                                                                    \
+     : (tile_n) >= 64 && (element_bytes) <= 2 ? 64                                                                     \
+     : (tile_n) >= 32                         ? 32                                                                     \
+     : (tile_n) >= 16                         ? 16                                                                     \
+                                              : 8)
 #define JG_SLAB_BUFFER_BYTES(tile_n) (JG_WGMMA_ROWS * JG_SLAB_COLUMNS(tile_n, 4) * 4)
 
 /* Whether a misaligned D leaves in whole rows instead. */

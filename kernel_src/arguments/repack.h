@@ -5,14 +5,25 @@
 
 enum { JG_REPACK_THREADS = 256, JG_REPACK_CHUNKS_PER_THREAD = 4 };
 
-/* The target is dense: its lines are `chunks_per_line` chunks of 16 bytes, and its matrices follow each other. */
+/* The kernels load 16-bit and 64-bit operands as fast either way. */
+#define JG_REPACK_TRANSPOSES(bits) ((bits) != 16 && (bits) != 64)
+
+/* A block that transposes takes so many words of the source's lines, and each of its threads so many chunks. */
+enum { JG_TRANSPOSE_WORDS = 32 };
+#define JG_TRANSPOSE_TURNS(bits) ((bits) == 32 ? 4 : 1)
+
+/* The target is dense. Before any widening, its lines are `chunks_per_line` chunks of 16 bytes, which end in zeros, and
+ * its matrices follow each other. */
 typedef struct jg_repack_copy {
     jg_span source;
     long long line_bytes, batch_bytes;
-    long long valid_bytes; /* of each line */
+    long long line_bits, source_lines; /* of its elements */
     unsigned long long target;
     int chunks;
     jg_divisor chunks_per_line, lines_per_matrix;
+    int widens, is_signed;
+    int transposes;
+    jg_divisor blocks_across, blocks_down; /* then: those of one matrix of the source */
 } jg_repack_copy;
 
 /* One launch copies A, B or both. */

@@ -1,12 +1,14 @@
 // From sums to the elements of D. Every kernel that writes D does it through finish(), so all round alike.
 //
-// Recipe: D_TYPE, D_ROW_MAJOR, D_ALIGN_BYTES, BIAS_TYPE, BIAS_AXIS.
+// Recipe: SUM_TYPE, D_TYPE, D_ROW_MAJOR, D_ALIGN_BYTES, BIAS_TYPE, BIAS_AXIS.
 #pragma once
 
 #include <parts/arithmetic.cuh>
 #include <parts/types.cuh>
 
-using Sum = Type<D_TYPE>::Scalar;
+using Sum = Type<SUM_TYPE>::Scalar;
+constexpr int FACTOR_TYPE = D_TYPE == F64 || D_TYPE == I32 ? D_TYPE : F32; // in which alpha, beta and the bias apply
+using Factor = Type<FACTOR_TYPE>::Scalar;
 constexpr int D_BYTES = Type<D_TYPE>::BITS / 8;
 
 // As in jitgemm_axis.
@@ -43,13 +45,13 @@ class Epilogue {
     template <bool ALONG_ROW, int LANES>
     INLINE Vector<D_TYPE, LANES> finish(const Place &place, const Sum (&sums)[LANES], bool has_addend = false,
                                         const Vector<D_TYPE, LANES> &addend = {}) const {
-        const Sum alpha = bit_cast<Sum>(d.alpha_bits), beta = bit_cast<Sum>(d.beta_bits);
-        Sum values[LANES];
+        const Factor alpha = factor_of(d.alpha_bits), beta = factor_of(d.beta_bits);
+        Factor values[LANES];
 #pragma unroll
         for (int lane = 0; lane < LANES; ++lane) {
             const Place own = ALONG_ROW ? place.moved(0, lane) : place.moved(lane, 0);
             values[lane] = scale_and_bias<BIAS_TYPE>(alpha, sums[lane], own);
-            if (has_addend) values[lane] = multiply_add(beta, addend[lane], values[lane]);
+            if (has_addend) values[lane] = multiply_add(beta, Factor(addend[lane]), values[lane]);
         }
         return Vector<D_TYPE, LANES>::from(values);
     }
@@ -77,15 +79,19 @@ class Epilogue {
   private:
     const jg_output_arguments &d;
 
+    static INLINE Factor factor_of(u64 bits) {
+        return Vector<FACTOR_TYPE, 8 / sizeof(Factor)>{bit_cast<Bytes<8>>(bits)}[0];
+    }
+
     template <int TYPE>
-    INLINE Sum scale_and_bias(Sum alpha, Sum sum, const Place &place) const {
+    INLINE Factor scale_and_bias(Factor alpha, Factor sum, const Place &place) const {
         if constexpr (TYPE == 0) {
             return multiply(alpha, sum);
         } else {
             using Bias = Vector<TYPE, 1>;
             const i64 index =
                 BIAS_AXIS == PER_ROW ? smaller(place.row, d.rows - 1) : smaller(place.column, d.columns - 1);
-            return multiply_add(alpha, sum, Bias{load_global<Bias::BYTES>(d.bias + index * Bias::BYTES)}[0]);
+            return multiply_add(alpha, sum, Factor(Bias{load_global<Bias::BYTES>(d.bias + index * Bias::BYTES)}[0]));
         }
     }
 };

@@ -1,5 +1,7 @@
 // Adds up a streamed tile. Its workers leave their partial sums in workspace, and whichever finishes last adds them in
 // the order of K. Nobody waits for anybody, so the workers need not be resident together.
+//
+// Recipe: SUM_TYPE.
 #pragma once
 
 #include <parts/schedule.cuh>
@@ -27,16 +29,16 @@ class WorkspaceReduction {
         const bool keeps_own = worker <= first + 1;
         const u64 seen = thread == 0 ? load_acquire(counter) : 0;
         if (!sync_group_any(barrier, THREADS, keeps_own && seen == all_others)) {
-            write(slot<COUNT>(worker, first), sums);
+            write(slot<sizeof sums>(worker, first), sums);
             sync_group(barrier, THREADS); // every thread has written before one announces it
             if (!sync_group_any(barrier, THREADS, thread == 0 && count_in(counter, seen) == all_others)) return false;
         }
         if (thread == 0) store_global(counter, Bytes<8>{});
 
         if (!keeps_own) clear(sums);
-#pragma unroll(COUNT <= 16 ? 4 : 1) // small tiles are cut many times, and their loads should overlap
+#pragma unroll(sizeof sums <= 64 ? 4 : 1) // small tiles are cut many times, and their loads should overlap
         for (int other = first + keeps_own; other <= last; ++other)
-            add_from(slot<COUNT>(keeps_own && other == worker ? first : other, first), sums);
+            add_from(slot<sizeof sums>(keeps_own && other == worker ? first : other, first), sums);
         return true;
     }
 
@@ -56,29 +58,33 @@ class WorkspaceReduction {
     }
 
     // A worker has at most two partial tiles: one that it starts, and one that an earlier worker started.
-    template <int COUNT>
+    template <int THREAD_BYTES>
     INLINE GlobalAddress slot(int owner, int first) const {
         const u64 index = (2 * owner + (owner == first)) * GROUPS + group;
-        return plan.partial_sums + index * (THREADS * COUNT * 4) + thread * 16;
+        return plan.partial_sums + index * (THREADS * THREAD_BYTES) + thread * 16;
     }
+
+    using Chunk = Vector<SUM_TYPE, 128 / Type<SUM_TYPE>::BITS>;
 
     template <typename Sum, int COUNT>
     static INLINE void write(GlobalAddress address, const Sum (&sums)[COUNT]) {
 #pragma unroll
-        for (int index = 0; index < COUNT; index += 4)
-            store_global(address + index * 4 * THREADS,
-                         Bytes<16>{{bit_cast<u32>(sums[index]), bit_cast<u32>(sums[index + 1]),
-                                    bit_cast<u32>(sums[index + 2]), bit_cast<u32>(sums[index + 3])}});
+        for (int chunk = 0; chunk < COUNT / Chunk::LANES; ++chunk) {
+            Sum own[Chunk::LANES];
+#pragma unroll
+            for (int lane = 0; lane < Chunk::LANES; ++lane) own[lane] = sums[chunk * Chunk::LANES + lane];
+            store_global(address + chunk * 16 * THREADS, Chunk::from(own).bytes);
+        }
     }
 
     template <typename Sum, int COUNT>
     static INLINE void add_from(GlobalAddress address, Sum (&sums)[COUNT]) {
 #pragma unroll
-        for (int index = 0; index < COUNT; index += 4) {
-            const Bytes<16> partial = load_global_past_l1<16>(address + index * 4 * THREADS);
+        for (int chunk = 0; chunk < COUNT / Chunk::LANES; ++chunk) {
+            const Chunk partial = {load_global_past_l1<16>(address + chunk * 16 * THREADS)};
 #pragma unroll
-            for (int lane = 0; lane < 4; ++lane)
-                sums[index + lane] = add(sums[index + lane], bit_cast<Sum>(partial.words[lane]));
+            for (int lane = 0; lane < Chunk::LANES; ++lane)
+                sums[chunk * Chunk::LANES + lane] = add(sums[chunk * Chunk::LANES + lane], partial[lane]);
         }
     }
 };

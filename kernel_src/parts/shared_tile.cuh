@@ -3,10 +3,10 @@
 
 #include <parts/arithmetic.cuh>
 
-// LINE_COUNT lines of LINE_BYTES, cut into panels PANEL_WIDTH bytes wide. Within a panel, the index of each 16-byte
-// chunk is XORed with that of its 128-byte row, so that eight lines' chunks of one column fall in different banks.
-// A tile starts at a multiple of eight of its panel's lines.
-template <int LINE_BYTES, int LINE_COUNT, int PANEL_WIDTH>
+// LINE_COUNT lines of LINE_BYTES, cut into panels PANEL_WIDTH bytes wide. Within a SWIZZLED panel, the index of each
+// 16-byte chunk is XORed with that of its 128-byte row, so that eight lines' chunks of one column fall in different
+// banks. A tile starts at a multiple of eight of its panel's lines.
+template <int LINE_BYTES, int LINE_COUNT, int PANEL_WIDTH, bool SWIZZLED = true>
 struct SharedTile {
     static constexpr int LINES = LINE_COUNT, PANEL_BYTES = PANEL_WIDTH, PANELS = divide_up(LINE_BYTES, PANEL_BYTES);
     static constexpr int PANEL_STRIDE = LINES * PANEL_BYTES, BYTES = PANELS * PANEL_STRIDE;
@@ -18,7 +18,7 @@ struct SharedTile {
     }
 
     static INLINE u32 offset(u32 line, u32 byte) {
-        const u32 swizzle = line * PANEL_BYTES / 128 % (PANEL_BYTES / 16) * 16;
+        const u32 swizzle = SWIZZLED ? line * PANEL_BYTES / 128 % (PANEL_BYTES / 16) * 16 : 0;
         return byte / PANEL_BYTES * PANEL_STRIDE + line * PANEL_BYTES + (byte % PANEL_BYTES ^ swizzle);
     }
 };

@@ -19,8 +19,9 @@ class SlabWriter {
     static_assert(SLAB_BUFFERS >= 2, "one barrier a slab is enough only if the next slab goes elsewhere");
 
     using Sums = Sum[ROWS * TILE_N / THREADS];
+    static constexpr int PAIR_WORDS = divide_up(2 * D_BYTES, 4);
     struct Slab {
-        u32 words[JG_WGMMA_ROWS * COLUMNS * D_BYTES / 4 / THREADS];
+        u32 words[COLUMNS / 4 * PAIR_WORDS];
     };
 
   public:
@@ -114,8 +115,8 @@ class SlabWriter {
             const Place place = corner.moved(pair % 2 * 8, pair / 2 * 8);
             const auto vector = epilogue.finish<true>(place, {own[2 * pair], own[2 * pair + 1]});
 #pragma unroll
-            for (int word = 0; word < D_BYTES / 2; ++word)
-                finished.words[pair * (D_BYTES / 2) + word] = vector.bytes.words[word];
+            for (int word = 0; word < PAIR_WORDS; ++word)
+                finished.words[pair * PAIR_WORDS + word] = vector.bytes.words[word];
         }
         return finished;
     }
@@ -123,7 +124,16 @@ class SlabWriter {
     INLINE void stage(const Slab &slab) const {
         if constexpr (D_BYTES == 4) {
             const SumTile<JG_WGMMA_ROWS, COLUMNS> tile(buffer_address()); // which has the same layout
-            tile.template put_fragments<1, COLUMNS / 8>(warp_row(), 0, 0, lane(), slab.words);
+            tile.template put_fragments<1, COLUMNS / 8>(warp_row(), 0, lane(), slab.words);
+        } else if constexpr (D_BYTES == 1) {
+            constexpr int RUN = D_ROW_MAJOR ? 2 : 1;
+#pragma unroll
+            for (int index = 0; index < COLUMNS / 2; index += RUN) {
+                const Place own = {0, warp_row() + lane() / 4 + index % 4 / 2 * 8,
+                                   index / 4 * 8 + lane() % 4 * 2 + index % 2};
+                store_shared(buffer_address() + Layout::offset(own.line(), own.element()),
+                             Bytes<RUN>{{slab.words[index / 2] >> index % 2 * 8}});
+            }
         } else {
 #pragma unroll
             for (int column = 0; column < COLUMNS; column += 16) {
@@ -177,7 +187,7 @@ class SlabWriter {
                     if (first + index < TILE_N / 2) own[index] = sums[known / STEPS * TILE_N / 2 + first + index];
             }
             const SumTile<JG_WGMMA_ROWS, WIDTH> tile(buffer_address());
-            tile.template put_fragments<1, WIDTH / 8>(warp_row(), 0, 0, lane(), own);
+            tile.template put_fragments<1, WIDTH / 8>(warp_row(), 0, lane(), own);
             sync_group(barrier, THREADS); // this buffer is whole, and every thread is done with the one before
             const int first = slab % STEPS * WIDTH;
             constexpr int BATCH = smaller(WIDTH / 8, sizeof(Sums) / 4 > 176 ? 2 : 4); // as registers allow

@@ -5,6 +5,8 @@
 #include <parts/epilogue.cuh>
 #include <parts/shared_tile.cuh>
 
+constexpr int SUM_BYTES = sizeof(Sum);
+
 // A thread's request for some consecutive sums of a tile.
 template <int LANES>
 struct SumRequest {
@@ -19,9 +21,10 @@ struct LocalSums {
     INLINE void read(SumRequest<LANES> (&requests)[BATCH]) const {
 #pragma unroll
         for (auto &request : requests) {
-            const Bytes<4 *LANES> bytes = request.wanted ? load_shared<4 * LANES>(request.address) : Bytes<4 * LANES>{};
+            Vector<SUM_TYPE, LANES> sums{};
+            if (request.wanted) sums.bytes = load_shared<SUM_BYTES * LANES>(request.address);
 #pragma unroll
-            for (int lane = 0; lane < LANES; ++lane) request.sums[lane] = bit_cast<Sum>(bytes.words[lane]);
+            for (int lane = 0; lane < LANES; ++lane) request.sums[lane] = sums[lane];
         }
     }
 };
@@ -31,36 +34,33 @@ class SumTile {
     static constexpr int LINES = D_ROW_MAJOR ? ROWS : COLUMNS, ELEMENTS = D_ROW_MAJOR ? COLUMNS : ROWS;
 
   public:
-    using Layout = SharedTile<ELEMENTS * 4, LINES, JG_PANEL_BYTES(ELEMENTS * 4, 128)>;
+    using Layout = SharedTile<ELEMENTS * SUM_BYTES, LINES, JG_PANEL_BYTES(ELEMENTS *SUM_BYTES, 128)>;
 
     INLINE explicit SumTile(SharedAddress base) : base(base) {}
 
-    // Puts a lane's four values of the 16 x 8 tensor-core fragment that starts at (row, column).
-    template <typename Word>
-    INLINE void put_fragment(u32 row, u32 column, u32 lane, const Word *values) const {
-        static_assert(sizeof(Word) == 4);
+    // Puts COUNT values along a row, from a column that is a multiple of COUNT.
+    template <int COUNT, typename Value>
+    INLINE void put(u32 row, u32 column, const Value *values) const {
+        static_assert(sizeof(Value) == SUM_BYTES);
+        constexpr int RUN = D_ROW_MAJOR ? COUNT : 1;
 #pragma unroll
-        for (int half = 0; half < 2; ++half) {
-            const u32 own_row = row + lane / 4 + 8 * half, own_column = column + lane % 4 * 2;
-            const u32 left = bit_cast<u32>(values[2 * half]), right = bit_cast<u32>(values[2 * half + 1]);
-            if constexpr (D_ROW_MAJOR) {
-                store_shared(base + Layout::offset(own_row, own_column * 4), Bytes<8>{{left, right}});
-            } else {
-                store_shared(base + Layout::offset(own_column, own_row * 4), Bytes<4>{{left}});
-                store_shared(base + Layout::offset(own_column + 1, own_row * 4), Bytes<4>{{right}});
-            }
+        for (int first = 0; first < COUNT; first += RUN) {
+            Value run[RUN];
+#pragma unroll
+            for (int lane = 0; lane < RUN; ++lane) run[lane] = values[first + lane];
+            const Place place = {0, int(row), int(column + first)};
+            store_shared(base + Layout::offset(place.line(), place.element() * SUM_BYTES),
+                         bit_cast<Bytes<sizeof run>>(run));
         }
     }
 
-    // Puts DOWN rows of ACROSS fragments each, which start `row_step` rows apart.
-    template <int DOWN, int ACROSS, typename Word>
-    INLINE void put_fragments(u32 row, u32 row_step, u32 column, u32 lane,
-                              const Word (&values)[DOWN * ACROSS * 4]) const {
+    // Puts a lane's share of DOWN rows of ACROSS tensor-core fragments each, which start `row_step` rows apart.
+    template <int DOWN, int ACROSS, typename Value>
+    INLINE void put_fragments(u32 row, u32 row_step, u32 lane, const Value (&values)[DOWN * ACROSS * 4]) const {
 #pragma unroll
-        for (int down = 0; down < DOWN; ++down)
-#pragma unroll
-            for (int across = 0; across < ACROSS; ++across)
-                put_fragment(row + down * row_step, column + across * 8, lane, values + 4 * (down * ACROSS + across));
+        for (int pair = 0; pair < DOWN * ACROSS * 2; ++pair)
+            put<2>(row + pair / (2 * ACROSS) * row_step + lane / 4 + pair % 2 * 8, pair / 2 % ACROSS * 8 + lane % 4 * 2,
+                   values + 2 * pair);
     }
 
     // Stores the tile's first `columns` columns at `origin`, as far as D reaches. `threads` threads share the work,
@@ -78,14 +78,14 @@ class SumTile {
         for (u32 index = thread; ragged && index < size.line() * LANES; index += threads) {
             if (index % LANES >= ragged) continue;
             const u32 line = index / LANES, element = whole + index % LANES;
-            SumRequest<1> request[1] = {{true, base + Layout::offset(line, element * 4), {}}};
+            SumRequest<1> request[1] = {{true, base + Layout::offset(line, element * SUM_BYTES), {}}};
             source.read(request);
             epilogue.store_element(origin.moved_in_memory(line, element), request[0].sums[0]);
         }
     }
 
   private:
-    static constexpr int LANES = smaller(4, D_ALIGN_BYTES / D_BYTES);
+    static constexpr int LANES = smaller(16 / SUM_BYTES, D_ALIGN_BYTES / D_BYTES);
     using Stored = Vector<D_TYPE, LANES>;
 
     const SharedAddress base;
@@ -93,7 +93,7 @@ class SumTile {
     template <int BATCH, typename Source>
     INLINE void store_vectors(const Epilogue &epilogue, const Place &origin, u32 lines, u32 elements, int thread,
                               int threads, const Source &source) const {
-        constexpr u32 PANEL_ELEMENTS = Layout::PANEL_BYTES / 4, ACROSS = PANEL_ELEMENTS / LANES;
+        constexpr u32 PANEL_ELEMENTS = Layout::PANEL_BYTES / SUM_BYTES, ACROSS = PANEL_ELEMENTS / LANES;
         const u32 within_panel = static_cast<u32>(thread) % ACROSS * LANES, step = static_cast<u32>(threads) / ACROSS;
 
         const GlobalAddress corner = epilogue.address_of(origin);
@@ -109,7 +109,8 @@ class SumTile {
             for (int turn = 0; turn < BATCH; ++turn) {
                 const u32 index = first + turn * step, panel = Layout::PANELS == 1 ? 0 : index / LINES;
                 const u32 line = index - panel * LINES, element = panel * PANEL_ELEMENTS + within_panel;
-                requests[turn] = {line < lines && element < elements, base + Layout::offset(line, element * 4), {}};
+                requests[turn] = {
+                    line < lines && element < elements, base + Layout::offset(line, element * SUM_BYTES), {}};
                 places[turn] = origin.moved_in_memory(line, element);
                 addresses[turn] = corner + line * epilogue.line_bytes() + element * D_BYTES;
                 if (requests[turn].wanted && epilogue.reads_d())

@@ -1,11 +1,19 @@
 // Moves a block's tiles of a pitch-linear matrix into shared memory, with the block's own threads.
+//
+// Recipe: REPRODUCIBLE.
 #pragma once
 
 #include <parts/unaligned_load.cuh>
 
+// The K tile that is visited at a step. The last of the range is the only one that can be partial, so it comes first,
+// unless the order of the sums must not depend on the kernel.
+INLINE int k_tile_at(int step, int first_k_tile, int k_tiles) {
+    return first_k_tile + (REPRODUCIBLE ? step : (step ? step : k_tiles) - 1);
+}
+
 // Each of THREADS threads copies one 16-byte chunk of every panel, on a few evenly spaced lines; whatever lies outside
-// the matrix becomes zero. The iterator starts at the last tile of its K range, the only one that can be partial, and
-// then rewinds to the first. From there on its masks stay as they are, and advancing is one addition.
+// the matrix becomes zero. Its masks change once, on leaving the first tile or on reaching the last; every other
+// advance is one addition.
 //
 // A copy has two halves, between which the caller can work. With ASYNC it is made by cp.async, which the caller
 // commits and waits for. Otherwise it passes through registers, which serves any alignment.
@@ -18,21 +26,29 @@ class TileIterator {
     static_assert(!ASYNC || Tile::ALIGN_BYTES >= 4, "cp.async moves no less");
 
   public:
-    INLINE TileIterator(const jg_iterator_arguments &steps, int thread, int batch, int first_mn, int last_k_tile)
+    INLINE TileIterator(const jg_iterator_arguments &steps, int thread, int batch, int first_mn, int first_k_tile,
+                        int k_tiles)
         : steps(steps), line(static_cast<u32>(thread) / CHUNKS), byte(static_cast<u32>(thread) % CHUNKS * 16),
-          valid_mn(smaller(steps.mn_extent - first_mn, Tile::MN)) {
-        source = steps.span.begin + batch * steps.batch_bytes + last_k_tile * steps.k_tile_bytes +
+          valid_mn(smaller(steps.mn_extent - first_mn, Tile::MN)), k_tiles(k_tiles) {
+        const int k_tile = k_tile_at(0, first_k_tile, k_tiles);
+        source = steps.span.begin + batch * steps.batch_bytes + k_tile * steps.k_tile_bytes +
                  (Tile::line_of(first_mn, 0) + line) * steps.line_bytes +
-                 static_cast<i64>(Tile::element_of(first_mn, 0)) * Tile::ELEMENT_BYTES + byte;
-        set_masks(last_k_tile == steps.last_k_tile ? steps.last_depth : Tile::DEPTH);
+                 static_cast<u64>(Tile::element_of(first_mn, 0)) * Tile::BITS / 8 + byte;
+        set_masks(k_tile == steps.last_k_tile ? steps.last_depth : Tile::DEPTH);
     }
 
-    INLINE void rewind(int k_tiles) {
-        source -= k_tiles * steps.k_tile_bytes;
+    // The move to step 1.
+    INLINE void leave_first_tile() {
+        if (REPRODUCIBLE) return advance_to(1);
+        source -= (k_tiles - 1) * steps.k_tile_bytes;
         set_masks(Tile::DEPTH);
     }
 
-    INLINE void advance() { source += steps.k_tile_bytes; }
+    // The move to each later step. K is never split where it goes in order, so a step is then a tile.
+    INLINE void advance_to(int step) {
+        source += steps.k_tile_bytes;
+        if (REPRODUCIBLE && step == steps.last_k_tile) set_masks(steps.last_depth);
+    }
 
     INLINE void start_copy(SharedAddress tile) {
         edge_mask = passes_out_of_reach();
@@ -55,8 +71,7 @@ class TileIterator {
     INLINE void finish_copy(SharedAddress tile) {
         if constexpr (!ASYNC)
             for_each_chunk([&](int pass, int panel, GlobalAddress address) {
-                const int bytes = valid_bytes - panel * Layout::PANEL_BYTES;
-                store_shared(tile + offset_of(pass, panel), loads[pass][panel].finish(shift_of(address), bytes));
+                store_chunk(tile, pass, panel, loads[pass][panel].finish(shift_of(address)));
             });
         if (edge_mask) copy_edges(tile);
     }
@@ -64,18 +79,24 @@ class TileIterator {
   private:
     const jg_iterator_arguments &steps;
     const int line, byte; // of this thread's first chunk, within the tile
-    const int valid_mn;
+    const int valid_mn, k_tiles;
     GlobalAddress source;
     int valid_passes;
-    u32 line_mask;   // the passes whose line is in the matrix
-    u32 edge_mask;   // those of them that are at either end of the whole operand
-    int valid_bytes; // of a line, from this thread's first chunk on
+    u32 line_mask;               // the passes whose line is in the matrix
+    u32 edge_mask;               // those of them that are at either end of the whole operand
+    int valid_bytes, valid_bits; // of a line, from this thread's first chunk on
     UnalignedLoad loads[ASYNC ? 1 : PASSES][Layout::PANELS];
 
     INLINE void set_masks(int depth) {
         valid_passes = divide_up(larger(Tile::line_of(valid_mn, depth) - line, 0), LINES_PER_PASS);
         line_mask = static_cast<u32>((1ull << valid_passes) - 1);
-        valid_bytes = Tile::element_of(valid_mn, depth) * Tile::ELEMENT_BYTES - byte;
+        valid_bits = Tile::element_of(valid_mn, depth) * Tile::BITS - 8 * byte;
+        valid_bytes = (valid_bits + 7) >> 3;
+    }
+
+    // cp.async cannot clear the spare bits of a line's last byte, so an operand where they matter counts as misaligned.
+    INLINE void store_chunk(SharedAddress tile, int pass, int panel, const Bytes<16> &bytes) const {
+        store_shared(tile + offset_of(pass, panel), first_bits(bytes, valid_bits - panel * 8 * Layout::PANEL_BYTES));
     }
 
     INLINE u32 offset_of(int pass, int panel) const {
@@ -124,9 +145,9 @@ class TileIterator {
             const int pass = chunk / Layout::PANELS, panel = chunk % Layout::PANELS,
                       skipped_bytes = panel * Layout::PANEL_BYTES;
             if (edge_mask >> pass & 1)
-                store_shared(tile + offset_of(pass, panel),
-                             gather<Tile::ELEMENT_BYTES>(source + pass * steps.pass_bytes + skipped_bytes,
-                                                         valid_bytes - skipped_bytes));
+                store_chunk(
+                    tile, pass, panel,
+                    gather<Tile::BITS>(source + pass * steps.pass_bytes + skipped_bytes, valid_bytes - skipped_bytes));
         }
     }
 };

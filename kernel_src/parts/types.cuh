@@ -5,81 +5,109 @@
 #include <ptx/mma.cuh>
 #include <ptx/numbers.cuh>
 
-// As in jitgemm_type.
-enum { F16 = 1, BF16 = 2, F32 = 3, I8 = 7, I32 = 12 };
+// As in jitgemm_type and jitgemm_math. A TF32_PAIR is an f32 that is already split: see parts/convert.cuh.
+enum { F16 = 1, BF16, F32, F64, E4M3, E5M2, I8, U8, I4, U4, B1, I32, TF32_PAIR };
+enum { MATH_DEFAULT, MATH_TF32, MATH_SPLIT, MATH_FAST, MATH_XOR };
 
-// A type's BITS; its Scalar, which holds any of its values and sums of their products; and the conversions between
-// the two. The 16-bit types round in pairs, as the hardware does.
+// A type's BITS; its Scalar, which holds any of its values and sums of their products; what the tensor cores take it
+// as; and conversions, where a kernel needs them. The 16-bit types round in pairs, as the hardware does.
 template <int TYPE>
 struct Type;
 
+template <typename ScalarType, int BIT_COUNT, TensorInput INPUT = TensorInput{}>
+struct TypeFacts {
+    using Scalar = ScalarType;
+    static constexpr int BITS = BIT_COUNT;
+    static constexpr TensorInput TENSOR_INPUT = INPUT;
+};
+
+template <int BITS, bool SIGNED, TensorInput INPUT = TensorInput{}>
+struct IntegerFacts : TypeFacts<int, BITS, INPUT> {
+    static INLINE int widen(u32 bits) { return SIGNED ? static_cast<int>(bits << (32 - BITS)) >> (32 - BITS) : bits; }
+};
+
 template <>
-struct Type<F16> {
-    using Scalar = float;
-    static constexpr int BITS = 16;
-    static constexpr TensorInput TENSOR_INPUT = TensorInput::f16;
+struct Type<F16> : TypeFacts<float, 16, TensorInput::f16> {
     static INLINE float widen(u32 bits) { return widen_f16(static_cast<u16>(bits)); }
     static INLINE u32 round_pair(float low, float high) { return round_to_f16_pair(low, high); }
 };
 
 template <>
-struct Type<BF16> {
-    using Scalar = float;
-    static constexpr int BITS = 16;
-    static constexpr TensorInput TENSOR_INPUT = TensorInput::bf16;
+struct Type<BF16> : TypeFacts<float, 16, TensorInput::bf16> {
     static INLINE float widen(u32 bits) { return bit_cast<float>(bits << 16); }
     static INLINE u32 round_pair(float low, float high) { return round_to_bf16_pair(low, high); }
 };
 
 template <>
-struct Type<F32> {
-    using Scalar = float;
-    static constexpr int BITS = 32;
+struct Type<F32> : TypeFacts<float, 32, TensorInput::tf32> {
     static INLINE float widen(u32 bits) { return bit_cast<float>(bits); }
 };
 
-template <>
-struct Type<I8> {
-    using Scalar = int;
-    static constexpr int BITS = 8;
-    static constexpr TensorInput TENSOR_INPUT = TensorInput::i8;
-    static INLINE int widen(u32 bits) { return static_cast<signed char>(bits); }
-};
-
-template <>
-struct Type<I32> {
-    using Scalar = int;
-    static constexpr int BITS = 32;
-    static INLINE int widen(u32 bits) { return static_cast<int>(bits); }
-};
+// clang-format off
+template <> struct Type<F64> : TypeFacts<double, 64> {};
+template <> struct Type<E4M3> : TypeFacts<float, 8, TensorInput::e4m3> {};
+template <> struct Type<E5M2> : TypeFacts<float, 8, TensorInput::e5m2> {};
+template <> struct Type<I8> : IntegerFacts<8, true, TensorInput::i8> {};
+template <> struct Type<U8> : IntegerFacts<8, false, TensorInput::u8> {};
+template <> struct Type<I4> : IntegerFacts<4, true, TensorInput::i8> {};
+template <> struct Type<U4> : IntegerFacts<4, false, TensorInput::u8> {};
+template <> struct Type<B1> : IntegerFacts<1, false, TensorInput::b1> {};
+template <> struct Type<I32> : IntegerFacts<32, true> {};
+template <> struct Type<TF32_PAIR> : TypeFacts<float, 64, TensorInput::tf32> {};
+// clang-format on
 
 // An aligned pack of lanes, the first in the lowest bits. Index lanes only by constants.
 template <int TYPE, int LANE_COUNT>
 struct Vector {
     using Scalar = typename Type<TYPE>::Scalar;
     static constexpr int LANES = LANE_COUNT, BITS = Type<TYPE>::BITS, BYTES = LANES * BITS / 8;
-    static constexpr u32 LANE_MASK = ~0u >> (32 - BITS);
+    static constexpr u32 LANE_MASK = BITS < 32 ? (1u << BITS % 32) - 1 : ~0u;
 
     Bytes<BYTES> bytes;
 
     INLINE Scalar operator[](int lane) const {
-        return Type<TYPE>::widen(bytes.words[lane * BITS / 32] >> (lane * BITS % 32) & LANE_MASK);
+        if constexpr (BITS == 64)
+            return bit_cast<Scalar>(Bytes<8>{{bytes.words[2 * lane], bytes.words[2 * lane + 1]}});
+        else
+            return Type<TYPE>::widen(bytes.words[lane * BITS / 32] >> (lane * BITS % 32) & LANE_MASK);
     }
 
-    // Floats round to nearest; integers keep their low bits.
-    static INLINE Vector from(const Scalar (&values)[LANES]) {
+    // Floats round to nearest, and saturate if they become i8; integers keep their low bits.
+    template <typename Value>
+    static INLINE Vector from(const Value (&values)[LANES]) {
         Vector vector{};
 #pragma unroll
         for (int lane = 0; lane < LANES; ++lane) {
-            u32 &word = vector.bytes.words[lane * BITS / 32];
-            if constexpr (BITS != 16)
-                word |= (bit_cast<u32>(values[lane]) & LANE_MASK) << (lane * BITS % 32);
+            u32 *word = &vector.bytes.words[lane * BITS / 32];
+            if constexpr (BITS == 64)
+                word[0] = bit_cast<u64>(values[lane]), word[1] = bit_cast<u64>(values[lane]) >> 32;
+            else if constexpr (BITS != 16)
+                *word |= (bits_of(values[lane]) & LANE_MASK) << (lane * BITS % 32);
             else if (lane % 2 == 0)
-                word = Type<TYPE>::round_pair(values[lane], values[lane + 1 < LANES ? lane + 1 : lane]);
+                *word = Type<TYPE>::round_pair(values[lane], values[lane + 1 < LANES ? lane + 1 : lane]);
         }
         return vector;
     }
+
+  private:
+    static INLINE u32 bits_of(int value) {
+        return value;
+    }
+    static INLINE u32 bits_of(float value) {
+        return TYPE == I8 ? round_to_i8(value) : bit_cast<u32>(value);
+    }
 };
+
+template <bool CONDITION, typename IfTrue, typename IfFalse>
+struct Choice {
+    using Chosen = IfTrue;
+};
+template <typename IfTrue, typename IfFalse>
+struct Choice<false, IfTrue, IfFalse> {
+    using Chosen = IfFalse;
+};
+template <bool CONDITION, typename IfTrue, typename IfFalse>
+using Choose = typename Choice<CONDITION, IfTrue, IfFalse>::Chosen;
 
 // For a long array, `= {}` becomes a loop that the compiler may leave rolled, and the array then leaves the registers.
 template <typename Element, int COUNT>

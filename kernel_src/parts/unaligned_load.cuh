@@ -20,8 +20,18 @@ INLINE Bytes<16> bytes_from(const Bytes<16> &low, const Bytes<16> &high, u32 fir
     return shifted;
 }
 
+// Zeros all but the first `count` bits, which may be any number.
+INLINE Bytes<16> first_bits(Bytes<16> bytes, int count) {
+#pragma unroll
+    for (int word = 0; word < 4; ++word) {
+        const int kept = count - 32 * word;
+        bytes.words[word] &= kept >= 32 ? ~0u : kept > 0 ? (1u << kept) - 1 : 0;
+    }
+    return bytes;
+}
+
 // Reads the two aligned vectors that cover the bytes, and shifts. Start several loads before finishing any. Bytes past
-// `valid_bytes`, which may be any number, come back as zeros.
+// `valid_bytes`, which may be any number, come back as anything.
 class UnalignedLoad {
   public:
     // False only at the two ends of the whole operand, where aligned vectors would reach outside it.
@@ -36,23 +46,16 @@ class UnalignedLoad {
         if (wanted && shift + smaller(valid_bytes, 16) > 16) high = load_global<16>(aligned + 16);
     }
 
-    INLINE Bytes<16> finish(int shift, int valid_bytes) const {
-        Bytes<16> loaded = bytes_from(low, high, shift);
-#pragma unroll
-        for (int word = 0; word < 4; ++word) {
-            const int kept_bytes = valid_bytes - 4 * word;
-            loaded.words[word] &= kept_bytes >= 4 ? ~0u : kept_bytes > 0 ? (1u << 8 * kept_bytes) - 1 : 0;
-        }
-        return loaded;
-    }
+    INLINE Bytes<16> finish(int shift) const { return bytes_from(low, high, shift); }
 
   private:
     Bytes<16> low, high;
 };
 
 // The same an element at a time, for where an UnalignedLoad cannot reach.
-template <int ELEMENT_BYTES>
+template <int BITS>
 INLINE Bytes<16> gather(GlobalAddress address, int valid_bytes) {
+    constexpr int ELEMENT_BYTES = smaller(divide_up(BITS, 8), 4);
     Bytes<16> loaded{};
 #pragma unroll
     for (int byte = 0; byte < 16; byte += ELEMENT_BYTES)

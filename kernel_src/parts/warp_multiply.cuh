@@ -1,39 +1,110 @@
-// Consumes a stage with ldmatrix and mma.sync.
+// Consumes a stage with mma.sync.
 #pragma once
 
-#include <parts/stage.cuh>
+#include <parts/convert.cuh>
+#include <parts/fragment.cuh>
 
-// The operand's 16 x 32-byte block at (mn, k) as four 8 x 16-byte matrices, MN varying first.
+// An operand's block, ready for the tensor cores: 4-bit integers and split f32 become a zip of two.
 template <typename Tile>
-INLINE void load_block(u32 (&block)[4], SharedAddress tile, int mn, int k, int lane) {
-    const int matrix_mn = mn + (lane & 8), matrix_k = k + (lane & 16) / INPUT_BYTES;
-    const int line = Tile::line_of(matrix_mn, matrix_k) + (lane & 7);
-    load_matrices<!Tile::K_MAJOR>(
-        block, tile + Tile::Layout::offset(line, Tile::element_of(matrix_mn, matrix_k) * INPUT_BYTES));
-}
-
-// Adds the product for a warp's ROWS x COLUMNS at (row, column) of the tile. `sums` holds its 16 x 8 fragments, row
-// by row.
-template <int ROWS, int COLUMNS, typename Sum>
-INLINE void multiply_stage_by_warp(Sum (&sums)[ROWS * COLUMNS / WARP_THREADS], SharedAddress stage, int row, int column,
-                                   int lane) {
-    static_assert(ROWS % 16 == 0 && COLUMNS % 16 == 0);
-    constexpr TensorInput INPUT = Type<INPUT_TYPE>::TENSOR_INPUT;
+INLINE auto load_block(SharedAddress tile, int mn, int k, int lane) {
+    if constexpr (Tile::TYPE == F64) {
+        struct {
+            double words[4];
+        } block;
+        Fragment<Tile>::load(block.words, tile, mn, k, lane);
+        return block;
+    } else {
+        Bytes<16> block;
+        Fragment<Tile>::load(block, tile, mn, k, lane);
+        if constexpr (Tile::BITS == 4) {
+            return unzip(block,
+                         [](u32 word) { return bit_cast<Zip<u32>>(widen_nibbles({{{word}}}, Tile::TYPE == I4)); });
+        } else if constexpr (MATH == MATH_SPLIT) {
+            return unzip(block, split_f32);
+        } else {
 #pragma unroll
-    for (int k = 0; k < TILE_K; k += STEP_K_BYTES / INPUT_BYTES) {
-        u32 a[ROWS / 16][4];
-#pragma unroll
-        for (int down = 0; down < ROWS / 16; ++down) load_block<ATile>(a[down], stage, row + 16 * down, k, lane);
-#pragma unroll
-        for (int across = 0; across < COLUMNS / 16; ++across) {
-            u32 b[4];
-            load_block<BTile>(b, stage + B_TILE_OFFSET, column + 16 * across, k, lane);
-#pragma unroll
-            for (int down = 0; down < ROWS / 16; ++down) {
-                Sum *pair = sums + (down * (COLUMNS / 16) + across) * 8;
-                multiply_warp<INPUT>(pair, a[down], b[0], b[2]);
-                multiply_warp<INPUT>(pair + 4, a[down], b[1], b[3]);
-            }
+            for (u32 &word : block.words) word = MATH == MATH_TF32 ? round_to_tf32(word) : word;
+            return block;
         }
     }
 }
+
+// Adds the product of A's block and one half of B's to a 16 x 8 fragment.
+template <typename Sum, typename ABlock, typename BBlock>
+INLINE void multiply_blocks(Sum *sums, const ABlock &a, const BBlock &b, int half) {
+    constexpr TensorInput A = MATH == MATH_XOR ? TensorInput::b1_xor : Type<A_TYPE>::TENSOR_INPUT;
+    constexpr TensorInput B = MATH == MATH_XOR ? TensorInput::b1_xor : Type<B_TYPE>::TENSOR_INPUT;
+    if constexpr (sizeof(Sum) == 8)
+        multiply_warp(sums, a.words, b.words[half], b.words[half + 2]);
+    else
+        multiply_warp<A, B>(sums, a.words, b.words[half], b.words[half + 2]);
+}
+
+template <typename Sum>
+INLINE void multiply_blocks(Sum *sums, const Zip<Bytes<16>> &a, const Zip<Bytes<16>> &b, int half) {
+    if constexpr (MATH == MATH_SPLIT) { // the small products first, which are then truncated less
+        multiply_blocks(sums, a.second, b.first, half);
+        multiply_blocks(sums, a.first, b.second, half);
+    } else {
+        multiply_blocks(sums, a.second, b.second, half);
+    }
+    multiply_blocks(sums, a.first, b.first, half);
+}
+
+// A warp's ROWS x COLUMNS at (row, column) of the tile. Its sums are 16 x 8 fragments, row by row.
+template <int ROWS, int COLUMNS>
+struct WarpMultiply {
+    static_assert(ROWS % 16 == 0 && COLUMNS % 16 == 0 && TILE_K % STEP_K == 0);
+    using Sum = Type<A_TYPE>::Scalar;
+    using Sums = Sum[ROWS * COLUMNS / WARP_THREADS];
+
+    int row, column, lane;
+
+    INLINE void add_stage(Sums &sums, SharedAddress stage) const {
+#pragma unroll(PROMOTES || INPUT_BITS < 8 ? 1 : TILE_K) // long steps would only make the compile long
+        for (int k = 0; k < TILE_K; k += STEP_K) {
+            decltype(load_block<ATile>(stage, 0, 0, 0)) a[ROWS / 16];
+#pragma unroll
+            for (int down = 0; down < ROWS / 16; ++down) a[down] = load_block<ATile>(stage, row + 16 * down, k, lane);
+#pragma unroll
+            for (int across = 0; across < COLUMNS / 16; ++across) {
+                const auto b = load_block<BTile>(stage + B_TILE_OFFSET, column + 16 * across, k, lane);
+#pragma unroll
+                for (int down = 0; down < ROWS / 16; ++down) {
+                    Sum *pair = sums + (down * (COLUMNS / 16) + across) * 8;
+                    add_product(pair, a[down], b, 0);
+                    add_product(pair + 4, a[down], b, 1);
+                }
+            }
+        }
+    }
+
+    template <typename Tile>
+    INLINE void put(const Sums &sums, const Tile &tile) const {
+#pragma unroll
+        for (int index = 0; index < ROWS * COLUMNS / WARP_THREADS; index += 2) {
+            const int down = index / (COLUMNS / 2), across = index % (COLUMNS / 2) / 8;
+            const u32 own_row = row + 16 * down + Fragment<ATile>::place_of(u32(lane) / 4 + index % 4 * 4);
+            const u32 left = index % 8 / 4 * 8 + u32(lane) % 4 * 2, first_column = column + 16 * across;
+            if constexpr (Fragment<BTile>::KEEPS_ORDER) {
+                tile.template put<2>(own_row, first_column + left, sums + index);
+            } else {
+                tile.template put<1>(own_row, first_column + Fragment<BTile>::place_of(left), sums + index);
+                tile.template put<1>(own_row, first_column + Fragment<BTile>::place_of(left + 1), sums + index + 1);
+            }
+        }
+    }
+
+  private:
+    template <typename ABlock, typename BBlock>
+    static INLINE void add_product(Sum *sums, const ABlock &a, const BBlock &b, int half) {
+        if constexpr (PROMOTES) {
+            Sum partial[4] = {};
+            multiply_blocks(partial, a, b, half);
+#pragma unroll
+            for (int index = 0; index < 4; ++index) sums[index] = add(sums[index], partial[index]);
+        } else {
+            multiply_blocks(sums, a, b, half);
+        }
+    }
+};

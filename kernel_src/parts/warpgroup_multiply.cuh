@@ -1,44 +1,145 @@
-// Consumes a stage with wgmma, both operands straight from shared memory.
+// Consumes a stage with wgmma.
 #pragma once
 
 #include <arguments/hopper.h>
-#include <parts/stage.cuh>
+#include <parts/convert.cuh>
+#include <parts/fragment.cuh>
 #include <ptx/wgmma.cuh>
 
-// The descriptor of the operand's block at (mn, k). Its fields count 16 bytes: the address, the distance between
-// panels (which only MN-major operands cross), and that between groups of eight lines.
+// The descriptor of the operand's block at a line and a byte of its tile. Its fields count 16 bytes: the address, the
+// distance between panels (which only MN-major operands cross), and that between groups of eight lines.
 template <typename Tile>
-INLINE u64 descriptor_of(u32 tile_units, int mn, int k) {
+INLINE u64 descriptor_of(u32 tile_units, int line, int byte) {
     using Layout = typename Tile::Layout;
+    static_assert(Tile::K_MAJOR || Tile::BITS == 16, "wgmma transposes only 16-bit operands");
     constexpr u32 SWIZZLE_MODE = Layout::PANEL_BYTES == 128 ? 1 : Layout::PANEL_BYTES == 64 ? 2 : 3;
     constexpr u32 HIGH = SWIZZLE_MODE << 30 | 8 * Layout::PANEL_BYTES / 16;
     constexpr u32 PANEL_FIELD = (Tile::K_MAJOR ? 1 : Layout::PANEL_STRIDE / 16) << 16;
-    const u32 offset = Layout::unswizzled_offset(Tile::line_of(mn, k), Tile::element_of(mn, k) * INPUT_BYTES);
-    return u64{HIGH} << 32 | (tile_units + (PANEL_FIELD + offset / 16));
+    return u64{HIGH} << 32 | (tile_units + (PANEL_FIELD + Layout::unswizzled_offset(line, byte) / 16));
 }
 
-template <typename Sum, int COUNT>
-INLINE void pin_all(Sum (&sums)[COUNT]) {
+template <typename Word, int COUNT>
+INLINE void pin_all(Word (&words)[COUNT]) {
 #pragma unroll
-    for (int index = 0; index < COUNT; ++index) pin(sums[index]);
+    for (int index = 0; index < COUNT; ++index) pin(words[index]);
 }
 
-// Starts adding, as one group, the product for ROWS rows of the tile from `row` on. `sums` holds 64 rows after 64 rows.
-template <int ROWS, typename Sum>
-INLINE void start_multiplying_stage(Sum (&sums)[ROWS * TILE_N / JG_WARPGROUP_THREADS], SharedAddress stage, int row) {
-    constexpr u32 BYTES_PER_64_ROWS =
-        ATile::Layout::unswizzled_offset(ATile::line_of(64, 0), ATile::element_of(64, 0) * INPUT_BYTES);
-    const u32 stage_units = (stage & 0x3ffff) / 16;
-    const u32 a_units = stage_units + row / JG_WGMMA_ROWS * (BYTES_PER_64_ROWS / 16);
-    const u32 b_units = stage_units + B_TILE_OFFSET / 16;
+// ROWS rows of the tile, from `row` on. The sums are 64 rows after 64 rows.
+template <int ROWS>
+class WarpgroupMultiply {
+    using Sum = Type<A_TYPE>::Scalar;
+    static constexpr int COUNT = TILE_N / 2; // of a thread's sums, in 64 rows
 
-    begin_multiplies();
+    // f32 passes through registers to be split, or to be transposed.
+    static constexpr int A_PARTS = MATH == MATH_SPLIT ? 2 : A_TYPE == F32 && !A_K_MAJOR;
+    static constexpr int GROUP_K = smaller(TILE_K, JG_GROUP_K_BYTES * 8 / INPUT_BITS), GROUP_STEPS = GROUP_K / STEP_K;
+
+  public:
+    using Sums = Sum[ROWS / JG_WGMMA_ROWS * COUNT];
+    static constexpr int REGISTERS = JG_MULTIPLY_REGISTERS(PROMOTES, A_PARTS, TILE_N, TILE_K_BYTES);
+
+    // Whether a stage's multiplications run on, as one group, after add_stage. If not, another consumer's fill the
+    // gaps.
+    static constexpr bool RUNS_ON = REGISTERS == 0;
+
+    INLINE WarpgroupMultiply(Sums &sums, int row, int thread) : sums(sums), row(row), thread(thread) {
+        clear(sums);
+        if constexpr (PROMOTES) {
+            clear(partial);
+            pin_all(partial);
+        } else {
+            pin_all(sums);
+        }
+    }
+
+    INLINE void add_stage(SharedAddress stage) {
+        if constexpr (RUNS_ON) {
+            begin_multiplies();
 #pragma unroll
-    for (int k = 0; k < TILE_K; k += STEP_K_BYTES / INPUT_BYTES)
+            for (int k = 0; k < TILE_K; k += STEP_K)
 #pragma unroll
-        for (int down = 0; down < ROWS; down += JG_WGMMA_ROWS)
-            multiply_warpgroup<Type<INPUT_TYPE>::TENSOR_INPUT, !ATile::K_MAJOR, !BTile::K_MAJOR>(
-                sums + down * TILE_N / JG_WARPGROUP_THREADS, descriptor_of<ATile>(a_units, down, k),
-                descriptor_of<BTile>(b_units, 0, k), true);
-    commit_multiplies();
-}
+                for (int down = 0; down < ROWS; down += JG_WGMMA_ROWS)
+                    multiply_warpgroup(sums_at(down), a_block<ATile>(stage, down, k), b_block(stage, k), true);
+            commit_multiplies();
+        } else {
+#pragma unroll
+            for (int k = 0; k < TILE_K; k += GROUP_K)
+#pragma unroll
+                for (int down = 0; down < ROWS; down += JG_WGMMA_ROWS) add_group<A_PARTS>(stage, down, k);
+        }
+    }
+
+    INLINE void finish() {
+        wait_until_multiplies_pending<0>();
+        pin_all(sums);
+    }
+
+  private:
+    Sums &sums;
+    const int row;
+    const u32 thread;
+    Sum partial[PROMOTES ? COUNT : 1];
+
+    INLINE Sum *sums_at(int down) {
+        return sums + down / JG_WGMMA_ROWS * COUNT;
+    }
+    static INLINE u32 units_of(SharedAddress stage) {
+        return (stage & 0x3ffff) / 16;
+    }
+
+    template <typename Tile>
+    INLINE u64 a_block(SharedAddress stage, int down, int k) const {
+        constexpr u32 UNITS_PER_64_ROWS =
+            Tile::Layout::unswizzled_offset(Tile::line_of(64, 0), Tile::byte_of(64, 0)) / 16;
+        return descriptor_of<Tile>(units_of(stage) + row / JG_WGMMA_ROWS * UNITS_PER_64_ROWS, Tile::line_of(down, k),
+                                   Tile::byte_of(down, k));
+    }
+
+    // In a tile of pairs, each step's high parts are followed by its low ones.
+    static INLINE u64 b_block(SharedAddress stage, int k, bool low_parts = false) {
+        return descriptor_of<BTile>(units_of(stage) + B_TILE_OFFSET / 16, BTile::line_of(0, k),
+                                    BTile::byte_of(0, k) + low_parts * 32);
+    }
+
+    // Multiplies 64 rows by GROUP_K of K, and waits for the result.
+    template <int PARTS>
+    INLINE void add_group(SharedAddress stage, int down, int first_k) {
+        Zip<Bytes<16>> a[GROUP_STEPS];
+        if constexpr (PARTS > 0)
+#pragma unroll
+            for (int step = 0; step < GROUP_STEPS; ++step) {
+                Fragment<ATile>::load(a[step].first, stage, row + down + thread / WARP_THREADS * 16,
+                                      first_k + step * STEP_K, thread % WARP_THREADS);
+                if constexpr (PARTS == 2) a[step] = unzip(a[step].first, split_f32);
+                a[step].each([](Bytes<16> &part, int index) {
+                    if (index < PARTS) pin_all(part.words);
+                });
+            }
+
+        Sum *target = PROMOTES ? partial : sums_at(down);
+        begin_multiplies();
+        if constexpr (PARTS == 2) // the small products first, which are then truncated less
+#pragma unroll
+            for (int step = 0; step < GROUP_STEPS; ++step) {
+                multiply_warpgroup(target, a[step].second.words, b_block(stage, first_k + step * STEP_K), step > 0);
+                multiply_warpgroup(target, a[step].first.words, b_block(stage, first_k + step * STEP_K, true), true);
+            }
+#pragma unroll
+        for (int step = 0; step < GROUP_STEPS; ++step) {
+            const int k = first_k + step * STEP_K;
+            if constexpr (PARTS > 0)
+                multiply_warpgroup(target, a[step].first.words, b_block(stage, k), true);
+            else
+                multiply_warpgroup(target, a_block<ATile>(stage, down, k), b_block(stage, k), step > 0);
+        }
+        commit_multiplies();
+        wait_until_multiplies_pending<0>();
+
+        if constexpr (PROMOTES) {
+            pin_all(partial);
+#pragma unroll
+            for (int index = 0; index < COUNT; ++index)
+                sums_at(down)[index] = add(sums_at(down)[index], partial[index]);
+        }
+    }
+};

@@ -4,7 +4,8 @@
 
 #include <ptx/thread.cuh>
 
-enum class TensorInput { f16, bf16, i8 };
+// tf32 ignores the low 13 bits of each word. b1 counts the places where both bits are set, b1_xor those that differ.
+enum class TensorInput { f16, bf16, tf32, e4m3, e5m2, i8, u8, b1, b1_xor };
 
 // Lane l passes the address of row l % 8 of matrix l / 8: 16 aligned bytes.
 template <bool TRANSPOSED>
@@ -39,17 +40,42 @@ INLINE void store_matrices(SharedAddress row, const u32 *matrices) {
     }
 }
 
-// sums[16 x 8] += a[16 x 32 bytes] * b[32 bytes x 8]. Sum is float, or int for i8.
-template <TensorInput INPUT, typename Sum>
+// sums[16 x 8] += a[16 x 32 bytes] * b[32 bytes x 8]. Sum is float or int. The inputs may differ only within the 8-bit
+// integers, or within the 8-bit floats, which need sm_89.
+template <TensorInput A, TensorInput B, typename Sum>
 INLINE void multiply_warp(Sum *sums, const u32 (&a)[4], u32 b_low, u32 b_high) {
-#define MULTIPLY_WARP(form, constraint)                                                                                \
+#define MULTIPLY_WARP(a_input, b_input, form, constraint)                                                              \
+    if constexpr (A == TensorInput::a_input && B == TensorInput::b_input)                                              \
     asm volatile("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"           \
                  : constraint(sums[0]), constraint(sums[1]), constraint(sums[2]), constraint(sums[3])                  \
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_low), "r"(b_high))
-    if constexpr (INPUT == TensorInput::f16)
-        MULTIPLY_WARP("m16n8k16.row.col.f32.f16.f16.f32", "+f");
-    else if constexpr (INPUT == TensorInput::bf16)
-        MULTIPLY_WARP("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
-    else
-        MULTIPLY_WARP("m16n8k32.row.col.s32.s8.s8.s32", "+r");
+    MULTIPLY_WARP(f16, f16, "m16n8k16.row.col.f32.f16.f16.f32", "+f");
+    MULTIPLY_WARP(bf16, bf16, "m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
+    MULTIPLY_WARP(tf32, tf32, "m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
+    MULTIPLY_WARP(e4m3, e4m3, "m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
+    MULTIPLY_WARP(e4m3, e5m2, "m16n8k32.row.col.f32.e4m3.e5m2.f32", "+f");
+    MULTIPLY_WARP(e5m2, e4m3, "m16n8k32.row.col.f32.e5m2.e4m3.f32", "+f");
+    MULTIPLY_WARP(e5m2, e5m2, "m16n8k32.row.col.f32.e5m2.e5m2.f32", "+f");
+    MULTIPLY_WARP(i8, i8, "m16n8k32.row.col.s32.s8.s8.s32", "+r");
+    MULTIPLY_WARP(i8, u8, "m16n8k32.row.col.s32.s8.u8.s32", "+r");
+    MULTIPLY_WARP(u8, i8, "m16n8k32.row.col.s32.u8.s8.s32", "+r");
+    MULTIPLY_WARP(u8, u8, "m16n8k32.row.col.s32.u8.u8.s32", "+r");
+    MULTIPLY_WARP(b1, b1, "m16n8k256.row.col.s32.b1.b1.s32.and.popc", "+r");
+    MULTIPLY_WARP(b1_xor, b1_xor, "m16n8k256.row.col.s32.b1.b1.s32.xor.popc", "+r");
+}
+
+// sums[16 x 8] += a[16 x 8] * b[8 x 8], with a value wherever tf32 has a word.
+INLINE void multiply_warp(double *sums, const double (&a)[4], double b_low, double b_high) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
+                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b_low), "d"(b_high));
+#else
+#pragma unroll
+    for (int quarter = 0; quarter < 4; ++quarter)
+        asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                     : "+d"(sums[quarter % 2 * 2]), "+d"(sums[quarter % 2 * 2 + 1])
+                     : "d"(a[quarter]), "d"(quarter < 2 ? b_low : b_high));
+#endif
 }

@@ -16,6 +16,13 @@ INLINE u32 round_to_bf16_pair(float low, float high) {
     return pair;
 }
 
+// Rounds to nearest even and saturates. NaN gives 0.
+INLINE int round_to_i8(float value) {
+    int whole;
+    asm("cvt.rni.sat.s8.f32 %0, %1;" : "=r"(whole) : "f"(value));
+    return whole;
+}
+
 INLINE float widen_f16(u16 bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -40,6 +47,15 @@ INLINE float add(float left, float right) {
 }
 INLINE float multiply_add(float left, float right, float addend) {
     return __fmaf_rn(left, right, addend);
+}
+INLINE double multiply(double left, double right) {
+    return __dmul_rn(left, right);
+}
+INLINE double add(double left, double right) {
+    return __dadd_rn(left, right);
+}
+INLINE double multiply_add(double left, double right, double addend) {
+    return __fma_rn(left, right, addend);
 }
 
 INLINE u32 multiply_high(u32 left, u32 right) {

@@ -1,11 +1,14 @@
 // Matrix instructions of a warpgroup; sm_90a only. They run in the background, from multiply_warpgroup until a wait
 // covers their group, and meanwhile neither their sums nor their operands may be touched.
+//
+// Recipe: A_TYPE, B_TYPE, A_K_MAJOR, B_K_MAJOR, TILE_N. The preprocessor puts the one instruction together, since each
+// list of registers that the compiler has to parse adds to the first call.
 #pragma once
 
 #include <ptx/mma.cuh>
 #include <ptx/wgmma_registers.cuh>
 
-// Comes before the first multiplication, and again whenever other instructions have touched the sums.
+// Comes before the first multiplication, and again whenever other instructions have touched the sums or A's registers.
 INLINE void begin_multiplies() {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
@@ -19,41 +22,76 @@ INLINE void wait_until_multiplies_pending() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(GROUPS) : "memory");
 }
 
-// Keeps the compiler from moving a use of a sum across the instructions above.
+// Keeps the compiler from moving a use of a sum, or the making of a word of A, across the instructions above.
 INLINE void pin(float &sum) {
     asm volatile("" : "+f"(sum)::"memory");
 }
 INLINE void pin(int &sum) {
     asm volatile("" : "+r"(sum)::"memory");
 }
+INLINE void pin(u32 &word) {
+    asm volatile("" : "+r"(word)::"memory");
+}
+
+#define JOINED(first, second) first##second
+#define JOIN(first, second) JOINED(first, second)
+#define QUOTED(text) #text
+#define QUOTE(text) QUOTED(text)
+
+// By the numbers of parts/types.cuh.
+#define WGMMA_TYPE_1 ".f16"
+#define WGMMA_TYPE_2 ".bf16"
+#define WGMMA_TYPE_3 ".tf32"
+#define WGMMA_TYPE_5 ".e4m3"
+#define WGMMA_TYPE_6 ".e5m2"
+#define WGMMA_TYPE_7 ".s8"
+#define WGMMA_TYPE_8 ".u8"
+#define WGMMA_TYPE_11 ".b1"
+#define WGMMA_TYPE_13 ".tf32"
+#define WGMMA_TYPES JOIN(WGMMA_TYPE_, A_TYPE) JOIN(WGMMA_TYPE_, B_TYPE)
+#define WGMMA_TRANSPOSE_0 ", 1"
+#define WGMMA_TRANSPOSE_1 ", 0"
+
+#if A_TYPE <= 2
+#define WGMMA_FORM "k16.f32" WGMMA_TYPES
+#define WGMMA_TAIL ", 1, 1" JOIN(WGMMA_TRANSPOSE_, A_K_MAJOR) JOIN(WGMMA_TRANSPOSE_, B_K_MAJOR)
+#define WGMMA_SUM "+f"
+#elif A_TYPE == 3
+#define WGMMA_FORM "k8.f32" WGMMA_TYPES
+#define WGMMA_TAIL ", 1, 1"
+#define WGMMA_SUM "+f"
+#elif A_TYPE <= 6
+#define WGMMA_FORM "k32.f32" WGMMA_TYPES
+#define WGMMA_TAIL ", 1, 1"
+#define WGMMA_SUM "+f"
+#elif A_TYPE <= 8
+#define WGMMA_FORM "k32.s32" WGMMA_TYPES
+#define WGMMA_TAIL ""
+#define WGMMA_SUM "+r"
+#else
+#define WGMMA_FORM "k256.s32" WGMMA_TYPES ".and.popc"
+#define WGMMA_TAIL ""
+#define WGMMA_SUM "+r"
+#endif
+
+#define WGMMA(a_operand)                                                                                               \
+    "{ .reg .pred accumulate; setp.ne.u32 accumulate, %2, 0; wgmma.mma_async.sync.aligned.m64n" QUOTE(TILE_N)          \
+        WGMMA_FORM " {" JOIN(SUM_LIST_, TILE_N) "}, " a_operand ", %1, accumulate" WGMMA_TAIL "; }"
 
 // sums[64 x TILE_N] = a[64 x 32 bytes] * b[32 bytes x TILE_N], plus the old sums if `accumulate`. `a` and `b` are
-// shared-memory descriptors. Warp w holds rows 16 w to 16 w + 15, as one mma.sync fragment for each 8 columns.
-// The width is the recipe's TILE_N, since the preprocessor must pick its register list. Only 16-bit inputs can be
-// MN-major.
-template <TensorInput INPUT, bool A_MN_MAJOR, bool B_MN_MAJOR, typename Sum>
+// shared-memory descriptors, which only for 16-bit inputs can be MN-major. Warp w holds rows 16 w to 16 w + 15, as one
+// mma.sync fragment for each 8 columns. Sums of fp8 products keep only about 14 bits.
+template <typename Sum>
 INLINE void multiply_warpgroup(Sum *sums, u64 a, u64 b, bool accumulate) {
     u32 flag = accumulate;
-#define WGMMA_OF_WIDTH(n, form, constraint, tail)                                                                      \
-    asm volatile("{ .reg .pred accumulate; setp.ne.u32 accumulate, %2, 0;"                                             \
-                 "wgmma.mma_async.sync.aligned.m64n" #n form " {" SUM_LIST_##n "}, %0, %1, accumulate" tail "; }"      \
-                 : "+l"(a), "+l"(b), "+r"(flag), SUM_OPERANDS_##n(constraint))
-#define WGMMA(n, form, constraint, tail) WGMMA_OF_WIDTH(n, form, constraint, tail)
-#define WGMMA_16_BIT(form)                                                                                             \
-    if constexpr (A_MN_MAJOR && B_MN_MAJOR)                                                                            \
-        WGMMA(TILE_N, form, "+f", ", 1, 1, 1, 1");                                                                     \
-    else if constexpr (A_MN_MAJOR)                                                                                     \
-        WGMMA(TILE_N, form, "+f", ", 1, 1, 1, 0");                                                                     \
-    else if constexpr (B_MN_MAJOR)                                                                                     \
-        WGMMA(TILE_N, form, "+f", ", 1, 1, 0, 1");                                                                     \
-    else                                                                                                               \
-        WGMMA(TILE_N, form, "+f", ", 1, 1, 0, 0")
-    if constexpr (INPUT == TensorInput::f16) {
-        WGMMA_16_BIT("k16.f32.f16.f16");
-    } else if constexpr (INPUT == TensorInput::bf16) {
-        WGMMA_16_BIT("k16.f32.bf16.bf16");
-    } else {
-        static_assert(!A_MN_MAJOR && !B_MN_MAJOR);
-        WGMMA(TILE_N, "k32.s32.s8.s8", "+r", "");
-    }
+    asm volatile(WGMMA("%0") : "+l"(a), "+l"(b), "+r"(flag), JOIN(SUM_OPERANDS_, TILE_N)(WGMMA_SUM));
+}
+
+// The same for tf32, with each warp's rows of A in registers, as mma.sync takes them.
+template <typename Sum>
+INLINE void multiply_warpgroup(Sum *sums, const u32 (&a)[4], u64 b, bool accumulate) {
+    u32 unused = 0, flag = accumulate;
+    asm volatile(WGMMA("{" JOIN(NEXT_FOUR_, TILE_N) "}")
+                 : "+r"(unused), "+l"(b), "+r"(flag), JOIN(SUM_OPERANDS_, TILE_N)(WGMMA_SUM)
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]));
 }

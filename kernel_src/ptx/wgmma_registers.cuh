@@ -3,38 +3,72 @@
 
 #define FOUR_SUMS(c, first) c(sums[first]), c(sums[(first) + 1]), c(sums[(first) + 2]), c(sums[(first) + 3])
 
+// The operands that follow the sums.
+#define NEXT_FOUR_8 "%7, %8, %9, %10"
+#define NEXT_FOUR_16 "%11, %12, %13, %14"
+#define NEXT_FOUR_24 "%15, %16, %17, %18"
+#define NEXT_FOUR_32 "%19, %20, %21, %22"
+#define NEXT_FOUR_40 "%23, %24, %25, %26"
+#define NEXT_FOUR_48 "%27, %28, %29, %30"
+#define NEXT_FOUR_56 "%31, %32, %33, %34"
+#define NEXT_FOUR_64 "%35, %36, %37, %38"
+#define NEXT_FOUR_72 "%39, %40, %41, %42"
+#define NEXT_FOUR_80 "%43, %44, %45, %46"
+#define NEXT_FOUR_88 "%47, %48, %49, %50"
+#define NEXT_FOUR_96 "%51, %52, %53, %54"
+#define NEXT_FOUR_104 "%55, %56, %57, %58"
+#define NEXT_FOUR_112 "%59, %60, %61, %62"
+#define NEXT_FOUR_120 "%63, %64, %65, %66"
+#define NEXT_FOUR_128 "%67, %68, %69, %70"
+#define NEXT_FOUR_136 "%71, %72, %73, %74"
+#define NEXT_FOUR_144 "%75, %76, %77, %78"
+#define NEXT_FOUR_152 "%79, %80, %81, %82"
+#define NEXT_FOUR_160 "%83, %84, %85, %86"
+#define NEXT_FOUR_168 "%87, %88, %89, %90"
+#define NEXT_FOUR_176 "%91, %92, %93, %94"
+#define NEXT_FOUR_184 "%95, %96, %97, %98"
+#define NEXT_FOUR_192 "%99, %100, %101, %102"
+#define NEXT_FOUR_200 "%103, %104, %105, %106"
+#define NEXT_FOUR_208 "%107, %108, %109, %110"
+#define NEXT_FOUR_216 "%111, %112, %113, %114"
+#define NEXT_FOUR_224 "%115, %116, %117, %118"
+#define NEXT_FOUR_232 "%119, %120, %121, %122"
+#define NEXT_FOUR_240 "%123, %124, %125, %126"
+#define NEXT_FOUR_248 "%127, %128, %129, %130"
+#define NEXT_FOUR_256 "%131, %132, %133, %134"
+
 #define SUM_LIST_8 "%3, %4, %5, %6"
-#define SUM_LIST_16 SUM_LIST_8 ", %7, %8, %9, %10"
-#define SUM_LIST_24 SUM_LIST_16 ", %11, %12, %13, %14"
-#define SUM_LIST_32 SUM_LIST_24 ", %15, %16, %17, %18"
-#define SUM_LIST_40 SUM_LIST_32 ", %19, %20, %21, %22"
-#define SUM_LIST_48 SUM_LIST_40 ", %23, %24, %25, %26"
-#define SUM_LIST_56 SUM_LIST_48 ", %27, %28, %29, %30"
-#define SUM_LIST_64 SUM_LIST_56 ", %31, %32, %33, %34"
-#define SUM_LIST_72 SUM_LIST_64 ", %35, %36, %37, %38"
-#define SUM_LIST_80 SUM_LIST_72 ", %39, %40, %41, %42"
-#define SUM_LIST_88 SUM_LIST_80 ", %43, %44, %45, %46"
-#define SUM_LIST_96 SUM_LIST_88 ", %47, %48, %49, %50"
-#define SUM_LIST_104 SUM_LIST_96 ", %51, %52, %53, %54"
-#define SUM_LIST_112 SUM_LIST_104 ", %55, %56, %57, %58"
-#define SUM_LIST_120 SUM_LIST_112 ", %59, %60, %61, %62"
-#define SUM_LIST_128 SUM_LIST_120 ", %63, %64, %65, %66"
-#define SUM_LIST_136 SUM_LIST_128 ", %67, %68, %69, %70"
-#define SUM_LIST_144 SUM_LIST_136 ", %71, %72, %73, %74"
-#define SUM_LIST_152 SUM_LIST_144 ", %75, %76, %77, %78"
-#define SUM_LIST_160 SUM_LIST_152 ", %79, %80, %81, %82"
-#define SUM_LIST_168 SUM_LIST_160 ", %83, %84, %85, %86"
-#define SUM_LIST_176 SUM_LIST_168 ", %87, %88, %89, %90"
-#define SUM_LIST_184 SUM_LIST_176 ", %91, %92, %93, %94"
-#define SUM_LIST_192 SUM_LIST_184 ", %95, %96, %97, %98"
-#define SUM_LIST_200 SUM_LIST_192 ", %99, %100, %101, %102"
-#define SUM_LIST_208 SUM_LIST_200 ", %103, %104, %105, %106"
-#define SUM_LIST_216 SUM_LIST_208 ", %107, %108, %109, %110"
-#define SUM_LIST_224 SUM_LIST_216 ", %111, %112, %113, %114"
-#define SUM_LIST_232 SUM_LIST_224 ", %115, %116, %117, %118"
-#define SUM_LIST_240 SUM_LIST_232 ", %119, %120, %121, %122"
-#define SUM_LIST_248 SUM_LIST_240 ", %123, %124, %125, %126"
-#define SUM_LIST_256 SUM_LIST_248 ", %127, %128, %129, %130"
+#define SUM_LIST_16 SUM_LIST_8 ", " NEXT_FOUR_8
+#define SUM_LIST_24 SUM_LIST_16 ", " NEXT_FOUR_16
+#define SUM_LIST_32 SUM_LIST_24 ", " NEXT_FOUR_24
+#define SUM_LIST_40 SUM_LIST_32 ", " NEXT_FOUR_32
+#define SUM_LIST_48 SUM_LIST_40 ", " NEXT_FOUR_40
+#define SUM_LIST_56 SUM_LIST_48 ", " NEXT_FOUR_48
+#define SUM_LIST_64 SUM_LIST_56 ", " NEXT_FOUR_56
+#define SUM_LIST_72 SUM_LIST_64 ", " NEXT_FOUR_64
+#define SUM_LIST_80 SUM_LIST_72 ", " NEXT_FOUR_72
+#define SUM_LIST_88 SUM_LIST_80 ", " NEXT_FOUR_80
+#define SUM_LIST_96 SUM_LIST_88 ", " NEXT_FOUR_88
+#define SUM_LIST_104 SUM_LIST_96 ", " NEXT_FOUR_96
+#define SUM_LIST_112 SUM_LIST_104 ", " NEXT_FOUR_104
+#define SUM_LIST_120 SUM_LIST_112 ", " NEXT_FOUR_112
+#define SUM_LIST_128 SUM_LIST_120 ", " NEXT_FOUR_120
+#define SUM_LIST_136 SUM_LIST_128 ", " NEXT_FOUR_128
+#define SUM_LIST_144 SUM_LIST_136 ", " NEXT_FOUR_136
+#define SUM_LIST_152 SUM_LIST_144 ", " NEXT_FOUR_144
+#define SUM_LIST_160 SUM_LIST_152 ", " NEXT_FOUR_152
+#define SUM_LIST_168 SUM_LIST_160 ", " NEXT_FOUR_160
+#define SUM_LIST_176 SUM_LIST_168 ", " NEXT_FOUR_168
+#define SUM_LIST_184 SUM_LIST_176 ", " NEXT_FOUR_176
+#define SUM_LIST_192 SUM_LIST_184 ", " NEXT_FOUR_184
+#define SUM_LIST_200 SUM_LIST_192 ", " NEXT_FOUR_192
+#define SUM_LIST_208 SUM_LIST_200 ", " NEXT_FOUR_200
+#define SUM_LIST_216 SUM_LIST_208 ", " NEXT_FOUR_208
+#define SUM_LIST_224 SUM_LIST_216 ", " NEXT_FOUR_216
+#define SUM_LIST_232 SUM_LIST_224 ", " NEXT_FOUR_224
+#define SUM_LIST_240 SUM_LIST_232 ", " NEXT_FOUR_232
+#define SUM_LIST_248 SUM_LIST_240 ", " NEXT_FOUR_240
+#define SUM_LIST_256 SUM_LIST_248 ", " NEXT_FOUR_248
 
 #define SUM_OPERANDS_8(c) FOUR_SUMS(c, 0)
 #define SUM_OPERANDS_16(c) SUM_OPERANDS_8(c), FOUR_SUMS(c, 4)

@@ -1,6 +1,7 @@
 /* What planning needs to know about a GPU. A plain value, so that tuning for an absent GPU takes the same path. */
 #pragma once
 
+#include "core/base.h"
 #include "core/error.h"
 
 enum { JG_MAX_CLUSTER_BLOCKS = 8, JG_OLDEST_SM = 80 };
@@ -14,8 +15,9 @@ typedef struct jg_device {
     int shared_bytes_per_sm;
     int64_t l2_bytes;
 
-    double sm_flops_per_us;     /* dense 16-bit tensor-core peak of one SM */
-    double memory_bytes_per_us; /* peak */
+    double sm_flops_per_us;      /* dense 16-bit tensor-core peak of one SM */
+    double f32_share, f64_share; /* of that, which plain f32 and f64 reach */
+    double memory_bytes_per_us;  /* peak */
 
     /* By cluster size: how many clusters run at once when each block fills an SM. An estimate, until a loaded kernel
      * lets the driver say. Only speed may depend on it. */
@@ -24,6 +26,9 @@ typedef struct jg_device {
 
 /* Given what the driver reports (name, sm, sm_count, shared memory and L2), fills in the rest. */
 void jg_device_complete(jg_device *device);
+
+/* The facts of the known GPU with this name, or else of the first with this architecture. False if there is none. */
+bool jg_device_of_stored(const char *name, const char *arch, jg_device *device);
 
 /* The facts of "h100", "h200", "a100" or "l40s", in any letter case. The error lists those names. */
 jitgemm_status jg_device_named(const char *name, jg_device *device, jg_error *error);

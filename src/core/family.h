@@ -51,6 +51,9 @@ typedef struct jg_family {
     int knob_count;
     int min_sm, max_sm;
 
+    /* NULL if some knobs may suit the key. The functions below take only such keys. */
+    const char *(*reject_key_reason)(const jg_key *key, const jg_device *device);
+
     /* The values of one knob that are worth trying, likeliest first. Only the knobs before it are set. */
     void (*propose)(const jg_config *config, int knob, jg_proposals *proposals);
 

@@ -14,19 +14,21 @@ int64_t jg_problem_span_bytes(const jg_problem *problem, jg_operand operand) {
     const jg_extent extent = jg_key_extent(key, operand);
     if (extent.inner == 0 || extent.outer == 0 || key->batch == 0) return 0;
     const int64_t elements = (key->batch - 1) * storage->batch_stride + (extent.outer - 1) * storage->ld + extent.inner;
-    return jg_divide_up(elements * jg_type_bits(key->formats[operand].type), 8);
+    return jg_type_span_bytes(key->formats[operand].type, elements);
 }
 
 int jg_storage_align_bytes(const jg_key *key, jg_operand operand, const jg_storage *storage) {
-    const uint64_t element_bytes = (uint64_t)jg_type_bytes(key->formats[operand].type);
+    const jitgemm_type type = key->formats[operand].type;
+    const jg_extent extent = jg_key_extent(key, operand);
+    if (extent.inner * jg_type_bits(type) & 7 && jg_key_is_k_major(key, operand)) return 1;
     uint64_t offsets = storage->address | JG_FULL_ALIGN_BYTES;
-    if (jg_key_extent(key, operand).outer > 1) offsets |= (uint64_t)storage->ld * element_bytes;
-    if (key->batch > 1) offsets |= (uint64_t)storage->batch_stride * element_bytes;
+    if (extent.outer > 1) offsets |= (uint64_t)jg_type_span_bytes(type, storage->ld);
+    if (key->batch > 1) offsets |= (uint64_t)jg_type_span_bytes(type, storage->batch_stride);
     return (int)(offsets & -offsets);
 }
 
 static jg_format transposed_format(jg_format format) {
-    format.order = format.order == JITGEMM_ROW_MAJOR ? JITGEMM_COL_MAJOR : JITGEMM_ROW_MAJOR;
+    format.order = jg_other_order(format.order);
     return format;
 }
 
@@ -65,7 +67,7 @@ jg_problem jg_problem_part(const jg_problem *problem, jg_block start, jg_block s
         const int64_t column = operand == JG_A ? 0 : start.column;
         const int64_t within =
             format->order == JITGEMM_ROW_MAJOR ? row * storage->ld + column : column * storage->ld + row;
-        storage->address += (uint64_t)((start.batch * storage->batch_stride + within) * jg_type_bytes(format->type));
+        storage->address += (uint64_t)jg_type_span_bytes(format->type, start.batch * storage->batch_stride + within);
     }
     if (part.key.bias_type) {
         const int64_t first = part.key.bias_axis == JITGEMM_PER_ROW ? start.row : start.column;
@@ -81,7 +83,7 @@ jg_problem jg_problem_packed(const jg_key *key) {
         const jg_extent extent = jg_key_extent(key, operand);
         jg_storage *storage = &problem.storage[operand];
         storage->ld =
-            jg_round_up(jg_max(extent.inner, 1), jg_max(1, format->align_bytes / jg_type_bytes(format->type)));
+            jg_round_up(jg_max(extent.inner, 1), jg_max(1, 8 * format->align_bytes / jg_type_bits(format->type)));
         storage->batch_stride = key->batch > 1 ? storage->ld * extent.outer : 0;
         if (jg_storage_align_bytes(key, operand, storage) > format->align_bytes)
             storage->address = (uint64_t)format->align_bytes;

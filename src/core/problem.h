@@ -60,10 +60,26 @@ static inline bool jg_key_is_k_major(const jg_key *key, jg_operand operand) {
     return key->formats[operand].order == (operand == JG_A ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR);
 }
 
+static inline jitgemm_order jg_other_order(jitgemm_order order) {
+    return order == JITGEMM_ROW_MAJOR ? JITGEMM_COL_MAJOR : JITGEMM_ROW_MAJOR;
+}
+
+/* The math mode that kernels use. Over a short K, splitting is less accurate than the plain f32 that it stands for. */
+enum { JG_SHORTEST_SPLIT_K = 256 };
+static inline jitgemm_math jg_key_math(const jg_key *key) {
+    return key->math == JITGEMM_MATH_SPLIT && key->k < JG_SHORTEST_SPLIT_K ? JITGEMM_MATH_DEFAULT : key->math;
+}
+
+/* Whether the product does without tensor cores. */
+static inline bool jg_key_multiplies_scalars(const jg_key *key) {
+    return key->formats[JG_A].type == JITGEMM_F32 && jg_key_math(key) == JITGEMM_MATH_DEFAULT;
+}
+
 /* From the operand's first byte to just past its last. */
 int64_t jg_problem_span_bytes(const jg_problem *problem, jg_operand operand);
 
-/* The alignment class of an operand so stored. A stride that is never taken does not count. */
+/* The alignment class of an operand so stored. A stride that is never taken does not count. Where K ends
+ * inside a byte the class is 1, since only loads through registers can clear the spare bits. */
 int jg_storage_align_bytes(const jg_key *key, jg_operand operand, const jg_storage *storage);
 
 /* The same product written as D' = B' A'. */
@@ -74,7 +90,7 @@ jg_key jg_key_transposed(const jg_key *key);
 jg_key jg_key_canonical(const jg_key *key);
 
 /* The part of a problem that yields D[first row.., first column..] of some batch entries. Starts are multiples of
- * 16, which keeps every alignment class. */
+ * 128, which keeps every alignment class. */
 typedef struct jg_block {
     int64_t batch, row, column;
 } jg_block;

@@ -4,6 +4,10 @@
 #include "core/base.h"
 #include "jitgemm.h"
 
+/* Only in workspace: an f32 that is split into two tf32. Along a line, 8 high parts are followed by their low ones. */
+#define JG_TF32_PAIR ((jitgemm_type)(JITGEMM_I32 + 1))
+
+/* Whether it is one of the public types. */
 bool jg_type_is_valid(jitgemm_type type);
 
 /* The lower-case name, or NULL if `type` is none. */
@@ -26,9 +30,20 @@ static inline int jg_type_bits(jitgemm_type type) {
 static inline int jg_type_bytes(jitgemm_type type) {
     return (jg_types[type].bits + 7) >> 3;
 }
+static inline int64_t jg_type_span_bytes(jitgemm_type type, int64_t elements) {
+    return (elements * jg_types[type].bits + 7) >> 3;
+}
+static inline bool jg_type_is_fp8(jitgemm_type type) {
+    return type == JITGEMM_E4M3 || type == JITGEMM_E5M2;
+}
 static inline bool jg_type_is_integer(jitgemm_type type) {
     return jg_types[type].sums == JITGEMM_I32;
 }
 static inline jitgemm_type jg_type_of_sums(jitgemm_type input) {
     return jg_types[input].sums;
+}
+
+/* The type in which alpha, beta and the bias are applied. */
+static inline jitgemm_type jg_type_of_factors(jitgemm_type output) {
+    return output == JITGEMM_I32 || output == JITGEMM_F64 ? output : JITGEMM_F32;
 }

@@ -65,7 +65,15 @@ static jitgemm_status validate_pointer(const char *owner, const void *data, jitg
     return JITGEMM_OK;
 }
 
-/* Makes the strides explicit. One that is never taken becomes its packed value or 0, so any such is harmless. */
+static jitgemm_status validate_whole_bytes(const char *owner, const char *field, int64_t given, int64_t stride,
+                                           jitgemm_type type, jg_error *error) {
+    if ((stride * jg_type_bits(type) & 7) == 0) return JITGEMM_OK;
+    return INVALID("%s.%s is %" PRId64 ": a stride of %" PRId64
+                   " elements of %s does not end on a byte; use a multiple of %d",
+                   owner, field, given, stride, jg_type_name(type), 8 / jg_type_bits(type));
+}
+
+/* Makes the strides explicit. One that is never taken becomes aligned, or 0, so any such is harmless. */
 static jitgemm_status validate_strides(const jitgemm_input *matrix, const jg_key *key, jg_operand operand,
                                        jg_storage *storage, jg_error *error) {
     const char *name = operand_names[operand];
@@ -85,21 +93,22 @@ static jitgemm_status validate_strides(const jitgemm_input *matrix, const jg_key
     const double span =
         (double)(key->batch - 1) * taken_stride + (double)(extent.outer - 1) * ld + (double)extent.inner;
     if (extent.inner == 0 || extent.outer == 0 || key->batch == 0) return JITGEMM_OK;
-    if (span * jg_type_bytes(matrix->type) >= (double)JG_SPAN_LIMIT_BYTES)
+    if (span * jg_type_bits(matrix->type) >= 8.0 * JG_SPAN_LIMIT_BYTES)
         return INVALID("%s.ld is %" PRId64 " and %s.batch_stride is %" PRId64
                        ": the operand spans %.3g elements, past the limit of 2^40 bytes",
                        name, matrix->ld, name, matrix->batch_stride, span);
-    storage->ld = extent.outer > 1 ? (int64_t)ld : extent.inner;
+    storage->ld = extent.outer > 1 ? (int64_t)ld : jg_round_up(extent.inner, (int64_t)8 * JG_FULL_ALIGN_BYTES);
     storage->batch_stride = (int64_t)taken_stride;
-    return JITGEMM_OK;
+    JG_TRY(validate_whole_bytes(name, "ld", matrix->ld, storage->ld, matrix->type, error));
+    return validate_whole_bytes(name, "batch_stride", matrix->batch_stride, storage->batch_stride, matrix->type, error);
 }
 
 /* Rounds a factor as the kernels will, so that host and kernel agree on what is zero. */
-static jitgemm_status validate_factor(const char *field, double given, jitgemm_type sums, double *factor,
+static jitgemm_status validate_factor(const char *field, double given, jitgemm_type type, double *factor,
                                       jg_error *error) {
-    if (sums == JITGEMM_I32 && !(given >= INT32_MIN && given <= INT32_MAX && given == trunc(given)))
-        return INVALID("%s is %g: i32 sums need a whole number of 32 bits", field, given);
-    *factor = sums == JITGEMM_F32 ? (double)(float)given : given;
+    if (type == JITGEMM_I32 && !(given >= INT32_MIN && given <= INT32_MAX && given == trunc(given)))
+        return INVALID("%s is %g: an i32 result needs a whole number of 32 bits", field, given);
+    *factor = type == JITGEMM_F32 ? (double)(float)given : given;
     return JITGEMM_OK;
 }
 
@@ -120,9 +129,10 @@ static bool entries_overlap(const jg_key *key, const jg_storage *d) {
 static bool holds_byte(const jg_problem *problem, jg_operand operand, uint64_t address) {
     const jg_storage *storage = &problem->storage[operand];
     const jg_extent extent = jg_key_extent(&problem->key, operand);
-    const uint64_t element_bytes = (uint64_t)jg_type_bytes(problem->key.formats[operand].type);
-    const uint64_t line_bytes = (uint64_t)storage->ld * element_bytes, offset = address - storage->address;
-    return offset < (uint64_t)extent.outer * line_bytes && offset % line_bytes < (uint64_t)extent.inner * element_bytes;
+    const jitgemm_type type = problem->key.formats[operand].type;
+    const uint64_t line_bytes = (uint64_t)jg_type_span_bytes(type, storage->ld), offset = address - storage->address;
+    return offset < (uint64_t)extent.outer * line_bytes &&
+           offset % line_bytes < (uint64_t)jg_type_span_bytes(type, extent.inner);
 }
 
 /* The general question is too slow for every call. This finds the usual mistake: one matrix starts inside another. */
@@ -137,34 +147,13 @@ static jitgemm_status validate_disjoint(const jg_problem *problem, jg_error *err
     return JITGEMM_OK;
 }
 
-jitgemm_status jg_validate_support(const jg_key *key, jg_error *error) {
-    const jitgemm_type a = key->formats[JG_A].type, b = key->formats[JG_B].type, d = key->formats[JG_D].type;
-    const bool floats =
-        (a == JITGEMM_F16 || a == JITGEMM_BF16) && (d == JITGEMM_F16 || d == JITGEMM_BF16 || d == JITGEMM_F32);
-    const bool integers = a == JITGEMM_I8 && d == JITGEMM_I32;
-    if (a != b || !(floats || integers))
-        return UNSUPPORTED(
-            "a.type is %s, b.type is %s and d.type is %s: supported are f16 or bf16 inputs with f16, bf16 "
-            "or f32 output, and i8 inputs with i32 output",
-            jg_type_name(a), jg_type_name(b), jg_type_name(d));
-    if (key->math != JITGEMM_MATH_DEFAULT)
-        return UNSUPPORTED("math is %d: %s inputs support only JITGEMM_MATH_DEFAULT", (int)key->math, jg_type_name(a));
-    if (integers && !(jg_key_is_k_major(key, JG_A) && jg_key_is_k_major(key, JG_B)))
-        return UNSUPPORTED("a.order is %d and b.order is %d: i8 is supported with A row-major and B column-major",
-                           (int)key->formats[JG_A].order, (int)key->formats[JG_B].order);
-    if (key->bias_type && key->bias_type != d && key->bias_type != jg_type_of_sums(a))
-        return UNSUPPORTED("bias.type is %s: supported are D's type, %s, and that of the sums, %s",
-                           jg_type_name(key->bias_type), jg_type_name(d), jg_type_name(jg_type_of_sums(a)));
-    return JITGEMM_OK;
-}
-
 static jitgemm_status validate_key(const jitgemm_problem *given, const jitgemm_input *matrices, jg_key *key,
                                    jg_error *error) {
     JG_TRY(validate_size("m", given->m, error));
     JG_TRY(validate_size("n", given->n, error));
     JG_TRY(validate_size("k", given->k, error));
     JG_TRY(validate_size("batch", given->batch, error));
-    if ((unsigned)given->math > JITGEMM_MATH_SPLIT) return INVALID("math is %d: not a jitgemm_math", (int)given->math);
+    if ((unsigned)given->math > JITGEMM_MATH_XOR) return INVALID("math is %d: not a jitgemm_math", (int)given->math);
     *key = (jg_key){.m = given->m, .n = given->n, .k = given->k, .batch = given->batch, .math = given->math};
     for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand)
         JG_TRY(validate_format(operand_names[operand], &matrices[operand], &key->formats[operand], error));
@@ -193,8 +182,8 @@ jitgemm_status jg_validate_problem(const jitgemm_problem *given, jg_problem *pro
     JG_TRY(validate_key(&p, matrices, key, error));
     for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand)
         JG_TRY(validate_strides(&matrices[operand], key, operand, &problem->storage[operand], error));
-    JG_TRY(validate_factor("alpha", p.alpha, jg_type_of_sums(p.a.type), &problem->alpha, error));
-    JG_TRY(validate_factor("beta", p.beta, jg_type_of_sums(p.a.type), &problem->beta, error));
+    JG_TRY(validate_factor("alpha", p.alpha, jg_type_of_factors(p.d.type), &problem->alpha, error));
+    JG_TRY(validate_factor("beta", p.beta, jg_type_of_factors(p.d.type), &problem->beta, error));
     JG_TRY(validate_workspace(&p, problem, error));
     if (jg_key_is_empty(key)) return JITGEMM_OK;
 

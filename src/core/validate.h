@@ -1,7 +1,7 @@
 /* From what a caller passes to a checked problem. */
 #pragma once
 
-#include "core/problem.h"
+#include "core/support.h"
 
 /* The largest size, and the most bytes that one operand may span: what the copy engine's strides can hold. */
 #define JG_SIZE_LIMIT ((int64_t)1 << 34)
@@ -10,9 +10,6 @@
 /* Fails with INVALID_ARGUMENT, naming the field and its value, or with UNSUPPORTED. A product that is zero by the
  * BLAS rules comes back with k = 0. */
 jitgemm_status jg_validate_problem(const jitgemm_problem *given, jg_problem *problem, jg_error *error);
-
-/* Fails with UNSUPPORTED, listing what is supported, unless a family serves these types, orders and math. */
-jitgemm_status jg_validate_support(const jg_key *key, jg_error *error);
 
 /* Copies a public struct that starts with its size into this version's, which has `bytes`. The fields that an older
  * caller lacks are zero, and those that a newer one adds must be. `first_bytes` is its size in the first release. */

@@ -1,5 +1,7 @@
 #include "families/cost.h"
 
+#include "families/operands.h"
+
 #include <math.h>
 
 /* Fitted to times on an H100. Rates are in bytes a microsecond. */
@@ -43,15 +45,25 @@ double jg_overlapped_us(double first_us, double second_us) {
     return sqrt(sqrt(sqrt(eighth_power(first_us) + eighth_power(second_us))));
 }
 
+double jg_floor_us(const jg_key *key, const jg_device *device) {
+    double bytes = 0;
+    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) {
+        const jg_extent extent = jg_key_extent(key, operand);
+        bytes += (double)extent.inner * (double)extent.outer * jg_type_bits(key->formats[operand].type) / 8;
+    }
+    return 1 + fmax(jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count),
+                    bytes * (double)key->batch / device->memory_bytes_per_us);
+}
+
 /* Each input is read once if the smaller stays in L2, and otherwise again by every wave that needs it. */
 static double memory_us(const jg_config *config, const jg_tiling *tiling) {
     const jg_key *key = config->key;
-    const int input_bytes = jg_type_bytes(key->formats[JG_A].type);
-    const double m = (double)key->m, n = (double)key->n, line_bytes = (double)key->k * input_bytes;
+    const double m = (double)key->m, n = (double)key->n;
+    const double a_bytes = m * (double)jg_k_bytes(key, JG_A), b_bytes = n * (double)jg_k_bytes(key, JG_B);
     const double wave_side = sqrt((double)tiling->resident_workers * tiling->rows * tiling->columns);
-    const bool stays = fmin(m, n) * line_bytes < fit.resident_share * (double)config->device->l2_bytes;
-    const double lines = stays ? m + n : fmax(m + n, 2 * m * n / wave_side);
-    const double read_bytes = lines * line_bytes * (1 + fit.shallow_cost * 128 / (tiling->depth * input_bytes));
+    const bool stays = fmin(a_bytes, b_bytes) < fit.resident_share * (double)config->device->l2_bytes;
+    const double bytes = fmax(a_bytes + b_bytes, stays ? 0 : (a_bytes * n + b_bytes * m) / wave_side);
+    const double read_bytes = bytes * (1 + fit.shallow_cost * 128 * 8 / (tiling->depth * jg_input_bits(key)));
     const double written_bytes = fit.written_share * m * n * jg_type_bytes(key->formats[JG_D].type);
     return (double)key->batch * (read_bytes + written_bytes) / (fit.memory_share * config->device->memory_bytes_per_us);
 }
@@ -61,13 +73,13 @@ static double memory_us(const jg_config *config, const jg_tiling *tiling) {
 static double l2_us(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
                     double paired_share) {
     const jg_key *key = config->key;
-    const double a_lines = (double)(key->m * counts->across), b_lines = (double)(key->n * counts->down);
-    const double shared_lines =
-        tiling->bands_are_columns ? a_lines * (counts->across > 1) : b_lines * (counts->down > 1);
-    const double lines =
-        a_lines + b_lines - paired_share * (fit.paired_gain * shared_lines + fit.lone_gain * (a_lines + b_lines));
-    return lines * (double)(key->batch * key->k) * jg_type_bytes(key->formats[JG_A].type) /
-           (fit.l2_rate_per_sm * config->device->sm_count);
+    const double a_bytes = (double)(key->m * counts->across) * (double)jg_k_bytes(key, JG_A);
+    const double b_bytes = (double)(key->n * counts->down) * (double)jg_k_bytes(key, JG_B);
+    const double shared_bytes =
+        tiling->bands_are_columns ? a_bytes * (counts->across > 1) : b_bytes * (counts->down > 1);
+    const double bytes =
+        a_bytes + b_bytes - paired_share * (fit.paired_gain * shared_bytes + fit.lone_gain * (a_bytes + b_bytes));
+    return bytes * (double)key->batch / (fit.l2_rate_per_sm * config->device->sm_count);
 }
 
 double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block) {
@@ -81,7 +93,8 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
     double steps = tiles * (double)jg_divide_up(counts.k_tiles, parts), streamed_steps = 0, reduce_us = 0;
     if (counts.streamed_tiles > 0) {
         const double cuts = (double)counts.stream_workers / (double)counts.streamed_tiles;
-        const double partial_bytes = 4.0 * tiling->rows * tiling->columns / block->worker_blocks;
+        const double partial_bytes =
+            (double)jg_sum_bytes(config->key) * tiling->rows * tiling->columns / block->worker_blocks;
         streamed_steps = (double)jg_divide_up(counts.streamed_tiles * counts.k_tiles, counts.stream_workers);
         steps += streamed_steps;
         tiles += ceil(1 / cuts);

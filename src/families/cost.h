@@ -17,6 +17,10 @@ typedef struct jg_block_cost {
 
 double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block);
 
+/* The least that any kernel could take: a microsecond, plus the longer of the operations at the datasheet's peak and
+ * the operands' bytes at the memory's. */
+double jg_floor_us(const jg_key *key, const jg_device *device);
+
 /* The larger of two times that overlap, and somewhat more where they are close. */
 double jg_overlapped_us(double first_us, double second_us);
 

@@ -26,7 +26,7 @@ static const jg_knob knobs[KNOBS] = {
 
 static int registers_to_hold_slabs(const jg_config *config, int rows) {
     const int columns = (int)jg_round_up(config->knobs[TILE_N], slab_columns(config));
-    return rows * columns * output_bytes(config->key) / 4 / JG_WARPGROUP_THREADS;
+    return rows * columns * (int)jg_max(output_bytes(config->key), 2) / 4 / JG_WARPGROUP_THREADS;
 }
 
 jg_hopper_block jg_hopper_block_of(const jg_config *config) {
@@ -43,9 +43,12 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
             b.register_chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
     }
     b.stage_bytes = jg_stage_bytes(b.tiles);
-    b.sum_registers = b.consumer_rows * knob[TILE_N] / JG_WARPGROUP_THREADS;
-    b.held_registers = knob[DEFER_STORES] ? registers_to_hold_slabs(config, b.consumer_rows) : 0;
-    b.most_per_sm = JG_HOPPER_BLOCKS_PER_SM(knob[CONSUMERS], b.sum_registers + b.held_registers, b.register_chunks > 0);
+    const int multiply_registers =
+        JG_MULTIPLY_REGISTERS(jg_promotes(config->key), parts_of_a(config->key), knob[TILE_N], knob[TILE_K_BYTES]);
+    b.waits_for_stages = multiply_registers > 0;
+    b.d_registers = b.consumer_rows * knob[TILE_N] / JG_WARPGROUP_THREADS + multiply_registers +
+                    (knob[DEFER_STORES] ? registers_to_hold_slabs(config, b.consumer_rows) : 0);
+    b.most_per_sm = JG_HOPPER_BLOCKS_PER_SM(knob[CONSUMERS], b.d_registers, b.register_chunks > 0);
     b.cluster_blocks = b.plane_blocks * (knob[REDUCE] == JG_REDUCE_IN_CLUSTER ? (int)jg_max(1, knob[SPLIT_K]) : 1);
     return b;
 }
@@ -91,6 +94,23 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
     return config->key->bias_type ? 176 : knob[REDUCE] == JG_REDUCE_NONE ? 208 : 192;
 }
 
+static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
+    (void)device;
+    const int bits = jg_input_bits(key);
+    if (bits == 4 || bits == 64 || jg_key_multiplies_scalars(key) || key->math == JITGEMM_MATH_XOR)
+        return "wgmma has no such product";
+    if (jg_type_bits(key->formats[JG_B].type) != (key->math == JITGEMM_MATH_SPLIT ? 2 * bits : bits))
+        return "split f32 needs a widened B, and other products inputs of one width";
+    if (bits != 16 && !(jg_key_is_k_major(key, JG_B) && (jg_key_is_k_major(key, JG_A) || bits == 32)))
+        return "wgmma needs these inputs K-major";
+    if (key->math == JITGEMM_MATH_TF32 && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
+        return "only TMA rounds to tf32, and it needs aligned inputs";
+    if (key->reproducible && (jg_type_is_fp8(key->formats[JG_A].type) || key->math == JITGEMM_MATH_SPLIT))
+        return "wgmma groups these sums as no other family can";
+    if (key->k > JG_LAUNCH_SIZE_LIMIT / 2) return "K is past the reach of TMA's coordinates";
+    return NULL;
+}
+
 static const char *reject_block_reason(const jg_config *config, const jg_hopper_block *b) {
     const int *knob = config->knobs;
     if (knob[PING_PONG] && knob[CONSUMERS] != 2) return "ping_pong takes two consumers";
@@ -98,8 +118,9 @@ static const char *reject_block_reason(const jg_config *config, const jg_hopper_
         return "a consumer takes 64 or 128 rows";
     if (jg_type_is_integer(config->key->formats[JG_A].type) && knob[TILE_N] > 32 && knob[TILE_N] % 16)
         return "integer tiles wider than 32 are multiples of 16";
-    if (b->sum_registers + b->held_registers > d_register_limit(config, b))
-        return "a consumer would need too many registers";
+    if (config->key->formats[JG_D].order == JITGEMM_ROW_MAJOR && knob[TILE_N] * output_bytes(config->key) % 16)
+        return "a tile's rows of D are multiples of 16 bytes";
+    if (b->d_registers > d_register_limit(config, b)) return "a consumer would need too many registers";
     if (10 * b->register_chunks + 24 > JG_HOPPER_ENTRY_REGISTERS(knob[CONSUMERS], b->most_per_sm))
         return "the producer would need too many registers";
     if (b->register_chunks && b->plane_blocks > 1) return "only aligned operands can be multicast";
@@ -114,7 +135,6 @@ static const char *reject_reason(const jg_config *config) {
     const jg_hopper_block b = jg_hopper_block_of(config);
     const char *reason = reject_block_reason(config, &b);
     if (reason) return reason;
-    if (config->key->k > JG_LAUNCH_SIZE_LIMIT) return "K is past the reach of TMA's coordinates";
     if (knob[BLOCKS_PER_SM] > b.most_per_sm) return "the registers do not allow that many blocks on an SM";
     if (jg_hopper_shared_bytes(config, &b) > jg_hopper_shared_limit_bytes(config->device, knob[BLOCKS_PER_SM]))
         return "the stages do not fit in shared memory";
@@ -132,6 +152,7 @@ const jg_family jg_family_hopper = {
     .knob_count = KNOBS,
     .min_sm = 90,
     .max_sm = 90,
+    .reject_key_reason = reject_key_reason,
     .propose = jg_hopper_propose,
     .reject_reason = reject_reason,
     .estimate_us = jg_hopper_estimate_us,

@@ -4,15 +4,17 @@
 
 /* Fitted to times on an H100. Rates are in bytes, or elements of D, a microsecond. */
 static const struct {
-    double tensor_share;   /* of the peak, at the clock that full load leaves */
-    double thin_step_cost; /* of K tiles under 128 bytes */
-    double padding_gain;   /* multiplying zeros takes less power */
-    double operand_rate;   /* at which wgmma reads shared memory */
-    double operand_drag;   /* the power that those reads take */
-    double step_us;        /* of barriers, for each K tile */
-    double lone_step_us;   /* more where no other consumer fills the gaps */
-    double fill_rate;      /* into one SM */
-    double zero_fill_cost; /* of a byte outside the matrix, against one inside */
+    double tensor_share;     /* of the peak, at the clock that full load leaves */
+    double thin_step_cost;   /* of K tiles under 128 bytes */
+    double padding_gain;     /* multiplying zeros takes less power */
+    double operand_rate;     /* at which wgmma reads shared memory */
+    double operand_drag;     /* the power that those reads take */
+    double step_us;          /* of barriers, for each K tile */
+    double lone_step_us;     /* more where no other consumer fills the gaps */
+    double wait_us;          /* that a consumer spends on each group of multiplications that it waits for */
+    double wait_register_us; /* and on each register that it then loads or promotes */
+    double fill_rate;        /* into one SM */
+    double zero_fill_cost;   /* of a byte outside the matrix, against one inside */
     double box_us;
     double narrow_box_cost; /* of boxes whose lines are under 128 bytes */
     double split_line_us;   /* for each line of a box that starts within one of L2's sectors */
@@ -43,6 +45,8 @@ static const struct {
     .operand_drag = 0.0208,
     .step_us = 0.00204,
     .lone_step_us = 0.00558,
+    .wait_us = 0.06,
+    .wait_register_us = 0.0012,
     .fill_rate = 146000,
     .zero_fill_cost = 2.9,
     .box_us = 0.00272,
@@ -69,15 +73,32 @@ static const struct {
     .shared_sm_share = 1.26,
 };
 
+/* Of the tensor cores' time, for one K tile. */
+static double peak_us(const jg_config *config, const jg_tiling *tiling) {
+    return 2.0 * config->knobs[TILE_M] * config->knobs[TILE_N] * tiling->depth /
+           jg_sm_operations_per_us(config->key, config->device) / fit.tensor_share;
+}
+
+/* What a K tile takes a consumer that waits for each group of its multiplications. */
+static double waiting_us(const jg_config *config, const jg_hopper_block *b, const jg_tiling *tiling) {
+    const int *knob = config->knobs;
+    const double groups =
+        (double)b->consumer_rows / JG_WGMMA_ROWS * (double)jg_divide_up(knob[TILE_K_BYTES], JG_GROUP_K_BYTES);
+    const int registers =
+        JG_MULTIPLY_REGISTERS(jg_promotes(config->key), 3 * parts_of_a(config->key), knob[TILE_N], knob[TILE_K_BYTES]);
+    return peak_us(config, tiling) * b->consumer_rows / knob[TILE_M] +
+           groups * (fit.wait_us + registers * fit.wait_register_us);
+}
+
 /* For one K tile. Each wgmma reads its 64 rows of A, and all of B, from shared memory. */
 static double multiply_us(const jg_config *config, const jg_tiling *tiling) {
     const int *knob = config->knobs;
     const double filled =
         jg_filled_share(config->key->m, tiling->rows) * jg_filled_share(config->key->n, tiling->columns);
-    const double tensor_us =
-        (double)knob[TILE_M] * knob[TILE_N] * knob[TILE_K_BYTES] / config->device->sm_flops_per_us / fit.tensor_share;
-    const double operand_us =
-        (double)knob[TILE_M] / JG_WGMMA_ROWS * (JG_WGMMA_ROWS + knob[TILE_N]) * knob[TILE_K_BYTES] / fit.operand_rate;
+    const double tensor_us = peak_us(config, tiling);
+    const int b_reads = config->key->math == JITGEMM_MATH_SPLIT ? 3 : 1;
+    const double operand_us = (double)knob[TILE_M] / JG_WGMMA_ROWS * (JG_WGMMA_ROWS + b_reads * knob[TILE_N]) *
+                              knob[TILE_K_BYTES] / fit.operand_rate;
     const bool lone = knob[CONSUMERS] == 1 || knob[PING_PONG];
     return jg_overlapped_us(tensor_us * (knob[TILE_K_BYTES] < 128 ? fit.thin_step_cost : 1) *
                                     (1 - fit.padding_gain * (1 - filled)) +
@@ -103,12 +124,12 @@ static double fill_us(const jg_config *config, const jg_hopper_block *b, const j
  * does not hold strides, so this takes them to be packed. */
 static double split_lines_us(const jg_config *config, const jg_hopper_block *b) {
     const jg_key *key = config->key;
-    const int element_bytes = jg_type_bytes(key->formats[JG_A].type);
     double lines = 0;
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const bool odd_tiles = input == JG_B && !jg_key_is_k_major(key, JG_B) && config->knobs[TILE_N] % 16 &&
                                key->n > config->knobs[TILE_N];
-        if (is_aligned(key, input) && (odd_tiles || jg_key_extent(key, input).inner * element_bytes % 32 == 16))
+        if (is_aligned(key, input) &&
+            (odd_tiles || jg_type_span_bytes(key->formats[input].type, jg_key_extent(key, input).inner) % 32 == 16))
             lines += (double)b->tiles[input].lines * b->tiles[input].panels /
                      config->knobs[input == JG_A ? CLUSTER_N : CLUSTER_M];
     }
@@ -137,13 +158,14 @@ double jg_hopper_estimate_us(const jg_config *config) {
                                  : knob[DEFER_STORES]      ? fit.deferred_share
                                  : knob[BLOCKS_PER_SM] > 1 ? fit.shared_sm_share
                                                            : fit.between_share;
+    const double least_step_us = b.waits_for_stages ? waiting_us(config, &b, &tiling) : fit.least_step_us;
     const jg_block_cost cost = {
         .worker_blocks = b.plane_blocks,
         .blocks_per_sm = knob[BLOCKS_PER_SM],
         .steps_in_flight = b.register_chunks ? 1 : knob[STAGES],
         .start_us = fit.start_us + fit.first_fill_cost * fill + (b.plane_blocks > 1) * fit.multicast_us,
         .step_us = jg_overlapped_us(jg_overlapped_us(multiply_us(config, &tiling), fill),
-                                    fit.least_step_us / knob[BLOCKS_PER_SM]) *
+                                    least_step_us / knob[BLOCKS_PER_SM]) *
                    (1 + fit.shallow_ring_drag / knob[STAGES] / knob[STAGES]),
         .step_wait_us = b.register_chunks ? fit.chunk_wait_us + fill : (fit.load_us + fill) / (knob[STAGES] - 1),
         .between_us = exposed_share * (fit.between_us + store),

@@ -8,25 +8,30 @@ int64_t jg_hopper_workspace_bytes(const jg_config *config) {
     if (config->knobs[REDUCE] != JG_REDUCE_IN_WORKSPACE) return 0;
     const jg_hopper_block b = jg_hopper_block_of(config);
     const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
-    return jg_tiling_workspace_bytes(&tiling);
+    return jg_tiling_workspace_bytes(&tiling, config->key);
 }
 
-/* Strides that are never taken may be misaligned or zero, so they are given harmless values. */
+/* A batch stride that is never taken is given a harmless value. Pairs count in whole steps of 8, where the parts lie.
+ */
 static void request_map(jg_launch *launch, size_t argument_offset, const jg_problem *problem, jg_operand operand,
                         int box_lines, int box_line_bytes) {
     const jg_storage *storage = &problem->storage[operand];
+    const jitgemm_type type = problem->key.formats[operand].type;
     const jg_extent extent = jg_key_extent(&problem->key, operand);
-    const int element_bytes = jg_type_bytes(problem->key.formats[operand].type);
-    const int64_t line_bytes = jg_round_up(storage->ld * element_bytes, JG_FULL_ALIGN_BYTES);
+    const int unit_bytes = JG_MAP_UNIT_BYTES(jg_type_bits(type));
+    const int64_t used_bytes =
+        jg_type_span_bytes(type, type == JG_TF32_PAIR ? jg_round_up(extent.inner, 8) : extent.inner);
     const bool batched = storage->batch_stride != 0;
     launch->maps[launch->map_count++] = (jg_tensor_map_request){
         .argument_offset = argument_offset,
         .address = storage->address,
-        .element_bytes = element_bytes,
-        .extents = {(uint64_t)extent.inner, (uint64_t)extent.outer, batched ? (uint64_t)problem->key.batch : 1},
-        .stride_bytes = {(uint64_t)line_bytes,
-                         (uint64_t)(batched ? storage->batch_stride * element_bytes : line_bytes)},
-        .box = {(uint32_t)(box_line_bytes / element_bytes), (uint32_t)box_lines},
+        .element_bytes = unit_bytes,
+        .rounds_to_tf32 = problem->key.math == JITGEMM_MATH_TF32 && operand != JG_D,
+        .extents = {(uint64_t)(used_bytes / unit_bytes), (uint64_t)extent.outer,
+                    batched ? (uint64_t)problem->key.batch : 1},
+        .stride_bytes = {(uint64_t)jg_type_span_bytes(type, storage->ld),
+                         (uint64_t)jg_type_span_bytes(type, batched ? storage->batch_stride : storage->ld)},
+        .box = {(uint32_t)(box_line_bytes / unit_bytes), (uint32_t)box_lines},
         .swizzle_bytes = box_line_bytes,
     };
 }
@@ -91,7 +96,7 @@ void jg_hopper_describe_launch(const jg_config *config, const jg_problem *proble
         const bool row_major = key->formats[JG_D].order == JITGEMM_ROW_MAJOR;
         request_map(launch, offsetof(jg_hopper_arguments, d_map), problem, JG_D,
                     row_major ? JG_WGMMA_ROWS : slab_columns(config),
-                    row_major ? slab_columns(config) * output_bytes(key) : 128);
+                    (int)jg_min((int64_t)(row_major ? slab_columns(config) : JG_WGMMA_ROWS) * output_bytes(key), 128));
     }
     static_assert(sizeof arguments <= JG_MAX_ARGUMENT_BYTES, "the argument fits");
     memcpy(launch->argument, &arguments, sizeof arguments);

@@ -26,10 +26,10 @@ static void propose_tile_n(const jg_config *config, jg_proposals *proposals) {
 }
 
 static void propose_tile_k(const jg_config *config, jg_proposals *proposals) {
-    const int64_t k_bytes = config->key->k * jg_type_bytes(config->key->formats[JG_A].type);
+    const int64_t k_bytes = jg_k_bytes(config->key, JG_A);
     const int lines = config->knobs[TILE_M] + config->knobs[TILE_N];
     if (k_bytes > 64) jg_propose(proposals, 128);
-    if (k_bytes <= 64 || lines > 384) jg_propose(proposals, 64);
+    if (k_bytes <= 64 || lines > 384 || config->key->math == JITGEMM_MATH_SPLIT) jg_propose(proposals, 64);
     if (k_bytes >= 512 && lines <= 192) jg_propose(proposals, 256);
 }
 
@@ -58,6 +58,7 @@ static void propose_reduce(const jg_config *config, const jg_tiling *tiling, con
                            jg_proposals *proposals) {
     const int64_t wave = tiling->resident_workers;
     if (!config->knobs[PING_PONG] || counts->tiles > wave) jg_propose(proposals, JG_REDUCE_NONE);
+    if (config->key->reproducible) return;
     if (2 * counts->tiles <= wave && counts->k_tiles >= 2) jg_propose(proposals, JG_REDUCE_IN_CLUSTER);
     const int64_t idle = jg_round_up(counts->tiles, wave) - counts->tiles;
     if (counts->k_tiles >= 16 && 50 * idle > counts->tiles) jg_propose(proposals, JG_REDUCE_IN_WORKSPACE);

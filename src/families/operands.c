@@ -1,9 +1,10 @@
 #include "families/operands.h"
 
-#include <string.h>
-
 void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
-    jg_recipe_define(recipe, "input_type", (int)key->formats[JG_A].type);
+    jg_recipe_define(recipe, "a_type", (int)key->formats[JG_A].type);
+    jg_recipe_define(recipe, "b_type", (int)key->formats[JG_B].type);
+    jg_recipe_define(recipe, "math", (int)key->math);
+    jg_recipe_define(recipe, "reproducible", (int)key->reproducible);
     jg_recipe_define(recipe, "a_k_major", jg_key_is_k_major(key, JG_A));
     jg_recipe_define(recipe, "b_k_major", jg_key_is_k_major(key, JG_B));
     jg_recipe_define(recipe, "a_align_bytes", key->formats[JG_A].align_bytes);
@@ -11,6 +12,7 @@ void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
 }
 
 void jg_define_output(jg_recipe *recipe, const jg_key *key) {
+    jg_recipe_define(recipe, "sum_type", (int)jg_type_of_sums(key->formats[JG_A].type));
     jg_recipe_define(recipe, "d_type", (int)key->formats[JG_D].type);
     jg_recipe_define(recipe, "d_row_major", key->formats[JG_D].order == JITGEMM_ROW_MAJOR);
     jg_recipe_define(recipe, "d_align_bytes", key->formats[JG_D].align_bytes);
@@ -31,13 +33,20 @@ jg_span jg_operand_span(const jg_problem *problem, jg_operand operand) {
     return (jg_span){begin, begin + (uint64_t)jg_problem_span_bytes(problem, operand)};
 }
 
-static unsigned factor_bits(double factor, jitgemm_type output) {
+static uint64_t factor_bits(double factor, jitgemm_type output) {
     if (factor == 0) return 0; /* minus zero too */
-    if (jg_type_is_integer(output)) return (unsigned)(int32_t)factor;
-    const float rounded = (float)factor;
-    unsigned bits;
-    memcpy(&bits, &rounded, sizeof bits);
-    return bits;
+    union {
+        uint64_t bits;
+        int32_t i32;
+        float f32;
+        double f64;
+    } value = {0};
+    switch (jg_type_of_factors(output)) {
+    case JITGEMM_I32: value.i32 = (int32_t)factor; break;
+    case JITGEMM_F32: value.f32 = (float)factor; break;
+    default: value.f64 = factor;
+    }
+    return value.bits;
 }
 
 jg_output_arguments jg_describe_output(const jg_problem *problem) {
@@ -56,10 +65,10 @@ jg_output_arguments jg_describe_output(const jg_problem *problem) {
 }
 
 jg_operand_tile jg_operand_tile_of(const jg_key *key, jg_operand operand, int mn, int k_bytes, int swizzle_bytes) {
-    const int element_bytes = jg_type_bytes(key->formats[operand].type);
     const bool k_major = jg_key_is_k_major(key, operand);
-    const int line_bytes = k_major ? k_bytes : mn * element_bytes;
-    jg_operand_tile tile = {.depth = k_bytes / element_bytes, .panel_bytes = JG_PANEL_BYTES(line_bytes, swizzle_bytes)};
+    const int depth = 8 * k_bytes / jg_input_bits(key);
+    const int line_bytes = (int)jg_type_span_bytes(key->formats[operand].type, k_major ? depth : mn);
+    jg_operand_tile tile = {.depth = depth, .panel_bytes = JG_PANEL_BYTES(line_bytes, swizzle_bytes)};
     tile.lines = k_major ? mn : tile.depth;
     tile.panels = (line_bytes + tile.panel_bytes - 1) / tile.panel_bytes;
     tile.bytes = tile.panels * tile.panel_bytes * tile.lines;
@@ -77,17 +86,16 @@ int jg_chunks_per_thread(const jg_operand_tile *tile, int threads) {
 jg_iterator_arguments jg_describe_iterator(const jg_problem *problem, jg_operand operand, const jg_operand_tile *tile,
                                            int threads) {
     const jg_key *key = &problem->key;
-    const int64_t element_bytes = jg_type_bytes(key->formats[operand].type);
-    /* The stride of a single line can be anything, but even copies of no bytes must be aligned. */
-    const int64_t line_bytes =
-        jg_round_up(problem->storage[operand].ld * element_bytes, key->formats[operand].align_bytes);
+    const jitgemm_type type = key->formats[operand].type;
+    const int64_t line_bytes = jg_type_span_bytes(type, problem->storage[operand].ld);
     const int64_t last_k_tile = (key->k - 1) / tile->depth;
     return (jg_iterator_arguments){
         .span = jg_operand_span(problem, operand),
         .line_bytes = line_bytes,
-        .batch_bytes = problem->storage[operand].batch_stride * element_bytes,
+        .batch_bytes = jg_type_span_bytes(type, problem->storage[operand].batch_stride),
         .pass_bytes = lines_per_pass(tile, threads) * line_bytes,
-        .k_tile_bytes = tile->depth * (jg_key_is_k_major(key, operand) ? element_bytes : line_bytes),
+        .k_tile_bytes =
+            jg_key_is_k_major(key, operand) ? jg_type_span_bytes(type, tile->depth) : tile->depth * line_bytes,
         .mn_extent = (int)(operand == JG_A ? key->m : key->n),
         .last_k_tile = (int)last_k_tile,
         .last_depth = (int)(key->k - last_k_tile * tile->depth),
@@ -96,6 +104,6 @@ jg_iterator_arguments jg_describe_iterator(const jg_problem *problem, jg_operand
 
 int jg_sum_tile_bytes(const jg_key *key, int rows, int columns) {
     const bool row_major = key->formats[JG_D].order == JITGEMM_ROW_MAJOR;
-    const int line_bytes = 4 * (row_major ? columns : rows);
+    const int line_bytes = jg_sum_bytes(key) * (row_major ? columns : rows);
     return (int)jg_round_up(line_bytes, JG_PANEL_BYTES(line_bytes, 128)) * (row_major ? rows : columns);
 }

@@ -1,10 +1,38 @@
 /* How kernels are told about a problem's matrices: by defines for what the key holds, and by arguments for the rest. */
 #pragma once
 
+#include "core/device.h"
 #include "core/problem.h"
 #include "core/recipe.h"
 
 #include <arguments/gemm.h>
+
+/* Tiles are counted in bytes of A. B's elements are as wide, unless they are pairs. */
+static inline int jg_input_bits(const jg_key *key) {
+    return jg_type_bits(key->formats[JG_A].type);
+}
+static inline int64_t jg_k_bytes(const jg_key *key, jg_operand input) {
+    return jg_type_span_bytes(key->formats[input].type, key->k);
+}
+static inline int jg_sum_bytes(const jg_key *key) {
+    return jg_type_bytes(jg_type_of_sums(key->formats[JG_A].type));
+}
+
+/* As PROMOTES in parts/stage.cuh. */
+static inline bool jg_promotes(const jg_key *key) {
+    return key->math == JITGEMM_MATH_SPLIT ||
+           (jg_type_is_fp8(key->formats[JG_A].type) && key->math != JITGEMM_MATH_FAST);
+}
+
+/* The datasheet's peak for these inputs. Tensor cores take as many bytes a second of any type. */
+static inline double jg_sm_operations_per_us(const jg_key *key, const jg_device *device) {
+    const double share = jg_key_multiplies_scalars(key)    ? device->f32_share
+                         : jg_sum_bytes(key) == 8          ? device->f64_share
+                         : key->math == JITGEMM_MATH_SPLIT ? 0.5 / 3
+                         : jg_input_bits(key) == 4         ? 2
+                                                           : 16.0 / jg_input_bits(key);
+    return share * device->sm_flops_per_us;
+}
 
 void jg_define_inputs(jg_recipe *recipe, const jg_key *key);
 void jg_define_output(jg_recipe *recipe, const jg_key *key);

@@ -1,4 +1,5 @@
-/* The family of kernel_src/portable.cu: cp.async, ldmatrix and mma.sync. It accepts every supported problem. */
+/* The family of kernel_src/portable.cu: cp.async, and mma.sync or plain multiply-adds. It accepts every supported
+ * problem. */
 #include "families/cost.h"
 #include "families/operands.h"
 
@@ -27,7 +28,7 @@ static const jg_knob knobs[KNOBS] = {
     [TILE_N] = {"tile_n", JG_KNOB_COMPILED, 16, 256, 0, 64},
     [WARPS_M] = {"warps_m", JG_KNOB_COMPILED, 1, 4, 0, 2},
     [WARPS_N] = {"warps_n", JG_KNOB_COMPILED, 1, 4, 0, 2},
-    [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 64, 256, 0, 64},
+    [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 32, 256, 0, 64},
     [SWIZZLE_BYTES] = {"swizzle_bytes", JG_KNOB_COMPILED, 32, 128, 0, 128},
     [STAGES] = {"stages", JG_KNOB_COMPILED, 2, 8, 1, 3},
     [REDUCE] = {"reduce", JG_KNOB_COMPILED, JG_REDUCE_NONE, JG_REDUCE_IN_WORKSPACE, 2, JG_REDUCE_NONE},
@@ -37,6 +38,8 @@ static const jg_knob knobs[KNOBS] = {
     [DEPENDENT_LAUNCH] = {"dependent_launch", JG_KNOB_POLISH, JG_DEPENDENT_OFF, JG_DEPENDENT_AT_ONCE, 1,
                           JG_DEPENDENT_OFF},
 };
+
+enum { SCHEDULERS = 4 }; /* in an SM, each with its own arithmetic units */
 
 /* What the knobs up to STAGES make of a block. */
 typedef struct block {
@@ -48,6 +51,15 @@ typedef struct block {
     int shared_bytes;
     int per_sm;
 } block;
+
+/* For the sums, and the fragments that they are made from. */
+static int multiply_registers(const jg_key *key, int rows, int columns) {
+    const int sums = rows * columns / 32;
+    if (jg_key_multiplies_scalars(key))
+        return sums + (jg_key_is_k_major(key, JG_A) ? rows / 2 : 0) + (jg_key_is_k_major(key, JG_B) ? columns : 0) - 16;
+    if (jg_sum_bytes(key) == 8) return 2 * sums + rows / 4 - 16;
+    return sums + (jg_promotes(key) || jg_input_bits(key) != 16 ? rows / 2 : rows / 4);
+}
 
 static block block_of(const jg_config *config) {
     const int *knob = config->knobs;
@@ -67,7 +79,8 @@ static block block_of(const jg_config *config) {
         else
             b.copies += chunks * (JG_FULL_ALIGN_BYTES / align_bytes);
     }
-    b.registers = b.warp_rows * b.warp_columns / 32 + b.warp_rows / 4 + 14 * b.register_chunks + 3 * b.copies + 72;
+    b.registers =
+        multiply_registers(config->key, b.warp_rows, b.warp_columns) + 14 * b.register_chunks + 3 * b.copies + 72;
     b.shared_bytes = (int)jg_max((int64_t)knob[STAGES] * jg_stage_bytes(b.tiles),
                                  jg_sum_tile_bytes(config->key, knob[TILE_M], knob[TILE_N]));
     const int by_memory = config->device->shared_bytes_per_sm / (b.shared_bytes + 1024);
@@ -90,14 +103,22 @@ static jg_tiling tiling_of(const jg_config *config, const block *b) {
     };
 }
 
-static void propose_tile_side(int64_t extent, jg_proposals *proposals) {
-    for (int side = 16; side <= 256; side *= 2)
-        if (side == 16 ? extent <= 48 : side / 2 < extent) jg_propose(proposals, side);
+/* Each line of an MN-major tile is a multiple of 16 bytes. */
+static int least_tile_side(const jg_key *key, jg_operand input) {
+    return jg_key_is_k_major(key, input) ? 16 : (int)jg_max(16, 128 / jg_input_bits(key));
 }
 
-static void propose_warps(int tile_side, jg_proposals *proposals) {
+static void propose_tile_side(const jg_key *key, jg_operand input, jg_proposals *proposals) {
+    const int64_t extent = input == JG_A ? key->m : key->n;
+    const int least = least_tile_side(key, input);
+    for (int side = least; side <= 256; side *= 2)
+        if (side == 16 ? extent <= 48 : side == least || side / 2 < extent) jg_propose(proposals, side);
+}
+
+static void propose_warps(const jg_key *key, int tile_side, jg_proposals *proposals) {
     if (tile_side >= 64) jg_propose(proposals, tile_side / 64);
     if (tile_side <= 128) jg_propose(proposals, (int)jg_max(1, tile_side / 32));
+    if (tile_side >= 32 && tile_side <= 64 && jg_input_bits(key) != 16) jg_propose(proposals, tile_side / 16);
 }
 
 static void propose_schedule(const jg_config *config, int knob, jg_proposals *proposals) {
@@ -121,20 +142,23 @@ static void propose_schedule(const jg_config *config, int knob, jg_proposals *pr
 
 static void propose(const jg_config *config, int knob, jg_proposals *proposals) {
     const jg_key *key = config->key;
-    const int64_t k_bytes = key->k * jg_type_bytes(key->formats[JG_A].type);
+    const int64_t k_bytes = jg_k_bytes(key, JG_A);
     switch (knob) {
-    case TILE_M: propose_tile_side(key->m, proposals); break;
-    case TILE_N: propose_tile_side(key->n, proposals); break;
-    case WARPS_M: propose_warps(config->knobs[TILE_M], proposals); break;
-    case WARPS_N: propose_warps(config->knobs[TILE_N], proposals); break;
+    case TILE_M: propose_tile_side(key, JG_A, proposals); break;
+    case TILE_N: propose_tile_side(key, JG_B, proposals); break;
+    case WARPS_M: propose_warps(key, config->knobs[TILE_M], proposals); break;
+    case WARPS_N: propose_warps(key, config->knobs[TILE_N], proposals); break;
     case TILE_K_BYTES:
         jg_propose(proposals, 64);
         if (k_bytes > 64) jg_propose(proposals, 128);
+        if (k_bytes > 512 && jg_input_bits(key) >= 32) jg_propose(proposals, 256);
+        if (jg_input_bits(key) == 1) jg_propose(proposals, 32);
         break;
     case SWIZZLE_BYTES: jg_propose(proposals, 128); break;
     case STAGES: {
         const int64_t useful = jg_divide_up(k_bytes, config->knobs[TILE_K_BYTES]) + 1;
         jg_propose(proposals, (int)jg_min(3, useful));
+        if (jg_input_bits(key) >= 32) jg_propose(proposals, (int)jg_min(4, useful));
         jg_propose(proposals, (int)jg_min(5, useful));
         break;
     }
@@ -143,8 +167,19 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
     }
 }
 
+static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
+    if (key->formats[JG_A].type == JG_TF32_PAIR || jg_type_bits(key->formats[JG_B].type) != jg_input_bits(key))
+        return "the family takes no pairs, and inputs of one width";
+    if (jg_type_is_fp8(key->formats[JG_A].type) && device->sm < 89) return "fp8 needs sm_89";
+    return NULL;
+}
+
 static const char *reject_reason(const jg_config *config) {
     const block b = block_of(config);
+    if (config->knobs[TILE_M] < least_tile_side(config->key, JG_A) ||
+        config->knobs[TILE_N] < least_tile_side(config->key, JG_B))
+        return "the lines of a tile are multiples of 16 bytes";
+    if (b.tiles[JG_A].depth < 8) return "a tile is at least 8 deep";
     if (b.warp_rows < 16 || b.warp_columns < 16) return "a warp needs 16 x 16 of the tile or more";
     if (b.registers > jg_min(255, 65536 / b.threads)) return "a thread would need too many registers";
     if (b.shared_bytes > config->device->shared_bytes_per_block) return "the tiles do not fit in shared memory";
@@ -155,7 +190,11 @@ static const char *reject_reason(const jg_config *config) {
 
 /* Fitted to times on an H100. Rates are in bytes, or elements of D, a microsecond. */
 static const struct {
-    double hopper_share; /* of the peak that mma.sync reaches there */
+    double hopper_share;     /* of the peak that mma.sync reaches there */
+    double gather_share;     /* likewise for each bit, where MN-major elements are gathered one by one */
+    double scalar_shares[3]; /* by how many inputs are K-major */
+    double f64_share;
+    double scalar_side, f64_side; /* of a square warp tile whose loads would take as long as its multiplications */
     double shared_rate;
     double chunk_bytes; /* that take as long as moving one chunk through registers */
     double copy_bytes;  /* that take as long as one cp.async */
@@ -167,6 +206,11 @@ static const struct {
     double between_us;
 } fit = {
     .hopper_share = 0.33,
+    .gather_share = 0.01,
+    .scalar_shares = {0.92, 0.88, 0.7},
+    .f64_share = 0.92,
+    .scalar_side = 6,
+    .f64_side = 3,
     .shared_rate = 250000,
     .chunk_bytes = 175,
     .copy_bytes = 35,
@@ -178,20 +222,33 @@ static const struct {
     .between_us = 0.15,
 };
 
+/* The share of the datasheet's peak that a block's multiplications can reach. */
+static double peak_share(const jg_config *config, const block *b) {
+    const jg_key *key = config->key;
+    const int k_major_inputs = jg_key_is_k_major(key, JG_A) + jg_key_is_k_major(key, JG_B);
+    const double side = 2.0 * b->warp_rows * b->warp_columns / (b->warp_rows + b->warp_columns);
+    if (jg_key_multiplies_scalars(key)) return fit.scalar_shares[k_major_inputs] / (1 + fit.scalar_side / side);
+    if (jg_sum_bytes(key) == 8) return fit.f64_share / (1 + fit.f64_side / side);
+    if (jg_input_bits(key) < 8 && k_major_inputs < 2) return fit.gather_share * jg_input_bits(key);
+    return config->device->sm == 90 ? fit.hopper_share : 1;
+}
+
 static double estimate_us(const jg_config *config) {
     const int *knob = config->knobs;
     const block b = block_of(config);
     const jg_tiling tiling = tiling_of(config, &b);
     const double elements = knob[TILE_M] * knob[TILE_N];
-    const double tensor_us = elements * knob[TILE_K_BYTES] / config->device->sm_flops_per_us /
-                             (config->device->sm == 90 ? fit.hopper_share : 1);
+    const double peak_us = 2 * elements * tiling.depth / jg_sm_operations_per_us(config->key, config->device);
+    const double tensor_us = peak_us / peak_share(config, &b);
 
     /* Each warp reads its own fragments. */
     const double fragment_bytes = b.threads / 32.0 * (b.warp_rows + b.warp_columns) * knob[TILE_K_BYTES];
     const double shared_us =
         (fragment_bytes + (fit.chunk_bytes * b.register_chunks + fit.copy_bytes * b.copies) * b.threads) /
         fit.shared_rate;
-    const double warp_us = fit.warp_us * b.warp_rows * b.warp_columns * knob[TILE_K_BYTES] / (16 * 8 * 32);
+    const double warp_us = jg_key_multiplies_scalars(config->key) || jg_sum_bytes(config->key) == 8
+                               ? tensor_us * SCHEDULERS * 32 / b.threads
+                               : fit.warp_us * b.warp_rows * b.warp_columns * knob[TILE_K_BYTES] / (16 * 8 * 32);
     const double store_us =
         elements / (config->key->formats[JG_D].align_bytes < 8 ? fit.narrow_store_rate : fit.store_rate);
     const jg_block_cost cost = {
@@ -210,7 +267,7 @@ static double estimate_us(const jg_config *config) {
 static int64_t workspace_bytes(const jg_config *config) {
     const block b = block_of(config);
     const jg_tiling tiling = tiling_of(config, &b);
-    return jg_tiling_workspace_bytes(&tiling);
+    return jg_tiling_workspace_bytes(&tiling, config->key);
 }
 
 static void describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
@@ -239,6 +296,7 @@ const jg_family jg_family_portable = {
     .knob_count = KNOBS,
     .min_sm = JG_OLDEST_SM,
     .max_sm = INT32_MAX,
+    .reject_key_reason = reject_key_reason,
     .propose = propose,
     .reject_reason = reject_reason,
     .estimate_us = estimate_us,

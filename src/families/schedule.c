@@ -30,6 +30,7 @@ jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key) {
 const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key) {
     const int64_t k_tiles = jg_divide_up(key->k, tiling->depth);
     const bool streamed = tiling->reduce == JG_REDUCE_IN_WORKSPACE;
+    if (tiling->reduce != JG_REDUCE_NONE && key->reproducible) return "reproducible sums cannot be split";
     if (tiling->reduce == JG_REDUCE_NONE && tiling->split_k > 1) return "split_k needs a reduction";
     if (tiling->reduce == JG_REDUCE_IN_CLUSTER && tiling->split_k > k_tiles) return "split_k exceeds the K tiles";
     if (tiling->reduce == JG_REDUCE_IN_CLUSTER && tiling->persistent)
@@ -45,10 +46,10 @@ static int64_t counter_bytes(const jg_tiling *tiling) {
     return (int64_t)2 * tiling->resident_workers * COUNTER_BYTES_PER_TILE;
 }
 
-int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling) {
+int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling, const jg_key *key) {
     if (tiling->reduce != JG_REDUCE_IN_WORKSPACE) return 0;
     const int64_t partial_tiles = (int64_t)2 * tiling->resident_workers;
-    return counter_bytes(tiling) + partial_tiles * tiling->rows * tiling->columns * 4;
+    return counter_bytes(tiling) + partial_tiles * tiling->rows * tiling->columns * jg_sum_bytes(key);
 }
 
 static jg_shares shares_of(int64_t things, int64_t takers) {
@@ -119,8 +120,8 @@ void jg_propose_band_direction(const jg_tiling *tiling, const jg_key *key, jg_pr
 void jg_propose_dependent_launch(const jg_config *config, jg_proposals *proposals) {
     const jg_device *device = config->device;
     const double long_call_us = 400;
-    if (device->sm >= 90 &&
-        jg_key_operations(config->key) < long_call_us * device->sm_flops_per_us * device->sm_count) {
+    if (device->sm >= 90 && jg_key_operations(config->key) <
+                                long_call_us * jg_sm_operations_per_us(config->key, device) * device->sm_count) {
         jg_propose(proposals, JG_DEPENDENT_AFTER_LOADS);
         jg_propose(proposals, JG_DEPENDENT_AT_ONCE);
     }

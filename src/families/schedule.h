@@ -30,7 +30,7 @@ static inline bool jg_tile_counts_cut_alike(const jg_tile_counts *counts) {
 
 jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key);
 const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key);
-int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling);
+int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling, const jg_key *key);
 jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *key, uint64_t workspace);
 
 /* Proposals for the knobs that every family with this schedule has. `tiling` needs no more than its sizes. */

@@ -1,12 +1,11 @@
 /* From a described launch to the driver's. */
 #include "gpu/kernel.h"
 
-static CUtensorMapDataType type_of_width(int bytes) {
-    switch (bytes) {
+static CUtensorMapDataType type_of(const jg_tensor_map_request *request) {
+    switch (request->element_bytes) {
     case 1: return CU_TENSOR_MAP_DATA_TYPE_UINT8;
     case 2: return CU_TENSOR_MAP_DATA_TYPE_UINT16;
-    case 4: return CU_TENSOR_MAP_DATA_TYPE_UINT32;
-    default: return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+    default: return request->rounds_to_tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
     }
 }
 
@@ -29,10 +28,9 @@ static CUresult encode_map(const jg_tensor_map_request *request, unsigned char *
     static const cuuint32_t element_strides[3] = {1, 1, 1};
     const cuuint32_t box[3] = {request->box[0], request->box[1], 1};
     return jg_driver.cuTensorMapEncodeTiled(
-        (CUtensorMap *)(argument + request->argument_offset), type_of_width(request->element_bytes), 3,
-        (void *)(uintptr_t)request->address, request->extents, request->stride_bytes, box, element_strides,
-        CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of_width(request->swizzle_bytes), promotion_of(request),
-        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+        (CUtensorMap *)(argument + request->argument_offset), type_of(request), 3, (void *)(uintptr_t)request->address,
+        request->extents, request->stride_bytes, box, element_strides, CU_TENSOR_MAP_INTERLEAVE_NONE,
+        swizzle_of_width(request->swizzle_bytes), promotion_of(request), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 static CUlaunchConfig config_along_x(int blocks, int threads, int shared_bytes, CUlaunchAttribute *attributes) {

@@ -3,14 +3,13 @@
 #include "families/families.h"
 #include "families/operands.h"
 #include "plan/parts.h"
-#include "plan/repack.h"
 
 #include <stdio.h>
 #include <string.h>
 
 static const jg_knob plan_knobs[JG_PLAN_KNOBS] = {
-    [JG_REPACK_A] = {"repack_a", JG_KNOB_COMPILED, 0, 1, 1, 0},
-    [JG_REPACK_B] = {"repack_b", JG_KNOB_COMPILED, 0, 1, 1, 0},
+    [JG_REPACK_A] = {"repack_a", JG_KNOB_COMPILED, JG_REPACK_NONE, JG_REPACK_WIDEN, 1, JG_REPACK_NONE},
+    [JG_REPACK_B] = {"repack_b", JG_KNOB_COMPILED, JG_REPACK_NONE, JG_REPACK_WIDEN, 1, JG_REPACK_NONE},
     [JG_SWAP] = {"swap", JG_KNOB_COMPILED, 0, 1, 1, 0},
 };
 
@@ -71,24 +70,37 @@ jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key)
     seen.batch = size.batch;
     seen.m = size.row;
     seen.n = size.column;
+    seen.math = jg_key_math(key);
     for (jg_operand input = JG_A; input <= JG_B; ++input)
-        if (jg_candidate_repacks(candidate, input)) seen.formats[input].align_bytes = JG_FULL_ALIGN_BYTES;
+        if (jg_candidate_repacks(candidate, input))
+            seen.formats[input] = jg_repack_format(key, input, jg_candidate_repacks(candidate, input));
     return candidate->knobs[JG_SWAP] ? jg_key_transposed(&seen) : seen;
 }
 
-const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
+const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
     const jg_family *family = candidate->family;
     if (device->sm < family->min_sm || device->sm > family->max_sm) return "the family does not run on this GPU";
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        const char *reason = jg_repack_reject_reason(key, jg_candidate_repacks(candidate, input));
+        if (reason) return reason;
+    }
     const jg_key seen = jg_candidate_family_key(candidate, key);
-    return family->reject_reason(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
+    return family->reject_key_reason(&seen, device);
+}
+
+const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
+    const char *reason = jg_candidate_reject_key_reason(candidate, key, device);
+    if (reason) return reason;
+    const jg_key seen = jg_candidate_family_key(candidate, key);
+    return candidate->family->reject_reason(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
 }
 
 double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
     const jg_key seen = jg_candidate_family_key(candidate, key);
+    const jg_repack repacks[2] = {jg_candidate_repacks(candidate, JG_A), jg_candidate_repacks(candidate, JG_B)};
     const double parts = jg_key_operations(key) / jg_key_operations(&seen);
     return parts * candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS}) +
-           jg_repack_estimate_us(key, jg_candidate_repacks(candidate, JG_A), jg_candidate_repacks(candidate, JG_B),
-                                 device);
+           jg_repack_estimate_us(key, repacks, device);
 }
 
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {

@@ -3,10 +3,11 @@
 
 #include "core/family.h"
 #include "core/settings.h"
+#include "plan/repack.h"
 
 /* The knobs that every family has, because they change the problem before the family sees it. */
 typedef enum jg_plan_knob {
-    JG_REPACK_A, /* copy the operand to aligned workspace first */
+    JG_REPACK_A, /* a jg_repack */
     JG_REPACK_B,
     JG_SWAP, /* compute D' = B' A' */
     JG_PLAN_KNOBS,
@@ -31,6 +32,9 @@ bool jg_knob_allows(const jg_knob *knob, int value);
 /* The place of a knob in jg_candidate.knobs, or -1. */
 int jg_candidate_find_knob(const jg_family *family, const char *name);
 
+/* NULL if the plan's knobs, each in its range, hand the family a problem that some of its own knobs may suit. */
+const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
+
 /* NULL if the candidate, with each knob in its range, can compute this key on this device. */
 const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 
@@ -38,11 +42,11 @@ const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_k
 double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 
-/* The problem that the family is handed for a part that fits one launch: swapped, and aligned where it is repacked. */
+/* The problem that the family is handed for a part that fits one launch: repacked, and then swapped. */
 jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key);
 
-static inline bool jg_candidate_repacks(const jg_candidate *candidate, jg_operand operand) {
-    return candidate->knobs[operand == JG_A ? JG_REPACK_A : JG_REPACK_B];
+static inline jg_repack jg_candidate_repacks(const jg_candidate *candidate, jg_operand operand) {
+    return (jg_repack)candidate->knobs[operand == JG_A ? JG_REPACK_A : JG_REPACK_B];
 }
 
 /* The family's kernel, then that of the pre-pass, if any. Returns how many. */

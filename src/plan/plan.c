@@ -1,7 +1,6 @@
 #include "plan/plan.h"
 
 #include "plan/parts.h"
-#include "plan/repack.h"
 #include "plan/scale.h"
 
 /* For a part whose inputs are where the family will find them. */
@@ -73,7 +72,8 @@ bool jg_plan_fit(const jg_plan *plan, const jg_problem *problem, int64_t availab
         int64_t bytes[2] = {0, 0};
         for (jg_operand input = JG_A; input <= JG_B; ++input)
             if (jg_candidate_repacks(candidate, input))
-                bytes[input] = jg_round_up(jg_repack_bytes(&part, input), JG_WORKSPACE_ALIGN_BYTES);
+                bytes[input] = jg_round_up(jg_repack_bytes(&part, input, jg_candidate_repacks(candidate, input)),
+                                           JG_WORKSPACE_ALIGN_BYTES);
         fit->repack_offsets[JG_A] = family_bytes;
         fit->repack_offsets[JG_B] = family_bytes + bytes[JG_A];
         fit->workspace_bytes = family_bytes + bytes[JG_A] + bytes[JG_B];
@@ -96,17 +96,20 @@ static jitgemm_status launch_part(const jg_plan *plan, const jg_problem *problem
                                   uint64_t workspace, const jg_stream *stream, jg_error *error) {
     const jg_problem part = jg_parts_at(problem, fit->part, start);
     jg_problem repacked = part;
+    const jg_repack repacks[2] = {jg_candidate_repacks(&plan->candidate, JG_A),
+                                  jg_candidate_repacks(&plan->candidate, JG_B)};
     uint64_t targets[2] = {0, 0};
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
-        if (!jg_candidate_repacks(&plan->candidate, input)) continue;
-        repacked.storage[input] = jg_repack_storage(&part, input, workspace + (uint64_t)fit->repack_offsets[input]);
+        if (repacks[input] == JG_REPACK_NONE) continue;
+        repacked.storage[input] =
+            jg_repack_storage(&part, input, repacks[input], workspace + (uint64_t)fit->repack_offsets[input]);
         if (needs_copy(problem, fit, start, input)) targets[input] = repacked.storage[input].address;
     }
     jg_launch launch;
     describe_part(plan, &repacked, workspace, &launch);
     if (targets[JG_A] || targets[JG_B]) {
         jg_launch copy;
-        jg_repack_describe_launch(&part, targets, &copy);
+        jg_repack_describe_launch(&part, repacks, targets, &copy);
         copy.dependent = launch.dependent;
         JG_TRY(jg_kernel_launch(plan->repack, stream, &copy, error));
     }

@@ -55,10 +55,11 @@ static void collect_proposals(const walk *w, int index, jg_proposals *proposals)
     } else if (index >= JG_PLAN_KNOBS) {
         const jg_config config = {&w->family_key, w->device, w->candidate.knobs + JG_PLAN_KNOBS};
         w->candidate.family->propose(&config, index - JG_PLAN_KNOBS, proposals);
-    } else {
+    } else if (index == JG_SWAP) {
         jg_propose(proposals, 0);
-        if (index == JG_SWAP || w->key->formats[index == JG_REPACK_A ? JG_A : JG_B].align_bytes < JG_FULL_ALIGN_BYTES)
-            jg_propose(proposals, 1);
+        jg_propose(proposals, 1);
+    } else {
+        jg_repack_propose(w->key, index == JG_REPACK_A ? JG_A : JG_B, proposals);
     }
 }
 
@@ -79,7 +80,14 @@ static void walk_from(walk *w, int index) {
         visit_if_legal(w);
         return;
     }
-    if (index == JG_PLAN_KNOBS) w->family_key = jg_candidate_family_key(&w->candidate, w->key);
+    if (index == JG_PLAN_KNOBS) {
+        const char *reason = jg_candidate_reject_key_reason(&w->candidate, w->key, w->device);
+        if (reason) {
+            w->last_reason = reason;
+            return;
+        }
+        w->family_key = jg_candidate_family_key(&w->candidate, w->key);
+    }
 
     jg_proposals proposals;
     collect_proposals(w, index, &proposals);

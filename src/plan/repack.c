@@ -15,69 +15,134 @@ static const struct {
     .memory_share = 1.05,
 };
 
-static int64_t element_bytes(const jg_key *key) {
-    return jg_type_bytes(key->formats[JG_A].type);
+static int element_bits(const jg_key *key) {
+    return jg_type_bits(key->formats[JG_A].type);
 }
 
-/* Lines that start on cache lines, or at least on sectors, are read faster. */
-static int64_t packed_line_bytes(const jg_key *key, jg_operand input) {
-    const int64_t bytes = jg_key_extent(key, input).inner * element_bytes(key);
-    return jg_round_up(bytes, bytes >= 1024 ? 128 : bytes > 16 ? 32 : 16);
+static bool can_widen(const jg_key *key) {
+    return element_bits(key) == 4 || jg_key_math(key) == JITGEMM_MATH_SPLIT;
 }
 
-static int64_t matrix_bytes(const jg_key *key, jg_operand input) {
-    return packed_line_bytes(key, input) * jg_key_extent(key, input).outer;
+/* Tensor cores want K contiguous, and plain multiply-adds the opposite. */
+void jg_repack_propose(const jg_key *key, jg_operand input, jg_proposals *proposals) {
+    const bool lies_well = jg_key_is_k_major(key, input) != jg_key_multiplies_scalars(key);
+    jg_propose(proposals, JG_REPACK_NONE);
+    if (key->formats[input].align_bytes < JG_FULL_ALIGN_BYTES) jg_propose(proposals, JG_REPACK_COPY);
+    if (JG_REPACK_TRANSPOSES(element_bits(key)) && !lies_well) jg_propose(proposals, JG_REPACK_TRANSPOSE);
+    if (can_widen(key)) jg_propose(proposals, JG_REPACK_WIDEN);
+}
+
+const char *jg_repack_reject_reason(const jg_key *key, jg_repack repack) {
+    if (repack == JG_REPACK_TRANSPOSE && !JG_REPACK_TRANSPOSES(element_bits(key)))
+        return "16-bit and 64-bit inputs are never transposed";
+    if (repack == JG_REPACK_WIDEN && !can_widen(key)) return "only 4-bit inputs and split f32 are widened";
+    return NULL;
+}
+
+static bool transposes(const jg_key *key, jg_operand input, jg_repack repack) {
+    return repack == JG_REPACK_TRANSPOSE || (repack == JG_REPACK_WIDEN && !jg_key_is_k_major(key, input));
+}
+
+jg_format jg_repack_format(const jg_key *key, jg_operand input, jg_repack repack) {
+    jg_format format = key->formats[input];
+    if (repack == JG_REPACK_NONE) return format;
+    format.align_bytes = JG_FULL_ALIGN_BYTES;
+    if (transposes(key, input, repack)) format.order = jg_other_order(format.order);
+    if (repack == JG_REPACK_WIDEN)
+        format.type = format.type == JITGEMM_I4 ? JITGEMM_I8 : format.type == JITGEMM_U4 ? JITGEMM_U8 : JG_TF32_PAIR;
+    return format;
+}
+
+/* One matrix of the copy. */
+typedef struct layout {
+    int64_t lines;
+    int64_t line_bytes; /* before any widening */
+    int64_t bytes;
+} layout;
+
+/* Lines that start on cache lines, or at least on sectors, are read faster. Pairs come in whole sectors. */
+static layout layout_of(const jg_key *key, jg_operand input, jg_repack repack) {
+    const jg_extent source = jg_key_extent(key, input);
+    const bool turned = transposes(key, input, repack), widens = repack == JG_REPACK_WIDEN;
+    const int64_t bytes = jg_type_span_bytes(key->formats[input].type, turned ? source.outer : source.inner);
+    layout copy = {
+        .lines = turned ? source.inner : source.outer,
+        .line_bytes = jg_round_up(bytes, bytes >= 1024          ? 128
+                                         : bytes > 16 || widens ? 32
+                                                                : 16),
+    };
+    copy.bytes = copy.lines * copy.line_bytes << widens;
+    return copy;
 }
 
 jg_recipe jg_repack_recipe(const jg_key *key) {
     jg_recipe recipe = jg_recipe_start("repack");
-    jg_recipe_define(&recipe, "operand_bytes", (int)element_bytes(key));
+    jg_recipe_define(&recipe, "element_bits", element_bits(key));
     return recipe;
 }
 
-double jg_repack_estimate_us(const jg_key *key, bool copies_a, bool copies_b, const jg_device *device) {
-    const double bytes =
-        (double)(copies_a * matrix_bytes(key, JG_A) + copies_b * matrix_bytes(key, JG_B)) * (double)key->batch;
-    return bytes > 0 ? fit.launch_us + 2 * bytes / (fit.memory_share * device->memory_bytes_per_us) : 0;
+double jg_repack_estimate_us(const jg_key *key, const jg_repack repacks[2], const jg_device *device) {
+    double bytes = 0;
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        if (repacks[input] == JG_REPACK_NONE) continue;
+        const layout copy = layout_of(key, input, repacks[input]);
+        bytes += (double)(copy.lines * copy.line_bytes + copy.bytes) * (double)key->batch;
+    }
+    return bytes > 0 ? fit.launch_us + bytes / (fit.memory_share * device->memory_bytes_per_us) : 0;
 }
 
-int64_t jg_repack_bytes(const jg_problem *problem, jg_operand input) {
-    return matrix_bytes(&problem->key, input) * (problem->storage[input].batch_stride ? problem->key.batch : 1);
+static int64_t matrix_count(const jg_problem *problem, jg_operand input) {
+    return problem->storage[input].batch_stride ? problem->key.batch : 1;
 }
 
-jg_storage jg_repack_storage(const jg_problem *problem, jg_operand input, uint64_t target) {
-    const jg_key *key = &problem->key;
+int64_t jg_repack_bytes(const jg_problem *problem, jg_operand input, jg_repack repack) {
+    return layout_of(&problem->key, input, repack).bytes * matrix_count(problem, input);
+}
+
+jg_storage jg_repack_storage(const jg_problem *problem, jg_operand input, jg_repack repack, uint64_t target) {
+    const layout copy = layout_of(&problem->key, input, repack);
+    const int64_t ld = 8 * copy.line_bytes / element_bits(&problem->key);
     return (jg_storage){
-        .address = target,
-        .ld = packed_line_bytes(key, input) / element_bytes(key),
-        .batch_stride = problem->storage[input].batch_stride ? matrix_bytes(key, input) / element_bytes(key) : 0,
-    };
+        .address = target, .ld = ld, .batch_stride = problem->storage[input].batch_stride ? ld * copy.lines : 0};
 }
 
-static jg_repack_copy describe_copy(const jg_problem *problem, jg_operand input, uint64_t target) {
-    if (!target) return (jg_repack_copy){0};
+/* Returns the blocks that it takes. */
+static int describe_copy(const jg_problem *problem, jg_operand input, jg_repack repack, uint64_t target,
+                         jg_repack_copy *copy) {
+    if (!target) return 0;
     const jg_key *key = &problem->key;
-    const jg_extent extent = jg_key_extent(key, input);
-    return (jg_repack_copy){
+    const jitgemm_type type = key->formats[input].type;
+    const jg_extent source = jg_key_extent(key, input);
+    const layout copied = layout_of(key, input, repack);
+    const int64_t matrices = matrix_count(problem, input), chunks_per_line = copied.line_bytes / 16;
+    *copy = (jg_repack_copy){
         .source = jg_operand_span(problem, input),
-        .line_bytes = problem->storage[input].ld * element_bytes(key),
-        .batch_bytes = problem->storage[input].batch_stride * element_bytes(key),
-        .valid_bytes = extent.inner * element_bytes(key),
+        .line_bytes = jg_type_span_bytes(type, problem->storage[input].ld),
+        .batch_bytes = jg_type_span_bytes(type, problem->storage[input].batch_stride),
+        .line_bits = source.inner * element_bits(key),
+        .source_lines = source.outer,
         .target = target,
-        .chunks = (int)(jg_repack_bytes(problem, input) / 16),
-        .chunks_per_line = jg_divisor_of(packed_line_bytes(key, input) / 16),
-        .lines_per_matrix = jg_divisor_of(extent.outer),
+        .chunks = (int)(matrices * copied.lines * chunks_per_line),
+        .chunks_per_line = jg_divisor_of(chunks_per_line),
+        .lines_per_matrix = jg_divisor_of(copied.lines),
+        .widens = repack == JG_REPACK_WIDEN,
+        .is_signed = type == JITGEMM_I4,
+        .transposes = transposes(key, input, repack),
     };
+    if (!copy->transposes)
+        return (int)jg_divide_up(copy->chunks, (int64_t)JG_REPACK_THREADS * JG_REPACK_CHUNKS_PER_THREAD);
+
+    const int block_chunks = JG_TRANSPOSE_TURNS(element_bits(key)) * JG_REPACK_THREADS / JG_TRANSPOSE_WORDS;
+    copy->blocks_across = jg_divisor_of(jg_divide_up(copy->line_bits, (int64_t)32 * JG_TRANSPOSE_WORDS));
+    copy->blocks_down = jg_divisor_of(jg_divide_up(chunks_per_line, block_chunks));
+    return (int)matrices * copy->blocks_across.value * copy->blocks_down.value;
 }
 
-static int blocks_for(const jg_repack_copy *copy) {
-    return (int)jg_divide_up(copy->chunks, (int64_t)JG_REPACK_THREADS * JG_REPACK_CHUNKS_PER_THREAD);
-}
-
-void jg_repack_describe_launch(const jg_problem *problem, const uint64_t targets[2], jg_launch *launch) {
-    jg_repack_arguments arguments = {.a = describe_copy(problem, JG_A, targets[JG_A]),
-                                     .b = describe_copy(problem, JG_B, targets[JG_B])};
-    arguments.a_blocks = blocks_for(&arguments.a);
-    *launch = (jg_launch){.blocks = arguments.a_blocks + blocks_for(&arguments.b), .threads = JG_REPACK_THREADS};
+void jg_repack_describe_launch(const jg_problem *problem, const jg_repack repacks[2], const uint64_t targets[2],
+                               jg_launch *launch) {
+    jg_repack_arguments arguments = {0};
+    arguments.a_blocks = describe_copy(problem, JG_A, repacks[JG_A], targets[JG_A], &arguments.a);
+    const int b_blocks = describe_copy(problem, JG_B, repacks[JG_B], targets[JG_B], &arguments.b);
+    *launch = (jg_launch){.blocks = arguments.a_blocks + b_blocks, .threads = JG_REPACK_THREADS};
     memcpy(launch->argument, &arguments, sizeof arguments);
 }

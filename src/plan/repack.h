@@ -1,22 +1,32 @@
-/* The pre-pass that copies misaligned inputs to aligned workspace. */
+/* The pre-pass that copies inputs to aligned workspace, in a form that a faster kernel can load. */
 #pragma once
 
-#include "core/device.h"
-#include "core/launch.h"
-#include "core/problem.h"
-#include "core/recipe.h"
+#include "core/family.h"
+
+/* What becomes of one input. */
+typedef enum jg_repack {
+    JG_REPACK_NONE,
+    JG_REPACK_COPY,
+    JG_REPACK_TRANSPOSE,
+    JG_REPACK_WIDEN, /* K-major, with twice the bits: 4-bit integers become 8-bit ones, and f32 a pair of tf32 */
+} jg_repack;
 
 /* The most that one launch can copy. */
 #define JG_REPACK_LIMIT_BYTES ((int64_t)1 << 34)
 
+void jg_repack_propose(const jg_key *key, jg_operand input, jg_proposals *proposals);
+
+/* NULL if the inputs can be repacked so. The functions below take only such. */
+const char *jg_repack_reject_reason(const jg_key *key, jg_repack repack);
+
 jg_recipe jg_repack_recipe(const jg_key *key);
-double jg_repack_estimate_us(const jg_key *key, bool copies_a, bool copies_b, const jg_device *device);
+double jg_repack_estimate_us(const jg_key *key, const jg_repack repacks[2], const jg_device *device);
 
-/* The size of the copy. An input that repeats over the batch is copied once. */
-int64_t jg_repack_bytes(const jg_problem *problem, jg_operand input);
-
-/* Where the copy at `target` is. */
-jg_storage jg_repack_storage(const jg_problem *problem, jg_operand input, uint64_t target);
+/* The copy's format; its size; and its storage, if it is at `target`. An input that repeats is copied once. */
+jg_format jg_repack_format(const jg_key *key, jg_operand input, jg_repack repack);
+int64_t jg_repack_bytes(const jg_problem *problem, jg_operand input, jg_repack repack);
+jg_storage jg_repack_storage(const jg_problem *problem, jg_operand input, jg_repack repack, uint64_t target);
 
 /* The launch that copies A and B to their targets, leaving out one whose target is 0. */
-void jg_repack_describe_launch(const jg_problem *problem, const uint64_t targets[2], jg_launch *launch);
+void jg_repack_describe_launch(const jg_problem *problem, const jg_repack repacks[2], const uint64_t targets[2],
+                               jg_launch *launch);

@@ -5,10 +5,11 @@
 #include <string.h>
 
 jg_recipe jg_scale_recipe(const jg_key *key) {
-    jg_key any_alignment = *key;
-    any_alignment.formats[JG_D].align_bytes = jg_type_bytes(key->formats[JG_D].type);
+    jg_key plain = *key;
+    plain.formats[JG_D].align_bytes = jg_type_bytes(key->formats[JG_D].type);
+    plain.formats[JG_A].type = jg_type_of_factors(key->formats[JG_D].type); /* one kernel for all inputs */
     jg_recipe recipe = jg_recipe_start("scale");
-    jg_define_output(&recipe, &any_alignment);
+    jg_define_output(&recipe, &plain);
     return recipe;
 }
 
