@@ -8,6 +8,7 @@
 #include <parts/reduce_in_workspace.cuh>
 #include <parts/ring.cuh>
 #include <parts/slab_writer.cuh>
+#include <parts/slice_writer.cuh>
 #include <parts/tile_iterator.cuh>
 #include <parts/warpgroup_multiply.cuh>
 
@@ -43,7 +44,7 @@ struct Block {
     INLINE explicit Block(const jg_hopper_arguments &arguments) {
         const u32 plane = static_cast<u32>(block_index()) / PLANE_BLOCKS;
         const Division cluster =
-            REDUCE == JG_REDUCE_IN_CLUSTER ? divide(plane, arguments.split_k) : Division{int(plane), 0};
+            REDUCE == JG_REDUCE_IN_CLUSTER ? divide(plane, arguments.schedule.split_k) : Division{int(plane), 0};
         worker = cluster.quotient;
         k_part = cluster.remainder;
         in_plane = static_cast<u32>(block_index()) % PLANE_BLOCKS;
@@ -90,7 +91,7 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
         if (warp == WARPS - 1) {
             if (A_BY_TMA) prefetch_map(arguments.a_map);
             if (B_BY_TMA) prefetch_map(arguments.b_map);
-            if (D_ALIGN_BYTES == 16 && REDUCE != JG_REDUCE_IN_CLUSTER) prefetch_map(arguments.d_map);
+            if (D_ALIGN_BYTES == 16 && JG_STORES_SLABS(REDUCE)) prefetch_map(arguments.d_map);
         }
 #pragma unroll 1
         for (int stage = warp; stage < arguments.stages; stage += WARPS) {
@@ -182,8 +183,8 @@ INLINE void store_cluster_total(const Sums &sums, const jg_hopper_arguments &arg
                                 const Place &origin, int consumer, int thread) {
     constexpr int THREADS = CONSUMERS * GROUP_THREADS;
     const SumTile<TILE_M, TILE_N> tile(Ring::start());
-    const int row = consumer * CONSUMER_ROWS + thread / WARP_THREADS * 16, parts = arguments.split_k.value;
-    tile.put_fragments<CONSUMER_ROWS / JG_WGMMA_ROWS, TILE_N / 8>(row, JG_WGMMA_ROWS, thread % WARP_THREADS, sums);
+    const int row = consumer * CONSUMER_ROWS + thread / WARP_THREADS * 16, parts = arguments.schedule.split_k.value;
+    put_fragments<TILE_N>(tile, row, thread % WARP_THREADS, sums);
     arrive_at_cluster();
     wait_for_cluster();
     constexpr int BATCH = sizeof sums / 4 > 32 ? 4 : sizeof sums / 4 > 16 ? 2 : 1;
@@ -212,7 +213,8 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
             continue;
         }
         const Place origin = block.origin_of(work);
-        epilogue.prefetch<CONSUMER_ROWS, TILE_N, GROUP_THREADS>(origin.moved(row, 0), thread);
+        if (REDUCE != JG_REDUCE_AFTERWARDS)
+            epilogue.prefetch<CONSUMER_ROWS, TILE_N, GROUP_THREADS>(origin.moved(row, 0), thread);
         Sums sums;
         Multiply multiply(sums, row, thread);
         if (PING_PONG && turn > 0) wait_for_phase(turn_barrier(consumer), (turn - 1) >> 1 & 1);
@@ -247,6 +249,9 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
         if constexpr (REDUCE == JG_REDUCE_IN_CLUSTER) {
             store_cluster_total(sums, arguments, block, origin, consumer, thread);
             break; // such a cluster has one tile
+        } else if constexpr (REDUCE == JG_REDUCE_AFTERWARDS) {
+            const SliceWriter slice(arguments.schedule.slices, epilogue.end(), origin, work.slice);
+            put_fragments<TILE_N>(slice, row + thread / WARP_THREADS * 16, lane, sums);
         } else if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums)) {
             writer.store(sums, origin.moved(row, 0));
         }

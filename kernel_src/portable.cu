@@ -4,6 +4,7 @@
 // Recipe: WARPS_M, WARPS_N, STAGES, and those of the parts.
 #include <parts/reduce_in_workspace.cuh>
 #include <parts/scalar_multiply.cuh>
+#include <parts/slice_writer.cuh>
 #include <parts/sum_tile.cuh>
 #include <parts/tile_iterator.cuh>
 #include <parts/warp_multiply.cuh>
@@ -76,11 +77,14 @@ KERNEL(jitgemm_portable, jg_portable_arguments, THREADS, 1) {
 #pragma unroll 1
     for (Work work; schedule.next(work);) {
         const Place origin = {work.batch, work.tile_row * TILE_M, work.tile_column * TILE_N};
-        epilogue.prefetch<TILE_M, TILE_N, THREADS>(origin, thread_index());
+        if (REDUCE != JG_REDUCE_AFTERWARDS) epilogue.prefetch<TILE_M, TILE_N, THREADS>(origin, thread_index());
         Sums sums;
         clear(sums);
         sum_over_k(sums, arguments, work, origin, warp);
         if (arguments.dependent_launch == JG_DEPENDENT_AFTER_LOADS) let_next_kernel_start();
-        if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums)) store_tile(sums, epilogue, origin, warp);
+        if constexpr (REDUCE == JG_REDUCE_AFTERWARDS)
+            warp.put(sums, SliceWriter(arguments.schedule.slices, epilogue.end(), origin, work.slice));
+        else if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums))
+            store_tile(sums, epilogue, origin, warp);
     }
 }

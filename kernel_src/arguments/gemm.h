@@ -9,7 +9,7 @@
     ((line_bytes) > 64 && (swizzle_bytes) > 64 ? 128 : (line_bytes) > 32 && (swizzle_bytes) > 32 ? 64 : 32)
 
 /* How the blocks that share a tile's K range add up their sums. */
-enum { JG_REDUCE_NONE, JG_REDUCE_IN_CLUSTER, JG_REDUCE_IN_WORKSPACE };
+enum { JG_REDUCE_NONE, JG_REDUCE_IN_CLUSTER, JG_REDUCE_IN_WORKSPACE, JG_REDUCE_AFTERWARDS };
 
 /* When a kernel lets the stream's next one start. */
 enum { JG_DEPENDENT_OFF, JG_DEPENDENT_AFTER_LOADS, JG_DEPENDENT_AT_ONCE };
@@ -25,13 +25,20 @@ typedef struct jg_shares {
     int each, extra;
 } jg_shares;
 
+/* In workspace: for each slice of K, the sums of all of D, in D's order and with padded lines. */
+typedef struct jg_slices {
+    unsigned long long address;
+    long long line_bytes, slice_bytes;
+} jg_slices;
+
 /* A worker is a block or a cluster, and a tile is the part of D that it computes at one time. */
 typedef struct jg_schedule_arguments {
     int workers;
     int whole_tiles;    /* these come first, and are dealt out in turn */
     int stream_workers; /* these then share the K tiles of the remaining, streamed tiles */
     jg_divisor k_tiles;
-    jg_shares shares; /* of those K tiles; or, with a cluster's reduction, of each tile's among the cluster */
+    jg_shares shares; /* of those K tiles; or else of each tile's, among a cluster or among slices */
+    jg_divisor split_k;
 
     /* Where every streamed tile is cut alike, consecutive workers take the same cut of consecutive tiles, and so share
      * operands. Otherwise there is one cut, and every worker is a tile here. */
@@ -44,6 +51,7 @@ typedef struct jg_schedule_arguments {
     int bands_are_columns;
 
     unsigned long long counters, partial_sums; /* in workspace, for the streamed tiles */
+    jg_slices slices;
 } jg_schedule_arguments;
 
 /* The bytes from an operand's first element to just past its last. Loads may read any of them. */
@@ -69,12 +77,17 @@ typedef struct jg_output_arguments {
         beta_bits; /* in the type that they are applied in; beta_bits is 0 if D must not be read */
 } jg_output_arguments;
 
-enum { JG_SCALE_THREADS = 256 };
+/* A thread of the finishing kernel adds up a vector of so many bytes, with so many loads in flight. */
+enum { JG_FINISH_THREADS = 128, JG_FINISH_BYTES = 16, JG_FINISH_LOADS = 9 };
 
-typedef struct jg_scale_arguments {
+typedef struct jg_finish_arguments {
     jg_output_arguments d;
-    long long elements;
-} jg_scale_arguments;
+    jg_slices slices;
+    int slice_count;
+    unsigned vectors;
+    jg_divisor vectors_per_line, lines_per_matrix;
+    int log_sharers; /* of the threads that divide a vector's slices among them */
+} jg_finish_arguments;
 
 typedef struct jg_portable_arguments {
     jg_schedule_arguments schedule;

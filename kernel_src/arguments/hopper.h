@@ -20,6 +20,8 @@ enum {
     ((promotes) * (tile_n) / 2 +                                                                                       \
      (a_parts) * ((tile_k_bytes) < JG_GROUP_K_BYTES ? (tile_k_bytes) : JG_GROUP_K_BYTES) / 8)
 
+#define JG_STORES_SLABS(reduce) ((reduce) == JG_REDUCE_NONE || (reduce) == JG_REDUCE_IN_WORKSPACE)
+
 /* D leaves in slabs of 64 rows by this many columns: a power of two, within the tile, and at most 128 bytes. */
 #define JG_SLAB_COLUMNS(tile_n, element_bytes)                                                                         \
     ((tile_n) >= 128 && (element_bytes) == 1  ? 128                                                                    \
@@ -45,8 +47,6 @@ enum {
 typedef struct jg_hopper_arguments {
     jg_tensor_map a_map, b_map, d_map; /* each only if its matrix is fully aligned */
     jg_schedule_arguments schedule;
-
-    jg_divisor split_k;
     int stages;
     int slab_offset;                /* in shared memory; over the stages if a block has only one tile */
     int reclaimed_stages;           /* then: how many, after the last one used, must be empty first; else 0 */

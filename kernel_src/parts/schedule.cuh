@@ -8,6 +8,7 @@
 struct Work {
     int batch, tile_row, tile_column;
     int first_k_tile, k_tiles;
+    int slice;         // where K is cut into such
     int streamed_tile; // its place among the streamed tiles, if it is one
 };
 
@@ -33,9 +34,8 @@ class Schedule {
         int index = tile;
         if (tile < plan.whole_tiles) {
             tile += plan.workers;
-            constexpr bool SPLIT = REDUCE == JG_REDUCE_IN_CLUSTER;
-            work.first_k_tile = SPLIT ? share_start(plan.shares, k_part) : 0;
-            work.k_tiles = SPLIT ? share_start(plan.shares, k_part + 1) - work.first_k_tile : plan.k_tiles.value;
+            work.first_k_tile = 0;
+            work.k_tiles = plan.k_tiles.value;
         } else if (REDUCE == JG_REDUCE_IN_WORKSPACE && streamed < streamed_end) {
             const Division start = divide(streamed, plan.k_tiles);
             index = plan.whole_tiles + start.quotient;
@@ -47,6 +47,13 @@ class Schedule {
             return false;
         }
         locate(index, work);
+        if (REDUCE == JG_REDUCE_IN_CLUSTER) take_share(k_part, work);
+        if (REDUCE == JG_REDUCE_AFTERWARDS) { // each slice is walked like a matrix of its own
+            const Division matrix = divide(work.batch, plan.split_k);
+            work.batch = matrix.quotient;
+            work.slice = matrix.remainder;
+            take_share(work.slice, work);
+        }
         return true;
     }
 
@@ -55,6 +62,11 @@ class Schedule {
     const int k_part;
     int tile;
     int streamed, streamed_end; // in K tiles, counted through all streamed tiles
+
+    INLINE void take_share(int share, Work &work) const {
+        work.first_k_tile = share_start(plan.shares, share);
+        work.k_tiles = share_start(plan.shares, share + 1) - work.first_k_tile;
+    }
 
     // Odd bands run backwards, so that each starts on the operand tiles that the last one left in L2.
     INLINE void locate(int index, Work &work) const {

@@ -124,7 +124,7 @@ class SlabWriter {
     INLINE void stage(const Slab &slab) const {
         if constexpr (D_BYTES == 4) {
             const SumTile<JG_WGMMA_ROWS, COLUMNS> tile(buffer_address()); // which has the same layout
-            tile.template put_fragments<1, COLUMNS / 8>(warp_row(), 0, lane(), slab.words);
+            put_fragments<COLUMNS>(tile, warp_row(), lane(), slab.words);
         } else if constexpr (D_BYTES == 1) {
             constexpr int RUN = D_ROW_MAJOR ? 2 : 1;
 #pragma unroll
@@ -187,7 +187,7 @@ class SlabWriter {
                     if (first + index < TILE_N / 2) own[index] = sums[known / STEPS * TILE_N / 2 + first + index];
             }
             const SumTile<JG_WGMMA_ROWS, WIDTH> tile(buffer_address());
-            tile.template put_fragments<1, WIDTH / 8>(warp_row(), 0, lane(), own);
+            put_fragments<WIDTH>(tile, warp_row(), lane(), own);
             sync_group(barrier, THREADS); // this buffer is whole, and every thread is done with the one before
             const int first = slab % STEPS * WIDTH;
             constexpr int BATCH = smaller(WIDTH / 8, sizeof(Sums) / 4 > 176 ? 2 : 4); // as registers allow

@@ -7,6 +7,30 @@
 
 constexpr int SUM_BYTES = sizeof(Sum);
 
+// Calls store(place, bytes) for each run that COUNT values along a row make in D's order.
+template <int COUNT, typename Value, typename Store>
+INLINE void for_each_run(int row, int column, const Value *values, Store store) {
+    static_assert(sizeof(Value) == SUM_BYTES);
+    constexpr int RUN = D_ROW_MAJOR ? COUNT : 1;
+#pragma unroll
+    for (int first = 0; first < COUNT; first += RUN) {
+        Value run[RUN];
+#pragma unroll
+        for (int lane = 0; lane < RUN; ++lane) run[lane] = values[first + lane];
+        store(Place{0, row, column + first}, bit_cast<Bytes<sizeof run>>(run));
+    }
+}
+
+// Puts a lane's share of a warpgroup's sums into a tile: COLUMNS columns of 16 rows from `row` on, then of those 64
+// further down, and so on.
+template <int COLUMNS, typename Tile, typename Value, int COUNT>
+INLINE void put_fragments(const Tile &tile, u32 row, u32 lane, const Value (&values)[COUNT]) {
+#pragma unroll
+    for (int pair = 0; pair < COUNT / 2; ++pair)
+        tile.template put<2>(row + pair / (COLUMNS / 4) * 64 + lane / 4 + pair % 2 * 8,
+                             pair % (COLUMNS / 4) / 2 * 8 + lane % 4 * 2, values + 2 * pair);
+}
+
 // A thread's request for some consecutive sums of a tile.
 template <int LANES>
 struct SumRequest {
@@ -41,26 +65,9 @@ class SumTile {
     // Puts COUNT values along a row, from a column that is a multiple of COUNT.
     template <int COUNT, typename Value>
     INLINE void put(u32 row, u32 column, const Value *values) const {
-        static_assert(sizeof(Value) == SUM_BYTES);
-        constexpr int RUN = D_ROW_MAJOR ? COUNT : 1;
-#pragma unroll
-        for (int first = 0; first < COUNT; first += RUN) {
-            Value run[RUN];
-#pragma unroll
-            for (int lane = 0; lane < RUN; ++lane) run[lane] = values[first + lane];
-            const Place place = {0, int(row), int(column + first)};
-            store_shared(base + Layout::offset(place.line(), place.element() * SUM_BYTES),
-                         bit_cast<Bytes<sizeof run>>(run));
-        }
-    }
-
-    // Puts a lane's share of DOWN rows of ACROSS tensor-core fragments each, which start `row_step` rows apart.
-    template <int DOWN, int ACROSS, typename Value>
-    INLINE void put_fragments(u32 row, u32 row_step, u32 lane, const Value (&values)[DOWN * ACROSS * 4]) const {
-#pragma unroll
-        for (int pair = 0; pair < DOWN * ACROSS * 2; ++pair)
-            put<2>(row + pair / (2 * ACROSS) * row_step + lane / 4 + pair % 2 * 8, pair / 2 % ACROSS * 8 + lane % 4 * 2,
-                   values + 2 * pair);
+        for_each_run<COUNT>(row, column, values, [&](const Place &place, const auto &bytes) {
+            store_shared(base + Layout::offset(place.line(), place.element() * SUM_BYTES), bytes);
+        });
     }
 
     // Stores the tile's first `columns` columns at `origin`, as far as D reaches. `threads` threads share the work,

@@ -63,6 +63,9 @@ typedef struct jg_family {
     double (*estimate_us)(const jg_config *config);
     int64_t (*workspace_bytes)(const jg_config *config);
 
+    /* 0 if the kernel writes D. Else it leaves the sums of so many slices of K at the start of the workspace. */
+    int (*slices)(const int *knobs);
+
     /* config->key is the problem's. The workspace is 256-byte aligned, and may hold anything. */
     void (*describe_launch)(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch);
 } jg_family;

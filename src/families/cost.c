@@ -20,6 +20,7 @@ static const struct {
     double partial_rate; /* of one block's partial sums through workspace */
     double partial_us;   /* to read one; the reads of small ones overlap */
     double stream_us;
+    double finish_us, finish_rate; /* of the kernel that adds up slices */
 } fit = {
     .memory_share = 0.925,
     .shallow_cost = 0.0298,
@@ -35,6 +36,8 @@ static const struct {
     .partial_rate = 74700,
     .partial_us = 0.222,
     .stream_us = 1.86,
+    .finish_us = 1.8,
+    .finish_rate = 3e6,
 };
 
 static double eighth_power(double value) {
@@ -88,9 +91,11 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
     const double sharing = (double)jg_divide_up(running * block->blocks_per_sm, tiling->resident_workers);
 
     /* The K tiles and the tiles of the busiest worker. */
-    const int64_t parts = tiling->reduce == JG_REDUCE_IN_CLUSTER ? tiling->split_k : 1;
+    const int64_t parts = tiling->reduce == JG_REDUCE_IN_WORKSPACE ? 1 : tiling->split_k;
+    const int slices = jg_tiling_slices(tiling->reduce, tiling->split_k);
     double tiles = (double)jg_divide_up(counts.whole_tiles, running);
     double steps = tiles * (double)jg_divide_up(counts.k_tiles, parts), streamed_steps = 0, reduce_us = 0;
+    if (slices) reduce_us = fit.finish_us + (double)jg_tiling_workspace_bytes(tiling, config->key) / fit.finish_rate;
     if (counts.streamed_tiles > 0) {
         const double cuts = (double)counts.stream_workers / (double)counts.streamed_tiles;
         const double partial_bytes =
@@ -103,7 +108,7 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
         if (jg_tile_counts_cut_alike(&counts)) streamed_steps = 0; /* equal cuts keep the workers in step */
     }
 
-    const double busy = (double)counts.tiles * (double)counts.k_tiles * block->worker_blocks /
+    const double busy = (double)counts.tiles * (double)counts.k_tiles / fmax(slices, 1) * block->worker_blocks /
                         (steps * sharing * config->device->sm_count);
     const double waiting_share = fmax(0, steps - block->steps_in_flight) / steps;
     const double step_us = jg_overlapped_us(sharing * block->step_us * (1 - fit.idle_gain * (1 - fmin(busy, 1))),
@@ -112,7 +117,7 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
     const double sm_us =
         jg_overlapped_us((steps + fit.stream_drag * streamed_steps) * step_us + (tiles - 1) * between_us,
                          (tiles - 1) * block->tile_least_us);
-    const double paired_share = block->worker_blocks == 1 && parts == 1 ? 1 - streamed_steps / steps : 0;
+    const double paired_share = block->worker_blocks == 1 && (parts == 1 || slices) ? 1 - streamed_steps / steps : 0;
     const double l2 = l2_us(config, tiling, &counts, paired_share), memory = memory_us(config, tiling);
     const double main_us =
         jg_overlapped_us(jg_overlapped_us(sm_us + fit.memory_drag * memory, l2), memory) + fit.l2_drag * l2;

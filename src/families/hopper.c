@@ -11,8 +11,8 @@ static const jg_knob knobs[KNOBS] = {
     [CLUSTER_M] = {"cluster_m", JG_KNOB_COMPILED, 1, 4, 0, 1},
     [CLUSTER_N] = {"cluster_n", JG_KNOB_COMPILED, 1, 4, 0, 1},
     [BLOCKS_PER_SM] = {"blocks_per_sm", JG_KNOB_LAUNCH, 1, 2, 1, 1},
-    [REDUCE] = {"reduce", JG_KNOB_COMPILED, JG_REDUCE_NONE, JG_REDUCE_IN_WORKSPACE, 1, JG_REDUCE_NONE},
-    [SPLIT_K] = {"split_k", JG_KNOB_LAUNCH, 1, 256, 1, 1},
+    [REDUCE] = {"reduce", JG_KNOB_COMPILED, JG_REDUCE_NONE, JG_REDUCE_AFTERWARDS, 1, JG_REDUCE_NONE},
+    [SPLIT_K] = {"split_k", JG_KNOB_LAUNCH, 1, JG_MAX_SPLIT_K, 1, 1},
     [STREAM_WAVES] = {"stream_waves", JG_KNOB_LAUNCH, 0, 1, 1, 0},
     [PERSISTENT] = {"persistent", JG_KNOB_POLISH, 0, 1, 1, 1},
     [DEFER_STORES] = {"defer_stores", JG_KNOB_COMPILED, 0, 1, 1, 0},
@@ -34,7 +34,8 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
     jg_hopper_block b = {
         .consumer_rows = knob[TILE_M] / (knob[PING_PONG] ? 1 : knob[CONSUMERS]),
         .plane_blocks = knob[CLUSTER_M] * knob[CLUSTER_N],
-        .slab_bytes = knob[CONSUMERS] * knob[SLAB_BUFFERS] * JG_SLAB_BUFFER_BYTES(knob[TILE_N]),
+        .slab_bytes =
+            JG_STORES_SLABS(knob[REDUCE]) * knob[CONSUMERS] * knob[SLAB_BUFFERS] * JG_SLAB_BUFFER_BYTES(knob[TILE_N]),
     };
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         b.tiles[input] = jg_operand_tile_of(config->key, input, knob[input == JG_A ? TILE_M : TILE_N],
@@ -140,10 +141,14 @@ static const char *reject_reason(const jg_config *config) {
         return "the stages do not fit in shared memory";
     if ((knob[PING_PONG] || knob[DEFER_STORES]) && !knob[PERSISTENT])
         return "only persistent blocks have a next tile to overlap";
-    if (knob[DEFER_STORES] && (knob[PING_PONG] || !is_aligned(config->key, JG_D)))
-        return "defer_stores needs an aligned D, and no ping_pong";
+    if (knob[DEFER_STORES] && (knob[PING_PONG] || !is_aligned(config->key, JG_D) || !JG_STORES_SLABS(knob[REDUCE])))
+        return "defer_stores needs to store an aligned D, and no ping_pong";
     const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
     return jg_tiling_reject_reason(&tiling, config->key);
+}
+
+static int slices(const int *knob) {
+    return jg_tiling_slices(knob[REDUCE], knob[SPLIT_K]);
 }
 
 const jg_family jg_family_hopper = {
@@ -157,5 +162,6 @@ const jg_family jg_family_hopper = {
     .reject_reason = reject_reason,
     .estimate_us = jg_hopper_estimate_us,
     .workspace_bytes = jg_hopper_workspace_bytes,
+    .slices = slices,
     .describe_launch = jg_hopper_describe_launch,
 };

@@ -30,6 +30,7 @@ static const struct {
     double row_store_rate;
     double row_ends_elements; /* that take as long as the two ends of a row */
     double thread_store_rate;
+    double slice_store_rate;
     double split_us;
     double split_rate; /* for each consumer */
     double between_us;
@@ -64,6 +65,7 @@ static const struct {
     .row_store_rate = 13200,
     .row_ends_elements = 118,
     .thread_store_rate = 2080,
+    .slice_store_rate = 15000,
     .split_us = 0.883,
     .split_rate = 3910,
     .between_us = 0.068,
@@ -141,6 +143,7 @@ static double store_us(const jg_config *config) {
     const int *knob = config->knobs, bytes = output_bytes(config->key);
     const double elements = knob[TILE_M] * knob[TILE_N];
     if (knob[REDUCE] == JG_REDUCE_IN_CLUSTER) return fit.split_us + elements / (knob[CONSUMERS] * fit.split_rate);
+    if (knob[REDUCE] == JG_REDUCE_AFTERWARDS) return elements / fit.slice_store_rate;
     if (is_aligned(config->key, JG_D))
         return knob[TILE_M] * (double)jg_round_up(knob[TILE_N], slab_columns(config)) * bytes / fit.store_rate;
     const bool by_rows = JG_STORES_ROWS(knob[TILE_N], bytes, d->order == JITGEMM_ROW_MAJOR, d->align_bytes);

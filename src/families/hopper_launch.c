@@ -5,7 +5,7 @@
 #include <string.h>
 
 int64_t jg_hopper_workspace_bytes(const jg_config *config) {
-    if (config->knobs[REDUCE] != JG_REDUCE_IN_WORKSPACE) return 0;
+    if (config->knobs[REDUCE] == JG_REDUCE_NONE) return 0;
     const jg_hopper_block b = jg_hopper_block_of(config);
     const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
     return jg_tiling_workspace_bytes(&tiling, config->key);
@@ -64,9 +64,7 @@ void jg_hopper_describe_launch(const jg_config *config, const jg_problem *proble
     const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
     jg_hopper_arguments arguments = {
         .schedule = jg_tiling_describe(&tiling, key, workspace),
-        .split_k = jg_divisor_of(knob[SPLIT_K]),
         .stages = knob[STAGES],
-
         .a_batch_step = problem->storage[JG_A].batch_stride != 0,
         .b_batch_step = problem->storage[JG_B].batch_stride != 0,
         .dependent_launch = knob[DEPENDENT_LAUNCH],
@@ -92,7 +90,7 @@ void jg_hopper_describe_launch(const jg_config *config, const jg_problem *proble
             *(input == JG_A ? &arguments.a : &arguments.b) =
                 jg_describe_iterator(problem, input, tile, JG_WARPGROUP_THREADS);
     }
-    if (is_aligned(key, JG_D) && knob[REDUCE] != JG_REDUCE_IN_CLUSTER) {
+    if (is_aligned(key, JG_D) && JG_STORES_SLABS(knob[REDUCE])) {
         const bool row_major = key->formats[JG_D].order == JITGEMM_ROW_MAJOR;
         request_map(launch, offsetof(jg_hopper_arguments, d_map), problem, JG_D,
                     row_major ? JG_WGMMA_ROWS : slab_columns(config),

@@ -60,6 +60,8 @@ static void propose_reduce(const jg_config *config, const jg_tiling *tiling, con
     if (!config->knobs[PING_PONG] || counts->tiles > wave) jg_propose(proposals, JG_REDUCE_NONE);
     if (config->key->reproducible) return;
     if (2 * counts->tiles <= wave && counts->k_tiles >= 2) jg_propose(proposals, JG_REDUCE_IN_CLUSTER);
+    if (!config->knobs[PING_PONG] && jg_slices_may_pay(tiling, config->key))
+        jg_propose(proposals, JG_REDUCE_AFTERWARDS);
     const int64_t idle = jg_round_up(counts->tiles, wave) - counts->tiles;
     if (counts->k_tiles >= 16 && 50 * idle > counts->tiles) jg_propose(proposals, JG_REDUCE_IN_WORKSPACE);
 }
@@ -67,6 +69,7 @@ static void propose_reduce(const jg_config *config, const jg_tiling *tiling, con
 static void propose_split(const jg_config *config, const jg_hopper_block *b, const jg_tiling *tiling,
                           const jg_tile_counts *counts, jg_proposals *proposals) {
     if (tiling->reduce == JG_REDUCE_IN_WORKSPACE) jg_propose_stream_split(tiling, config->key, proposals);
+    if (tiling->reduce == JG_REDUCE_AFTERWARDS) jg_propose_slices(tiling, config->key, proposals);
     for (int split = 2; tiling->reduce == JG_REDUCE_IN_CLUSTER && split * b->plane_blocks <= JG_MAX_CLUSTER_BLOCKS;
          ++split)
         if (counts->tiles * split <= tiling->resident_workers) jg_propose(proposals, split);
@@ -77,7 +80,7 @@ static void propose_split(const jg_config *config, const jg_hopper_block *b, con
 static void propose_stages(const jg_config *config, const jg_hopper_block *b, const jg_tile_counts *counts,
                            jg_proposals *proposals) {
     const int *knob = config->knobs;
-    const int64_t own_k_tiles = jg_divide_up(counts->k_tiles, knob[REDUCE] == JG_REDUCE_IN_CLUSTER ? knob[SPLIT_K] : 1);
+    const int64_t own_k_tiles = jg_divide_up(counts->k_tiles, knob[SPLIT_K]);
     const int64_t useful = jg_min(knob[PERSISTENT] ? JG_MAX_STAGES : own_k_tiles, JG_MAX_STAGES);
     const int fixed_bytes = JG_BARRIER_BYTES + (knob[PERSISTENT] ? b->slab_bytes : 0);
     const int most = (int)jg_min(

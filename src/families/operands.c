@@ -64,6 +64,13 @@ jg_output_arguments jg_describe_output(const jg_problem *problem) {
     };
 }
 
+jg_slices jg_describe_slices(const jg_key *key, uint64_t address) {
+    const jg_extent extent = jg_key_extent(key, JG_D);
+    const int64_t line_bytes = jg_round_up(extent.inner * jg_sum_bytes(key), 32);
+    return (jg_slices){
+        .address = address, .line_bytes = line_bytes, .slice_bytes = key->batch * extent.outer * line_bytes};
+}
+
 jg_operand_tile jg_operand_tile_of(const jg_key *key, jg_operand operand, int mn, int k_bytes, int swizzle_bytes) {
     const bool k_major = jg_key_is_k_major(key, operand);
     const int depth = 8 * k_bytes / jg_input_bits(key);

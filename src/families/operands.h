@@ -40,6 +40,7 @@ void jg_define_output(jg_recipe *recipe, const jg_key *key);
 jg_divisor jg_divisor_of(int64_t value);
 jg_span jg_operand_span(const jg_problem *problem, jg_operand operand);
 jg_output_arguments jg_describe_output(const jg_problem *problem);
+jg_slices jg_describe_slices(const jg_key *key, uint64_t address);
 
 /* A's or B's share of a stage, as parts/stage.cuh lays it out. */
 typedef struct jg_operand_tile {

@@ -31,8 +31,8 @@ static const jg_knob knobs[KNOBS] = {
     [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 32, 256, 0, 64},
     [SWIZZLE_BYTES] = {"swizzle_bytes", JG_KNOB_COMPILED, 32, 128, 0, 128},
     [STAGES] = {"stages", JG_KNOB_COMPILED, 2, 8, 1, 3},
-    [REDUCE] = {"reduce", JG_KNOB_COMPILED, JG_REDUCE_NONE, JG_REDUCE_IN_WORKSPACE, 2, JG_REDUCE_NONE},
-    [SPLIT_K] = {"split_k", JG_KNOB_LAUNCH, 1, 256, 1, 1},
+    [REDUCE] = {"reduce", JG_KNOB_COMPILED, JG_REDUCE_NONE, JG_REDUCE_AFTERWARDS, 1, JG_REDUCE_NONE},
+    [SPLIT_K] = {"split_k", JG_KNOB_LAUNCH, 1, JG_MAX_SPLIT_K, 1, 1},
     [BANDS_ARE_COLUMNS] = {"bands_are_columns", JG_KNOB_POLISH, 0, 1, 1, 0},
     [BAND_TILES] = {"band_tiles", JG_KNOB_POLISH, 1, 256, 1, 1},
     [DEPENDENT_LAUNCH] = {"dependent_launch", JG_KNOB_POLISH, JG_DEPENDENT_OFF, JG_DEPENDENT_AT_ONCE, 1,
@@ -130,7 +130,9 @@ static void propose_schedule(const jg_config *config, int knob, jg_proposals *pr
         jg_propose(proposals, JG_REDUCE_NONE);
         if (2 * counts.tiles <= tiling.resident_workers && counts.k_tiles >= 8)
             jg_propose(proposals, JG_REDUCE_IN_WORKSPACE);
+        if (jg_slices_may_pay(&tiling, config->key)) jg_propose(proposals, JG_REDUCE_AFTERWARDS);
     } else if (knob == SPLIT_K) {
+        if (tiling.reduce == JG_REDUCE_AFTERWARDS) jg_propose_slices(&tiling, config->key, proposals);
         if (tiling.reduce == JG_REDUCE_IN_WORKSPACE) jg_propose_stream_split(&tiling, config->key, proposals);
         if (proposals->count == 0) jg_propose(proposals, 1);
     } else if (knob == BANDS_ARE_COLUMNS) {
@@ -179,6 +181,7 @@ static const char *reject_reason(const jg_config *config) {
     if (config->knobs[TILE_M] < least_tile_side(config->key, JG_A) ||
         config->knobs[TILE_N] < least_tile_side(config->key, JG_B))
         return "the lines of a tile are multiples of 16 bytes";
+    if (config->knobs[REDUCE] == JG_REDUCE_IN_CLUSTER) return "the family has no clusters";
     if (b.tiles[JG_A].depth < 8) return "a tile is at least 8 deep";
     if (b.warp_rows < 16 || b.warp_columns < 16) return "a warp needs 16 x 16 of the tile or more";
     if (b.registers > jg_min(255, 65536 / b.threads)) return "a thread would need too many registers";
@@ -290,6 +293,10 @@ static void describe_launch(const jg_config *config, const jg_problem *problem, 
     memcpy(launch->argument, &arguments, sizeof arguments);
 }
 
+static int slices(const int *knob) {
+    return jg_tiling_slices(knob[REDUCE], knob[SPLIT_K]);
+}
+
 const jg_family jg_family_portable = {
     .name = "portable",
     .knobs = knobs,
@@ -301,5 +308,6 @@ const jg_family jg_family_portable = {
     .reject_reason = reject_reason,
     .estimate_us = estimate_us,
     .workspace_bytes = workspace_bytes,
+    .slices = slices,
     .describe_launch = describe_launch,
 };

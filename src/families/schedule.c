@@ -6,7 +6,8 @@
 
 enum {
     MAX_STREAMED_K_TILES = 1 << 18, /* in one tile, so that those of two waves can be counted in 32 bits */
-    COUNTER_BYTES_PER_TILE = 256,   /* a counter for each group of threads that reduces on its own */
+    MAX_SLICE_BYTES = 1 << 28,
+    COUNTER_BYTES_PER_TILE = 256, /* a counter for each group of threads that reduces on its own */
 };
 
 jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key) {
@@ -15,7 +16,8 @@ jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key) {
         .across = jg_divide_up(key->n, tiling->columns),
         .k_tiles = jg_divide_up(key->k, tiling->depth),
     };
-    counts.tiles = counts.down * counts.across * key->batch;
+    counts.tiles =
+        counts.down * counts.across * key->batch * jg_max(1, jg_tiling_slices(tiling->reduce, tiling->split_k));
     const int64_t wave = tiling->resident_workers;
     if (tiling->reduce == JG_REDUCE_IN_WORKSPACE && counts.tiles % wave != 0) {
         counts.streamed_tiles = jg_min(counts.tiles, counts.tiles % wave + tiling->stream_waves * wave);
@@ -32,7 +34,9 @@ const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key) 
     const bool streamed = tiling->reduce == JG_REDUCE_IN_WORKSPACE;
     if (tiling->reduce != JG_REDUCE_NONE && key->reproducible) return "reproducible sums cannot be split";
     if (tiling->reduce == JG_REDUCE_NONE && tiling->split_k > 1) return "split_k needs a reduction";
-    if (tiling->reduce == JG_REDUCE_IN_CLUSTER && tiling->split_k > k_tiles) return "split_k exceeds the K tiles";
+    if (!streamed && tiling->split_k > k_tiles) return "split_k exceeds the K tiles";
+    if (tiling->reduce == JG_REDUCE_AFTERWARDS && jg_tiling_workspace_bytes(tiling, key) > MAX_SLICE_BYTES)
+        return "the slices are too large";
     if (tiling->reduce == JG_REDUCE_IN_CLUSTER && tiling->persistent)
         return "a cluster that splits K has only one tile";
     if (!streamed && tiling->stream_waves > 0) return "stream_waves needs the reduction in workspace";
@@ -47,6 +51,7 @@ static int64_t counter_bytes(const jg_tiling *tiling) {
 }
 
 int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling, const jg_key *key) {
+    if (tiling->reduce == JG_REDUCE_AFTERWARDS) return tiling->split_k * jg_describe_slices(key, 0).slice_bytes;
     if (tiling->reduce != JG_REDUCE_IN_WORKSPACE) return 0;
     const int64_t partial_tiles = (int64_t)2 * tiling->resident_workers;
     return counter_bytes(tiling) + partial_tiles * tiling->rows * tiling->columns * jg_sum_bytes(key);
@@ -68,6 +73,7 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
         .k_tiles = jg_divisor_of(counts.k_tiles),
         .shares = counts.stream_workers ? shares_of(counts.streamed_tiles * counts.k_tiles, counts.stream_workers)
                                         : shares_of(counts.k_tiles, tiling->split_k),
+        .split_k = jg_divisor_of(tiling->split_k),
         .cut_tiles = jg_divisor_of(jg_tile_counts_cut_alike(&counts) ? counts.streamed_tiles : counts.workers),
         .cuts = jg_tile_counts_cut_alike(&counts) ? (int)(counts.stream_workers / counts.streamed_tiles) : 1,
         .tiles_per_matrix = jg_divisor_of(across * along),
@@ -79,6 +85,7 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
         .bands_are_columns = tiling->bands_are_columns,
         .counters = workspace,
         .partial_sums = workspace + (uint64_t)counter_bytes(tiling),
+        .slices = jg_describe_slices(key, workspace),
     };
 }
 
@@ -87,10 +94,28 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
 void jg_propose_stream_split(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals) {
     const jg_tile_counts counts = jg_tiling_counts(tiling, key);
     const int64_t last_wave = counts.tiles % tiling->resident_workers;
-    const int64_t most = jg_min(jg_min(counts.k_tiles / 4, 256), tiling->resident_workers / jg_max(last_wave, 1) + 1);
+    const int64_t most =
+        jg_min(jg_min(counts.k_tiles / 4, JG_MAX_SPLIT_K), tiling->resident_workers / jg_max(last_wave, 1) + 1);
     for (int64_t split = most; split >= 2 && proposals->count < 3;
          split = proposals->count == 1 ? split - 1 : split / 2)
         jg_propose(proposals, (int)split);
+}
+
+/* The most slices that fit one wave, each of a few K tiles. */
+static int most_slices(const jg_tiling *tiling, const jg_key *key) {
+    const jg_tile_counts counts =
+        jg_tiling_counts(&(jg_tiling){.rows = tiling->rows, .columns = tiling->columns, .depth = tiling->depth}, key);
+    return (int)jg_min(jg_min(tiling->resident_workers / counts.tiles, counts.k_tiles / 3), JG_MAX_SPLIT_K);
+}
+
+bool jg_slices_may_pay(const jg_tiling *tiling, const jg_key *key) {
+    return most_slices(tiling, key) >= 2;
+}
+
+void jg_propose_slices(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals) {
+    const int most = most_slices(tiling, key);
+    jg_propose(proposals, (int)jg_max(most, 1));
+    if (most >= 8) jg_propose(proposals, most / 2);
 }
 
 /* A wave reads the least from memory when its tiles form a square. Bands are even, because consecutive blocks run on a

@@ -5,13 +5,15 @@
 
 #include <arguments/gemm.h>
 
+enum { JG_MAX_SPLIT_K = 512 };
+
 /* What a family decides. A worker is a block or a cluster. */
 typedef struct jg_tiling {
     int rows, columns, depth; /* of what a worker computes in one step, in elements */
     int resident_workers;
     bool persistent;  /* workers take tile after tile; else there is one for each tile */
     int reduce;       /* a JG_REDUCE_* */
-    int split_k;      /* in a cluster, the shares of each tile's K; in workspace, the most that a tile is cut into */
+    int split_k;      /* the shares of each tile's K; where tiles are streamed, the most that one is cut into */
     int stream_waves; /* whole waves that are streamed along with the last, partial one */
     int band_tiles;
     bool bands_are_columns;
@@ -19,13 +21,19 @@ typedef struct jg_tiling {
 
 /* What follows for a problem. */
 typedef struct jg_tile_counts {
-    int64_t down, across, tiles, k_tiles;
+    int64_t down, across, k_tiles;
+    int64_t tiles; /* of all slices */
     int64_t whole_tiles, streamed_tiles;
     int64_t workers, stream_workers;
 } jg_tile_counts;
 
 static inline bool jg_tile_counts_cut_alike(const jg_tile_counts *counts) {
     return counts->streamed_tiles > 0 && counts->stream_workers % counts->streamed_tiles == 0;
+}
+
+/* Those that are left for the finishing kernel to add up, or 0. */
+static inline int jg_tiling_slices(int reduce, int split_k) {
+    return reduce == JG_REDUCE_AFTERWARDS ? split_k : 0;
 }
 
 jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key);
@@ -35,6 +43,8 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
 
 /* Proposals for the knobs that every family with this schedule has. `tiling` needs no more than its sizes. */
 void jg_propose_stream_split(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
+bool jg_slices_may_pay(const jg_tiling *tiling, const jg_key *key);
+void jg_propose_slices(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
 void jg_propose_band_tiles(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
 void jg_propose_band_direction(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
 void jg_propose_dependent_launch(const jg_config *config, jg_proposals *proposals);

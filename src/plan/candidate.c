@@ -2,6 +2,7 @@
 
 #include "families/families.h"
 #include "families/operands.h"
+#include "plan/finish.h"
 #include "plan/parts.h"
 
 #include <stdio.h>
@@ -104,7 +105,7 @@ double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key
 }
 
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
-    if (jg_candidate_repacks(candidate, JG_A) || jg_candidate_repacks(candidate, JG_B)) return true;
+    if (jg_candidate_has_pre_pass(candidate)) return true;
     const jg_key seen = jg_candidate_family_key(candidate, key);
     return candidate->family->workspace_bytes(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS}) > 0;
 }
@@ -119,7 +120,8 @@ int jg_candidate_recipes(const jg_candidate *candidate, const jg_key *key, jg_re
         if (family->knobs[index].kind == JG_KNOB_COMPILED)
             jg_recipe_define(&recipes[0], family->knobs[index].name, candidate->knobs[JG_PLAN_KNOBS + index]);
 
-    if (!jg_candidate_repacks(candidate, JG_A) && !jg_candidate_repacks(candidate, JG_B)) return 1;
-    recipes[1] = jg_repack_recipe(key);
-    return 2;
+    int count = 1;
+    if (jg_candidate_has_pre_pass(candidate)) recipes[count++] = jg_repack_recipe(key);
+    if (jg_candidate_slices(candidate)) recipes[count++] = jg_finish_recipe(key);
+    return count;
 }

@@ -1,15 +1,11 @@
 #include "plan/plan.h"
 
+#include "plan/finish.h"
 #include "plan/parts.h"
-#include "plan/scale.h"
 
 /* For a part whose inputs are where the family will find them. */
 static void describe_part(const jg_plan *plan, const jg_problem *part, uint64_t workspace, jg_launch *launch) {
     const jg_candidate *candidate = &plan->candidate;
-    if (!candidate->family) {
-        jg_scale_describe_launch(part, &plan->device, launch);
-        return;
-    }
     jg_problem seen = candidate->knobs[JG_SWAP] ? jg_problem_transposed(part) : *part;
     seen.key = jg_candidate_family_key(candidate, &part->key);
     const jg_config config = {&seen.key, &plan->device, candidate->knobs + JG_PLAN_KNOBS};
@@ -36,15 +32,17 @@ jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_c
     *plan = (jg_plan){.device = *jg_context_device(context)};
     jg_recipe recipes[JG_MAX_PLAN_KERNELS];
     if (!candidate) {
-        recipes[0] = jg_scale_recipe(key);
-        return jg_kernels_load(kernels, context, &recipes[0], &plan->kernel, error);
+        recipes[0] = jg_finish_recipe(key);
+        return jg_kernels_load(kernels, context, &recipes[0], &plan->finish, error);
     }
 
     plan->candidate = *candidate;
     const int count = jg_candidate_recipes(candidate, key, recipes);
     jitgemm_status status = jg_kernels_load(kernels, context, &recipes[0], &plan->kernel, error);
-    if (status == JITGEMM_OK && count > 1)
+    if (status == JITGEMM_OK && jg_candidate_has_pre_pass(candidate))
         status = jg_kernels_load(kernels, context, &recipes[1], &plan->repack, error);
+    if (status == JITGEMM_OK && jg_candidate_slices(candidate))
+        status = jg_kernels_load(kernels, context, &recipes[count - 1], &plan->finish, error);
     if (status == JITGEMM_OK) status = learn_resident_clusters(plan, key, error);
     if (status != JITGEMM_OK) jg_plan_release(plan);
     return status;
@@ -53,13 +51,18 @@ jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_c
 void jg_plan_release(jg_plan *plan) {
     jg_kernel_release(plan->kernel);
     jg_kernel_release(plan->repack);
-    plan->kernel = plan->repack = NULL;
+    jg_kernel_release(plan->finish);
+    plan->kernel = plan->repack = plan->finish = NULL;
 }
 
 bool jg_plan_fit(const jg_plan *plan, const jg_problem *problem, int64_t available_bytes, jg_fit *fit) {
     const jg_candidate *candidate = &plan->candidate;
     *fit = (jg_fit){.part = jg_parts_largest(&problem->key)};
-    if (!candidate->family) return true;
+    if (!candidate->family) {
+        while (fit->part.batch * fit->part.row * fit->part.column > JG_FINISH_LIMIT_ELEMENTS)
+            jg_parts_halve(&fit->part, fit->part.row > fit->part.column);
+        return true;
+    }
 
     const jg_key seen = jg_candidate_family_key(candidate, &problem->key);
     const jg_config config = {&seen, &plan->device, candidate->knobs + JG_PLAN_KNOBS};
@@ -92,9 +95,18 @@ static bool needs_copy(const jg_problem *problem, const jg_fit *fit, jg_block st
     return start.row == 0 || fit->part.column < problem->key.n;
 }
 
+static jitgemm_status finish(const jg_plan *plan, const jg_problem *part, uint64_t workspace, bool dependent,
+                             const jg_stream *stream, jg_error *error) {
+    jg_launch launch;
+    jg_finish_describe_launch(part, plan->kernel ? jg_candidate_slices(&plan->candidate) : 0, workspace, &launch);
+    launch.dependent = dependent;
+    return jg_kernel_launch(plan->finish, stream, &launch, error);
+}
+
 static jitgemm_status launch_part(const jg_plan *plan, const jg_problem *problem, const jg_fit *fit, jg_block start,
                                   uint64_t workspace, const jg_stream *stream, jg_error *error) {
     const jg_problem part = jg_parts_at(problem, fit->part, start);
+    if (!plan->kernel) return finish(plan, &part, 0, false, stream, error);
     jg_problem repacked = part;
     const jg_repack repacks[2] = {jg_candidate_repacks(&plan->candidate, JG_A),
                                   jg_candidate_repacks(&plan->candidate, JG_B)};
@@ -113,7 +125,8 @@ static jitgemm_status launch_part(const jg_plan *plan, const jg_problem *problem
         copy.dependent = launch.dependent;
         JG_TRY(jg_kernel_launch(plan->repack, stream, &copy, error));
     }
-    return jg_kernel_launch(plan->kernel, stream, &launch, error);
+    JG_TRY(jg_kernel_launch(plan->kernel, stream, &launch, error));
+    return plan->finish ? finish(plan, &part, workspace, launch.dependent, stream, error) : JITGEMM_OK;
 }
 
 jitgemm_status jg_plan_launch(const jg_plan *plan, const jg_problem *problem, const jg_fit *fit, uint64_t workspace,

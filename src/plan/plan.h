@@ -11,7 +11,7 @@ enum { JG_WORKSPACE_ALIGN_BYTES = 256 };
 typedef struct jg_plan {
     jg_candidate candidate; /* without a family where k is 0 */
     jg_device device;
-    jg_kernel *kernel, *repack;
+    jg_kernel *repack, *kernel, *finish; /* launched in this order; NULL where there is no need */
 } jg_plan;
 
 /* `candidate` is legal for the key, or NULL if its k is 0. On failure there is nothing to release. */

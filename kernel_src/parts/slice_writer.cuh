@@ -1,0 +1,27 @@
+// Leaves a tile's sums over one slice of K in workspace, in D's order, for finish.cu to add up. Unlike the last worker
+// of a streamed tile, that kernel has the whole GPU to do it with, which pays where tiles are few and slices many.
+#pragma once
+
+#include <parts/sum_tile.cuh>
+
+class SliceWriter {
+  public:
+    INLINE SliceWriter(const jg_slices &slices, const Place &end, const Place &origin, int slice)
+        : line_bytes(slices.line_bytes), size(end.moved(-origin.row, -origin.column)),
+          corner(slices.address + slice * slices.slice_bytes +
+                 (i64{origin.batch} * end.line() + origin.line()) * line_bytes + i64{origin.element()} * SUM_BYTES) {}
+
+    // As for a SumTile. Lines are padded, so a run that starts inside one fits.
+    template <int COUNT>
+    INLINE void put(u32 row, u32 column, const Sum *values) const {
+        for_each_run<COUNT>(row, column, values, [&](const Place &place, const auto &bytes) {
+            if (place.row < size.row && place.column < size.column)
+                store_global(corner + place.line() * line_bytes + place.element() * SUM_BYTES, bytes);
+        });
+    }
+
+  private:
+    const i64 line_bytes;
+    const Place size; // of what is left of D from the origin on
+    const GlobalAddress corner;
+};

@@ -1,0 +1,34 @@
+#include "plan/finish.h"
+
+#include "families/operands.h"
+
+#include <string.h>
+
+enum { MAX_LOG_SHARERS = 4 }; /* so that each load of a warp still covers whole sectors */
+
+jg_recipe jg_finish_recipe(const jg_key *key) {
+    jg_recipe recipe = jg_recipe_start("finish");
+    jg_define_output(&recipe, key);
+    return recipe;
+}
+
+void jg_finish_describe_launch(const jg_problem *problem, int slice_count, uint64_t workspace, jg_launch *launch) {
+    const jg_key *key = &problem->key;
+    const jg_extent extent = jg_key_extent(key, JG_D);
+    const int64_t vectors_per_line = jg_divide_up(extent.inner * jg_sum_bytes(key), JG_FINISH_BYTES);
+    jg_finish_arguments arguments = {
+        .d = jg_describe_output(problem),
+        .slices = jg_describe_slices(key, workspace),
+        .slice_count = slice_count,
+        .vectors = (unsigned)(key->batch * extent.outer * vectors_per_line),
+        .vectors_per_line = jg_divisor_of(vectors_per_line),
+        .lines_per_matrix = jg_divisor_of(extent.outer),
+    };
+    while (arguments.log_sharers < MAX_LOG_SHARERS && JG_FINISH_LOADS << arguments.log_sharers < slice_count)
+        ++arguments.log_sharers;
+    *launch = (jg_launch){
+        .blocks = (int)jg_divide_up((int64_t)arguments.vectors << arguments.log_sharers, JG_FINISH_THREADS),
+        .threads = JG_FINISH_THREADS,
+    };
+    memcpy(launch->argument, &arguments, sizeof arguments);
+}
