@@ -1,6 +1,7 @@
 #include "measure.h"
 
 #include "core/median.h"
+#include "families/cost.h"
 #include "tune/check.h"
 #include "tune/distribution.h"
 
@@ -90,19 +91,6 @@ static jitgemm_status fill(const bench *self, const rotation *operands, jg_error
     const jg_distribution bias = jg_distribution_exact(0);
     JG_TRY(jg_fill_bias(kernels, &self->stream, &operands->first, &bias, error));
     return jg_stream_wait(&self->stream, error);
-}
-
-/* The datasheet's peak for these inputs, as a multiple of that for 16-bit ones. */
-static double relative_peak(const jg_key *key) {
-    if (key->math == JITGEMM_MATH_TF32) return 1.0 / 2;
-    if (key->math == JITGEMM_MATH_SPLIT) return 1.0 / 3;
-    const int bits = jg_type_bits(key->formats[JG_A].type);
-    return bits > 16 ? 67.0 / 989 : bits == 16 ? 1 : bits == 1 ? 16 : 2;
-}
-
-static double floor_us(const jg_key *key, const jg_device *device) {
-    const double flops_per_us = device->sm_flops_per_us * device->sm_count * relative_peak(key);
-    return 1 + fmax(jg_key_operations(key) / flops_per_us, (double)traffic_bytes(key) / device->memory_bytes_per_us);
 }
 
 /* ---- Contenders ---- */
@@ -257,7 +245,7 @@ static jitgemm_status race(contender *ours, contender *peers, int peer_count, me
 }
 
 jitgemm_status measure(bench *self, const jg_key *key, measurement *result, jg_error *error) {
-    *result = (measurement){.floor_us = floor_us(key, jg_context_device(self->stream.context))};
+    *result = (measurement){.floor_us = jg_floor_us(key, jg_context_device(self->stream.context))};
     const rotation operands = lay_out(key, self->arena);
     JG_TRY(peer_prepare(&self->peer, &operands.first, error));
     JG_TRY(fill(self, &operands, error));

@@ -1,5 +1,8 @@
 // The kernels' building blocks, each by itself, on the simulator.
-#define INPUT_TYPE F16
+#define A_TYPE 1
+#define B_TYPE 1
+#define MATH 0
+#define REPRODUCIBLE 0
 #define A_K_MAJOR 1
 #define B_K_MAJOR 1
 #define A_ALIGN_BYTES 16
@@ -10,11 +13,15 @@
 #define SWIZZLE_BYTES 64
 #include <direct.hpp>
 
+#include <parts/convert.cuh>
 #include <parts/stage.cuh>
 #include <parts/tile_iterator.cuh>
 
 #include <criterion/criterion.h>
 
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
 #include <random>
 #include <set>
@@ -28,16 +35,88 @@ Test(vector, has_the_traits_of_its_type) {
 }
 
 Test(vector, packs_its_first_lane_lowest_and_rounds_to_even) {
-    const auto halves = Vector<F16, 4>::from({1, -2, 2049, 2051});
+    const auto halves = Vector<F16, 4>::from({1.0F, -2.0F, 2049.0F, 2051.0F});
     cr_expect(halves.bytes.words[0] == 0xc000'3c00 && halves.bytes.words[1] == 0x6802'6800);
     cr_expect(halves[0] == 1 && halves[1] == -2 && halves[2] == 2048 && halves[3] == 2052);
-    cr_expect_eq((Vector<BF16, 1>::from({259})[0]), 260);
+    cr_expect_eq((Vector<BF16, 1>::from({259.0F})[0]), 260);
 
     const auto octets = Vector<I8, 4>::from({1, -1, 127, -128});
     cr_expect_eq(octets.bytes.words[0], 0x807f'ff01);
     cr_expect(octets[0] == 1 && octets[1] == -1 && octets[2] == 127 && octets[3] == -128);
     cr_expect_eq((Vector<I32, 2>::from({5, INT32_MIN})[1]), INT32_MIN);
-    cr_expect_eq((Vector<F32, 2>::from({5, 0.1F})[1]), 0.1F);
+    cr_expect_eq((Vector<F32, 2>::from({5.0F, 0.1F})[1]), 0.1F);
+}
+
+Test(vector, packs_lanes_of_four_bits_and_of_one) {
+    using Nibbles = Vector<I4, 8>;
+    using Bits = Vector<B1, 128>;
+    cr_expect(Nibbles::BITS == 4 && sizeof(Nibbles) == 4 && Bits::BITS == 1 && sizeof(Bits) == 16);
+    const auto nibbles = Nibbles::from({1, -2, 7, -8, 0, 3, -1, 5});
+    cr_expect_eq(nibbles.bytes.words[0], 0x5f30'87e1);
+    cr_expect(nibbles[1] == -2 && nibbles[2] == 7 && nibbles[3] == -8 && nibbles[7] == 5);
+    const Vector<U4, 8> unsigned_nibbles = {nibbles.bytes};
+    cr_expect(unsigned_nibbles[1] == 14 && unsigned_nibbles[3] == 8);
+
+    const auto bits = Vector<B1, 64>::from({1, 0, 1, 1});
+    cr_expect(bits.bytes.words[0] == 0b1101 && bits.bytes.words[1] == 0);
+    const Bits top = {{{0, 0, 0, 0x8000'0000}}};
+    cr_expect(top[127] == 1 && top[126] == 0);
+}
+
+Test(vector, holds_f64_and_saturates_floats_to_i8) {
+    cr_expect_eq((Vector<F64, 2>::from({5.0, 0.1})[1]), 0.1);
+    cr_expect_eq((Vector<I8, 4>::from({2.5F, -3.5F, 127.5F, -1e9F}).bytes.words[0]), 0x807f'fc02);
+}
+
+Test(zip, visits_both_fragments_and_takes_a_fragment_apart) {
+    Zip<Vector<U8, 4>> both = {};
+    both.each([](Vector<U8, 4> &fragment, int which) { fragment = Vector<U8, 4>::from({which, 255, 0, 0}); });
+    cr_expect(both.first[0] == 0 && both.second[0] == 1 && both.first[1] == 255 && both.second[1] == 255);
+    const Zip<Bytes<16>> halves = unzip({{0x10002, 0, 0, 0x30004}}, [](u32 word) {
+        return Zip<u32>{word >> 16, word & 7};
+    });
+    cr_expect(halves.first.words[0] == 1 && halves.second.words[0] == 2);
+    cr_expect(halves.first.words[3] == 3 && halves.second.words[3] == 4);
+}
+
+Test(zip, the_parts_of_an_f32_are_tf32_numbers_that_add_up_to_it) {
+    std::mt19937 random(1);
+    for (int round = 0; round < 100000; ++round) {
+        const auto value = bit_cast<float>(u32(random()));
+        if (!(std::fabs(value) > 0x1p-100F) || std::isinf(value)) continue;
+        const Zip<u32> parts = split_f32(bit_cast<u32>(value));
+        const double sum = double(bit_cast<float>(parts.first)) + bit_cast<float>(parts.second & -TF32_UNIT);
+        if (parts.first % TF32_UNIT != 0 || std::fabs(sum / value - 1) > 0x1p-21) cr_assert_fail("%a", value);
+    }
+}
+
+Test(convert, widens_nibbles_with_or_without_their_signs) {
+    const Vector<U4, 8> nibbles = {{{0x5f30'87e1}}};
+    for (const bool is_signed : {false, true}) {
+        const auto octets = widen_nibbles(nibbles, is_signed);
+        for (int lane = 0; lane < 8; ++lane)
+            cr_expect_eq((lane % 2 ? octets.second : octets.first)[lane / 2],
+                         is_signed && nibbles[lane] >= 8 ? nibbles[lane] - 16 : nibbles[lane]);
+    }
+}
+
+template <int TYPE>
+static void check_transpose() {
+    constexpr int SIDE = 32 / Type<TYPE>::BITS;
+    std::array<u32, SIDE> rows;
+    std::generate(rows.begin(), rows.end(), std::mt19937(TYPE));
+    std::array<u32, SIDE> columns = rows;
+    transpose_words<Type<TYPE>::BITS>(columns.data());
+    const auto element = [](u32 word, int lane) { return Vector<TYPE, SIDE>{{{word}}}[lane]; };
+    for (int row = 0; row < SIDE; ++row)
+        for (int column = 0; column < SIDE; ++column)
+            cr_assert_eq(element(columns[column], row), element(rows[row], column));
+}
+
+Test(swizzle, transposes_squares_of_bytes_nibbles_and_bits) {
+    check_transpose<I8>();
+    check_transpose<U4>();
+    check_transpose<B1>();
 }
 
 Test(arithmetic, shares_cover_every_thing_once) {
@@ -107,7 +186,7 @@ static void check_walk(int mn_extent, int depth, int first_mn, int padding, int 
     launch.threads = THREADS;
     launch.shared_bytes = Tile::Layout::BYTES;
     const std::string report = launch.run([&] {
-        TileIterator<Tile, THREADS, ASYNC> iterator(steps, thread_index(), 0, first_mn, k_tiles - 1);
+        TileIterator<Tile, THREADS, ASYNC> iterator(steps, thread_index(), 0, first_mn, 0, k_tiles);
         for (int step = 0; step < k_tiles; ++step) {
             iterator.start_copy(shared_base());
             commit_copies();
@@ -116,7 +195,7 @@ static void check_walk(int mn_extent, int depth, int first_mn, int padding, int 
             sync_block();
             inspect((step ? step : k_tiles) - 1); // the partial tile comes first
             sync_block();
-            step ? iterator.advance() : iterator.rewind(k_tiles - 1);
+            step ? iterator.advance_to(step + 1) : iterator.leave_first_tile();
         }
     });
     cr_assert(report.empty() && wrong == 0, "%d x %d from %d, ld %d, aligned to %d: %d wrong elements. %s", mn_extent,
@@ -130,7 +209,7 @@ static void check_walks() {
     for (int depth = 1; depth <= 3 * TILE_K + 1; ++depth) {
         const int mn_extent = 1 + int(random()) % (2 * MN), first_mn = mn_extent > MN && random() % 2 ? MN : 0;
         const int padding = int(random() % 9), skipped = int(random() % 8);
-        check_walk<OperandTile<MN, K_MAJOR, ALIGN_BYTES>, ASYNC>(mn_extent, depth, first_mn, padding, skipped);
+        check_walk<OperandTile<F16, MN, K_MAJOR, ALIGN_BYTES>, ASYNC>(mn_extent, depth, first_mn, padding, skipped);
     }
 }
 

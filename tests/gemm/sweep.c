@@ -130,10 +130,16 @@ static void choose_factors(product_plan *plan, generator *random) {
     }
 }
 
-/* Only an input that is aligned to no more than a byte may have a K that ends inside one. */
-static product_plan random_plan(const problem_kind *kind, matrix_shape d, int64_t k, generator *random) {
-    if (kind->align_bytes[JG_A] > 1 || kind->align_bytes[JG_B] > 1)
-        k = jg_round_up(k, number_per_byte(kind->plan.a.type));
+/* A K close to the one wished for that stays within the kind. One that ends inside a byte would lose the alignment, and
+ * a short one would turn split f32 into plain. */
+static int64_t depth_in_kind(const problem_kind *kind, int64_t k) {
+    if (kind->plan.math == JITGEMM_MATH_SPLIT && k < JG_SHORTEST_SPLIT_K) return k + JG_SHORTEST_SPLIT_K;
+    const bool is_aligned = kind->align_bytes[JG_A] > 1 || kind->align_bytes[JG_B] > 1;
+    return is_aligned ? jg_round_up(k, number_per_byte(kind->plan.a.type)) : k;
+}
+
+static product_plan random_plan(const problem_kind *kind, matrix_shape d, int64_t wished_k, generator *random) {
+    const int64_t k = depth_in_kind(kind, wished_k);
     product_plan plan = kind->plan;
     plan.m = d.rows;
     plan.n = d.columns;
@@ -156,7 +162,7 @@ typedef enum problem_style {
     STYLE_DEEP,    /* a few tiles, each block's share of which goes more than twice round the ring of stages */
     STYLE_WIDE,    /* more tiles than blocks, so that a block goes on to another */
     STYLE_BATCHED, /* likewise, but from a batch of small matrices */
-    STYLE_TINY,    /* less than a tile in every direction */
+    STYLE_TINY,    /* less than a tile of D, and for each block a tile or two of K, or none */
     STYLES
 } problem_style;
 
@@ -172,7 +178,7 @@ static product_plan plan_in_style(const problem_kind *kind, const jg_candidate *
     const int64_t tile_columns = knob_value(candidate, flipped ? "tile_m" : "tile_n", 128);
     const int64_t tile_depth = 8 * knob_value(candidate, "tile_k_bytes", 128) / number_bits(kind->plan.a.type);
     const int64_t stages = knob_value(candidate, "stages", 4);
-    const int64_t splits = jg_min(knob_value(candidate, "split_k", 1), MAX_DEEP_SPLITS);
+    const int64_t split_k = knob_value(candidate, "split_k", 1), splits = jg_min(split_k, MAX_DEEP_SPLITS);
     const int64_t many_tiles = device.facts.sm_count * random_between(random, 3, 5) + random_between(random, 1, 7);
 
     matrix_shape tiles = {1, random_between(random, 1, 3), random_between(random, 1, 3)};
@@ -184,7 +190,9 @@ static product_plan plan_in_style(const problem_kind *kind, const jg_candidate *
         tiles.columns = jg_divide_up(many_tiles, tiles.rows);
         break;
     case STYLE_BATCHED: tiles.batch = random_between(random, 2, 2 + many_tiles / (tiles.rows * tiles.columns)); break;
-    default: tiles = (matrix_shape){random_between(random, 1, 3), 1, 1}; k_tiles = random_between(random, 1, splits);
+    default:
+        tiles = (matrix_shape){random_between(random, 1, 3), 1, 1};
+        k_tiles = random_between(random, 1, 2 * split_k - 1);
     }
 
     matrix_shape d = {.batch = tiles.batch};
@@ -251,7 +259,8 @@ static bool draw_candidate(const jg_family *family, input_kind input, generator 
         /* Sizes of every magnitude, since a family proposes by size. This problem is not run. */
         int64_t sizes[3];
         for (int index = 0; index < 3; ++index) {
-            const int64_t scale = (index < 2 && device.simulated ? 16 : 64) << random_between(random, 0, 6);
+            const int64_t scale = (index < 2 && device.simulated ? 16 : 64)
+                                  << random_between(random, 0, index < 2 ? 6 : 9);
             sizes[index] = random_between(random, index == 2 ? scale : 1, 2 * scale);
         }
         *kind = random_kind(input, random);

@@ -1,6 +1,6 @@
 #include "support/kinds.h"
 
-#include "core/validate.h"
+#include "core/support.h"
 
 enum { FIRST_TYPE = JITGEMM_F16, LAST_TYPE = JITGEMM_I32, LAST_MATH = JITGEMM_MATH_XOR };
 

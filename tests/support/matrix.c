@@ -79,9 +79,9 @@ typedef struct transfer {
     atomic_llong next_chunk, wrong_elements;
 } transfer;
 
-static double *value_at(const matrix *self, int64_t batch, int64_t line, int64_t place) {
+static double value_at(const matrix *self, int64_t batch, int64_t line, int64_t place) {
     const int64_t row = is_row_major(self) ? line : place, column = is_row_major(self) ? place : line;
-    return &matrix_row(self, batch, row)[column % self->period.columns];
+    return matrix_row(self, batch, row)[column % self->period.columns];
 }
 
 /* Along a line of elements smaller than a byte, the bytes repeat only after several periods. */
@@ -98,7 +98,7 @@ static void encode_table(transfer *job) {
     for (int64_t batch = 0; batch < self->period.batch; ++batch)
         for (int64_t line = 0; line < job->outer_period; ++line, next += job->period_bytes)
             for (int64_t place = 0; place < length; ++place) {
-                const uint64_t encoded = number_encode(type, *value_at(self, batch, line, place)) << place * bits % 8;
+                const uint64_t encoded = number_encode(type, value_at(self, batch, line, place)) << place * bits % 8;
                 for (int byte = 0; byte < job->element_bytes; ++byte)
                     next[place * bits / 8 + byte] |= encoded >> 8 * byte;
             }
@@ -217,13 +217,14 @@ void matrix_download(matrix *self) {
     MUST(jg_driver.cuMemcpyDtoHAsync(bytes, self->allocation, (size_t)self->allocated_bytes, device.stream));
     MUST(jg_driver.cuStreamSynchronize(device.stream));
     matrix_set_constant(self, 0);
-    for (int64_t batch = 0; batch < self->shape.batch; ++batch)
-        for (int64_t line = 0; line < self->outer; ++line)
-            for (int64_t place = 0; place < self->inner; ++place) {
-                const int64_t index = batch * self->batch_stride + line * self->ld + place;
+    for (int64_t batch = 0; batch < self->period.batch; ++batch)
+        for (int64_t row = 0; row < self->period.rows; ++row)
+            for (int64_t column = 0; column < self->period.columns; ++column) {
+                const int64_t within = is_row_major(self) ? row * self->ld + column : column * self->ld + row;
+                const int64_t index = batch * self->batch_stride + within;
                 uint64_t bits = 0;
                 memcpy(&bits, bytes + self->first_byte + number_bytes(type, index), (size_t)number_bytes(type, 1));
-                *value_at(self, batch, line, place) = number_decode(type, bits);
+                matrix_row(self, batch, row)[column] = number_decode(type, bits);
             }
     free(bytes);
 }

@@ -56,8 +56,8 @@ static inline double *matrix_row(const matrix *self, int64_t batch, int64_t row)
 /* Makes the whole allocation what the host expects. It uses a stream of its own, and waits. */
 void matrix_upload(const matrix *self);
 
-/* Sets the table to what the device holds, once the caller has waited for its work. The matrix must be within one
- * period, and its elements whole bytes. */
+/* Sets the table to the first period of what the device holds after the work on its stream. Elements must be whole
+ * bytes. */
 void matrix_download(matrix *self);
 
 /* Compares the whole allocation, once the caller has waited for its work, and describes the first difference on

@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include "runtime/runtime.h"
+#include "support/kinds.h"
 #include "support/numbers.h"
 #include "support/suite.h"
 #include "tune/check.h"
@@ -37,11 +38,11 @@ enum { BATCH = 2, ROWS = 75, COLUMNS = 131, ELEMENTS = BATCH * ROWS * COLUMNS };
 static void fill(jitgemm_type type, const char *orders, jg_distribution distribution, double values[ELEMENTS]) {
     product_plan plan = product_plan_of(ROWS, 1, COLUMNS, orders, type, jg_type_of_sums(type));
     plan.batch = BATCH;
-    plan.a.ld = COLUMNS + 3;
+    plan.a.ld = COLUMNS + 5;
     product operands = product_create(&plan);
     const jg_problem problem = checked_problem(&operands.problem);
     const jg_storage *storage = &problem.storage[JG_A];
-    const int64_t span_bytes = jg_problem_span_bytes(&problem, JG_A), bytes = number_bytes(type, 1);
+    const int64_t span_bytes = jg_problem_span_bytes(&problem, JG_A), bits = number_bits(type);
     unsigned char *copy = must_allocate(span_bytes);
     MUST(jg_fill_operand(jg_runtime_kernels(runtime), &stream, &problem, JG_A, &distribution, &error));
     MUST(jg_memory_read(&stream, storage->address, copy, span_bytes, &error));
@@ -49,11 +50,13 @@ static void fill(jitgemm_type type, const char *orders, jg_distribution distribu
     for (int64_t index = 0; index < ELEMENTS; ++index) {
         const int64_t batch = index / COLUMNS / ROWS, row = index / COLUMNS % ROWS, column = index % COLUMNS;
         const int64_t place = orders[0] == 'r' ? row * storage->ld + column : column * storage->ld + row;
-        unsigned char *element = copy + (batch * storage->batch_stride + place) * bytes;
-        uint32_t bits = 0;
-        memcpy(&bits, element, bytes);
-        memset(element, 0xff, bytes);
-        values[index] = number_decode(type, bits);
+        const int64_t first_bit = (batch * storage->batch_stride + place) * bits;
+        uint64_t encoded = 0;
+        for (int64_t bit = first_bit; bit < first_bit + bits; ++bit) {
+            encoded |= (uint64_t)(copy[bit / 8] >> bit % 8 & 1) << (bit - first_bit);
+            copy[bit / 8] |= 1 << bit % 8;
+        }
+        values[index] = number_decode(type, encoded);
     }
     cr_expect(copy[0] == 0xff && memcmp(copy, copy + 1, span_bytes - 1) == 0, "the padding was written");
     free(copy);
@@ -117,6 +120,22 @@ Test(distribution, identity_and_sequences_follow_rows_and_columns) {
     }
 }
 
+Test(distribution, every_type_gets_the_same_values_rounded_to_it) {
+    const jg_distribution wide = {JG_GAUSSIAN, JG_FULL_MANTISSA, 1, .stddev = 4};
+    fill(JITGEMM_F64, "rcr", wide, values);
+    int odd_mantissas = 0;
+    for (int index = 0; index < ELEMENTS; ++index)
+        odd_mantissas += (int)(number_encode(JITGEMM_F64, values[index]) % 2);
+    cr_expect_gt(odd_mantissas, ELEMENTS / 3);
+
+    for (jitgemm_type type = JITGEMM_F16; type <= JITGEMM_B1; ++type) {
+        fill(type, type % 2 ? "rcr" : "ccr", wide, others);
+        for (int index = 0; index < ELEMENTS; ++index)
+            if (others[index] != number_decode(type, number_encode(type, values[index])))
+                cr_assert_fail("%g became %g in %s", values[index], others[index], number_name(type));
+    }
+}
+
 /* Checks a right product in which the element at `place` from D's first was then filled with `byte`. */
 static jg_verdict verdict_after(bool spoils, int64_t place, uint8_t byte) {
     product_plan plan = usual_plan();
@@ -152,4 +171,112 @@ Test(check, finds_wrong_unwritten_and_stray_elements) {
     cr_expect_not(verdict_after(true, plan.n, 0).passed, "a store between two rows");
     cr_expect_not(verdict_after(true, -1, 0).passed, "a store before D");
     cr_expect_not(verdict_after(true, last + JG_GUARD_BYTES / 2, 0).passed, "a store far past D");
+}
+
+/* The verdict on D's table, as if a GEMM had computed it. */
+static jg_verdict verdict_on(product *operands, bool exact) {
+    uint64_t state = 0;
+    MUST(jg_memory_allocate(JG_CHECK_STATE_BYTES, &state, &error));
+    const jg_check check = {jg_runtime_kernels(runtime), &stream, checked_problem(&operands->problem), state,
+                            .exact = exact};
+    operands->d.poison = number_is_integer(operands->d.layout.type) ? 0x81 : 0xff;
+    matrix_upload(&operands->a);
+    matrix_upload(&operands->b);
+    matrix_upload(&operands->d);
+    jg_verdict verdict;
+    MUST(jg_check_expect(&check, &error));
+    MUST(jg_check_compare(&check, &verdict, &error));
+    jg_memory_free(state);
+    return verdict;
+}
+
+static void compute(product *operands, jitgemm_math math) {
+    jitgemm_problem problem = operands->problem;
+    problem.math = math;
+    reference_gemm(&problem, &operands->a, &operands->b, &operands->bias, &operands->d);
+}
+
+Test(check, agrees_with_the_reference_on_every_type) {
+    generator random = {1};
+    for (int round = 0; round < 3 * input_kind_count(); ++round) {
+        jg_key types = {.bias_axis = JITGEMM_PER_COLUMN};
+        draw_types(input_kind_at(round / 3), &random, &types);
+        const jitgemm_type a = types.formats[JG_A].type, d = types.formats[JG_D].type;
+        product_plan plan = product_plan_of(9, 7, 101, round % 2 ? "rcr" : "crc", a, d);
+        plan.b.type = types.formats[JG_B].type;
+        plan.math = types.math;
+        plan.bias = (matrix_layout){.type = types.bias_type, .order = JITGEMM_ROW_MAJOR};
+        plan.bias_axis = types.bias_axis;
+        plan.a_magnitude = number_is_integer(a) ? 255 : number_bits(a) >= 32 ? 4095 : 0;
+        plan.alpha = d == JITGEMM_I32 ? 1 << 30 | 1 : 0.25;
+        product operands = product_create(&plan);
+        compute(&operands, plan.math);
+        const jg_verdict verdict = verdict_on(&operands, true);
+        cr_expect(verdict.passed, "%s to %s: %s", number_name(a), number_name(d), verdict.reason);
+        operands.d.values[0] = operands.d.values[0] == 0;
+        cr_expect_not(verdict_on(&operands, true).passed, "%s to %s", number_name(a), number_name(d));
+        product_destroy(&operands);
+    }
+}
+
+Test(check, tells_an_i8_result_from_the_poison_that_it_equals) {
+    product_plan plan = product_plan_of(120, 120, 1, "rcr", JITGEMM_I8, JITGEMM_I8);
+    product operands = product_create(&plan);
+    matrix_set_constant(&operands.a, -127);
+    matrix_set_constant(&operands.b, 1);
+    matrix_row(&operands.a, 0, 17)[0] = 5;
+    compute(&operands, plan.math);
+    cr_expect(verdict_on(&operands, true).passed);
+    matrix_row(&operands.d, 0, 17)[21] = -127;
+    cr_expect_not_null(strstr(verdict_on(&operands, true).reason, "did not write"));
+    product_destroy(&operands);
+}
+
+static void randomise(matrix *input, generator *random, double lowest) {
+    const jitgemm_type type = input->layout.type;
+    for (int64_t index = 0; index < input->period.rows * input->period.columns; ++index) {
+        const double value = lowest + (1 - lowest) * (double)(random_bits(random) >> 11) * 0x1p-53;
+        input->values[index] = number_decode(type, number_encode(type, value));
+    }
+}
+
+static product full_mantissa_product(jitgemm_type type, jitgemm_math math, int64_t k, double lowest) {
+    generator random = {1};
+    product_plan plan = product_plan_of(8, 8, k, "rcr", type, jg_type_of_sums(type));
+    plan.math = math;
+    product operands = product_create(&plan);
+    randomise(&operands.a, &random, lowest);
+    randomise(&operands.b, &random, lowest);
+    compute(&operands, math);
+    return operands;
+}
+
+Test(check, tf32_does_not_pass_for_f32_or_split_f32) {
+    for (int64_t k = 1; k <= 65536; k *= 16) {
+        product operands =
+            full_mantissa_product(JITGEMM_F32, k == 4096 ? JITGEMM_MATH_SPLIT : JITGEMM_MATH_DEFAULT, k, -1);
+        cr_expect(verdict_on(&operands, false).passed, "k %ld", k);
+        compute(&operands, JITGEMM_MATH_TF32);
+        cr_expect_not(verdict_on(&operands, false).passed, "k %ld", k);
+        product_destroy(&operands);
+    }
+}
+
+/* Whether results that are too small by this share pass, on positive data. */
+static bool passes_when_short(jitgemm_type type, jitgemm_math math, double share) {
+    product operands = full_mantissa_product(type, math, 4096, 0);
+    for (int index = 0; index < 8 * 8; ++index) operands.d.values[index] *= 1 - share;
+    const bool passed = verdict_on(&operands, false).passed;
+    product_destroy(&operands);
+    return passed;
+}
+
+Test(check, each_bound_tells_its_own_errors_from_those_of_a_sloppier_kernel) {
+    cr_expect(passes_when_short(JITGEMM_F64, JITGEMM_MATH_DEFAULT, 1e-15));
+    cr_expect_not(passes_when_short(JITGEMM_F64, JITGEMM_MATH_DEFAULT, 1e-13));
+    cr_expect(passes_when_short(JITGEMM_F32, JITGEMM_MATH_TF32, 2e-5));
+    cr_expect_not(passes_when_short(JITGEMM_F32, JITGEMM_MATH_TF32, 5e-4), "truncated inputs");
+    cr_expect_not(passes_when_short(JITGEMM_F32, JITGEMM_MATH_SPLIT, 2e-5), "sums that stay in the tensor cores");
+    cr_expect(passes_when_short(JITGEMM_E4M3, JITGEMM_MATH_FAST, 0.02));
+    cr_expect_not(passes_when_short(JITGEMM_E4M3, JITGEMM_MATH_DEFAULT, 0.02), "fast sums");
 }

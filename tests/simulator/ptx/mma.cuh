@@ -23,7 +23,7 @@ INLINE void store_matrices(SharedAddress row, const u32 *matrices) {
     simulator::store_matrices(matrices, row, COUNT, TRANSPOSED);
 }
 
-template <TensorInput A, TensorInput B = A, typename Sum>
+template <TensorInput A, TensorInput B, typename Sum>
 INLINE void multiply_warp(Sum *sums, const u32 (&a)[4], u32 b_low, u32 b_high) {
     simulator::multiply_warp({A, B}, sums, a, b_low, b_high);
 }

@@ -41,13 +41,6 @@ INLINE void pin(int &) {}
 INLINE void pin(u32 &) {}
 
 #ifdef TILE_N
-template <TensorInput INPUT, bool A_MN_MAJOR, bool B_MN_MAJOR, typename Sum>
-INLINE void multiply_warpgroup(Sum *sums, u64 a, u64 b, bool accumulate) {
-    simulator::start_multiply({INPUT, INPUT}, TILE_N, sums, {a, A_MN_MAJOR}, nullptr, {b, B_MN_MAJOR}, accumulate);
-}
-#endif
-
-#ifdef A_TYPE
 constexpr simulator::Inputs WGMMA_INPUTS = {simulator::input_of(A_TYPE), simulator::input_of(B_TYPE)};
 constexpr bool WGMMA_TRANSPOSES = A_TYPE <= 2; // the other instructions have no such flags
 
