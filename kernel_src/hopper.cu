@@ -164,9 +164,10 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
     if (arguments.dependent_launch == JG_DEPENDENT_AFTER_LOADS) let_next_kernel_start();
 
     // An arrival from another block faults if this one has exited, so the producer stays until the last has landed.
-    if constexpr (PLANE_BLOCKS > 1)
+    if constexpr (PLANE_BLOCKS > 1) {
 #pragma unroll 1
         for (int stage = 0; stage < arguments.stages; ++stage, ring.advance()) ring.wait_until_emptied();
+    }
 }
 
 // Tells every producer that writes into this block that one warp is done with a stage.

@@ -105,7 +105,7 @@ class WarpgroupMultiply {
     template <int PARTS>
     INLINE void add_group(SharedAddress stage, int down, int first_k) {
         Zip<Bytes<16>> a[GROUP_STEPS];
-        if constexpr (PARTS > 0)
+        if constexpr (PARTS > 0) {
 #pragma unroll
             for (int step = 0; step < GROUP_STEPS; ++step) {
                 Fragment<ATile>::load(a[step].first, stage, row + down + thread / WARP_THREADS * 16,
@@ -115,15 +115,17 @@ class WarpgroupMultiply {
                     if (index < PARTS) pin_all(part.words);
                 });
             }
+        }
 
         Sum *target = PROMOTES ? partial : sums_at(down);
         begin_multiplies();
-        if constexpr (PARTS == 2) // the small products first, which are then truncated less
+        if constexpr (PARTS == 2) { // the small products first, which are then truncated less
 #pragma unroll
             for (int step = 0; step < GROUP_STEPS; ++step) {
                 multiply_warpgroup(target, a[step].second.words, b_block(stage, first_k + step * STEP_K), step > 0);
                 multiply_warpgroup(target, a[step].first.words, b_block(stage, first_k + step * STEP_K, true), true);
             }
+        }
 #pragma unroll
         for (int step = 0; step < GROUP_STEPS; ++step) {
             const int k = first_k + step * STEP_K;
