@@ -89,7 +89,7 @@ static jitgemm_status read_arguments(int count, char **arguments, request *asked
         JG_TRY(read_option(asked, option, optarg, error));
     if (asked->help) return JITGEMM_OK;
 
-    const jg_logger logger = {JITGEMM_LOG_WARN};
+    const jg_logger logger = {.level = JITGEMM_LOG_WARN};
     jg_shapes shapes = {.logger = &logger, .label_column = "suite"};
     jitgemm_status status = JITGEMM_OK;
     for (char **text = arguments + optind; *text && status == JITGEMM_OK; ++text)

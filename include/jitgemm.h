@@ -138,13 +138,28 @@ typedef enum jitgemm_effort {
     JITGEMM_EFFORT_EXHAUSTIVE = 3
 } jitgemm_effort;
 
+/* What happens to a problem that has no measured choice. */
+typedef enum jitgemm_tune {
+    JITGEMM_TUNE_FIRST_CALL = 1, /* its first call tunes it */
+    JITGEMM_TUNE_BACKGROUND = 2, /* a thread tunes it, while calls run a neighbour's choice or the cost model's */
+    JITGEMM_TUNE_NEVER = 3,      /* calls run the stored choice, else a neighbour's, else the cost model's */
+    JITGEMM_TUNE_STRICT = 4      /* nothing is compiled either: without a choice or neighbour, JITGEMM_NOT_TUNED */
+} jitgemm_tune;
+
+/* Zero leaves a switch to its variable. */
+typedef enum jitgemm_switch { JITGEMM_OFF = -1, JITGEMM_ON = 1 } jitgemm_switch;
+
+/* Gets one message, with no line break at its end. It may run on several threads at once, the library's own among them,
+ * and must not call the library. */
+typedef void (*jitgemm_log_callback)(void *context, jitgemm_log_level level, const char *message);
+
 /* As workspace_limit_bytes: the library allocates no workspace. */
 #define JITGEMM_NO_WORKSPACE INT64_MIN
 
 /* A field left at zero takes the environment variable named beside it, then the default. Strings are copied. */
 typedef struct jitgemm_options {
     uint32_t struct_size;  /* set by JITGEMM_OPTIONS_INIT */
-    jitgemm_log_level log; /* JITGEMM_LOG: off (default), warn, info or debug; written to stderr */
+    jitgemm_log_level log; /* JITGEMM_LOG: off, warn, info or debug; off by default, or warn with a log_callback */
     const char *db;        /* JITGEMM_DB: the database; by default jitgemm/tuning.db in the XDG cache folder */
 
     /* JITGEMM_FORCE: a family, knobs or both, as in "hopper,tile_n=128". The rest is tuned as usual, and stored
@@ -154,12 +169,26 @@ typedef struct jitgemm_options {
     jitgemm_effort effort;         /* JITGEMM_EFFORT: quick, default or exhaustive */
     int32_t budget_ms;             /* JITGEMM_BUDGET_MS: a search settles for the best so far after this long */
     int64_t workspace_limit_bytes; /* JITGEMM_WORKSPACE_LIMIT_BYTES: for each stream; 256 MiB by default */
+
+    const char *seed_db; /* JITGEMM_SEED_DB: up to 8 databases that are only read, with colons between them */
+    jitgemm_tune tune;   /* JITGEMM_TUNE: first-call (default), background, never or strict */
+
+    /* JITGEMM_REPRODUCIBLE: 0 (default) or 1. The bits of a row of D then depend neither on the kernel that won, nor on
+     * m, the batch, the other rows or alignments. */
+    jitgemm_switch reproducible;
+
+    /* JITGEMM_RECORD_MISSES: 0 (default) or 1. Lists problems without a stored choice in the database. */
+    jitgemm_switch record_misses;
+    int32_t reserved; /* zero */
+
+    jitgemm_log_callback log_callback; /* takes the place of stderr */
+    void *log_context;
 } jitgemm_options;
 
 /* clang-format off */
 #ifdef __cplusplus
 #define JITGEMM_PROBLEM_INIT {sizeof(jitgemm_problem), JITGEMM_MATH_DEFAULT, 0, 0, 0, 1, 1.0, 0.0, {}, {}, {}, {}, {}, 0}
-#define JITGEMM_OPTIONS_INIT {sizeof(jitgemm_options), {}, {}, {}, {}, 0, 0}
+#define JITGEMM_OPTIONS_INIT {sizeof(jitgemm_options), {}, {}, {}, {}, 0, 0, {}, {}, {}, {}, 0, {}, {}}
 #else
 #define JITGEMM_PROBLEM_INIT {.struct_size = sizeof(jitgemm_problem), .batch = 1, .alpha = 1.0}
 #define JITGEMM_OPTIONS_INIT {.struct_size = sizeof(jitgemm_options)}
@@ -169,20 +198,73 @@ typedef struct jitgemm_options {
 /* One runtime serves all threads and GPUs. */
 typedef struct jitgemm_runtime jitgemm_runtime;
 
-/* Needs neither a GPU nor NVRTC, and does not touch the database yet. `options` may be NULL. On failure *runtime is
- * NULL. */
+/* Needs neither a GPU nor NVRTC, and touches no database yet, except that strict mode checks its seeds. `options` may
+ * be NULL. On failure *runtime is NULL. */
 JITGEMM_API jitgemm_status jitgemm_open(const jitgemm_options *options, jitgemm_runtime **runtime);
 
 /* Call it once no thread uses the runtime, and before destroying the contexts that it ran in. Work already queued
- * completes, and captured graphs stay valid. NULL is allowed. */
+ * completes, and captured graphs stay valid. A search in the background is abandoned. NULL is allowed. */
 JITGEMM_API void jitgemm_close(jitgemm_runtime *runtime);
 
 /* Queues the product on `stream`, a CUstream or cudaStream_t, in that stream's context. NULL is the legacy stream of
  * the current context, or of D's where the thread has none. The caller's current context is left as it was.
  *
- * The first call for a problem tunes it, unless the database has a choice; later calls only launch. While the stream
- * is being captured nothing is tuned: the call takes the stored choice, or else the cost model's. */
+ * By default the first call for a problem tunes it, unless the database has a choice; later calls only launch. While
+ * the stream is being captured nothing is tuned: the call takes the stored choice, a neighbour's or the cost model's.
+ */
 JITGEMM_API jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream);
+
+/* Does all that a first call would, except multiply. Afterwards calls for the problem in this stream's context compile,
+ * load, free and wait for nothing.
+ *
+ * Pointers are not followed, and only their alignment counts: NULL stands for an aligned one. A thread without a
+ * context that gives neither a stream nor D gets the first GPU's primary context. */
+JITGEMM_API jitgemm_status jitgemm_prepare(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream);
+
+typedef enum jitgemm_origin {
+    JITGEMM_FROM_DATABASE = 1,
+    JITGEMM_FROM_TUNER = 2,     /* of this runtime */
+    JITGEMM_FROM_NEIGHBOUR = 3, /* a stored problem of about the same size */
+    JITGEMM_FROM_MODEL = 4,     /* the cost model */
+    JITGEMM_FROM_RULES = 5      /* there is nothing to multiply, and so nothing to choose */
+} jitgemm_origin;
+
+/* In rising rank. */
+typedef enum jitgemm_state {
+    JITGEMM_ESTIMATED = 1,   /* not timed for this problem on this model of GPU */
+    JITGEMM_PROVISIONAL = 2, /* timed while other work ran on the GPU */
+    JITGEMM_MEASURED = 3,
+    JITGEMM_PINNED = 4
+} jitgemm_state;
+
+typedef struct jitgemm_choice {
+    int64_t workspace_bytes; /* for full speed, at an address that is a multiple of 256 */
+    double time_us;          /* 0 if it was not timed */
+    jitgemm_origin origin;
+    jitgemm_state state;
+    int32_t is_final;  /* 0 while it stands in for a choice that is still to be tuned */
+    char kernel[1020]; /* the family and its knobs, as `force` takes them; empty for JITGEMM_FROM_RULES */
+} jitgemm_choice;
+
+/* Tells what serves a problem that has been prepared or called, and is JITGEMM_NOT_TUNED for any other. It takes
+ * pointers as jitgemm_prepare does, and never tunes, loads or waits. */
+JITGEMM_API jitgemm_status jitgemm_query(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream,
+                                         jitgemm_choice *choice);
+
+/* All but the last two count from jitgemm_open. */
+typedef enum jitgemm_counter {
+    JITGEMM_COUNT_HITS = 1,     /* calls and preparations that found their plan in memory */
+    JITGEMM_COUNT_MISSES = 2,   /* those that did not */
+    JITGEMM_COUNT_MISS_US = 3,  /* the time for which those held up their threads */
+    JITGEMM_COUNT_COMPILES = 4, /* of kernels */
+    JITGEMM_COUNT_TUNES = 5,    /* searches that found a winner */
+    JITGEMM_COUNT_TUNE_US = 6,  /* the time that searches took, with their compiling, in the background too */
+    JITGEMM_COUNT_PLANS = 7,    /* in memory now */
+    JITGEMM_COUNT_MODULES = 8   /* loaded now */
+} jitgemm_counter;
+
+/* -1 for a counter that this version lacks, or a NULL runtime. */
+JITGEMM_API int64_t jitgemm_count(const jitgemm_runtime *runtime, jitgemm_counter counter);
 
 /* Why this thread's last failed call failed. Valid until the thread's next call into the library. */
 JITGEMM_API const char *jitgemm_last_error(void);

@@ -8,7 +8,16 @@ typedef enum jg_origin {
     JG_FROM_TUNER,
     JG_FROM_MODEL,
     JG_FROM_RULES, /* with k = 0 there is nothing to choose, and the choice has no family */
+    JG_FROM_NEIGHBOUR,
 } jg_origin;
+
+static inline const char *jg_origin_name(jg_origin origin) {
+    static const char *const names[] = {"the database", "the tuner", "the cost model", "the rules for zero",
+                                        "a neighbour"};
+    return names[origin];
+}
+
+typedef enum jg_coverage { JG_NOT_COVERED, JG_COVERED_BY_NEIGHBOUR, JG_COVERED_EXACTLY } jg_coverage;
 
 typedef struct jg_outcome {
     jg_choice choice;

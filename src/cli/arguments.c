@@ -107,7 +107,7 @@ jitgemm_status jg_arguments_real(const jg_arguments *arguments, jg_option option
 }
 
 jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *shapes, jg_error *error) {
-    static const jg_logger logger = {JITGEMM_LOG_WARN};
+    static const jg_logger logger = {.level = JITGEMM_LOG_WARN};
     *shapes = (jg_shapes){.logger = &logger};
     jg_shape_defaults defaults = {
         .batch = arguments->options[JG_OPTION_BATCH],

@@ -107,11 +107,6 @@ static jitgemm_status make_first_call(run *self, const jg_arguments *arguments, 
 }
 
 static void print_kernel(const run *self) {
-    static const char *const origins[] = {
-        [JG_FROM_DATABASE] = "the database",
-        [JG_FROM_TUNER] = "the tuner",
-        [JG_FROM_MODEL] = "the cost model",
-    };
     printf("problem     %s\n", jg_key_describe(&self->problem.key).text);
     printf("device      %s\n", jg_context_device(self->stream.context)->name);
     printf("database    %s\n", jg_runtime_database_path(self->runtime));
@@ -123,7 +118,7 @@ static void print_kernel(const run *self) {
         knobs.family[0] = '\0';
         printf("family      %s\n", outcome.choice.winner.family);
         printf("knobs       %s\n", jg_settings_describe(&knobs).text);
-        printf("from        %s (%s)\n", origins[outcome.origin], jg_state_name(outcome.choice.state));
+        printf("from        %s (%s)\n", jg_origin_name(outcome.origin), jg_state_name(outcome.choice.state));
         printf("compiled    %d kernels\n", outcome.compiled_kernels);
         printf("timed       %d candidates\n", outcome.timed_candidates);
     } else {

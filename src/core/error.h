@@ -12,6 +12,7 @@ __attribute__((format(printf, 2, 3))) void jg_error_format(jg_error *error, cons
 /* Sets the message and yields the status, for `return JG_FAIL(...)`. */
 #define JG_FAIL(error, status, ...) (jg_error_format(error, __VA_ARGS__), (status))
 #define JG_FAIL_HOST_MEMORY(error) JG_FAIL(error, JITGEMM_OUT_OF_MEMORY, "out of host memory")
+#define JG_FAIL_CANCELLED(error) JG_FAIL(error, JITGEMM_NOT_TUNED, "cancelled")
 
 /* Passes a failure up. Only for functions that hold nothing at that point. */
 #define JG_TRY(call)                                                                                                   \

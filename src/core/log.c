@@ -10,5 +10,8 @@ void jg_log(const jg_logger *logger, jitgemm_log_level level, const char *format
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "jitgemm: %s%s\n", level == JITGEMM_LOG_WARN ? "warning: " : "", line);
+    if (logger->callback)
+        logger->callback(logger->context, level, line);
+    else
+        fprintf(stderr, "jitgemm: %s%s\n", level == JITGEMM_LOG_WARN ? "warning: " : "", line);
 }

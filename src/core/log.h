@@ -5,8 +5,10 @@
 
 typedef struct jg_logger {
     jitgemm_log_level level;
+    jitgemm_log_callback callback; /* NULL for stderr */
+    void *context;
 } jg_logger;
 
-/* Writes one line to stderr if the logger's level asks for it. */
+/* Writes one line if the logger's level asks for it. */
 __attribute__((format(printf, 3, 4))) void jg_log(const jg_logger *logger, jitgemm_log_level level, const char *format,
                                                   ...);

@@ -1,5 +1,6 @@
 #include "gpu/context.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 bool jg_owner_enter(const jg_owner *owner, int *capture_mode) {
@@ -11,14 +12,18 @@ bool jg_owner_enter(const jg_owner *owner, int *capture_mode) {
     return true;
 }
 
-void jg_owner_leave(int capture_mode) {
+bool jg_context_enter(const jg_context *context, int *capture_mode) {
+    return jg_owner_enter(&context->owner, capture_mode);
+}
+
+void jg_context_leave(int capture_mode) {
     jg_gpu_restore_capture(capture_mode);
     CUcontext popped = NULL;
     (void)jg_driver.cuCtxPopCurrent(&popped);
 }
 
 /* Asks only for what the driver has at hand: a clock rate, for one, takes it milliseconds to read. */
-static jitgemm_status describe_current_device(jg_device *device, jg_error *error) {
+static jitgemm_status describe_current_device(jg_device *device, CUuuid *uuid, jg_error *error) {
     int major = 0;
     int minor = 0;
     int l2_bytes = 0;
@@ -37,6 +42,7 @@ static jitgemm_status describe_current_device(jg_device *device, jg_error *error
     CUdevice handle = 0;
     CUresult result = jg_driver.cuCtxGetDevice(&handle);
     if (result == CUDA_SUCCESS) result = jg_driver.cuDeviceGetName(device->name, sizeof device->name - 1, handle);
+    if (result == CUDA_SUCCESS) result = jg_driver.cuDeviceGetUuid(uuid, handle);
     for (int index = 0; index < JG_COUNT(queries) && result == CUDA_SUCCESS; ++index)
         result = jg_driver.cuDeviceGetAttribute(queries[index].value, queries[index].attribute, handle);
     JG_TRY(jg_driver_check(result, "read the GPU's properties", error));
@@ -52,11 +58,14 @@ static jitgemm_status describe_current_device(jg_device *device, jg_error *error
 
 jitgemm_status jg_context_create(const jg_owner *owner, jg_context **context, jg_error *error) {
     jg_device device = {0};
-    JG_TRY(describe_current_device(&device, error));
+    CUuuid uuid = {0};
+    JG_TRY(describe_current_device(&device, &uuid, error));
 
     jg_context *created = malloc(sizeof *created);
     if (!created) return JG_FAIL_HOST_MEMORY(error);
     *created = (jg_context){.owner = *owner, .device = device};
+    for (size_t byte = 0; byte < sizeof uuid.bytes; ++byte)
+        snprintf(created->uuid + 2 * byte, 3, "%02hhx", (unsigned char)uuid.bytes[byte]);
     pthread_mutex_init(&created->workspace_lock, NULL);
     *context = created;
     return JITGEMM_OK;
@@ -69,4 +78,17 @@ void jg_context_destroy(jg_context *context) {
 
 const jg_device *jg_context_device(const jg_context *context) {
     return &context->device;
+}
+
+const char *jg_context_uuid(const jg_context *context) {
+    return context->uuid;
+}
+
+void jg_context_note_work(jg_context *context) {
+    /* Threads share the line without a write. */
+    if (!atomic_load_explicit(&context->had_work, memory_order_relaxed)) context->had_work = true;
+}
+
+bool jg_context_had_work(jg_context *context) {
+    return atomic_exchange(&context->had_work, false);
 }

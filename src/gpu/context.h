@@ -5,6 +5,7 @@
 #include "gpu/gpu.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* A CUDA context. Resetting a primary context keeps its handle, but not its id. */
 typedef struct jg_owner {
@@ -13,14 +14,15 @@ typedef struct jg_owner {
 } jg_owner;
 
 /* For freeing what a context owns, from any thread and beside any capture: makes it current and relaxes the capture
- * mode until jg_owner_leave. False if it is gone, and with it all that it owned. */
+ * mode until jg_context_leave. False if it is gone, and with it all that it owned. */
 bool jg_owner_enter(const jg_owner *owner, int *capture_mode);
-void jg_owner_leave(int capture_mode);
 
 struct jg_context {
     jg_context *next;
     jg_owner owner;
     jg_device device;
+    char uuid[2 * sizeof(CUuuid) + 1];
+    atomic_bool had_work;
     pthread_mutex_t workspace_lock;
     jg_workspace *workspaces; /* those for work outside graphs */
 };

@@ -45,6 +45,10 @@ static jitgemm_status load(jg_error *error) {
     JG_TRY(jg_driver_resolve(symbols, JG_COUNT(symbols), error));
 
     const CUresult result = jg_driver.cuInit(0);
+    if (result == CUDA_ERROR_NOT_INITIALIZED) /* how the driver answers the child of a process that had started it */
+        return JG_FAIL(
+            error, JITGEMM_NO_DEVICE,
+            "no GPU: CUDA cannot start, as in a process forked from one that had used it; use exec or spawn");
     if (result != CUDA_SUCCESS) {
         jg_driver_explain(result, "find a GPU", error);
         return JITGEMM_NO_DEVICE;
@@ -65,6 +69,10 @@ jitgemm_status jg_driver_load(jg_error *error) {
     const jitgemm_status status = jg_driver_is_usable() ? JITGEMM_OK : load(error);
     pthread_mutex_unlock(&load_lock);
     return status;
+}
+
+bool jg_gpu_is_forked(void) {
+    return atomic_load(&state) == FORKED;
 }
 
 bool jg_driver_is_usable(void) {

@@ -13,6 +13,7 @@
     X(cuGetErrorString, 6000)                                                                                          \
     X(cuDeviceGet, 2000)                                                                                               \
     X(cuDeviceGetName, 2000)                                                                                           \
+    X(cuDeviceGetUuid, 11040)                                                                                          \
     X(cuDeviceGetAttribute, 2000)                                                                                      \
     X(cuDevicePrimaryCtxRetain, 7000)                                                                                  \
     X(cuCtxGetCurrent, 4000)                                                                                           \

@@ -6,16 +6,24 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MAX_DEVICES = 256 };
 
 struct jg_gpu {
     _Atomic(jg_context *) contexts; /* only grows, at its head, so it is read without a lock */
+    pid_t process;
 };
 
 jitgemm_status jg_gpu_open(jg_gpu **gpu, jg_error *error) {
     *gpu = calloc(1, sizeof **gpu);
-    return *gpu ? JITGEMM_OK : JG_FAIL_HOST_MEMORY(error);
+    if (!*gpu) return JG_FAIL_HOST_MEMORY(error);
+    (*gpu)->process = getpid();
+    return JITGEMM_OK;
+}
+
+bool jg_gpu_is_inherited(const jg_gpu *gpu) {
+    return jg_gpu_is_forked() && gpu->process != getpid();
 }
 
 void jg_gpu_collect(jg_context *context) {
@@ -58,6 +66,7 @@ jitgemm_status jg_gpu_use_first_device(jg_error *error) {
 }
 
 static jitgemm_status context_of_address(uint64_t address, CUcontext *context, jg_error *error) {
+    if (!address) return primary_context(0, context, error);
     const char *action = "find the context of d.data";
     const CUresult result = jg_driver.cuPointerGetAttribute(context, CU_POINTER_ATTRIBUTE_CONTEXT, address);
     if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CONTEXT)

@@ -26,15 +26,32 @@ jitgemm_status jg_gpu_open(jg_gpu **gpu, jg_error *error);
 void jg_gpu_close(jg_gpu *gpu);
 
 /* Makes the context of the caller's stream current until jg_gpu_leave. For the NULL, legacy and per-thread streams
- * that is the current context, or else the one that owns `address`. Fails with NO_DEVICE without a driver or a GPU,
- * and with UNSUPPORTED on a GPU older than JG_OLDEST_SM. On the path of every call, so it is cheap. */
+ * that is the current context, or else the one that owns `address`, or for 0 the first GPU's primary one. Fails with
+ * NO_DEVICE without a driver or a GPU, and with UNSUPPORTED on a GPU older than JG_OLDEST_SM. On the path of every
+ * call, so it is cheap. */
 jitgemm_status jg_gpu_enter(jg_gpu *gpu, void *handle, uint64_t address, jg_stream *stream, jg_error *error);
 void jg_gpu_leave(const jg_stream *stream);
 
 /* For programs that bring no context: makes the first GPU's primary context current on this thread, for good. */
 jitgemm_status jg_gpu_use_first_device(jg_error *error);
 
+/* Whether this process was forked from one in which the library had started CUDA; and whether `gpu` dates from then. */
+bool jg_gpu_is_forked(void);
+bool jg_gpu_is_inherited(const jg_gpu *gpu);
+
 const jg_device *jg_context_device(const jg_context *context);
+
+/* Tells the GPU from all others, in any process. */
+const char *jg_context_uuid(const jg_context *context);
+
+/* For a thread of the library's own: makes the context current and relaxes the capture mode until jg_context_leave.
+ * False if the context is gone. */
+bool jg_context_enter(const jg_context *context, int *capture_mode);
+void jg_context_leave(int capture_mode);
+
+/* A call tells that it queues work, which is cheap. The tuner asks whether any has since it last asked. */
+void jg_context_note_work(jg_context *context);
+bool jg_context_had_work(jg_context *context);
 
 /* A non-blocking stream of the library's own in the current context. jg_stream_destroy waits for its work, and accepts
  * a zeroed stream. */

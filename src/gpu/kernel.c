@@ -38,7 +38,7 @@ static void unload(jg_kernel *kernel) {
     int mode = 0;
     if (kernel->module && jg_owner_enter(&kernel->owner, &mode)) {
         (void)jg_driver.cuModuleUnload(kernel->module);
-        jg_owner_leave(mode);
+        jg_context_leave(mode);
     }
     free(kernel);
 }

@@ -206,7 +206,7 @@ static void free_unwanted(buffer_list list, const jg_owner *owner) {
         int mode = 0;
         if (jg_owner_enter(owner, &mode)) {
             free_device_side(unwanted);
-            jg_owner_leave(mode);
+            jg_context_leave(mode);
         }
         free(unwanted);
     }

@@ -1,15 +1,16 @@
 /* The threads that compile a batch. */
+#include "core/thread.h"
 #include "jit/compile.h"
+#include "jit/cpus.h"
 #include "jit/jit.h"
 
 #include <assert.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_WORKERS = 64, WORKER_STACK_BYTES = 8 << 20 };
+enum { MAX_WORKERS = 64 };
+
+static atomic_bool has_compiled;
 
 typedef struct job {
     jg_cubin_id id;
@@ -24,7 +25,8 @@ struct jg_jit_batch {
     pthread_t workers[MAX_WORKERS];
     int worker_count;
     atomic_int next_job;
-    atomic_bool cancelled;
+    atomic_bool is_finished;
+    _Atomic(const atomic_bool *) cancelled; /* or NULL */
 
     pthread_mutex_t mutex; /* guards the queue of jobs that have ended and not been taken */
     pthread_cond_t job_ended;
@@ -45,47 +47,36 @@ static void announce(jg_jit_batch *batch, job *ended) {
     pthread_mutex_unlock(&batch->mutex);
 }
 
+static int is_unwanted(void *closure, void *reserved) {
+    const jg_jit_batch *batch = closure;
+    const atomic_bool *cancelled = batch->cancelled;
+    (void)reserved;
+    return batch->is_finished || (cancelled && *cancelled);
+}
+
 static void *work(void *closure) {
     jg_jit_batch *batch = closure;
-    while (!atomic_load(&batch->cancelled)) {
+    while (!batch->is_finished) {
         const int index = atomic_fetch_add(&batch->next_job, 1);
         if (index >= batch->job_count) break;
         job *mine = &batch->jobs[index];
         jg_sources sources;
         jg_sources_of(&mine->id.recipe, &sources);
-        mine->status = jg_compile(batch->compiler, &mine->id, &sources, &batch->cancelled, &mine->cubin, &mine->error);
+        mine->status = jg_compile(batch->compiler, &mine->id, &sources, is_unwanted, batch, &mine->cubin, &mine->error);
+        if (mine->status == JITGEMM_OK) has_compiled = true;
         announce(batch, mine);
     }
     return NULL;
 }
 
-static int usable_cpus(void) {
-    cpu_set_t cpus;
-    /* This fails only on machines with more CPUs than the set holds. */
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : MAX_WORKERS;
-}
-
 /* Starts as many as the system allows. Returns the error number of the first that it refuses. */
 static int start_workers(jg_jit_batch *batch) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
-
-    /* Workers inherit this mask, so the host program's signal handlers never run on them. */
-    sigset_t all_signals;
-    sigset_t callers_signals;
-    sigfillset(&all_signals);
-    pthread_sigmask(SIG_SETMASK, &all_signals, &callers_signals);
-
-    const int64_t wanted = jg_min(jg_min(usable_cpus(), MAX_WORKERS), batch->job_count);
+    const int64_t wanted = jg_min(jg_min(jg_cpus_usable(), MAX_WORKERS), batch->job_count);
     int refusal = 0;
     while (batch->worker_count < wanted && !refusal) {
-        refusal = pthread_create(&batch->workers[batch->worker_count], &attributes, work, batch);
+        refusal = jg_thread_start(&batch->workers[batch->worker_count], work, batch);
         if (!refusal) ++batch->worker_count;
     }
-
-    pthread_sigmask(SIG_SETMASK, &callers_signals, NULL);
-    pthread_attr_destroy(&attributes);
     return refusal;
 }
 
@@ -110,6 +101,10 @@ jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **ba
     return JITGEMM_OK;
 }
 
+void jg_jit_cancel_when(jg_jit_batch *batch, const atomic_bool *cancelled) {
+    batch->cancelled = cancelled;
+}
+
 jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_error *error) {
     pthread_mutex_lock(&batch->mutex);
     assert(batch->taken_count < batch->job_count);
@@ -129,10 +124,21 @@ jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_
 
 void jg_jit_finish(jg_jit_batch *batch) {
     if (!batch) return;
-    atomic_store(&batch->cancelled, true);
+    batch->is_finished = true;
     for (int worker = 0; worker < batch->worker_count; ++worker) pthread_join(batch->workers[worker], NULL);
     for (job *left = batch->first_ended; left; left = left->next_ended) free(left->cubin.image);
     pthread_cond_destroy(&batch->job_ended);
     pthread_mutex_destroy(&batch->mutex);
     free(batch);
+}
+
+void jg_jit_warm_up(const jg_recipe *recipe, const char *arch) {
+    const jg_cubin_id id = jg_jit_identify(recipe, arch);
+    jg_jit_batch *batch;
+    jg_cubin cubin;
+    jg_error ignored;
+    int index;
+    if (has_compiled || jg_jit_start(&id, 1, &batch, &ignored) != JITGEMM_OK) return;
+    if (jg_jit_next(batch, &index, &cubin, &ignored) == JITGEMM_OK) free(cubin.image);
+    jg_jit_finish(batch);
 }

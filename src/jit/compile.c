@@ -90,11 +90,6 @@ static nvrtcResult take_output(nvrtcProgram program, nvrtcResult (*get_size)(nvr
     return result;
 }
 
-static int should_cancel(void *cancelled, void *reserved) {
-    (void)reserved;
-    return atomic_load((atomic_bool *)cancelled);
-}
-
 static jitgemm_status build(const jg_compiler *compiler, nvrtcProgram program, const jg_cubin_id *id, jg_cubin *cubin,
                             jg_error *error) {
     command_line line;
@@ -118,7 +113,8 @@ static jitgemm_status build(const jg_compiler *compiler, nvrtcProgram program, c
 }
 
 jitgemm_status jg_compile(const jg_compiler *compiler, const jg_cubin_id *id, const jg_sources *sources,
-                          atomic_bool *cancelled, jg_cubin *cubin, jg_error *error) {
+                          jg_compile_stopper should_stop, void *closure, jg_cubin *cubin, jg_error *error) {
+    if (should_stop(closure, NULL)) return JG_FAIL_CANCELLED(error);
     if (sources->count == 0) return JG_FAIL(error, JITGEMM_NO_COMPILER, "no source file for %s", id->recipe.text);
     char text[2 * RECIPE_BYTES + 128];
     snprintf(text, sizeof text,
@@ -131,8 +127,8 @@ jitgemm_status jg_compile(const jg_compiler *compiler, const jg_cubin_id *id, co
         compiler->create_program(&program, text, "recipe", sources->count, sources->texts, sources->paths);
     JG_TRY(check(compiler, created, id, "", error));
     /* Without the callback the compile merely runs to its end. */
-    if (compiler->set_flow_callback) (void)compiler->set_flow_callback(program, should_cancel, cancelled);
+    if (compiler->set_flow_callback) (void)compiler->set_flow_callback(program, should_stop, closure);
     const jitgemm_status status = build(compiler, program, id, cubin, error);
     (void)compiler->destroy_program(&program);
-    return status;
+    return status != JITGEMM_OK && should_stop(closure, NULL) ? JG_FAIL_CANCELLED(error) : status;
 }

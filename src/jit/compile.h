@@ -4,9 +4,10 @@
 #include "jit/compiler.h"
 #include "jit/sources.h"
 
-#include <stdatomic.h>
+/* Nonzero to stop a compile. */
+typedef int (*jg_compile_stopper)(void *closure, void *reserved);
 
-/* Compiles the first of `sources` with the recipe's defines. On success the caller owns cubin->image. Setting
- * `cancelled` makes it fail early, where the compiler allows that. It needs a stack as large as a main thread's. */
+/* Compiles the first of `sources` with the recipe's defines. On success the caller owns cubin->image. `should_stop`
+ * makes it fail with NOT_TUNED, as early as the compiler allows. It needs a stack as large as a main thread's. */
 jitgemm_status jg_compile(const jg_compiler *compiler, const jg_cubin_id *id, const jg_sources *sources,
-                          atomic_bool *cancelled, jg_cubin *cubin, jg_error *error);
+                          jg_compile_stopper should_stop, void *closure, jg_cubin *cubin, jg_error *error);

@@ -4,17 +4,22 @@
 #include "core/error.h"
 #include "core/recipe.h"
 
+#include <stdatomic.h>
+
 /* Each cubin has a string symbol, jitgemm_recipe: this mark, then the text of its recipe. */
 #define JG_RECIPE_MARK "jitgemm recipe: "
 
 /* Needs no compiler. */
 jg_cubin_id jg_jit_identify(const jg_recipe *recipe, const char *arch);
 
-/* Compiles in the background, in the order given, on as many threads as the process has CPUs. */
+/* Compiles in the background, in the order given, on as many threads as the process may use CPUs. */
 typedef struct jg_jit_batch jg_jit_batch;
 
 /* Copies `ids`. Fails with NO_COMPILER, saying where it looked, if NVRTC cannot be opened. */
 jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **batch, jg_error *error);
+
+/* Once `cancelled` is set, compiles that have not ended fail soon. */
+void jg_jit_cancel_when(jg_jit_batch *batch, const atomic_bool *cancelled);
 
 /* Waits for the compile that ends next, and gives its place in `ids` whether or not it failed. On success the caller
  * owns cubin->image; a failure is NO_COMPILER with the compiler's log, or OUT_OF_MEMORY. Call it at most `count` times.
@@ -23,3 +28,7 @@ jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_
 
 /* Abandons what has not been taken, and returns once the threads have ended. NULL is allowed. */
 void jg_jit_finish(jg_jit_batch *batch);
+
+/* Compiles the recipe for nothing, unless this process has compiled before. NVRTC registers its exit handlers when it
+ * is opened and in its first compile, so one that is registered afterwards runs before them. */
+void jg_jit_warm_up(const jg_recipe *recipe, const char *arch);

@@ -3,9 +3,9 @@
 #include "jit/jit.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 /* Losers are kept too, since the next problem's candidates are often the same. A cubin is some 40 KiB. */
 enum { MAX_CUBINS = 2048, MAX_IDLE_KERNELS = 512 };
@@ -19,10 +19,13 @@ typedef struct loaded_kernel {
 
 struct jg_kernels {
     jg_store *store;
-    atomic_int compiled;
+    bool may_compile;
+    const atomic_bool *cancelled;
+    atomic_int compiled, loaded;
 
     pthread_mutex_t lock;
     jg_cubin *cubins[MAX_CUBINS]; /* a ring, in which the newest replaces the oldest */
+    uint64_t hashes[MAX_CUBINS];  /* of their recipes */
     int next_cubin;
     loaded_kernel *newest;
 };
@@ -38,6 +41,7 @@ jitgemm_status jg_kernels_open(jg_store *store, jg_kernels **kernels, jg_error *
     *kernels = calloc(1, sizeof **kernels);
     if (!*kernels) return JG_FAIL_HOST_MEMORY(error);
     (*kernels)->store = store;
+    (*kernels)->may_compile = true;
     pthread_mutex_init(&(*kernels)->lock, NULL);
     return JITGEMM_OK;
 }
@@ -64,16 +68,31 @@ void jg_kernels_close(jg_kernels *kernels) {
     free(kernels);
 }
 
+void jg_kernels_restrict(jg_kernels *kernels, bool may_compile, const atomic_bool *cancelled) {
+    kernels->may_compile = may_compile;
+    kernels->cancelled = cancelled;
+}
+
+int jg_kernels_loaded(const jg_kernels *kernels) {
+    return atomic_load(&kernels->loaded);
+}
+
 int jg_kernels_compiled(const jg_kernels *kernels) {
     return atomic_load(&kernels->compiled);
 }
 
 /* ---- Cubins ---- */
 
+static uint64_t hash_of(const jg_recipe *recipe) {
+    return XXH3_64bits(recipe->text, strlen(recipe->text));
+}
+
 /* With the lock held. NULL if there is none. */
-static jg_cubin **cubin_slot(jg_kernels *kernels, const jg_cubin_id *id) {
+static jg_cubin **cubin_slot(jg_kernels *kernels, const char *arch, const jg_recipe *recipe) {
+    const uint64_t hash = hash_of(recipe);
     for (jg_cubin **slot = kernels->cubins; slot < kernels->cubins + MAX_CUBINS && *slot; ++slot)
-        if (strcmp((*slot)->id.recipe.text, id->recipe.text) == 0 && strcmp((*slot)->id.arch, id->arch) == 0)
+        if (kernels->hashes[slot - kernels->cubins] == hash && strcmp((*slot)->id.recipe.text, recipe->text) == 0 &&
+            strcmp((*slot)->id.arch, arch) == 0)
             return slot;
     return NULL;
 }
@@ -90,9 +109,10 @@ static void remember(jg_kernels *kernels, const jg_cubin *cubin) {
     jg_cubin *kept = malloc(sizeof *kept);
     if (kept && copy_cubin(cubin, kept)) {
         pthread_mutex_lock(&kernels->lock);
-        jg_cubin **slot = cubin_slot(kernels, &cubin->id);
+        jg_cubin **slot = cubin_slot(kernels, cubin->id.arch, &cubin->id.recipe);
         if (!slot) {
             slot = &kernels->cubins[kernels->next_cubin];
+            kernels->hashes[kernels->next_cubin] = hash_of(&cubin->id.recipe);
             kernels->next_cubin = (kernels->next_cubin + 1) % MAX_CUBINS;
         }
         jg_cubin *replaced = *slot;
@@ -106,13 +126,41 @@ static void remember(jg_kernels *kernels, const jg_cubin *cubin) {
 /* In memory or in the database. */
 static bool find_cubin(jg_kernels *kernels, const jg_cubin_id *id, jg_cubin *cubin) {
     pthread_mutex_lock(&kernels->lock);
-    jg_cubin **slot = cubin_slot(kernels, id);
+    jg_cubin **slot = cubin_slot(kernels, id->arch, &id->recipe);
     const bool copied = slot && copy_cubin(*slot, cubin);
     pthread_mutex_unlock(&kernels->lock);
     if (copied) return true;
     if (!jg_store_find_cubin(kernels->store, id, cubin)) return false;
     remember(kernels, cubin);
     return true;
+}
+
+bool jg_kernels_in_memory(jg_kernels *kernels, const char *arch, const jg_recipe *recipe) {
+    pthread_mutex_lock(&kernels->lock);
+    const bool found = cubin_slot(kernels, arch, recipe) != NULL;
+    pthread_mutex_unlock(&kernels->lock);
+    return found;
+}
+
+bool jg_kernels_have(jg_kernels *kernels, const char *arch, const jg_recipe *recipes, int count) {
+    for (const jg_recipe *recipe = recipes; recipe < recipes + count; ++recipe) {
+        if (jg_kernels_in_memory(kernels, arch, recipe)) continue;
+        const jg_cubin_id id = jg_jit_identify(recipe, arch);
+        jg_cubin cubin;
+        if (!find_cubin(kernels, &id, &cubin)) return false;
+        free(cubin.image);
+    }
+    return true;
+}
+
+static jitgemm_status start_batch(const jg_kernels *kernels, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
+                                  jg_error *error) {
+    if (!kernels->may_compile)
+        return JG_FAIL(error, JITGEMM_NOT_TUNED,
+                       "strict mode compiles nothing, and no database has a usable cubin of %s", ids->recipe.text);
+    JG_TRY(jg_jit_start(ids, count, batch, error));
+    jg_jit_cancel_when(*batch, kernels->cancelled);
+    return JITGEMM_OK;
 }
 
 static jitgemm_status take_compiled(jg_kernels *kernels, jg_jit_batch *batch, int *index, jg_cubin *cubin,
@@ -126,7 +174,7 @@ static jitgemm_status take_compiled(jg_kernels *kernels, jg_jit_batch *batch, in
 static jitgemm_status compile(jg_kernels *kernels, const jg_cubin_id *id, jg_cubin *cubin, jg_error *error) {
     jg_jit_batch *batch;
     int index;
-    JG_TRY(jg_jit_start(id, 1, &batch, error));
+    JG_TRY(start_batch(kernels, id, 1, &batch, error));
     const jitgemm_status status = take_compiled(kernels, batch, &index, cubin, error);
     jg_jit_finish(batch);
     return status;
@@ -148,16 +196,14 @@ jitgemm_status jg_fetch_start(jg_kernels *kernels, const char *arch, const jg_re
     started->kernels = kernels;
     int missing_count = 0;
     for (int index = 0; index < count; ++index) {
-        jg_cubin cubin;
         missing[missing_count] = jg_jit_identify(&recipes[index], arch);
-        if (find_cubin(kernels, &missing[missing_count], &cubin)) {
-            free(cubin.image);
+        if (jg_kernels_have(kernels, arch, &recipes[index], 1)) {
             started->order[started->at_hand++] = index;
         } else {
             started->order[count - ++missing_count] = index;
         }
     }
-    if (missing_count > 0) status = jg_jit_start(missing, missing_count, &started->batch, error);
+    if (missing_count > 0) status = start_batch(kernels, missing, missing_count, &started->batch, error);
     if (status != JITGEMM_OK) goto cleanup;
     started->count = count;
     *fetch = started;
@@ -232,6 +278,7 @@ jitgemm_status jg_kernels_load(jg_kernels *kernels, jg_context *context, const j
     pthread_mutex_lock(&kernels->lock);
     entry->older = kernels->newest;
     kernels->newest = entry;
+    ++kernels->loaded;
     pthread_mutex_unlock(&kernels->lock);
     return JITGEMM_OK;
 }
@@ -249,6 +296,7 @@ void jg_kernels_trim(jg_kernels *kernels) {
         *link = entry->older;
         entry->older = dropped;
         dropped = entry;
+        --kernels->loaded;
     }
     pthread_mutex_unlock(&kernels->lock);
     release_loaded(dropped);

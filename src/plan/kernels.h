@@ -5,14 +5,27 @@
 #include "gpu/gpu.h"
 #include "store/store.h"
 
+#include <stdatomic.h>
+
 typedef struct jg_kernels jg_kernels;
 
 /* `store` must outlive the cache. */
 jitgemm_status jg_kernels_open(jg_store *store, jg_kernels **kernels, jg_error *error);
 void jg_kernels_close(jg_kernels *kernels); /* NULL is allowed */
 
+/* Before its first use. What would have to be compiled fails with NOT_TUNED unless it `may_compile`, and also once
+ * `cancelled` is set. */
+void jg_kernels_restrict(jg_kernels *kernels, bool may_compile, const atomic_bool *cancelled);
+
 /* How many kernels NVRTC has compiled for this cache. */
 int jg_kernels_compiled(const jg_kernels *kernels);
+
+/* How many the cache holds loaded. */
+int jg_kernels_loaded(const jg_kernels *kernels);
+
+/* Whether a cubin is in memory, which is quick to tell; and whether all of several are there or in the database. */
+bool jg_kernels_in_memory(jg_kernels *kernels, const char *arch, const jg_recipe *recipe);
+bool jg_kernels_have(jg_kernels *kernels, const char *arch, const jg_recipe *recipes, int count);
 
 /* The caller gets a reference to the kernel, loaded in `context`, which is current. */
 jitgemm_status jg_kernels_load(jg_kernels *kernels, jg_context *context, const jg_recipe *recipe, jg_kernel **kernel,

@@ -13,7 +13,7 @@
 #define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
 
 /* The size in the first release. */
-enum { FIRST_OPTIONS_BYTES = offsetof(jitgemm_options, workspace_limit_bytes) + sizeof(int64_t) };
+enum { FIRST_OPTIONS_BYTES = offsetof(jitgemm_options, log_context) + sizeof(void *) };
 
 /* An empty variable is an unset one. A privileged program takes none, since a database holds code. */
 static const char *variable(const char *name) {
@@ -33,15 +33,46 @@ static jitgemm_status read_count(const char *name, int64_t limit, int64_t *value
     return JITGEMM_OK;
 }
 
-static jitgemm_status resolve_log(jitgemm_log_level given, jitgemm_log_level *level, jg_error *error) {
+/* Gives the place of the variable's value among `names`, from 1. Leaves *value alone if the variable is not set. */
+static jitgemm_status read_word(const char *name, const char *const *names, int count, const char *advice, int *value,
+                                jg_error *error) {
+    const char *text = variable(name);
+    if (!text) return JITGEMM_OK;
+    for (*value = 1; *value <= count; ++*value)
+        if (strcasecmp(text, names[*value - 1]) == 0) return JITGEMM_OK;
+    return INVALID("%s is '%s': use %s", name, text, advice);
+}
+
+static jitgemm_status resolve_log(const jitgemm_options *given, jg_logger *logger, jg_error *error) {
     static const char *const names[] = {"off", "warn", "info", "debug"};
-    if ((unsigned)given > JITGEMM_LOG_DEBUG) return INVALID("log is %d: not a jitgemm_log_level", (int)given);
-    const char *text = variable("JITGEMM_LOG");
-    *level = given ? given : JITGEMM_LOG_OFF;
-    if (given || !text) return JITGEMM_OK;
-    for (; *level <= JITGEMM_LOG_DEBUG; ++*level)
-        if (strcasecmp(text, names[*level - JITGEMM_LOG_OFF]) == 0) return JITGEMM_OK;
-    return INVALID("JITGEMM_LOG is '%s': use off, warn, info or debug", text);
+    int level = (int)given->log;
+    if ((unsigned)level > JITGEMM_LOG_DEBUG) return INVALID("log is %d: not a jitgemm_log_level", level);
+    if (!level) JG_TRY(read_word("JITGEMM_LOG", names, JG_COUNT(names), "off, warn, info or debug", &level, error));
+    if (!level) level = given->log_callback ? JITGEMM_LOG_WARN : JITGEMM_LOG_OFF;
+    *logger = (jg_logger){(jitgemm_log_level)level, given->log_callback, given->log_context};
+    return JITGEMM_OK;
+}
+
+static jitgemm_status resolve_tune(jitgemm_tune given, jitgemm_tune *tune, jg_error *error) {
+    static const char *const names[] = {"first-call", "background", "never", "strict"};
+    int mode = (int)given;
+    if ((unsigned)mode > JITGEMM_TUNE_STRICT) return INVALID("tune is %d: not a jitgemm_tune", mode);
+    if (!mode)
+        JG_TRY(
+            read_word("JITGEMM_TUNE", names, JG_COUNT(names), "first-call, background, never or strict", &mode, error));
+    *tune = mode ? (jitgemm_tune)mode : JITGEMM_TUNE_FIRST_CALL;
+    return JITGEMM_OK;
+}
+
+static jitgemm_status resolve_switch(jitgemm_switch given, const char *field, const char *name, bool *is_on,
+                                     jg_error *error) {
+    static const char *const names[] = {"1", "0", "on", "off", "true", "false", "yes", "no"};
+    if (given < JITGEMM_OFF || given > JITGEMM_ON)
+        return INVALID("%s is %d: use JITGEMM_ON or JITGEMM_OFF", field, (int)given);
+    int word = given == JITGEMM_ON;
+    if (!given) JG_TRY(read_word(name, names, JG_COUNT(names), "0 or 1", &word, error));
+    *is_on = word % 2;
+    return JITGEMM_OK;
 }
 
 static jitgemm_status resolve_effort(jitgemm_effort given, jitgemm_effort *effort, jg_error *error) {
@@ -80,8 +111,16 @@ jitgemm_status jg_options_resolve(const jitgemm_options *given, jg_options *opti
     if (given) JG_TRY(jg_validate_struct(given, "JITGEMM_OPTIONS_INIT", FIRST_OPTIONS_BYTES, &own, sizeof own, error));
     if (own.db && !*own.db) return INVALID("db is empty: use a path, \":memory:\", or NULL for the default");
     options->db = own.db ? own.db : variable("JITGEMM_DB");
-    JG_TRY(resolve_log(own.log, &options->log, error));
+    options->seed_db = own.seed_db ? own.seed_db : variable("JITGEMM_SEED_DB");
+    if (own.reserved) return INVALID("reserved is %" PRId32 ": it must be 0", own.reserved);
+    JG_TRY(resolve_log(&own, &options->logger, error));
+    JG_TRY(resolve_tune(own.tune, &options->tune, error));
+    JG_TRY(resolve_switch(own.reproducible, "reproducible", "JITGEMM_REPRODUCIBLE", &options->is_reproducible, error));
+    JG_TRY(
+        resolve_switch(own.record_misses, "record_misses", "JITGEMM_RECORD_MISSES", &options->records_misses, error));
     JG_TRY(resolve_force(own.force, &options->forced, error));
+    if (options->tune == JITGEMM_TUNE_STRICT && (options->forced.family[0] || options->forced.count))
+        return INVALID("%s uses no stored choice, and strict mode nothing else", own.force ? "force" : "JITGEMM_FORCE");
     JG_TRY(resolve_effort(own.effort, &options->effort, error));
     JG_TRY(resolve_budget(own.budget_ms, &options->budget_ms, error));
     return resolve_workspace_limit(own.workspace_limit_bytes, &options->workspace_limit_bytes, error);

@@ -1,15 +1,21 @@
 /* A runtime's options, once the environment and the defaults have had their say. */
 #pragma once
 
+#include "core/base.h"
+#include "core/log.h"
 #include "core/settings.h"
 
+/* Strings are the caller's or the environment's. */
 typedef struct jg_options {
-    jitgemm_log_level log;
-    const char *db; /* the caller's or the environment's string; NULL for the default */
+    jg_logger logger;
+    const char *db;      /* NULL for the default */
+    const char *seed_db; /* paths between colons */
     jg_settings forced;
     jitgemm_effort effort;
+    jitgemm_tune tune;
     int budget_ms;
     int64_t workspace_limit_bytes;
+    bool is_reproducible, records_misses;
 } jg_options;
 
 /* `given` may be NULL. A bad value is an INVALID_ARGUMENT that names its field or variable. */

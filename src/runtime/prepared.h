@@ -1,28 +1,62 @@
-/* The problems that a runtime is ready to launch, by context and canonical key. Thread-safe. Entries stay valid until
- * the table is destroyed, so a call holds no lock while it launches. */
+/* The problems that a runtime is ready to launch, by context and canonical key. Thread-safe.
+ *
+ * Finding one takes no lock. Entries are reused but never freed, so a reader may follow any pointer that it has seen;
+ * it takes a reference, and then checks that the entry is still the one that it wanted. */
 #pragma once
 
 #include "choose/choose.h"
 
+enum { JG_MAX_PLANS = 32768, JG_MAX_KEPT_PLANS = JG_MAX_PLANS / 2, JG_PREPARED_BUCKETS = JG_MAX_PLANS / 2 };
+
 typedef struct jg_prepared {
-    const jg_context *context;
+    /* Private. */
+    _Atomic(struct jg_prepared *) next; /* in its bucket */
+    _Atomic(uint64_t) hash;
+    atomic_int references; /* one is the table's while it is listed */
+    atomic_bool was_used;
+    bool is_listed;
+
+    /* Constant while there is a reference. */
+    jg_context *context;
     jg_key key;
-    jg_chosen chosen;
-    _Atomic(jg_plan *) fallback; /* from malloc, once a call has had too little workspace */
-    struct jg_prepared *next;    /* in its bucket */
+    bool is_transposed; /* the key that was first given is this one's twin */
+    jg_chosen chosen;   /* without a plan if strict mode refused the key */
+
+    atomic_bool is_kept;         /* it was prepared ahead, so it is not evicted, and no call looks for a better one */
+    _Atomic(double) retry_ms;    /* when a stopgap or a refusal may be looked at again; INFINITY for the rest */
+    _Atomic(jg_plan *) fallback; /* from malloc, once it has been needed */
 } jg_prepared;
 
-enum { JG_PREPARED_BUCKETS = 4096 };
-
-/* All zeros is an empty table. */
+/* All zeros but the mutex is an empty table. */
 typedef struct jg_prepared_table {
     _Atomic(jg_prepared *) buckets[JG_PREPARED_BUCKETS];
+
+    pthread_mutex_t mutex; /* for writers, who never hold it across a call into the driver */
+    jg_prepared *entries[JG_MAX_PLANS];
+    int count, kept, clock_hand, next_stopgap;
+    atomic_int listed;
 } jg_prepared_table;
 
-/* The newest entry that is no stopgap, else the newest, else NULL. */
-jg_prepared *jg_prepared_find(const jg_prepared_table *table, const jg_context *context, const jg_key *key);
+/* The functions that return an entry give the caller a reference to it. */
 
-/* The table takes over the entry, which is from malloc. */
-void jg_prepared_add(jg_prepared_table *table, jg_prepared *entry);
+/* NULL if there is none. */
+jg_prepared *jg_prepared_find(jg_prepared_table *table, const jg_context *context, const jg_key *key);
+
+/* Lists a copy of `draft`, and takes over its plans. An entry for the same key is replaced if it is worse, and returned
+ * otherwise. A full table evicts one that has not been used lately. NULL for lack of memory. */
+jg_prepared *jg_prepared_add(jg_prepared_table *table, jg_prepared *draft);
+
+/* The next stopgap whose time has come, else NULL. Sets *are_more if there are later ones. */
+jg_prepared *jg_prepared_next_stopgap(jg_prepared_table *table, bool *are_more);
+
+/* Does nothing past JG_MAX_KEPT_PLANS. */
+void jg_prepared_keep(jg_prepared_table *table, jg_prepared *entry);
+
+static inline void jg_prepared_release(jg_prepared *entry) {
+    if (entry) atomic_fetch_sub_explicit(&entry->references, 1, memory_order_release);
+}
+
+/* Of a draft that is not added. */
+void jg_prepared_release_plans(jg_prepared *draft);
 
 void jg_prepared_destroy_all(jg_prepared_table *table);

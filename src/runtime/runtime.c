@@ -1,24 +1,16 @@
-/* The public API: check, look in memory, launch. */
+/* A runtime from opening to closing. */
 #include "runtime/runtime.h"
 
-#include "core/validate.h"
 #include "runtime/options.h"
-#include "runtime/prepared.h"
+#include "runtime/state.h"
 
 #include <stdlib.h>
-
-struct jitgemm_runtime {
-    jg_logger logger;
-    int64_t workspace_limit_bytes;
-    jg_gpu *gpu;
-    jg_chooser chooser; /* owns the store and the kernels */
-    jg_prepared_table prepared;
-};
+#include <string.h>
 
 static _Thread_local jg_error last_error;
 
 /* Work that goes wrong and then recovers also writes messages, so only a failure's is published. */
-static jitgemm_status report(jitgemm_status status, const jg_error *error) {
+jitgemm_status jg_runtime_report(jitgemm_status status, const jg_error *error) {
     if (status != JITGEMM_OK) last_error = *error;
     return status;
 }
@@ -42,127 +34,85 @@ const char *jitgemm_version(void) {
 
 /* ---- Opening and closing ---- */
 
+static jitgemm_status add_seeds(jg_store *store, const char *list, jg_error *error) {
+    char *paths = strdup(list), *rest = NULL;
+    if (!paths) return JG_FAIL_HOST_MEMORY(error);
+    jitgemm_status status = JITGEMM_OK;
+    for (char *path = strtok_r(paths, ":", &rest); path && status == JITGEMM_OK; path = strtok_r(NULL, ":", &rest))
+        status = jg_store_add_seed(store, path, error);
+    free(paths);
+    return status;
+}
+
 static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options *given, jg_error *error) {
+    jg_chooser *chooser = &runtime->chooser;
+    pthread_mutex_init(&runtime->prepared.mutex, NULL);
+    pthread_mutex_init(&chooser->ranges.mutex, NULL);
+    pthread_mutex_init(&chooser->memo.mutex, NULL);
+
     jg_options options;
     JG_TRY(jg_options_resolve(given, &options, error));
-    runtime->logger.level = options.log;
+    runtime->logger = options.logger;
     runtime->workspace_limit_bytes = options.workspace_limit_bytes;
-    jg_chooser *chooser = &runtime->chooser;
-    chooser->search = (jg_search){
-        .logger = &runtime->logger, .forced = options.forced, .effort = options.effort, .budget_ms = options.budget_ms};
+    runtime->is_reproducible = options.is_reproducible;
+    runtime->background =
+        (jg_background){.work = jg_plans_tune_stopgaps, .closure = runtime, .cancelled = &chooser->cancelled};
+    chooser->mode = options.tune;
+    chooser->records_misses = options.records_misses;
+    chooser->search = (jg_search){.logger = &runtime->logger,
+                                  .forced = options.forced,
+                                  .effort = options.effort,
+                                  .budget_ms = options.budget_ms,
+                                  .cancelled = &chooser->cancelled};
+
+    const bool is_strict = options.tune == JITGEMM_TUNE_STRICT;
     JG_TRY(jg_gpu_open(&runtime->gpu, error));
     JG_TRY(jg_store_open(options.db, &runtime->logger, &chooser->store, error));
-    return jg_kernels_open(chooser->store, &chooser->search.kernels, error);
+    if (options.seed_db) JG_TRY(add_seeds(chooser->store, options.seed_db, error));
+    if (is_strict) JG_TRY(jg_store_check_seeds(chooser->store, error));
+    JG_TRY(jg_kernels_open(chooser->store, &chooser->search.kernels, error));
+    jg_kernels_restrict(chooser->search.kernels, !is_strict, &chooser->cancelled);
+    return JITGEMM_OK;
 }
 
 jitgemm_status jitgemm_open(const jitgemm_options *options, jitgemm_runtime **runtime) {
     jg_error error;
-    if (!runtime) return report(JG_FAIL(&error, JITGEMM_INVALID_ARGUMENT, "runtime is NULL"), &error);
+    if (!runtime) return jg_runtime_report(JG_FAIL(&error, JITGEMM_INVALID_ARGUMENT, "runtime is NULL"), &error);
     *runtime = calloc(1, sizeof **runtime);
     const jitgemm_status status = *runtime ? open_parts(*runtime, options, &error) : JG_FAIL_HOST_MEMORY(&error);
     if (status != JITGEMM_OK) {
         jitgemm_close(*runtime);
         *runtime = NULL;
     }
-    return report(status, &error);
+    return jg_runtime_report(status, &error);
 }
 
 void jitgemm_close(jitgemm_runtime *runtime) {
-    if (!runtime) return;
+    /* In a forked child, locks may be held by threads that stayed behind, and unsaved results are the parent's. */
+    if (!runtime || (runtime->gpu && jg_gpu_is_inherited(runtime->gpu))) return;
+    jg_background_stop(&runtime->background);
     jg_prepared_destroy_all(&runtime->prepared);
     jg_kernels_close(runtime->chooser.search.kernels);
     jg_store_close(runtime->chooser.store);
     jg_gpu_close(runtime->gpu);
+    pthread_mutex_destroy(&runtime->chooser.ranges.mutex);
+    pthread_mutex_destroy(&runtime->chooser.memo.mutex);
     free(runtime);
 }
 
-/* ---- A call ---- */
-
-static jitgemm_status prepare(jitgemm_runtime *runtime, const jg_stream *stream, const jg_key *given,
-                              const jg_key *canonical, jg_prepared **prepared, jg_error *error) {
-    *prepared = jg_prepared_find(&runtime->prepared, stream->context, canonical);
-    if (*prepared && !((*prepared)->chosen.is_stopgap && jg_chooser_can_tune(&runtime->chooser, stream)))
-        return JITGEMM_OK;
-
-    jg_prepared *entry = calloc(1, sizeof *entry);
-    const jitgemm_status status = entry ? jg_choose_for_call(&runtime->chooser, stream, given, &entry->chosen, error)
-                                        : JG_FAIL_HOST_MEMORY(error);
-    if (status != JITGEMM_OK) {
-        free(entry);
-        return status;
+int64_t jitgemm_count(const jitgemm_runtime *runtime, jitgemm_counter counter) {
+    if (!runtime) return -1;
+    switch (counter) {
+    case JITGEMM_COUNT_HITS: return runtime->hits;
+    case JITGEMM_COUNT_MISSES: return runtime->misses;
+    case JITGEMM_COUNT_MISS_US: return runtime->miss_us;
+    case JITGEMM_COUNT_COMPILES: return jg_kernels_compiled(runtime->chooser.search.kernels);
+    case JITGEMM_COUNT_TUNES: return runtime->chooser.searches;
+    case JITGEMM_COUNT_TUNE_US: return runtime->chooser.search_us;
+    case JITGEMM_COUNT_PLANS: return runtime->prepared.listed;
+    case JITGEMM_COUNT_MODULES: return jg_kernels_loaded(runtime->chooser.search.kernels);
+    default: return -1;
     }
-    entry->context = stream->context;
-    entry->key = *canonical;
-    jg_prepared_add(&runtime->prepared, entry);
-    *prepared = entry;
-    return JITGEMM_OK;
-}
-
-static jitgemm_status launch_fallback(jitgemm_runtime *runtime, jg_prepared *prepared, const jg_problem *problem,
-                                      const jg_stream *stream, jg_error *error) {
-    jg_plan *plan = atomic_load(&prepared->fallback);
-    if (!plan) {
-        jg_plan *loaded = calloc(1, sizeof *loaded);
-        const jitgemm_status status = loaded ? jg_choose_fallback(&runtime->chooser, stream->context, &problem->key,
-                                                                  &prepared->chosen.outcome.choice, loaded, error)
-                                             : JG_FAIL_HOST_MEMORY(error);
-        if (status == JITGEMM_OK && atomic_compare_exchange_strong(&prepared->fallback, &plan, loaded)) {
-            plan = loaded;
-        } else {
-            if (loaded) jg_plan_release(loaded);
-            free(loaded);
-            JG_TRY(status);
-        }
-    }
-    jg_fit fit;
-    jg_plan_fit(plan, problem, 0, &fit);
-    return jg_plan_launch(plan, problem, &fit, 0, stream, error);
-}
-
-static jitgemm_status launch(jitgemm_runtime *runtime, jg_prepared *prepared, const jg_problem *problem,
-                             const jg_stream *stream, jg_error *error) {
-    const jg_plan *plan = &prepared->chosen.plan;
-    const int64_t skipped_bytes = (int64_t)(-problem->workspace_address % JG_WORKSPACE_ALIGN_BYTES);
-    const int64_t available_bytes = problem->workspace_address ? jg_max(0, problem->workspace_bytes - skipped_bytes)
-                                                               : runtime->workspace_limit_bytes;
-    jg_fit fit;
-    if (!jg_plan_fit(plan, problem, available_bytes, &fit))
-        return launch_fallback(runtime, prepared, problem, stream, error);
-    if (fit.workspace_bytes == 0 || problem->workspace_address)
-        return jg_plan_launch(plan, problem, &fit, problem->workspace_address + (uint64_t)skipped_bytes, stream, error);
-
-    jg_workspace *workspace;
-    uint64_t address;
-    jitgemm_status status =
-        jg_workspace_acquire(stream, fit.workspace_bytes, available_bytes, &workspace, &address, error);
-    if (status == JITGEMM_OUT_OF_MEMORY) return launch_fallback(runtime, prepared, problem, stream, error);
-    JG_TRY(status);
-    status = jg_plan_launch(plan, problem, &fit, address, stream, error);
-    jg_workspace_release(stream, workspace);
-    return status;
-}
-
-static jitgemm_status gemm(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream_handle,
-                           jg_error *error) {
-    if (!runtime) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "runtime is NULL");
-    jg_problem problem;
-    JG_TRY(jg_validate_problem(given, &problem, error));
-    if (jg_key_is_empty(&problem.key)) return JITGEMM_OK;
-    const jg_key given_key = problem.key;
-    if (given_key.formats[JG_D].order != JITGEMM_ROW_MAJOR) problem = jg_problem_transposed(&problem);
-
-    jg_stream stream;
-    jg_prepared *prepared;
-    JG_TRY(jg_gpu_enter(runtime->gpu, stream_handle, problem.storage[JG_D].address, &stream, error));
-    jitgemm_status status = prepare(runtime, &stream, &given_key, &problem.key, &prepared, error);
-    if (status == JITGEMM_OK) status = launch(runtime, prepared, &problem, &stream, error);
-    jg_gpu_leave(&stream);
-    return status;
-}
-
-jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream) {
-    jg_error error;
-    return report(gemm(runtime, problem, stream, &error), &error);
 }
 
 /* ---- For the command and the benchmark ---- */
@@ -177,20 +127,56 @@ const char *jg_runtime_database_path(const jitgemm_runtime *runtime) {
     return jg_store_path(runtime->chooser.store);
 }
 
+static jg_key in_mode(const jitgemm_runtime *runtime, const jg_key *key) {
+    jg_key own = *key;
+    own.reproducible |= runtime->is_reproducible;
+    return own;
+}
+
 jitgemm_status jg_runtime_tune(jitgemm_runtime *runtime, const jg_key *key, const jg_device *device,
                                jg_outcome *outcome, jg_error *error) {
-    if (device) return jg_choose_for_database(&runtime->chooser, NULL, device, key, outcome, error);
+    const jg_key own = in_mode(runtime, key);
+    if (device) return jg_choose_for_database(&runtime->chooser, NULL, device, &own, outcome, error);
     jg_stream stream;
     JG_TRY(jg_gpu_enter(runtime->gpu, NULL, 0, &stream, error));
     const jitgemm_status status =
-        jg_choose_for_database(&runtime->chooser, &stream, jg_context_device(stream.context), key, outcome, error);
+        jg_choose_for_database(&runtime->chooser, &stream, jg_context_device(stream.context), &own, outcome, error);
     jg_gpu_leave(&stream);
     return status;
 }
 
+int jg_runtime_recipes_to_tune(jitgemm_runtime *runtime, const jg_key *key, const jg_device *device, bool is_present,
+                               jg_recipe recipes[JG_MAX_FIRST_RECIPES]) {
+    const jg_key own = in_mode(runtime, key);
+    return jg_choose_first_recipes(&runtime->chooser, device, is_present, &own, recipes);
+}
+
+void jg_runtime_retune(jitgemm_runtime *runtime) {
+    runtime->chooser.retunes = true;
+}
+
+void jg_runtime_cancel(jitgemm_runtime *runtime) {
+    runtime->chooser.cancelled = true;
+}
+
+jg_coverage jg_runtime_coverage(jitgemm_runtime *runtime, const jg_key *key, const jg_device *device) {
+    const jg_key own = in_mode(runtime, key);
+    return jg_choose_coverage(&runtime->chooser, device, &own);
+}
+
 bool jg_runtime_outcome(jitgemm_runtime *runtime, const jg_context *context, const jg_key *key, jg_outcome *outcome) {
-    const jg_key canonical = jg_key_canonical(key);
-    const jg_prepared *prepared = jg_prepared_find(&runtime->prepared, context, &canonical);
-    if (prepared) *outcome = prepared->chosen.outcome;
-    return prepared != NULL;
+    const jg_key own = in_mode(runtime, key), canonical = jg_key_canonical(&own);
+    jg_prepared *entry = jg_prepared_find(&runtime->prepared, context, &canonical);
+    const bool has_plan = entry && jg_chosen_has_plan(&entry->chosen);
+    if (has_plan) {
+        const jg_chosen *chosen = &entry->chosen;
+        *outcome = (jg_outcome){.choice = jg_picks_choice(&(jg_picks){chosen->plan.candidate, chosen->fallback}),
+                                .origin = chosen->origin,
+                                .compiled_kernels = chosen->compiled_kernels,
+                                .timed_candidates = chosen->timed_candidates};
+        outcome->choice.state = chosen->state;
+        outcome->choice.time_us = chosen->time_us;
+    }
+    jg_prepared_release(entry);
+    return has_plan;
 }

@@ -34,20 +34,22 @@ static jg_neighbour *place_for(jg_neighbours *list, double octaves) {
     return farthest->octaves > octaves ? farthest : NULL;
 }
 
+void jg_neighbours_add(jg_neighbours *neighbours, const jg_key *key, const jg_key *stored, const jg_choice *choice) {
+    double octaves = 0;
+    for (jg_size size = JG_M; size < JG_SIZES; ++size)
+        octaves += fabs(log2((double)jg_key_size(stored, size) / (double)jg_key_size(key, size)));
+    jg_neighbour *place = octaves > 0 && isfinite(octaves) ? place_for(neighbours, octaves) : NULL;
+    if (place) *place = (jg_neighbour){*stored, *choice, octaves};
+}
+
 static void add_row(jg_sql *sql, sqlite3_stmt *row, const jg_device *device, const jg_key *key, jg_neighbours *list) {
-    jg_neighbour found = {.key = *key};
-    int differing = 0;
-    for (jg_size size = JG_M; size < JG_SIZES; ++size) {
-        const int64_t value = sqlite3_column_int64(row, SIZES_COLUMN + (int)size);
-        if (value < 1) return;
-        jg_key_set_size(&found.key, size, value);
-        differing += value != jg_key_size(key, size);
-        found.octaves += fabs(log2((double)value / (double)jg_key_size(key, size)));
-    }
-    if (differing == 0 || !jg_choices_read(sql, row, &found.choice)) return;
-    if (strcmp(jg_sql_text(sql, row, DEVICE_COLUMN), device->name) != 0) jg_choice_borrow(&found.choice);
-    jg_neighbour *place = place_for(list, found.octaves);
-    if (place) *place = found;
+    jg_key stored = *key;
+    for (jg_size size = JG_M; size < JG_SIZES; ++size)
+        jg_key_set_size(&stored, size, sqlite3_column_int64(row, SIZES_COLUMN + (int)size));
+    jg_choice choice;
+    if (!jg_choices_read(sql, row, &choice)) return;
+    if (strcmp(jg_sql_text(sql, row, DEVICE_COLUMN), device->name) != 0) jg_choice_borrow(&choice);
+    jg_neighbours_add(list, key, &stored, &choice);
 }
 
 static int add_rows(jg_sql *sql, const char *text, const jg_device *device, const jg_stored_key *stored,

@@ -45,7 +45,8 @@ jitgemm_status jg_store_open(const char *path, const jg_logger *logger, jg_store
 
 jitgemm_status jg_store_add_seed(jg_store *store, const char *path, jg_error *error) {
     if (store->layer_count == JG_COUNT(store->layers))
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "there are more than %d seeds", JG_MAX_SEEDS);
+        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "seed_db or JITGEMM_SEED_DB names more than %d databases",
+                       JG_MAX_SEEDS);
     if (!add_layer(store, path)) return JG_FAIL_HOST_MEMORY(error);
     store->layers[store->layer_count - 1].database.is_seed = true;
     return JITGEMM_OK;

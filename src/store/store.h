@@ -53,6 +53,9 @@ typedef struct jg_neighbours {
     jg_neighbour items[JG_MAX_NEIGHBOURS];
 } jg_neighbours;
 
+/* Adds a stored problem that is not `key` itself. A full list keeps the nearest. Both keys are canonical. */
+void jg_neighbours_add(jg_neighbours *neighbours, const jg_key *key, const jg_key *stored, const jg_choice *choice);
+
 /* Finds, in no order, the nearest stored problems that differ from the key only in one of m, n, k and batch, by at most
  * a factor of two. A layer that has none gives those whose sizes all round up to the same powers of two as the key's.
  */

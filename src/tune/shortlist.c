@@ -88,6 +88,15 @@ double jg_shortlist_best_us(const jg_shortlist *shortlist) {
     return exp(shortlist->entries[0].log_estimate);
 }
 
+double jg_shortlist_admit(jg_shortlist *shortlist, jg_candidate_test is_compiled, void *closure) {
+    double least = INFINITY;
+    for (entry *e = shortlist->entries; e < shortlist->entries + shortlist->count; ++e) {
+        e->kernel_taken |= is_compiled(closure, &e->candidate);
+        if (e->kernel_taken) least = fmin(least, e->log_estimate);
+    }
+    return exp(least - shortlist->entries[0].log_estimate);
+}
+
 /* From 0 to 1. Two values of a knob count as wholly different once one is about twice the other. */
 static double likeness(const jg_candidate *first, const jg_candidate *second, bool *same_kernel) {
     *same_kernel = first->family == second->family;
@@ -142,8 +151,9 @@ int jg_shortlist_take(jg_shortlist *shortlist, int new_kernels, int most, jg_can
     return count;
 }
 
-bool jg_shortlist_take_without_workspace(jg_shortlist *shortlist, jg_candidate *pick) {
-    entry *best = best_left(shortlist, true, false);
+bool jg_shortlist_take_without_workspace(jg_shortlist *shortlist, bool prefers_known, jg_candidate *pick) {
+    entry *best = prefers_known ? best_left(shortlist, false, false) : NULL;
+    if (!best) best = best_left(shortlist, true, false);
     if (best) *pick = take(shortlist, best);
     return best != NULL;
 }

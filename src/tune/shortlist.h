@@ -16,12 +16,18 @@ void jg_shortlist_destroy(jg_shortlist *shortlist); /* NULL is allowed */
 /* The lowest estimate. */
 double jg_shortlist_best_us(const jg_shortlist *shortlist);
 
+/* Counts the kernels that `is_compiled` accepts as those of earlier picks. Returns the lowest estimate among their
+ * candidates over the lowest of all, or infinity. */
+typedef bool (*jg_candidate_test)(void *closure, const jg_candidate *candidate);
+double jg_shortlist_admit(jg_shortlist *shortlist, jg_candidate_test is_compiled, void *closure);
+
 /* Takes up to `most` candidates that need at most `new_kernels` kernels beyond those of earlier picks. The very first
  * is the model's favourite. Returns how many. */
 int jg_shortlist_take(jg_shortlist *shortlist, int new_kernels, int most, jg_candidate *picks);
 
-/* Takes the best one that needs no workspace, if there is any. */
-bool jg_shortlist_take_without_workspace(jg_shortlist *shortlist, jg_candidate *pick);
+/* Takes the best one that needs no workspace, if there is any. With `prefers_known`, that is one that needs no new
+ * kernel, if there is any such. */
+bool jg_shortlist_take_without_workspace(jg_shortlist *shortlist, bool prefers_known, jg_candidate *pick);
 
 /* Tells what a pick measured, for later picks. */
 void jg_shortlist_learn(jg_shortlist *shortlist, const jg_candidate *candidate, double estimate_us, double time_us);

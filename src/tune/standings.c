@@ -5,7 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { SWEEPS = 24 };
+enum { SWEEPS = 24, FEWEST_TELLING_TURNS = 4 };
+static const double long_turn_ratio = 1.35, telling_share = 0.08;
 
 void jg_standings_order(int count, int rounds, int *order) {
     uint32_t state = 1;
@@ -41,4 +42,21 @@ void jg_standings_judge(int count, int rounds, const int *order, const double *t
     for (int turn = 0; turn < turns; ++turn) values[turn] = turns_us[turn] / times_us[order[turn]];
     const double typical = jg_median(values, turns);
     for (int contender = 0; contender < count; ++contender) times_us[contender] *= typical;
+}
+
+void jg_steadiness_add(jg_steadiness *steadiness, int count, int rounds, const int *order, const double *turns_us) {
+    double shortest_us[JG_MAX_RACE_SIZE] = {0};
+    for (int turn = 0; turn < count * rounds; ++turn)
+        if (turn < count || turns_us[turn] < shortest_us[order[turn]]) shortest_us[order[turn]] = turns_us[turn];
+    for (int turn = 0; turn < count * rounds; ++turn) {
+        steadiness->total_us += turns_us[turn];
+        if (turns_us[turn] < long_turn_ratio * shortest_us[order[turn]]) continue;
+        steadiness->excess_us += turns_us[turn] - shortest_us[order[turn]];
+        ++steadiness->long_turns;
+    }
+}
+
+bool jg_steadiness_is_poor(const jg_steadiness *steadiness) {
+    return steadiness->long_turns >= FEWEST_TELLING_TURNS &&
+           steadiness->excess_us > telling_share * steadiness->total_us;
 }

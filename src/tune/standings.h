@@ -4,6 +4,8 @@
  * changes every round, and each turn is judged against its two neighbours. */
 #pragma once
 
+#include <stdbool.h>
+
 enum { JG_MAX_RACE_SIZE = 64, JG_MAX_RACE_ROUNDS = 9, JG_MAX_RACE_TURNS = JG_MAX_RACE_SIZE * JG_MAX_RACE_ROUNDS };
 
 /* Writes the contender of each of count * rounds turns. Each round has all, and none runs twice in a row. */
@@ -11,3 +13,13 @@ void jg_standings_order(int count, int rounds, int *order);
 
 /* Gives each contender's time for a turn, at the race's typical clock. */
 void jg_standings_judge(int count, int rounds, const int *order, const double *turns_us, double *times_us);
+
+/* Work that shares the GPU, be it another stream's or another process's time slice, makes some turns far longer than
+ * the same contender's others. The clock's drift does not, and a hiccup of the host only one or two. */
+typedef struct jg_steadiness {
+    double total_us, excess_us;
+    int long_turns;
+} jg_steadiness;
+
+void jg_steadiness_add(jg_steadiness *steadiness, int count, int rounds, const int *order, const double *turns_us);
+bool jg_steadiness_is_poor(const jg_steadiness *steadiness);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 static const double qualifying_turn_us = 100;
-enum { MAX_CALLS_PER_TURN = 256 };
+enum { MAX_CALLS_PER_TURN = 256, GPU_WAIT_MS = 1200 };
 
 void jg_contender_drop(jg_contender *contender, jg_drop kind, const char *format, ...) {
     contender->dropped = kind;
@@ -19,16 +19,40 @@ void jg_contender_drop(jg_contender *contender, jg_drop kind, const char *format
 }
 
 jitgemm_status jg_track_open(jg_track *track, jg_kernels *kernels, jg_context *context, const jg_key *key,
-                             double estimate_us, jg_error *error) {
-    *track = (jg_track){.kernels = kernels};
+                             double estimate_us, const atomic_bool *cancelled, jg_error *error) {
+    *track = (jg_track){.kernels = kernels, .cancelled = cancelled};
     JG_TRY(jg_scratch_allocate(&track->scratch, key, estimate_us, jg_context_device(context), error));
     return jg_stream_create(context, &track->stream, error);
 }
 
 void jg_track_close(jg_track *track) {
     jg_stream_destroy(&track->stream);
+    jg_track_yield(track);
     jg_scratch_free(&track->scratch);
 }
+
+/* ---- Sharing the GPU ---- */
+
+static void take_turn(jg_track *track) {
+    static atomic_bool is_stuck; /* the last wait ran out, as it does on a stopped process, which costs no second one */
+    if (track->has_turn) return;
+    const bool is_taken = jg_lock_take(&track->gpu_lock, jg_context_uuid(track->stream.context),
+                                       is_stuck ? 0 : GPU_WAIT_MS, track->cancelled);
+    is_stuck = !is_taken;
+    track->met_other_work |= !is_taken;
+    track->has_turn = true;
+}
+
+void jg_track_yield(jg_track *track) {
+    jg_lock_release(&track->gpu_lock);
+    track->has_turn = false;
+}
+
+bool jg_track_was_disturbed(const jg_track *track) {
+    return track->met_other_work || jg_steadiness_is_poor(&track->steadiness);
+}
+
+/* ---- Launching ---- */
 
 static jitgemm_status launch(const jg_track *track, const jg_contender *contender, const jg_problem *problem,
                              jg_error *error) {
@@ -73,6 +97,10 @@ static jitgemm_status time_alone(jg_track *track, jg_contender *contender, jg_er
 
 jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, int count, int rounds, double turn_us,
                              jg_error *error) {
+    take_turn(track);
+    if (!track->has_raced) (void)jg_context_had_work(track->stream.context); /* it was before any time that counts */
+    track->has_raced = true;
+
     jg_recording *recordings[JG_MAX_RACE_SIZE] = {0};
     const int calls = calls_lasting(turn_us, contenders[0]->time_us, jg_divide_up(track->scratch.sets, count));
     jitgemm_status status = JITGEMM_OK;
@@ -91,6 +119,8 @@ jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, i
     JG_TRY(status);
 
     jg_standings_judge(count, rounds, order, turns_us + 1, times_us);
+    jg_steadiness_add(&track->steadiness, count, rounds, order, turns_us + 1);
+    track->met_other_work |= jg_context_had_work(track->stream.context);
     for (int index = 0; index < count; ++index) {
         contenders[index]->time_us = times_us[index] / calls;
         contenders[index]->rounds += rounds;
@@ -131,6 +161,7 @@ static jitgemm_status load(jg_track *track, jg_contender *contender, const jg_pr
 
 jitgemm_status jg_track_qualify(jg_track *track, jg_contender *contender, jg_error *error) {
     const jg_check check = check_of(track, jg_scratch_exact_problem(&track->scratch), true);
+    take_turn(track);
     if (!track->filled) { /* not at opening, so that the kernels for it compile beside the contenders' */
         JG_TRY(jg_scratch_fill(&track->scratch, track->kernels, &track->stream, error));
         JG_TRY(jg_check_expect(&check, error));
@@ -151,6 +182,7 @@ jitgemm_status jg_track_confirm(jg_track *track, jg_contender *contender, jg_err
     const jg_distribution addend = jg_distribution_for_timing(check.problem.key.formats[JG_D].type, JG_D);
     check.problem.alpha *= -1; /* which cannot push a sum out of f16's range */
     check.problem.beta = 3;
+    take_turn(track);
     JG_TRY(jg_check_poison(&check, error));
     JG_TRY(jg_fill_operand(track->kernels, &track->stream, &check.problem, JG_D, &addend, error));
     JG_TRY(jg_check_expect(&check, error));

@@ -4,6 +4,7 @@
 #include "core/choice.h"
 #include "plan/plan.h"
 #include "tune/check.h"
+#include "tune/lock.h"
 #include "tune/scratch.h"
 #include "tune/standings.h"
 
@@ -28,12 +29,25 @@ typedef struct jg_track {
     jg_scratch scratch;
     int next_set;
     bool filled;
+
+    /* Processes take turns on a GPU. */
+    const atomic_bool *cancelled;
+    jg_lock gpu_lock;
+    bool has_turn, has_raced, met_other_work;
+    jg_steadiness steadiness;
 } jg_track;
 
 /* Fails with OUT_OF_MEMORY if there is no room for scratch. Closing is safe after a failure. */
 jitgemm_status jg_track_open(jg_track *track, jg_kernels *kernels, jg_context *context, const jg_key *key,
-                             double estimate_us, jg_error *error);
+                             double estimate_us, const atomic_bool *cancelled, jg_error *error);
 void jg_track_close(jg_track *track);
+
+/* Lets another process have the GPU, until the next of the functions below. */
+void jg_track_yield(jg_track *track);
+
+/* Whether other work ran during the races: this runtime's calls, a process that would not take turns, or whatever made
+ * the times erratic. */
+bool jg_track_was_disturbed(const jg_track *track);
 
 /* The functions below fail only if tuning cannot go on. What is merely the contender's fault drops it. */
 

@@ -2,7 +2,6 @@
 
 #include "plan/propose.h"
 #include "tune/distribution.h"
-#include "tune/shortlist.h"
 #include "tune/track.h"
 
 #include <stdlib.h>
@@ -22,13 +21,14 @@ static const effort_sizes efforts[] = {
     [JITGEMM_EFFORT_DEFAULT] = {1, 8, 16, 24, 2, 3, 3, 7},
     [JITGEMM_EFFORT_EXHAUSTIVE] = {3, 32, 32, 56, 3, 4, 3, 9},
 };
+static const effort_sizes frugal_effort = {1, 8, 8, 16, 1, 2, 3, 5};
+static const double frugal_margin = 1.03; /* of the model's best, within which no kernel is compiled */
 
 enum {
     LEADERS = 4,
     MAX_CONTENDERS = 512,
     MAX_GENERATION = JG_MAX_RACE_SIZE - LEADERS,
     SPARE_GENERATIONS = 2, /* for when no candidate of the planned ones passes */
-    TOOL_KERNELS = 2,      /* fill and check */
 };
 static const double long_call_us = 100;      /* from here on, a small gain soon repays more compiling */
 static const double qualifying_margin = 1.3; /* times taken alone are rough */
@@ -61,7 +61,7 @@ static int count_running(const tuning *t) {
 }
 
 static bool is_out_of_time(const tuning *t) {
-    return t->deadline_ms && jg_now_ms() > t->deadline_ms && count_running(t) > 0;
+    return *t->search->cancelled || (t->deadline_ms && jg_now_ms() > t->deadline_ms && count_running(t) > 0);
 }
 
 static void enter(void *closure, const jg_candidate *candidate) {
@@ -84,8 +84,8 @@ static void enter(void *closure, const jg_candidate *candidate) {
 
 /* The kernels that a heat needs, once each. */
 typedef struct order {
-    jg_recipe recipes[TOOL_KERNELS + 1 + MAX_GENERATION];
-    bool arrived[TOOL_KERNELS + 1 + MAX_GENERATION];
+    jg_recipe recipes[JG_MAX_HEAT_RECIPES];
+    bool arrived[JG_MAX_HEAT_RECIPES];
     int count;
     int needs[MAX_GENERATION][JG_MAX_PLAN_KERNELS]; /* each contender's, as places in `recipes`; 0 where it has fewer */
 } order;
@@ -98,7 +98,7 @@ static int add_recipe(order *o, const jg_recipe *recipe) {
 }
 
 static void write_order(const tuning *t, order *o) {
-    *o = (order){.recipes = {jg_check_recipe(), jg_fill_recipe()}, .count = TOOL_KERNELS};
+    *o = (order){.recipes = {jg_check_recipe(), jg_fill_recipe()}, .count = JG_TOOL_KERNELS};
     for (int index = t->raced; index < t->count; ++index) {
         jg_recipe recipes[JG_MAX_PLAN_KERNELS];
         const int count = jg_candidate_recipes(&t->contenders[index].candidate, t->key, recipes);
@@ -120,11 +120,17 @@ static jitgemm_status screen(const tuning *t, jg_contender *contender, const jg_
     return JITGEMM_OK;
 }
 
+static bool all_arrived(const order *o, const int *needs) {
+    for (int kernel = 0; kernel < JG_MAX_PLAN_KERNELS; ++kernel)
+        if (!o->arrived[needs[kernel]]) return false;
+    return true;
+}
+
 static jitgemm_status qualify_ready(tuning *t, const order *o, jg_error *error) {
     for (int index = t->raced; index < t->count && !is_out_of_time(t); ++index) {
         jg_contender *contender = &t->contenders[index];
         const int *needs = o->needs[index - t->raced];
-        if (contender->rounds || contender->dropped || !o->arrived[needs[0]] || !o->arrived[needs[1]]) continue;
+        if (contender->rounds || contender->dropped || !all_arrived(o, needs)) continue;
         JG_TRY(screen(t, contender, &o->recipes[needs[0]], error));
         if (!contender->dropped) JG_TRY(jg_track_qualify(&t->track, contender, error));
     }
@@ -136,10 +142,11 @@ static jitgemm_status receive(tuning *t, order *o, jg_fetch *fetch, jg_error *er
     int place;
     const jitgemm_status status = jg_fetch_next(fetch, &place, error);
     if (status == JITGEMM_OK) o->arrived[place] = true;
-    if (status != JITGEMM_NO_COMPILER || place < TOOL_KERNELS) return status;
+    if (status != JITGEMM_NO_COMPILER || place < JG_TOOL_KERNELS) return status;
     for (int index = t->raced; index < t->count; ++index)
-        if (o->needs[index - t->raced][0] == place || o->needs[index - t->raced][1] == place)
-            jg_contender_drop(&t->contenders[index], JG_DROPPED_UNCOMPILED, "did not compile: %s", error->message);
+        for (int kernel = 0; kernel < JG_MAX_PLAN_KERNELS; ++kernel)
+            if (o->needs[index - t->raced][kernel] == place)
+                jg_contender_drop(&t->contenders[index], JG_DROPPED_UNCOMPILED, "did not compile: %s", error->message);
     return JITGEMM_OK;
 }
 
@@ -152,6 +159,7 @@ static jitgemm_status qualify_all(tuning *t, jg_error *error) {
     for (int received = 0; status == JITGEMM_OK && received < o->count && !is_out_of_time(t); ++received) {
         status = receive(t, o, fetch, error);
         if (status == JITGEMM_OK && o->arrived[0] && o->arrived[1]) status = qualify_ready(t, o, error);
+        jg_track_yield(&t->track);
     }
     jg_fetch_finish(fetch);
     free(o);
@@ -176,6 +184,7 @@ static jitgemm_status race(tuning *t, jg_contender **field, int count, int round
     double before_us = 0, after_us = 0;
     for (int index = 0; index < t->leader_count; ++index) before_us += t->leaders[index]->time_us;
     JG_TRY(jg_track_race(&t->track, field, count, rounds, turn_us, error));
+    jg_track_yield(&t->track);
     for (int index = 0; index < t->leader_count; ++index) after_us += t->leaders[index]->time_us;
 
     const double drift = t->leader_count ? after_us / before_us : 1;
@@ -191,6 +200,7 @@ static jitgemm_status run_heat(tuning *t, jg_error *error) {
     t->count = (int)jg_min(t->count, t->raced + MAX_GENERATION);
     const double start_ms = jg_now_ms();
     JG_TRY(qualify_all(t, error));
+    if (*t->search->cancelled) return JG_FAIL_CANCELLED(error);
     const double qualified_ms = jg_now_ms();
 
     jg_contender *field[MAX_GENERATION + LEADERS];
@@ -228,16 +238,37 @@ static jg_contender *best_fallback(tuning *t) {
     return best;
 }
 
+typedef struct cubin_question {
+    jg_kernels *kernels;
+    const jg_key *key;
+    const char *arch;
+} cubin_question;
+
+static bool is_in_memory(void *closure, const jg_candidate *candidate) {
+    const cubin_question *question = closure;
+    jg_recipe recipes[JG_MAX_PLAN_KERNELS];
+    jg_candidate_recipes(candidate, question->key, recipes);
+    return jg_kernels_in_memory(question->kernels, question->arch, &recipes[0]);
+}
+
+double jg_tune_admit_compiled(const jg_search *search, jg_shortlist *shortlist, const jg_key *key,
+                              const jg_device *device) {
+    return jg_shortlist_admit(shortlist, is_in_memory, &(cubin_question){search->kernels, key, device->arch});
+}
+
 static void enter_generation(tuning *t) {
     jg_candidate picks[MAX_GENERATION];
-    const int kernels =
-        jg_shortlist_best_us(t->shortlist) < long_call_us ? t->sizes->kernels : t->sizes->long_call_kernels;
+    int kernels = jg_shortlist_best_us(t->shortlist) < long_call_us ? t->sizes->kernels : t->sizes->long_call_kernels;
+    if (t->search->is_frugal && t->count == 0 &&
+        jg_tune_admit_compiled(t->search, t->shortlist, t->key, t->device) < frugal_margin)
+        kernels = 0;
     const int count = jg_shortlist_take(t->shortlist, kernels, t->sizes->candidates, picks);
     for (int index = 0; index < count; ++index) enter(t, &picks[index]);
 
     bool has_fallback = best_fallback(t) != NULL;
     for (int index = t->raced; index < t->count; ++index) has_fallback |= !t->contenders[index].needs_workspace;
-    if (!has_fallback && jg_shortlist_take_without_workspace(t->shortlist, &picks[0])) enter(t, &picks[0]);
+    if (!has_fallback && jg_shortlist_take_without_workspace(t->shortlist, t->search->is_frugal, &picks[0]))
+        enter(t, &picks[0]);
 }
 
 static jitgemm_status run_generations(tuning *t, jg_context *context, jg_error *error) {
@@ -248,7 +279,7 @@ static jitgemm_status run_generations(tuning *t, jg_context *context, jg_error *
         enter_generation(t);
         if (generation == 0)
             JG_TRY(jg_track_open(&t->track, t->search->kernels, context, t->key, jg_shortlist_best_us(t->shortlist),
-                                 error));
+                                 t->search->cancelled, error));
         JG_TRY(run_heat(t, error));
         for (const jg_contender *contender = t->contenders + first; contender < t->contenders + t->count; ++contender)
             if (is_running(contender))
@@ -280,6 +311,7 @@ static jitgemm_status fail_without_winner(const tuning *t, jg_error *error) {
 }
 
 static jitgemm_status decide(tuning *t, jg_choice *choice, jg_error *error) {
+    if (*t->search->cancelled) return JG_FAIL_CANCELLED(error);
     if (!is_out_of_time(t)) JG_TRY(race(t, t->leaders, t->leader_count, t->sizes->final_rounds, final_turn_us, error));
 
     const jg_contender *winner = NULL;
@@ -322,31 +354,59 @@ static jitgemm_status list_trials(const tuning *t, jg_tuned *tuned, jg_error *er
     return JITGEMM_OK;
 }
 
-jitgemm_status jg_tune(const jg_search *search, const jg_stream *caller, const jg_key *key, jg_tuned *tuned,
-                       jg_error *error) {
+static jitgemm_status start_tuning(const jg_search *search, const jg_key *key, const jg_device *device,
+                                   tuning **started, jg_error *error) {
     tuning *t = calloc(1, sizeof *t);
     if (!t) return JG_FAIL_HOST_MEMORY(error);
     t->search = search;
-    t->sizes = &efforts[search->effort];
+    t->sizes = search->is_frugal ? &frugal_effort : &efforts[search->effort];
     t->key = key;
     t->drift = 1;
-    t->device = jg_context_device(caller->context);
+    t->device = device;
     t->deadline_ms = search->budget_ms ? jg_now_ms() + search->budget_ms : 0;
-    *tuned = (jg_tuned){.choice = {.search = JG_SEARCH_VERSION, .effort = search->effort}};
+    const jitgemm_status status = jg_shortlist_create(key, device, &search->forced, &t->shortlist, error);
+    if (status != JITGEMM_OK)
+        free(t);
+    else
+        *started = t;
+    return status;
+}
 
-    jitgemm_status status = jg_shortlist_create(key, t->device, &search->forced, &t->shortlist, error);
-    if (status == JITGEMM_OK) status = run_generations(t, caller->context, error);
-    tuned->choice.state = jg_stream_is_busy(caller) ? JG_PROVISIONAL : JG_MEASURED;
-    if (status == JITGEMM_OK) status = polish(t, error);
-
-    /* A search that was cut short counts as a quick one, so that a full one can replace it. */
-    if (is_out_of_time(t)) tuned->choice.effort = JITGEMM_EFFORT_QUICK;
-    if (status == JITGEMM_OK) status = decide(t, &tuned->choice, error);
-    if (status == JITGEMM_OK) status = list_trials(t, tuned, error);
-
-    jg_track_close(&t->track);
+static void finish_tuning(tuning *t) {
     for (int index = 0; index < t->count; ++index) jg_plan_release(&t->contenders[index].plan);
     jg_shortlist_destroy(t->shortlist);
     free(t);
+}
+
+int jg_tune_first_recipes(const jg_search *search, const jg_key *key, const jg_device *device,
+                          jg_recipe recipes[JG_MAX_HEAT_RECIPES]) {
+    tuning *t;
+    jg_error ignored;
+    if (start_tuning(search, key, device, &t, &ignored) != JITGEMM_OK) return 0;
+    enter_generation(t);
+    order o;
+    write_order(t, &o);
+    finish_tuning(t);
+    memcpy(recipes, o.recipes, (size_t)o.count * sizeof *recipes);
+    return o.count;
+}
+
+jitgemm_status jg_tune(const jg_search *search, jg_context *context, const jg_stream *caller, const jg_key *key,
+                       jg_tuned *tuned, jg_error *error) {
+    *tuned = (jg_tuned){.choice = {.search = JG_SEARCH_VERSION, .effort = search->effort}};
+    tuning *t;
+    JG_TRY(start_tuning(search, key, jg_context_device(context), &t, error));
+    jitgemm_status status = run_generations(t, context, error);
+    const bool caller_is_busy = caller && jg_stream_is_busy(caller);
+    if (status == JITGEMM_OK) status = polish(t, error);
+
+    /* A search that was cut short counts as a quick one, so that a full one can replace it. */
+    if (is_out_of_time(t) || search->is_frugal) tuned->choice.effort = JITGEMM_EFFORT_QUICK;
+    if (status == JITGEMM_OK) status = decide(t, &tuned->choice, error);
+    tuned->choice.state = caller_is_busy || jg_track_was_disturbed(&t->track) ? JG_PROVISIONAL : JG_MEASURED;
+    if (status == JITGEMM_OK) status = list_trials(t, tuned, error);
+
+    jg_track_close(&t->track);
+    finish_tuning(t);
     return status;
 }

@@ -4,9 +4,17 @@
 #include "core/choice.h"
 #include "core/log.h"
 #include "plan/kernels.h"
+#include "tune/shortlist.h"
+#include "tune/standings.h"
 
 /* Rises when a search of stored problems is likely to find something faster than the last one did. */
 enum { JG_SEARCH_VERSION = 1 };
+
+enum {
+    JG_TOOL_KERNELS = 2, /* fill and check */
+    JG_MAX_HEAT_RECIPES =
+        JG_TOOL_KERNELS + JG_MAX_PLAN_KERNELS - 1 + JG_MAX_RACE_SIZE, /* candidates differ in one kernel */
+};
 
 typedef struct jg_search {
     jg_kernels *kernels;
@@ -14,6 +22,10 @@ typedef struct jg_search {
     jg_settings forced;
     jitgemm_effort effort;
     int budget_ms; /* 0 for none. A search goes on past it until one candidate has passed its checks. */
+
+    /* It makes do with the kernels in memory unless the model promises more of others, and counts as a quick one. */
+    bool is_frugal;
+    const atomic_bool *cancelled;
 } jg_search;
 
 typedef struct jg_tuned {
@@ -22,9 +34,18 @@ typedef struct jg_tuned {
     int trial_count;
 } jg_tuned;
 
-/* Tunes a canonical key with k > 0 in the context of `caller`, which must not be capturing. Nothing is queued on that
- * stream; work that is still running there makes the result provisional.
+/* Tunes a canonical key with k > 0 in `context`, which is current. `caller` is NULL, or a stream that is not capturing,
+ * on which nothing is queued. The result is provisional if other work was seen on the GPU.
  *
- * Fails with OUT_OF_MEMORY if there is no room to time, and with UNSUPPORTED if no candidate passes. */
-jitgemm_status jg_tune(const jg_search *search, const jg_stream *caller, const jg_key *key, jg_tuned *tuned,
-                       jg_error *error);
+ * Fails with OUT_OF_MEMORY if there is no room to time, with UNSUPPORTED if no candidate passes, and with NOT_TUNED if
+ * it is cancelled. */
+jitgemm_status jg_tune(const jg_search *search, jg_context *context, const jg_stream *caller, const jg_key *key,
+                       jg_tuned *tuned, jg_error *error);
+
+/* The kernels that it would ask for first. Returns how many. */
+int jg_tune_first_recipes(const jg_search *search, const jg_key *key, const jg_device *device,
+                          jg_recipe recipes[JG_MAX_HEAT_RECIPES]);
+
+/* jg_shortlist_admit for the cubins in memory. */
+double jg_tune_admit_compiled(const jg_search *search, jg_shortlist *shortlist, const jg_key *key,
+                              const jg_device *device);

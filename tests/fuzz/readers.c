@@ -9,7 +9,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
 
-static const jg_logger quiet = {JITGEMM_LOG_OFF};
+static const jg_logger quiet = {.level = JITGEMM_LOG_OFF};
 
 static void require(bool holds, const char *what, const jg_error *error) {
     if (holds) return;

@@ -8,7 +8,8 @@
 
 static jg_cubin cubin;
 static jg_error error;
-static atomic_bool cancelled;
+static bool cancelled;
+static int questions;
 
 static void free_cubin(void) {
     free(cubin.image);
@@ -16,6 +17,11 @@ static void free_cubin(void) {
 }
 
 TestSuite(compile, .fini = free_cubin);
+
+static int should_stop(void *closure, void *reserved) {
+    (void)closure, (void)reserved;
+    return cancelled && ++questions > 1; /* not before the compiler has started */
+}
 
 static jitgemm_status compile(const char *arch, const char *text) {
     const jg_compiler *compiler = NULL;
@@ -27,7 +33,7 @@ static jitgemm_status compile(const char *arch, const char *text) {
     const jg_sources sources = {
         2, {"probe.cu", "parts/once.cuh"}, {text, "#pragma once\nstruct defined_once { int value; };\n"}};
     free_cubin();
-    return jg_compile(compiler, &id, &sources, &cancelled, &cubin, &error);
+    return jg_compile(compiler, &id, &sources, should_stop, NULL, &cubin, &error);
 }
 
 static const char plain_kernel[] = "#include <parts/once.cuh>\n"
@@ -95,8 +101,8 @@ Test(compile, a_compile_can_be_cancelled) {
     cr_assert_eq(jg_compiler_open(&compiler, &error), JITGEMM_OK, "%s", error.message);
     if (!compiler->set_flow_callback) cr_skip_test("this NVRTC cannot cancel");
     cancelled = true;
-    cr_assert_eq(compile("sm_80", plain_kernel), JITGEMM_NO_COMPILER);
-    cr_assert_not_null(strstr(error.message, "CANCELLED"), "%s", error.message);
+    cr_assert_eq(compile("sm_80", plain_kernel), JITGEMM_NOT_TUNED);
+    cr_assert_null(cubin.image);
 }
 
 Test(compile, the_oldest_compiler_works_from_outside_the_loaders_path) {

@@ -15,7 +15,7 @@
 #define HALF SQUARE("R_16F")
 #define SQUARE_CALL(type, compute) CALL(SQUARE(type), SQUARE(type), SQUARE(type), compute)
 
-static const jg_logger quiet = {JITGEMM_LOG_OFF};
+static const jg_logger quiet = {.level = JITGEMM_LOG_OFF};
 static jg_shapes shapes = {.logger = &quiet};
 static jg_error error;
 

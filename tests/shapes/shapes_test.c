@@ -8,7 +8,7 @@
 
 #define HEADER "m,n,k,batch,layout,type,out"
 
-static const jg_logger quiet = {JITGEMM_LOG_OFF};
+static const jg_logger quiet = {.level = JITGEMM_LOG_OFF};
 static jg_shapes shapes = {.logger = &quiet};
 static jg_shape_defaults defaults;
 static jg_error error;

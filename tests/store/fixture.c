@@ -26,7 +26,7 @@ void tear_down(void) {
 }
 
 void reopen(const char *path) {
-    static const jg_logger logger = {JITGEMM_LOG_WARN};
+    static const jg_logger logger = {.level = JITGEMM_LOG_WARN};
     jg_store_close(store);
     cr_assert_eq(jg_store_open(path, &logger, &store, &error), JITGEMM_OK);
 }

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <unistd.h>
 
 static int setting(const char *name, int otherwise) {
     const char *text = getenv(name);
@@ -101,6 +102,12 @@ FUNCTION(cuDeviceGet, 2000, CUdevice *device, int ordinal) {
 FUNCTION(cuDeviceGetName, 2000, char *name, int bytes, CUdevice device) {
     snprintf(name, bytes, "Simulator %d", device);
     return CUDA_SUCCESS;
+}
+
+// Each process has GPUs of its own, unless several name the same machine.
+FUNCTION(cuDeviceGetUuid, 11040, CUuuid *uuid, CUdevice device) {
+    const int words[4] = {setting("JITGEMM_SIM_MACHINE", getpid()), device};
+    return memcpy(uuid, words, sizeof words), CUDA_SUCCESS;
 }
 
 FUNCTION(cuDeviceGetAttribute, 2000, int *value, CUdevice_attribute attribute, CUdevice) {

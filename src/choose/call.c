@@ -1,0 +1,180 @@
+/* Choosing for a call, in each mode. */
+#include "choose/request.h"
+
+#include <string.h>
+
+typedef struct call {
+    jg_chooser *chooser;
+    const jg_ask *ask;
+    jg_chosen *chosen;
+    jg_request own;
+    jg_target target;
+    jg_request *rung; /* NULL unless another key is tuned in this one's place */
+} call;
+
+static bool is_timed(const jg_request *r) {
+    return r->has_choice && (r->key.k == 0 || r->outcome.choice.state > JG_ESTIMATED);
+}
+
+static bool tunes(const jg_chooser *chooser) {
+    return chooser->mode == JITGEMM_TUNE_FIRST_CALL || chooser->mode == JITGEMM_TUNE_BACKGROUND;
+}
+
+static bool may_store_choice(const jg_request *r) {
+    return !jg_chooser_is_forced(r->chooser) && !r->stored_is_foreign;
+}
+
+static bool save_or_warn(const jg_request *r, bool with_choice) {
+    jg_error error;
+    if (jg_request_save(r, with_choice, true, &error) == JITGEMM_OK) return true;
+    jg_log(r->chooser->search.logger, JITGEMM_LOG_WARN, "could not store %s: %s", jg_key_describe(&r->given).text,
+           error.message);
+    return false;
+}
+
+/* ---- Tuning ---- */
+
+/* Tunes, stores, and then takes whichever choice the database kept, so that machines that raced agree. If there is no
+ * room to time or nothing to compile with, a guess will do; and it will for any rung that the caller never asked for.
+ */
+static jitgemm_status measure(call *c, jg_request *r, jg_error *error) {
+    const bool is_frugal = jg_ranges_count_search(&c->chooser->ranges, &c->target);
+    const jitgemm_status status = jg_request_tune(r, c->ask->context, c->ask->caller, is_frugal, error);
+    if (status == JITGEMM_OUT_OF_MEMORY || status == JITGEMM_NO_COMPILER ||
+        (status == JITGEMM_UNSUPPORTED && r == c->rung)) {
+        jg_log(c->chooser->search.logger, JITGEMM_LOG_WARN, "not tuning %s: %s", jg_key_describe(&r->given).text,
+               error->message);
+        return JITGEMM_OK;
+    }
+    JG_TRY(status);
+    if (!save_or_warn(r, may_store_choice(r)) && may_store_choice(r))
+        jg_store_remember(c->chooser->store, r->device, &r->given, &r->outcome.choice);
+    jg_choice kept;
+    if (jg_request_find(r, &kept) && kept.state >= r->outcome.choice.state) r->outcome.choice = kept;
+    return JITGEMM_OK;
+}
+
+static jitgemm_status tune_or_put_off(call *c, jg_request *r, jg_error *error) {
+    if (is_timed(r) || !jg_ranges_allow(&c->chooser->ranges, &c->target)) return JITGEMM_OK;
+    c->chosen->is_stopgap = !c->ask->may_tune || atomic_exchange(&c->chooser->tuning, true);
+    if (c->chosen->is_stopgap) return JITGEMM_OK;
+
+    jg_lock claim;
+    jitgemm_status status = JITGEMM_OK;
+    if (jg_request_claim(r, 0, &claim)) {
+        jg_request_look(r); /* its last holder may have just stored it */
+        if (!is_timed(r)) status = measure(c, r, error);
+        jg_lock_release(&claim);
+    } else {
+        c->chosen->is_stopgap = c->chosen->is_tuned_elsewhere = true;
+    }
+    atomic_store(&c->chooser->tuning, false);
+    return status;
+}
+
+/* ---- Guessing ---- */
+
+static jitgemm_status guess(call *c, jg_error *error) {
+    jg_request *r = &c->own;
+    const bool is_strict = c->chooser->mode == JITGEMM_TUNE_STRICT;
+    const bool is_hasty = c->chosen->is_stopgap && c->ask->is_hasty;
+    jg_request_ask_neighbours(r, c->rung, !is_strict && !is_hasty);
+    if (r->has_choice) return JITGEMM_OK;
+    if (is_strict) return JG_FAIL(error, JITGEMM_NOT_TUNED, "there is no choice");
+
+    jg_picks picks;
+    const jg_search *search = &c->chooser->search;
+    if (c->target.changing_sizes && !is_hasty)
+        JG_TRY(jg_guess_from_rung(search, &c->chooser->memo, &c->target.key, &r->key, r->device, &picks, error));
+    else
+        JG_TRY(jg_guess_from_model(search, &r->key, r->device, is_hasty ? JG_HASTY : JG_BEST_ESTIMATE, &picks, error));
+    const jg_choice choice = jg_picks_choice(&picks);
+    jg_request_settle(r, &choice, JG_FROM_MODEL);
+    c->chosen->is_hasty = is_hasty;
+    return JITGEMM_OK;
+}
+
+/* ---- Loading ---- */
+
+/* An estimate is stored only where the tuner would have stored a choice, and no other is about to. */
+static bool is_worth_storing(const call *c) {
+    return c->own.outcome.origin == JG_FROM_MODEL && c->chooser->mode == JITGEMM_TUNE_FIRST_CALL &&
+           !c->target.changing_sizes && !c->chosen->is_tuned_elsewhere && may_store_choice(&c->own) &&
+           jg_ranges_allow(&c->chooser->ranges, &c->target);
+}
+
+static jitgemm_status load(call *c, jg_error *error) {
+    const jg_request *r = &c->own;
+    jg_kernels *kernels = c->chooser->search.kernels;
+    const int compiled = jg_request_compiled(r), loaded = jg_kernels_loaded(kernels);
+    jg_candidate winner;
+    if (r->key.k > 0) JG_TRY(jg_candidate_from_settings(&r->outcome.choice.winner, &winner, error));
+    JG_TRY(jg_plan_load(kernels, c->ask->context, r->key.k ? &winner : NULL, &r->key, &c->chosen->plan, error));
+    if (!jg_settings_are_legal(&r->outcome.choice.fallback, &r->key, r->device, &c->chosen->fallback))
+        c->chosen->fallback.family = NULL;
+
+    const bool with_choice = is_worth_storing(c);
+    if (with_choice || (jg_request_compiled(r) > compiled && !c->chosen->is_hasty)) save_or_warn(r, with_choice);
+    /* A call that had to load a kernel has waited for the running ones already. */
+    if (jg_kernels_loaded(kernels) > loaded && !(c->ask->caller && c->ask->caller->capturing)) jg_kernels_trim(kernels);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status choose(call *c, jg_request *rung, jg_error *error) {
+    jg_chooser *chooser = c->chooser;
+    jg_request *r = &c->own;
+    jg_request_look(r);
+    const bool uses_database = !r->has_choice && !jg_chooser_is_forced(chooser);
+    if (uses_database && chooser->records_misses && !c->ask->is_repeated)
+        jg_store_record_miss(chooser->store, r->device, &r->given);
+    if (uses_database && chooser->mode != JITGEMM_TUNE_STRICT) c->target = jg_ranges_target(&chooser->ranges, &r->key);
+
+    if (memcmp(&c->target.key, &r->key, sizeof r->key) != 0) {
+        const bool is_transposed = r->given.formats[JG_D].order != JITGEMM_ROW_MAJOR;
+        const jg_key shown = is_transposed ? jg_key_transposed(&c->target.key) : c->target.key;
+        *rung = jg_request_start(chooser, r->device, &shown);
+        c->rung = rung;
+        jg_request_look(rung);
+    }
+    if (tunes(chooser)) JG_TRY(tune_or_put_off(c, c->rung ? c->rung : r, error));
+    if (c->chosen->is_stopgap && c->ask->has_stopgap) return JITGEMM_OK;
+    if (!r->has_choice) JG_TRY(guess(c, error));
+    return load(c, error);
+}
+
+jitgemm_status jg_choose_for_call(jg_chooser *chooser, const jg_ask *ask, jg_chosen *chosen, jg_error *error) {
+    *chosen = (jg_chosen){0};
+    call c = {chooser, ask, chosen, .own = jg_request_start(chooser, jg_context_device(ask->context), ask->key)};
+    c.target.key = c.own.key;
+    jg_request rung;
+    const int capture_mode = jg_gpu_relax_capture();
+    const jitgemm_status status = choose(&c, &rung, error);
+    jg_gpu_restore_capture(capture_mode);
+    if (c.rung) jg_request_finish(&rung, rung.outcome.origin == JG_FROM_TUNER);
+    jg_request_finish(&c.own, jg_chosen_has_plan(chosen));
+
+    const jg_outcome *outcome = &c.own.outcome;
+    chosen->origin = outcome->origin;
+    chosen->state = outcome->choice.state;
+    chosen->time_us = outcome->choice.time_us;
+    chosen->compiled_kernels = outcome->compiled_kernels;
+    chosen->timed_candidates = outcome->timed_candidates;
+    return status;
+}
+
+jitgemm_status jg_choose_fallback(jg_chooser *chooser, jg_context *context, const jg_key *key, const jg_chosen *chosen,
+                                  jg_plan *plan, jg_error *error) {
+    const jg_device *device = jg_context_device(context);
+    jg_candidate candidate = chosen->fallback;
+    if (!candidate.family || jg_candidate_needs_workspace(&candidate, key, device)) {
+        jg_shortlist *shortlist;
+        JG_TRY(jg_shortlist_create(key, device, &(jg_settings){0}, &shortlist, error));
+        jg_tune_admit_compiled(&chooser->search, shortlist, key, device);
+        jg_shortlist_take_without_workspace(shortlist, true, &candidate); /* the first family has one for every key */
+        jg_shortlist_destroy(shortlist);
+    }
+    const int capture_mode = jg_gpu_relax_capture();
+    const jitgemm_status status = jg_plan_load(chooser->search.kernels, context, &candidate, key, plan, error);
+    jg_gpu_restore_capture(capture_mode);
+    return status;
+}

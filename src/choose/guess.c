@@ -1,0 +1,143 @@
+#include "choose/guess.h"
+
+#include "choose/recipes.h"
+#include "plan/propose.h"
+#include "tune/shortlist.h"
+
+#include <math.h>
+#include <string.h>
+#include <xxhash.h>
+
+/* Shares of time. The model ranks a near winner worse than its race did, so it must be clear about a far one. */
+static const double cost_per_octave = 0.06, cost_of_not_being_timed = 0.05;
+static const double frugal_margin = 1.1, hasty_margin = 1.5;
+
+enum { SMALL_TILE_ELEMENTS = 64 * 64 };
+
+jg_choice jg_picks_choice(const jg_picks *picks) {
+    jg_choice choice = {.search = JG_SEARCH_VERSION, .effort = JITGEMM_EFFORT_QUICK};
+    if (picks->winner.family) choice.winner = jg_candidate_settings(&picks->winner);
+    if (picks->fallback.family) choice.fallback = jg_candidate_settings(&picks->fallback);
+    return choice;
+}
+
+/* ---- Neighbours ---- */
+
+typedef struct leader {
+    jg_candidate candidate;
+    double score;
+    bool is_compiled;
+} leader;
+
+static bool is_compiled(jg_kernels *kernels, const jg_candidate *candidate, const jg_key *key,
+                        const jg_device *device) {
+    jg_recipe recipes[JG_MAX_PLAN_KERNELS];
+    return jg_kernels_have(kernels, device->arch, recipes, jg_candidate_recipes(candidate, key, recipes));
+}
+
+static void challenge(leader *best, jg_kernels *kernels, const jg_candidate *candidate, double score, const jg_key *key,
+                      const jg_device *device) {
+    if (best->is_compiled && score >= best->score) return;
+    const leader challenger = {*candidate, score, is_compiled(kernels, candidate, key, device)};
+    if (challenger.is_compiled || (!best->is_compiled && score < best->score)) *best = challenger;
+}
+
+bool jg_guess_from_neighbours(jg_kernels *kernels, const jg_neighbours *neighbours, const jg_key *key,
+                              const jg_device *device, bool may_compile, jg_picks *picks) {
+    leader winner = {.score = INFINITY}, fallback = winner;
+    for (const jg_neighbour *near = neighbours->items; near < neighbours->items + neighbours->count; ++near) {
+        const double doubt =
+            1 + cost_per_octave * near->octaves + (near->choice.state == JG_ESTIMATED ? cost_of_not_being_timed : 0);
+        const jg_settings *const offers[] = {&near->choice.winner, &near->choice.fallback};
+        for (int index = 0; index < JG_COUNT(offers); ++index) {
+            jg_candidate candidate;
+            if (!jg_settings_are_legal(offers[index], key, device, &candidate)) continue;
+            const double score = doubt * jg_candidate_estimate_us(&candidate, key, device);
+            challenge(&winner, kernels, &candidate, score, key, device);
+            if (!jg_candidate_needs_workspace(&candidate, key, device))
+                challenge(&fallback, kernels, &candidate, score, key, device);
+        }
+    }
+    *picks = (jg_picks){winner.candidate, fallback.candidate};
+    return winner.is_compiled || (may_compile && winner.candidate.family);
+}
+
+/* ---- The model ---- */
+
+typedef struct small_search {
+    const jg_key *key;
+    const jg_device *device;
+    jg_candidate best;
+    double best_us;
+} small_search;
+
+static int knob_value(const jg_candidate *candidate, const char *name) {
+    const int index = jg_candidate_find_knob(candidate->family, name);
+    return index < 0 ? 0 : candidate->knobs[index];
+}
+
+/* The compiler's time grows with the sums that a block holds, and with each further way of storing them. */
+static void keep_if_small(void *closure, const jg_candidate *candidate) {
+    small_search *search = closure;
+    if (knob_value(candidate, "tile_m") * knob_value(candidate, "tile_n") > SMALL_TILE_ELEMENTS ||
+        knob_value(candidate, "reduce") || knob_value(candidate, "defer_stores"))
+        return;
+    const double estimate_us = jg_candidate_estimate_us(candidate, search->key, search->device);
+    if (estimate_us >= search->best_us) return;
+    search->best = *candidate;
+    search->best_us = estimate_us;
+}
+
+/* Leaves *pick alone if no small kernel is legal. */
+static void pick_small(const jg_search *search, const jg_key *key, const jg_device *device, jg_candidate *pick) {
+    small_search small = {key, device, *pick, INFINITY};
+    jg_error ignored;
+    (void)jg_propose_all(key, device, &search->forced, keep_if_small, &small, &ignored);
+    *pick = small.best;
+}
+
+jitgemm_status jg_guess_from_model(const jg_search *search, const jg_key *key, const jg_device *device, jg_haste haste,
+                                   jg_picks *picks, jg_error *error) {
+    jg_shortlist *shortlist;
+    JG_TRY(jg_shortlist_create(key, device, &search->forced, &shortlist, error));
+    const bool reuses = haste != JG_BEST_ESTIMATE && jg_tune_admit_compiled(search, shortlist, key, device) <
+                                                         (haste == JG_HASTY ? hasty_margin : frugal_margin);
+    *picks = (jg_picks){0};
+    jg_shortlist_take(shortlist, !reuses, 1, &picks->winner);
+    if (haste == JG_HASTY && !is_compiled(search->kernels, &picks->winner, key, device))
+        pick_small(search, key, device, &picks->winner);
+    if (jg_candidate_needs_workspace(&picks->winner, key, device))
+        jg_shortlist_take_without_workspace(shortlist, reuses, &picks->fallback);
+    jg_shortlist_destroy(shortlist);
+    return JITGEMM_OK;
+}
+
+static bool recall(jg_memo *memo, uint64_t name, jg_picks *picks) {
+    const struct jg_memo_entry *set = memo->sets[name % JG_MEMO_SETS];
+    pthread_mutex_lock(&memo->mutex);
+    int way = 0;
+    while (way < JG_MEMO_WAYS && !(set[way].name == name && set[way].picks.winner.family)) ++way;
+    if (way < JG_MEMO_WAYS) *picks = set[way].picks;
+    pthread_mutex_unlock(&memo->mutex);
+    return way < JG_MEMO_WAYS;
+}
+
+static void memorise(jg_memo *memo, uint64_t name, const jg_picks *picks) {
+    struct jg_memo_entry *set = memo->sets[name % JG_MEMO_SETS];
+    pthread_mutex_lock(&memo->mutex);
+    memmove(set + 1, set, (JG_MEMO_WAYS - 1) * sizeof *set);
+    set[0] = (struct jg_memo_entry){name, *picks};
+    pthread_mutex_unlock(&memo->mutex);
+}
+
+jitgemm_status jg_guess_from_rung(const jg_search *search, jg_memo *memo, const jg_key *rung, const jg_key *key,
+                                  const jg_device *device, jg_picks *picks, jg_error *error) {
+    const uint64_t name = XXH3_64bits_withSeed(rung, sizeof *rung, XXH3_64bits(device->name, strlen(device->name)));
+    if (!recall(memo, name, picks)) {
+        JG_TRY(jg_guess_from_model(search, rung, device, JG_FRUGAL, picks, error));
+        memorise(memo, name, picks);
+    }
+    if (jg_candidate_reject_reason(&picks->winner, key, device))
+        return jg_guess_from_model(search, key, device, JG_FRUGAL, picks, error);
+    return JITGEMM_OK;
+}

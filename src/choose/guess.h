@@ -1,0 +1,42 @@
+/* Choices without timing: a neighbour's, or the cost model's. Keys are canonical and have k > 0. Thread-safe. */
+#pragma once
+
+#include "tune/tuner.h"
+
+#include <pthread.h>
+
+/* A legal winner, and a legal fallback that needs no workspace; either may be without a family. */
+typedef struct jg_picks {
+    jg_candidate winner, fallback;
+} jg_picks;
+
+/* As an estimated choice. */
+jg_choice jg_picks_choice(const jg_picks *picks);
+
+/* The neighbours' winner that promises most for this key, among those whose kernels are compiled if there are any.
+ * False if there is no such, and `may_compile` allows no other. */
+bool jg_guess_from_neighbours(jg_kernels *kernels, const jg_neighbours *neighbours, const jg_key *key,
+                              const jg_device *device, bool may_compile, jg_picks *picks);
+
+typedef enum jg_haste {
+    JG_BEST_ESTIMATE,
+    JG_FRUGAL, /* a kernel in memory will do if it is nearly as good */
+    JG_HASTY,  /* likewise; and one that must be compiled is a small one, since the call is waiting */
+} jg_haste;
+
+jitgemm_status jg_guess_from_model(const jg_search *search, const jg_key *key, const jg_device *device, jg_haste haste,
+                                   jg_picks *picks, jg_error *error);
+
+/* The model takes milliseconds, so its picks for rungs are kept. All zeros but the mutex is an empty memo. */
+enum { JG_MEMO_SETS = 1024, JG_MEMO_WAYS = 4 };
+typedef struct jg_memo {
+    pthread_mutex_t mutex;
+    struct jg_memo_entry {
+        uint64_t name;
+        jg_picks picks;
+    } sets[JG_MEMO_SETS][JG_MEMO_WAYS];
+} jg_memo;
+
+/* The model's frugal pick for the rung, if that is legal for the key; else its pick for the key. */
+jitgemm_status jg_guess_from_rung(const jg_search *search, jg_memo *memo, const jg_key *rung, const jg_key *key,
+                                  const jg_device *device, jg_picks *picks, jg_error *error);

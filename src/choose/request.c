@@ -1,0 +1,149 @@
+#include "choose/request.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+jg_request jg_request_start(jg_chooser *chooser, const jg_device *device, const jg_key *key) {
+    return (jg_request){
+        .chooser = chooser,
+        .device = device,
+        .given = *key,
+        .key = jg_key_canonical(key),
+        .start_ms = jg_now_ms(),
+        .compiled_before = jg_kernels_compiled(chooser->search.kernels),
+        .outcome = {.origin = JG_FROM_RULES},
+        .has_choice = key->k == 0,
+    };
+}
+
+int jg_request_compiled(const jg_request *r) {
+    return jg_kernels_compiled(r->chooser->search.kernels) - r->compiled_before;
+}
+
+void jg_request_finish(jg_request *r, bool is_news) {
+    const jg_logger *logger = r->chooser->search.logger;
+    jg_outcome *outcome = &r->outcome;
+    outcome->compiled_kernels = jg_request_compiled(r);
+    outcome->elapsed_ms = jg_now_ms() - r->start_ms;
+    for (int index = 0; index < r->tuned.trial_count; ++index)
+        outcome->timed_candidates += r->tuned.trials[index].rounds > 0;
+    free(r->tuned.trials);
+    if (is_news && logger->level >= JITGEMM_LOG_INFO)
+        jg_log(logger, JITGEMM_LOG_INFO, "%s: %s from %s; compiled %d, timed %d, in %.1f ms",
+               jg_key_describe(&r->given).text, r->key.k ? jg_settings_describe(&outcome->choice.winner).text : "scale",
+               jg_origin_name(outcome->origin), outcome->compiled_kernels, outcome->timed_candidates,
+               outcome->elapsed_ms);
+}
+
+void jg_request_settle(jg_request *r, const jg_choice *choice, jg_origin origin) {
+    r->has_choice = true;
+    r->outcome.choice = *choice;
+    r->outcome.origin = origin;
+}
+
+/* ---- The database ---- */
+
+bool jg_request_find(jg_request *r, jg_choice *choice) {
+    if (r->key.k == 0 || jg_chooser_is_forced(r->chooser) ||
+        !jg_store_find_choice(r->chooser->store, r->device, &r->given, choice, &r->borrowed))
+        return false;
+    jg_candidate candidate;
+    jg_error why;
+    const bool understood = jg_candidate_from_settings(&choice->winner, &candidate, &why) == JITGEMM_OK;
+    const char *reason = understood ? jg_candidate_reject_reason(&candidate, &r->key, r->device) : why.message;
+    if (!reason) return true;
+    if (!r->replaces_any && !r->stored_is_foreign)
+        jg_log(r->chooser->search.logger, JITGEMM_LOG_WARN, "ignoring the stored choice for %s: %s",
+               jg_key_describe(&r->given).text, reason);
+    r->replaces_any = understood && !r->borrowed;
+    r->stored_is_foreign = !understood && !r->borrowed && choice->search >= JG_SEARCH_VERSION;
+    return false;
+}
+
+void jg_request_look(jg_request *r) {
+    jg_choice choice;
+    if (jg_request_find(r, &choice)) jg_request_settle(r, &choice, JG_FROM_DATABASE);
+}
+
+void jg_request_ask_neighbours(jg_request *r, const jg_request *rung, bool may_compile) {
+    jg_neighbours *neighbours = jg_chooser_is_forced(r->chooser) ? NULL : malloc(sizeof *neighbours);
+    if (!neighbours) return;
+    jg_store_find_neighbours(r->chooser->store, r->device, &r->key, neighbours);
+    if (rung && rung->has_choice) jg_neighbours_add(neighbours, &r->key, &rung->key, &rung->outcome.choice);
+    jg_picks picks;
+    if (jg_guess_from_neighbours(r->chooser->search.kernels, neighbours, &r->key, r->device, may_compile, &picks)) {
+        const jg_choice choice = jg_picks_choice(&picks);
+        jg_request_settle(r, &choice, JG_FROM_NEIGHBOUR);
+    }
+    free(neighbours);
+}
+
+/* ---- The tuner ---- */
+
+bool jg_request_claim(const jg_request *r, int wait_ms, jg_lock *lock) {
+    *lock = (jg_lock){0};
+    const char *path = jg_store_path(r->chooser->store);
+    if (path[0] != '/' || jg_chooser_is_forced(r->chooser)) return true; /* no other could adopt the result */
+    char name[PATH_MAX + sizeof r->device->name + sizeof(jg_key_text)];
+    snprintf(name, sizeof name, "%s %s %s", jg_key_describe(&r->key).text, r->device->name, path);
+    return jg_lock_take(lock, name, wait_ms, &r->chooser->cancelled);
+}
+
+jitgemm_status jg_request_tune(jg_request *r, jg_context *context, const jg_stream *caller, bool is_frugal,
+                               jg_error *error) {
+    jg_chooser *chooser = r->chooser;
+    jg_search search = chooser->search;
+    search.is_frugal = is_frugal && search.effort == JITGEMM_EFFORT_DEFAULT;
+    const double start_ms = jg_now_ms();
+    const jitgemm_status status = jg_tune(&search, context, caller, &r->key, &r->tuned, error);
+    jg_kernels_trim(search.kernels);
+    jg_gpu_collect(context);
+    chooser->search_us += (int64_t)(1e3 * (jg_now_ms() - start_ms));
+    if (status != JITGEMM_OK) return status;
+    ++chooser->searches;
+    jg_request_settle(r, &r->tuned.choice, JG_FROM_TUNER);
+    return JITGEMM_OK;
+}
+
+/* ---- Saving ---- */
+
+static bool adds_to_store(jg_store *store, const jg_record *record) {
+    bool adds = record->choice != NULL;
+    for (const jg_cubin *cubin = record->cubins; cubin < record->cubins + record->cubin_count && !adds; ++cubin) {
+        jg_cubin stored;
+        if (!jg_store_find_cubin(store, &cubin->id, &stored)) return true;
+        adds = stored.image_bytes != cubin->image_bytes || memcmp(stored.image, cubin->image, cubin->image_bytes) != 0;
+        free(stored.image);
+    }
+    return adds;
+}
+
+jitgemm_status jg_request_save(const jg_request *r, bool with_choice, bool for_call, jg_error *error) {
+    jg_kernels *kernels = r->chooser->search.kernels;
+    jg_recipe recipes[JG_MAX_CHOICE_RECIPES];
+    jg_cubin cubins[JG_MAX_CHOICE_RECIPES];
+    jg_record record = {
+        .device = r->device,
+        .key = &r->given,
+        .choice = with_choice ? &r->outcome.choice : NULL,
+        .trials = r->tuned.trials,
+        .trial_count = with_choice ? r->tuned.trial_count : 0,
+        .cubins = cubins,
+        .replaces_any = r->replaces_any,
+        .limit_bytes = for_call ? JG_DATABASE_LIMIT_BYTES : 0,
+    };
+    const int count = jg_choice_recipes(&r->outcome.choice, &r->key, r->device, recipes);
+    const int required = for_call ? 0 : count - JG_TOOL_KERNELS;
+    jitgemm_status status = JITGEMM_OK;
+    for (int index = 0; index < count && status == JITGEMM_OK; ++index) {
+        if (index >= required && !jg_kernels_in_memory(kernels, r->device->arch, &recipes[index])) continue;
+        status = jg_kernels_cubin(kernels, r->device->arch, &recipes[index], &cubins[record.cubin_count], error);
+        record.cubin_count += status == JITGEMM_OK;
+    }
+    jg_store *store = r->chooser->store;
+    if (status == JITGEMM_OK && adds_to_store(store, &record)) status = jg_store_save(store, &record, error);
+    for (int index = 0; index < record.cubin_count; ++index) free(cubins[index].image);
+    return status;
+}

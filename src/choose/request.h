@@ -1,0 +1,54 @@
+/* One key on one device, from the first look in the database to the save. Private to src/choose. */
+#pragma once
+
+#include "choose/choose.h"
+#include "tune/lock.h"
+
+typedef struct jg_request {
+    jg_chooser *chooser;
+    const jg_device *device;
+    jg_key given, key; /* the second is canonical */
+    double start_ms;
+    int compiled_before;
+
+    jg_outcome outcome;
+    bool has_choice;
+    bool borrowed;          /* the choice is another GPU's */
+    bool replaces_any;      /* as it may a stored choice that is illegal */
+    bool stored_is_foreign; /* it may be a newer library's, so nothing may replace it */
+    jg_tuned tuned;
+} jg_request;
+
+jg_request jg_request_start(jg_chooser *chooser, const jg_device *device, const jg_key *key);
+
+/* Completes the outcome, and logs it if `is_news`. */
+void jg_request_finish(jg_request *r, bool is_news);
+
+static inline bool jg_chooser_is_forced(const jg_chooser *chooser) {
+    return chooser->search.forced.family[0] || chooser->search.forced.count;
+}
+
+int jg_request_compiled(const jg_request *r);
+
+void jg_request_settle(jg_request *r, const jg_choice *choice, jg_origin origin);
+
+/* A legal stored choice. A runtime that forces knobs has none. */
+bool jg_request_find(jg_request *r, jg_choice *choice);
+
+/* Settles for that choice, if there is one. */
+void jg_request_look(jg_request *r);
+
+/* Settles for a neighbour's choice, if there is one. `rung` is one more neighbour, or NULL. */
+void jg_request_ask_neighbours(jg_request *r, const jg_request *rung, bool may_compile);
+
+/* Whether this process is the one to tune the key for this database. */
+bool jg_request_claim(const jg_request *r, int wait_ms, jg_lock *lock);
+
+/* As jg_tune, and settles for the result. */
+jitgemm_status jg_request_tune(jg_request *r, jg_context *context, const jg_stream *caller, bool is_frugal,
+                               jg_error *error);
+
+/* Saves the cubins, and the choice too if `with_choice`. For a call that means the cubins in memory, up to the
+ * database's limit; otherwise missing ones are compiled. A database that has it all is not written, and so may be
+ * read-only. */
+jitgemm_status jg_request_save(const jg_request *r, bool with_choice, bool for_call, jg_error *error);

@@ -1,0 +1,33 @@
+/* A thread that works off a runtime's stopgaps, and is stopped before the process's exit tears down the compiler and
+ * the driver. Thread-safe. */
+#pragma once
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* How soon a key that another process was tuning, or that strict mode refused, is looked up again. */
+enum { JG_RETRY_MS = 100 };
+
+/* Does all that is due, and returns whether more will be. It returns soon after `cancelled` is set. */
+typedef bool (*jg_background_work)(void *closure);
+
+typedef struct jg_background {
+    jg_background_work work;
+    void *closure;
+    atomic_bool *cancelled;
+
+    /* Private. */
+    atomic_bool is_started;
+    pthread_t thread;
+    sem_t wakings;
+    struct jg_background *next;
+} jg_background;
+
+/* Starts the thread if need be, and returns false if that fails. Exit handlers run in the reverse of the order in which
+ * they were registered, so the libraries that the work uses must have registered theirs. */
+bool jg_background_wake(jg_background *background);
+
+/* Sets `cancelled`, and waits for the thread, if there is one. */
+void jg_background_stop(jg_background *background);

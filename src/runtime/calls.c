@@ -1,0 +1,186 @@
+/* The public calls that take a problem: check it, look in memory, launch. */
+#include "core/validate.h"
+#include "runtime/state.h"
+
+#include <math.h>
+#include <stdio.h>
+
+typedef struct call {
+    jg_problem problem; /* canonical */
+    bool is_transposed;
+    jg_stream stream;
+} call;
+
+static jitgemm_status check(const jitgemm_runtime *runtime, const jitgemm_problem *given, call *c, jg_error *error) {
+    if (!runtime) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "runtime is NULL");
+    JG_TRY(jg_validate_problem(given, &c->problem, error));
+    c->problem.key.reproducible = runtime->is_reproducible;
+    c->is_transposed = c->problem.key.formats[JG_D].order != JITGEMM_ROW_MAJOR;
+    if (c->is_transposed) c->problem = jg_problem_transposed(&c->problem);
+    return JITGEMM_OK;
+}
+
+/* What lies before the first aligned byte of the caller's workspace. */
+static int64_t skipped_bytes(const jg_problem *problem) {
+    return (int64_t)(-problem->workspace_address % JG_WORKSPACE_ALIGN_BYTES);
+}
+
+static int64_t available_bytes(const jitgemm_runtime *runtime, const jg_problem *problem) {
+    return problem->workspace_address ? jg_max(0, problem->workspace_bytes - skipped_bytes(problem))
+                                      : runtime->workspace_limit_bytes;
+}
+
+/* ---- Multiplying ---- */
+
+static jitgemm_status launch_fallback(jitgemm_runtime *runtime, jg_prepared *entry, const call *c, jg_error *error) {
+    const jg_plan *plan;
+    JG_TRY(jg_plans_fallback(runtime, entry, &plan, error));
+    jg_fit fit;
+    jg_plan_fit(plan, &c->problem, 0, &fit);
+    return jg_plan_launch(plan, &c->problem, &fit, 0, &c->stream, error);
+}
+
+static jitgemm_status launch(jitgemm_runtime *runtime, jg_prepared *entry, const call *c, jg_error *error) {
+    const jg_plan *plan = &entry->chosen.plan;
+    const jg_problem *problem = &c->problem;
+    const int64_t limit_bytes = available_bytes(runtime, problem);
+    uint64_t address = problem->workspace_address + (uint64_t)skipped_bytes(problem);
+    jg_fit fit;
+    if (!jg_plan_fit(plan, problem, limit_bytes, &fit)) return launch_fallback(runtime, entry, c, error);
+    if (fit.workspace_bytes == 0 || address) return jg_plan_launch(plan, problem, &fit, address, &c->stream, error);
+
+    jg_workspace *workspace;
+    jitgemm_status status =
+        jg_workspace_acquire(&c->stream, fit.workspace_bytes, limit_bytes, &workspace, &address, error);
+    if (status == JITGEMM_OUT_OF_MEMORY) return launch_fallback(runtime, entry, c, error);
+    JG_TRY(status);
+    status = jg_plan_launch(plan, problem, &fit, address, &c->stream, error);
+    jg_workspace_release(&c->stream, workspace);
+    return status;
+}
+
+static jitgemm_status gemm(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream, jg_error *error) {
+    call c;
+    JG_TRY(check(runtime, given, &c, error));
+    if (jg_key_is_empty(&c.problem.key)) return JITGEMM_OK;
+    JG_TRY(jg_gpu_enter(runtime->gpu, stream, c.problem.storage[JG_D].address, &c.stream, error));
+    jg_prepared *entry;
+    jitgemm_status status = jg_plans_get(runtime, &c.stream, &c.problem.key, c.is_transposed, false, &entry, error);
+    if (status == JITGEMM_OK) {
+        if (!c.stream.capturing) jg_context_note_work(c.stream.context);
+        status = launch(runtime, entry, &c, error);
+        jg_prepared_release(entry);
+    }
+    jg_gpu_leave(&c.stream);
+    return status;
+}
+
+jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream) {
+    jg_error error;
+    return jg_runtime_report(gemm(runtime, problem, stream, &error), &error);
+}
+
+/* ---- Without operands ---- */
+
+/* An address with the same alignment that no other operand comes near. */
+static void *stand_in_for(const void *data, int operand) {
+    const uintptr_t address = (uintptr_t)(operand + 1) << 44 | (uintptr_t)data % JG_WORKSPACE_ALIGN_BYTES;
+    return (void *)address; /* NOLINT(performance-no-int-to-ptr): nothing follows it */
+}
+
+/* Enters the stream's context unless the problem is empty. */
+static jitgemm_status enter_without_operands(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream,
+                                             call *c, jg_error *error) {
+    jitgemm_problem p;
+    if (!given) return check(runtime, given, c, error);
+    JG_TRY(jg_validate_struct(given, "JITGEMM_PROBLEM_INIT",
+                              offsetof(jitgemm_problem, workspace_bytes) + sizeof(int64_t), &p, sizeof p, error));
+    const uint64_t d_address = (uintptr_t)p.d.data;
+    p.struct_size = sizeof p;
+    p.a.data = stand_in_for(p.a.data, JG_A);
+    p.b.data = stand_in_for(p.b.data, JG_B);
+    p.d.data = stand_in_for(p.d.data, JG_D);
+    if (p.bias.type || p.bias.axis) p.bias.data = stand_in_for(p.bias.data, JG_OPERANDS);
+    if (p.workspace_bytes > 0) p.workspace = stand_in_for(p.workspace, JG_OPERANDS + 1);
+    JG_TRY(check(runtime, &p, c, error));
+    c->stream = (jg_stream){0};
+    if (jg_key_is_empty(&c->problem.key)) return JITGEMM_OK;
+    return jg_gpu_enter(runtime->gpu, stream, d_address < JG_WORKSPACE_ALIGN_BYTES ? 0 : d_address, &c->stream, error);
+}
+
+/* So that the first call on this stream need not allocate. One that finds no memory has its fallback. */
+static void reserve_workspace(const jitgemm_runtime *runtime, const jg_prepared *entry, const call *c) {
+    const int64_t limit_bytes = runtime->workspace_limit_bytes;
+    jg_fit fit;
+    jg_workspace *workspace;
+    uint64_t address;
+    jg_error ignored;
+    if (!c->problem.workspace_address && !c->stream.capturing &&
+        jg_plan_fit(&entry->chosen.plan, &c->problem, limit_bytes, &fit) && fit.workspace_bytes > 0 &&
+        jg_workspace_acquire(&c->stream, fit.workspace_bytes, limit_bytes, &workspace, &address, &ignored) ==
+            JITGEMM_OK)
+        jg_workspace_release(&c->stream, workspace);
+}
+
+static jitgemm_status prepare(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream, jg_error *error) {
+    call c;
+    JG_TRY(enter_without_operands(runtime, given, stream, &c, error));
+    if (!c.stream.context) return JITGEMM_OK;
+    jg_prepared *entry;
+    const jitgemm_status status =
+        jg_plans_get(runtime, &c.stream, &c.problem.key, c.is_transposed, true, &entry, error);
+    if (status == JITGEMM_OK) {
+        reserve_workspace(runtime, entry, &c);
+        jg_prepared_release(entry);
+    }
+    jg_gpu_leave(&c.stream);
+    return status;
+}
+
+jitgemm_status jitgemm_prepare(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream) {
+    jg_error error;
+    return jg_runtime_report(prepare(runtime, problem, stream, &error), &error);
+}
+
+static void describe(const jg_prepared *entry, const jg_problem *problem, jitgemm_choice *choice) {
+    static const jitgemm_origin origins[] = {
+        [JG_FROM_DATABASE] = JITGEMM_FROM_DATABASE,   [JG_FROM_TUNER] = JITGEMM_FROM_TUNER,
+        [JG_FROM_MODEL] = JITGEMM_FROM_MODEL,         [JG_FROM_RULES] = JITGEMM_FROM_RULES,
+        [JG_FROM_NEIGHBOUR] = JITGEMM_FROM_NEIGHBOUR,
+    };
+    const jg_chosen *chosen = &entry->chosen;
+    jg_fit fit;
+    jg_plan_fit(&chosen->plan, problem, INT64_MAX, &fit);
+    choice->origin = origins[chosen->origin];
+    choice->state = (jitgemm_state)(JITGEMM_ESTIMATED + chosen->state);
+    choice->time_us = chosen->time_us;
+    choice->workspace_bytes = fit.workspace_bytes;
+    choice->is_final = !chosen->is_stopgap || entry->retry_ms == INFINITY;
+    if (!chosen->plan.candidate.family) return;
+    const jg_settings settings = jg_candidate_settings(&chosen->plan.candidate);
+    snprintf(choice->kernel, sizeof choice->kernel, "%s", jg_settings_describe(&settings).text);
+}
+
+static jitgemm_status query(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream,
+                            jitgemm_choice *choice, jg_error *error) {
+    if (!choice) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "choice is NULL");
+    *choice = (jitgemm_choice){.origin = JITGEMM_FROM_RULES, .state = JITGEMM_ESTIMATED, .is_final = 1};
+    call c;
+    JG_TRY(enter_without_operands(runtime, given, stream, &c, error));
+    if (!c.stream.context) return JITGEMM_OK;
+    jg_prepared *entry = jg_prepared_find(&runtime->prepared, c.stream.context, &c.problem.key);
+    const bool has_plan = entry && jg_chosen_has_plan(&entry->chosen);
+    if (has_plan) describe(entry, &c.problem, choice);
+    jg_prepared_release(entry);
+    jg_gpu_leave(&c.stream);
+    if (has_plan) return JITGEMM_OK;
+    const jg_key key = c.is_transposed ? jg_key_transposed(&c.problem.key) : c.problem.key;
+    return JG_FAIL(error, JITGEMM_NOT_TUNED, "%s has no plan in this context: call jitgemm_prepare first",
+                   jg_key_describe(&key).text);
+}
+
+jitgemm_status jitgemm_query(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream,
+                             jitgemm_choice *choice) {
+    jg_error error;
+    return jg_runtime_report(query(runtime, problem, stream, choice, &error), &error);
+}

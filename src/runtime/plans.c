@@ -1,0 +1,157 @@
+/* When a plan in memory will do, and how a better one takes its place. */
+#include "jit/jit.h"
+#include "runtime/state.h"
+#include "tune/distribution.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+jitgemm_status jg_plans_fallback(jitgemm_runtime *runtime, jg_prepared *entry, const jg_plan **plan, jg_error *error) {
+    jg_plan *present = entry->fallback;
+    *plan = present;
+    if (present) return JITGEMM_OK;
+    jg_plan *loaded = calloc(1, sizeof *loaded);
+    if (!loaded) return JG_FAIL_HOST_MEMORY(error);
+    const jitgemm_status status =
+        jg_choose_fallback(&runtime->chooser, entry->context, &entry->key, &entry->chosen, loaded, error);
+    if (status == JITGEMM_OK && atomic_compare_exchange_strong(&entry->fallback, &present, loaded)) {
+        *plan = loaded;
+        return JITGEMM_OK;
+    }
+    jg_plan_release(loaded);
+    free(loaded);
+    *plan = present;
+    return status;
+}
+
+/* Where no fallback can be compiled, the winner still serves every call that has its workspace. */
+static jitgemm_status load_fallback_ahead(jitgemm_runtime *runtime, jg_prepared *entry, jg_error *error) {
+    const jg_plan *plan = &entry->chosen.plan;
+    if (!plan->candidate.family || !jg_candidate_needs_workspace(&plan->candidate, &entry->key, &plan->device))
+        return JITGEMM_OK;
+    const jitgemm_status status = jg_plans_fallback(runtime, entry, &plan, error);
+    return status == JITGEMM_NOT_TUNED || status == JITGEMM_NO_COMPILER ? JITGEMM_OK : status;
+}
+
+/* Chooses for the draft's key, and gives the entry that serves it from then on. That may still be `old`. */
+static jitgemm_status renew(jitgemm_runtime *runtime, jg_prepared *draft, jg_ask ask, jg_prepared *old, bool is_ahead,
+                            jg_prepared **entry, jg_error *error) {
+    const jg_key given = draft->is_transposed ? jg_key_transposed(&draft->key) : draft->key;
+    ask.context = draft->context;
+    ask.key = &given;
+    ask.is_repeated = old != NULL;
+    jitgemm_status status = jg_choose_for_call(&runtime->chooser, &ask, &draft->chosen, error);
+    const bool is_refused = status == JITGEMM_NOT_TUNED && runtime->chooser.mode == JITGEMM_TUNE_STRICT;
+    if (status != JITGEMM_OK && !is_refused) return status;
+
+    draft->retry_ms = draft->chosen.is_stopgap ? 0 : INFINITY;
+    if (is_refused || draft->chosen.is_tuned_elsewhere) draft->retry_ms = jg_now_ms() + JG_RETRY_MS;
+    if (old && !jg_chosen_has_plan(&draft->chosen)) {
+        old->retry_ms = draft->retry_ms;
+        ++old->references;
+        *entry = old;
+        return JITGEMM_OK;
+    }
+    if (is_ahead && (status = load_fallback_ahead(runtime, draft, error)) != JITGEMM_OK) {
+        jg_prepared_release_plans(draft);
+        return status;
+    }
+    *entry = jg_prepared_add(&runtime->prepared, draft);
+    return *entry ? JITGEMM_OK : JG_FAIL_HOST_MEMORY(error);
+}
+
+/* ---- In the background ---- */
+
+static void tune_stopgap(jitgemm_runtime *runtime, jg_prepared *old) {
+    jg_prepared draft = {.context = old->context, .key = old->key, .is_transposed = old->is_transposed}, *entry = NULL;
+    jg_error error;
+    int capture_mode;
+    jitgemm_status status = JG_FAIL(&error, JITGEMM_DEVICE_ERROR, "its context is gone");
+    if (jg_context_enter(old->context, &capture_mode)) {
+        status =
+            renew(runtime, &draft, (jg_ask){.may_tune = true, .has_stopgap = true}, old, old->is_kept, &entry, &error);
+        jg_context_leave(capture_mode);
+    }
+    jg_prepared_release(entry);
+    if (status == JITGEMM_OK || runtime->chooser.cancelled) return;
+    old->retry_ms = INFINITY;
+    jg_log(&runtime->logger, JITGEMM_LOG_WARN, "not tuning %s: %s", jg_key_describe(&old->key).text, error.message);
+}
+
+bool jg_plans_tune_stopgaps(void *closure) {
+    jitgemm_runtime *runtime = closure;
+    bool are_more = false;
+    for (jg_prepared *entry;
+         !runtime->chooser.cancelled && (entry = jg_prepared_next_stopgap(&runtime->prepared, &are_more));) {
+        tune_stopgap(runtime, entry);
+        jg_prepared_release(entry);
+    }
+    return are_more && !runtime->chooser.cancelled;
+}
+
+static void wake_background(jitgemm_runtime *runtime, const jg_context *context) {
+    const jg_recipe small = jg_fill_recipe();
+    if (!runtime->background.is_started) jg_jit_warm_up(&small, jg_context_device(context)->arch);
+    if (!jg_background_wake(&runtime->background))
+        jg_log(&runtime->logger, JITGEMM_LOG_WARN, "cannot start the thread that tunes in the background");
+}
+
+/* ---- For a call ---- */
+
+/* A graph or a prepared problem may keep its kernel for good, so that is worth the wait for the model's best. */
+static bool is_too_hasty(const jg_prepared *entry, const jg_stream *stream, bool is_ahead) {
+    return entry->chosen.is_hasty && (stream->capturing || is_ahead);
+}
+
+static bool will_do(const jitgemm_runtime *runtime, const jg_prepared *entry, const jg_stream *stream, bool is_ahead) {
+    const jg_chooser *chooser = &runtime->chooser;
+    if (!jg_chosen_has_plan(&entry->chosen)) return !is_ahead && jg_now_ms() < entry->retry_ms;
+    if (!entry->chosen.is_stopgap) return true;
+    if (chooser->mode == JITGEMM_TUNE_BACKGROUND) return !is_too_hasty(entry, stream, is_ahead);
+    return stream->capturing || chooser->tuning || (!is_ahead && (entry->is_kept || jg_now_ms() < entry->retry_ms));
+}
+
+static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stream, jg_prepared *draft, bool is_ahead,
+                                 jg_prepared **entry, jg_error *error) {
+    const double start_ms = jg_now_ms();
+    const bool in_background = runtime->chooser.mode == JITGEMM_TUNE_BACKGROUND;
+    jg_prepared *old = *entry;
+    const jg_ask ask = {
+        .caller = stream,
+        .may_tune = !in_background && !stream->capturing,
+        .is_hasty = in_background && !stream->capturing && !is_ahead,
+        .has_stopgap = old && old->chosen.is_stopgap && !is_too_hasty(old, stream, is_ahead),
+    };
+    *entry = NULL;
+    const jitgemm_status status = renew(runtime, draft, ask, old, is_ahead, entry, error);
+    jg_prepared_release(old);
+    if (*entry && is_ahead && jg_chosen_has_plan(&(*entry)->chosen)) jg_prepared_keep(&runtime->prepared, *entry);
+    if (*entry && in_background && (*entry)->chosen.is_stopgap) wake_background(runtime, stream->context);
+    ++runtime->misses;
+    runtime->miss_us += (int64_t)(1e3 * (jg_now_ms() - start_ms));
+    return status;
+}
+
+jitgemm_status jg_plans_get(jitgemm_runtime *runtime, const jg_stream *stream, const jg_key *canonical,
+                            bool is_transposed, bool is_ahead, jg_prepared **entry, jg_error *error) {
+    *entry = jg_prepared_find(&runtime->prepared, stream->context, canonical);
+    jitgemm_status status = JITGEMM_OK;
+    if (!*entry || !will_do(runtime, *entry, stream, is_ahead)) {
+        jg_prepared draft = {.context = stream->context, .key = *canonical, .is_transposed = is_transposed};
+        JG_TRY(serve_miss(runtime, stream, &draft, is_ahead, entry, error));
+    } else {
+        atomic_fetch_add_explicit(jg_chosen_has_plan(&(*entry)->chosen) ? &runtime->hits : &runtime->misses, 1,
+                                  memory_order_relaxed);
+        if (is_ahead) status = load_fallback_ahead(runtime, *entry, error);
+        if (is_ahead) jg_prepared_keep(&runtime->prepared, *entry);
+    }
+    if (!jg_chosen_has_plan(&(*entry)->chosen)) {
+        const jg_key given = is_transposed ? jg_key_transposed(canonical) : *canonical;
+        status = JG_FAIL(error, JITGEMM_NOT_TUNED,
+                         "%s is not tuned: in strict mode it needs a stored choice or neighbour for the %s, with its "
+                         "compiled kernels; run jitgemm tune",
+                         jg_key_describe(&given).text, jg_context_device(stream->context)->name);
+    }
+    if (status != JITGEMM_OK) jg_prepared_release(*entry);
+    return status;
+}
