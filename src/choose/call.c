@@ -38,8 +38,8 @@ static bool save_or_warn(const jg_request *r, bool with_choice) {
  * room to time or nothing to compile with, a guess will do; and it will for any rung that the caller never asked for.
  */
 static jitgemm_status measure(call *c, jg_request *r, jg_error *error) {
-    const bool is_frugal = jg_ranges_count_search(&c->chooser->ranges, &c->target);
-    const jitgemm_status status = jg_request_tune(r, c->ask->context, c->ask->caller, is_frugal, error);
+    jg_ranges_count_search(&c->chooser->ranges, &c->target);
+    const jitgemm_status status = jg_request_tune(r, c->ask->context, c->ask->caller, c->target.is_frugal, error);
     if (status == JITGEMM_OUT_OF_MEMORY || status == JITGEMM_NO_COMPILER ||
         (status == JITGEMM_UNSUPPORTED && r == c->rung)) {
         jg_log(c->chooser->search.logger, JITGEMM_LOG_WARN, "not tuning %s: %s", jg_key_describe(&r->given).text,
@@ -127,7 +127,8 @@ static jitgemm_status choose(call *c, jg_request *rung, jg_error *error) {
     const bool uses_database = !r->has_choice && !jg_chooser_is_forced(chooser);
     if (uses_database && chooser->records_misses && !c->ask->is_repeated)
         jg_store_record_miss(chooser->store, r->device, &r->given);
-    if (uses_database && chooser->mode != JITGEMM_TUNE_STRICT) c->target = jg_ranges_target(&chooser->ranges, &r->key);
+    if (uses_database && chooser->mode != JITGEMM_TUNE_STRICT && !chooser->tunes_every_size)
+        c->target = jg_ranges_target(&chooser->ranges, &r->key);
 
     if (memcmp(&c->target.key, &r->key, sizeof r->key) != 0) {
         const bool is_transposed = r->given.formats[JG_D].order != JITGEMM_ROW_MAJOR;

@@ -18,7 +18,8 @@ typedef struct jg_chooser {
     jg_search search;
     jitgemm_tune mode;
     bool records_misses;
-    bool retunes; /* jg_choose_for_database replaces any choice but a pin */
+    bool tunes_every_size; /* however sizes change */
+    bool retunes;          /* jg_choose_for_database replaces any choice but a pin */
 
     /* Two searches at once would disturb each other's times. No call waits for one, since it loads modules, and so can
      * itself be waiting for a kernel that the waiting thread has yet to unblock. */

@@ -2,16 +2,11 @@
 
 #include <xxhash.h>
 
-typedef enum tally_kind { VALUE_SEEN, VALUES_OF_SIZE, SEARCHES_OF_LINE } tally_kind;
+typedef enum scope { IN_KIND, IN_LINE } scope;
 
-/* With the mutex held. Alignments are left out, since they change with the sizes. NULL if there is no such tally, and
- * none `may_start` or fits. */
-static int *tally(jg_ranges *ranges, tally_kind kind, jg_size size, jg_key key, bool may_start) {
-    for (jg_size other = JG_M; other < JG_SIZES; ++other)
-        if (other == size ? kind != VALUE_SEEN : kind != SEARCHES_OF_LINE) jg_key_set_size(&key, other, 0);
-    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) key.formats[operand].align_bytes = 0;
-    const uint64_t name = XXH3_64bits_withSeed(&key, sizeof key, (uint64_t)kind * JG_SIZES + size) | 1;
-
+/* With the mutex held. NULL if there is no such tally, and none `may_start` or fits. */
+static int *tally(jg_ranges *ranges, const jg_key *key, uint64_t seed, bool may_start) {
+    const uint64_t name = XXH3_64bits_withSeed(key, sizeof *key, seed) | 1;
     size_t place = (name >> 1) % JG_RANGE_TALLIES;
     while (ranges->tallies[place].name && ranges->tallies[place].name != name) place = (place + 1) % JG_RANGE_TALLIES;
     if (!ranges->tallies[place].name) {
@@ -22,33 +17,54 @@ static int *tally(jg_ranges *ranges, tally_kind kind, jg_size size, jg_key key, 
     return &ranges->tallies[place].count;
 }
 
-/* False if the value is new, and there is no room for it. Then the size is changing from now on. */
-static bool note_value(jg_ranges *ranges, const jg_key *key, jg_size size, bool *is_changing) {
-    int *values = tally(ranges, VALUES_OF_SIZE, size, *key, true);
-    int *seen = tally(ranges, VALUE_SEEN, size, *key, values && *values < JG_EXACT_VALUES);
-    if (values && !(seen && *seen) && *values <= JG_EXACT_VALUES) ++*values;
-    if (seen) *seen = 1;
-    *is_changing = !values || !seen || *values > JG_EXACT_VALUES;
-    return seen != NULL;
+/* Gives the place of the key's value among those that the size has had in its scope, from 1. All that came after the
+ * first `most` share the place past them. Sets *is_changing if there are any such. */
+static int note_value(jg_ranges *ranges, jg_key key, jg_size size, scope where, int most, bool *is_changing) {
+    const uint64_t seed = (uint64_t)where * JG_SIZES + size;
+    const int64_t value = jg_key_size(&key, size);
+    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) key.formats[operand].align_bytes = 0;
+    for (jg_size other = JG_M; other < JG_SIZES; ++other)
+        if (other == size || where == IN_KIND) jg_key_set_size(&key, other, 0);
+    int *values = tally(ranges, &key, seed, true);
+    jg_key_set_size(&key, size, value);
+    int *place = values ? tally(ranges, &key, seed, *values < most) : NULL;
+
+    if (place && !*place) *place = ++*values;
+    if (values && !place) *values = most + 1;
+    *is_changing = !values || *values > most;
+    return place ? *place : most + 1;
 }
 
-static int64_t rung_from(int64_t value, int rungs_per_octave) {
-    return jg_round_up(value, jg_max(1, jg_power_of_two_from(value) / 2 / rungs_per_octave));
+/* The latest place of any size. */
+static int note_values(jg_ranges *ranges, const jg_key *key, scope where, int most, bool is_changing[JG_SIZES]) {
+    int latest = 0;
+    pthread_mutex_lock(&ranges->mutex);
+    for (jg_size size = JG_M; size < JG_SIZES; ++size)
+        latest = (int)jg_max(latest, note_value(ranges, *key, size, where, most, &is_changing[size]));
+    pthread_mutex_unlock(&ranges->mutex);
+    return latest;
+}
+
+static jg_target rung_of(const jg_key *key, const bool is_changing[JG_SIZES]) {
+    jg_target rung = {*key, .is_frugal = true};
+    for (jg_size size = JG_M; size < JG_SIZES; ++size) rung.changing_sizes += is_changing[size];
+    const int rungs_per_octave = rung.changing_sizes == 1 ? JG_RUNGS_PER_OCTAVE : 1;
+    for (jg_size size = JG_M; size < JG_SIZES; ++size) {
+        const int64_t value = jg_key_size(key, size), step = jg_power_of_two_from(value) / 2 / rungs_per_octave;
+        if (is_changing[size]) jg_key_set_size(&rung.key, size, jg_round_up(value, jg_max(step, 1)));
+    }
+    return rung;
 }
 
 jg_target jg_ranges_target(jg_ranges *ranges, const jg_key *key) {
-    bool is_changing[JG_SIZES], is_exact = true;
-    pthread_mutex_lock(&ranges->mutex);
-    for (jg_size size = JG_M; size < JG_SIZES; ++size) is_exact &= note_value(ranges, key, size, &is_changing[size]);
-    pthread_mutex_unlock(&ranges->mutex);
-
-    jg_target target = {*key, 0};
-    if (is_exact) return target;
-    for (jg_size size = JG_M; size < JG_SIZES; ++size) target.changing_sizes += is_changing[size];
-    const int rungs_per_octave = target.changing_sizes == 1 ? JG_RUNGS_PER_OCTAVE : 1;
-    for (jg_size size = JG_M; size < JG_SIZES; ++size)
-        if (is_changing[size]) jg_key_set_size(&target.key, size, rung_from(jg_key_size(key, size), rungs_per_octave));
-    return target;
+    bool is_changing[JG_SIZES];
+    if (note_values(ranges, key, IN_KIND, JG_KIND_VALUES, is_changing) > JG_KIND_VALUES) {
+        const jg_target rung = rung_of(key, is_changing);
+        if (rung.changing_sizes > 1) return rung;
+    }
+    const int place = note_values(ranges, key, IN_LINE, JG_LINE_VALUES, is_changing);
+    if (place > JG_LINE_VALUES) return rung_of(key, is_changing);
+    return (jg_target){*key, .is_frugal = place > JG_FULLY_SEARCHED_LINE_VALUES};
 }
 
 bool jg_ranges_allow(jg_ranges *ranges, const jg_target *target) {
@@ -59,15 +75,9 @@ bool jg_ranges_allow(jg_ranges *ranges, const jg_target *target) {
     return allowed;
 }
 
-bool jg_ranges_count_search(jg_ranges *ranges, const jg_target *target) {
-    bool is_frugal = target->changing_sizes > 0;
+void jg_ranges_count_search(jg_ranges *ranges, const jg_target *target) {
     pthread_mutex_lock(&ranges->mutex);
     ++ranges->searches;
     ranges->coarse_searches += target->changing_sizes > 1;
-    for (jg_size size = JG_M; size < JG_SIZES && target->changing_sizes == 0; ++size) {
-        int *searches = tally(ranges, SEARCHES_OF_LINE, size, target->key, true);
-        is_frugal |= !searches || ++*searches > JG_FULL_SEARCHES_PER_LINE;
-    }
     pthread_mutex_unlock(&ranges->mutex);
-    return is_frugal;
 }

@@ -1,7 +1,8 @@
 /* Notices when sizes keep changing, and bounds what a runtime tunes. Keys are canonical. Thread-safe.
  *
- * Each size of each kind of problem may take JG_EXACT_VALUES values. Past those, a key with a new value stands on a
- * ladder: it is rounded up to a rung, and only rungs are tuned. */
+ * Keys of one kind differ only in sizes and alignments, and those of one line only in one size. Once a line has had
+ * JG_LINE_VALUES values, or two sizes of a kind JG_KIND_VALUES each, a key with a new one is rounded up to a rung of a
+ * ladder, and only the rung is tuned. */
 #pragma once
 
 #include "core/sizes.h"
@@ -9,14 +10,16 @@
 #include <pthread.h>
 
 enum {
-    JG_EXACT_VALUES = 32,
-    JG_RUNGS_PER_OCTAVE = 4, /* where one size changes; where several do, the rungs are powers of two */
-    JG_FULL_SEARCHES_PER_LINE = 12,
+    JG_LINE_VALUES = 32,
+    JG_FULLY_SEARCHED_LINE_VALUES = 12,
+    JG_KIND_VALUES = 48,
+    JG_RUNGS_PER_OCTAVE = 4, /* where one size changes; where several do, the rungs are coarse: powers of two */
     JG_MAX_SEARCHES = 1024,
     JG_MAX_COARSE_SEARCHES = 128,
-    JG_RANGE_TALLIES = 16384,
+    JG_RANGE_TALLIES = 32768,
 };
 
+/* All zeros but the mutex has seen nothing. */
 typedef struct jg_ranges {
     pthread_mutex_t mutex;
     int searches, coarse_searches, tally_count;
@@ -30,14 +33,12 @@ typedef struct jg_ranges {
 typedef struct jg_target {
     jg_key key;
     int changing_sizes; /* 0 if the key is no rung, and so is the one that was given */
+    bool is_frugal;     /* so many like it came before that their kernels should do */
 } jg_target;
 
 /* Notes the key's values. A key gets the same target again, until more sizes begin to change. */
 jg_target jg_ranges_target(jg_ranges *ranges, const jg_key *key);
 
-/* Whether the bounds allow a search. */
+/* Whether the bounds allow one more search; and counts one. */
 bool jg_ranges_allow(jg_ranges *ranges, const jg_target *target);
-
-/* Counts a search, and tells whether it should be a frugal one: that of a rung, or of one of many keys that differ in
- * one size alone. */
-bool jg_ranges_count_search(jg_ranges *ranges, const jg_target *target);
+void jg_ranges_count_search(jg_ranges *ranges, const jg_target *target);

@@ -155,6 +155,10 @@ void jg_runtime_retune(jitgemm_runtime *runtime) {
     runtime->chooser.retunes = true;
 }
 
+void jg_runtime_tune_every_size(jitgemm_runtime *runtime) {
+    runtime->chooser.tunes_every_size = true;
+}
+
 void jg_runtime_cancel(jitgemm_runtime *runtime) {
     runtime->chooser.cancelled = true;
 }

@@ -23,6 +23,9 @@ int jg_runtime_recipes_to_tune(jitgemm_runtime *runtime, const jg_key *key, cons
 /* From now on jg_runtime_tune searches again, and replaces any choice but a pin. */
 void jg_runtime_retune(jitgemm_runtime *runtime);
 
+/* From now on calls tune each size by itself, however many there are. */
+void jg_runtime_tune_every_size(jitgemm_runtime *runtime);
+
 /* Makes this and every later search or compile fail soon with NOT_TUNED, storing nothing. Safe in a signal handler. */
 void jg_runtime_cancel(jitgemm_runtime *runtime);
 
