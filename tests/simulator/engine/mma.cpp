@@ -18,10 +18,9 @@ const auto f16_values = [] {
 }();
 
 // One value for each column of a fragment.
-typedef float Floats __attribute__((vector_size(COLUMNS * 4)));   // NOLINT(modernize-use-using): GCC needs it
-typedef double Doubles __attribute__((vector_size(COLUMNS * 8))); // NOLINT(modernize-use-using)
-typedef int Integers __attribute__((vector_size(COLUMNS * 4)));   // NOLINT(modernize-use-using)
-typedef u32 Words __attribute__((vector_size(COLUMNS * 4)));      // NOLINT(modernize-use-using)
+typedef float Floats __attribute__((vector_size(COLUMNS * 4))); // NOLINT(modernize-use-using): GCC needs it
+typedef int Integers __attribute__((vector_size(COLUMNS * 4))); // NOLINT(modernize-use-using)
+typedef u32 Words __attribute__((vector_size(COLUMNS * 4)));    // NOLINT(modernize-use-using)
 
 float widen_fp8(TensorInput input, u8 bits) {
     if (input == TensorInput::e5m2) return f16_values[bits << 8];
@@ -35,35 +34,27 @@ const auto add_products = [](auto &sums, const auto &left, const auto &right) {
     sums += products;
 };
 
-double leading_power(double value) {
-    return bit_cast<double>(bit_cast<u64>(value) & u64{0x7ff} << 52);
-}
-
 // As tensor cores add: the old sum and each product are cut to so many bits below the largest of them, and the new sum
-// to as many or to those of f32.
+// to as many or to those of f32. Near the ends of f32's range the sum is merely rounded.
 template <int FRACTION_BITS>
 const auto add_truncating = [](Floats &sums, const auto &left, const auto &right) {
-    const auto term = [&](size_t k, Doubles &value) {
-        value = k < left.size() ? double(left[k]) * __builtin_convertvector(right[k], Doubles)
-                                : __builtin_convertvector(sums, Doubles);
-    };
-    Doubles value, plain = {}, largest = {}, scale;
-    for (size_t k = 0; k <= left.size(); ++k) {
-        term(k, value);
-        plain += value;
-        largest = value > largest ? value : -value > largest ? -value : largest;
+    constexpr int EXPONENT = 0x7f80'0000, KEPT_BITS = std::min(FRACTION_BITS, 23);
+    Integers exponent = Integers(sums) & EXPONENT;
+    for (size_t k = 0; k < left.size(); ++k) {
+        const Integers own = Integers(left[k] * right[k]) & EXPONENT;
+        exponent = own > exponent ? own : exponent;
     }
-    for (int column = 0; column < COLUMNS; ++column)
-        scale[column] = (1 << FRACTION_BITS) / leading_power(largest[column]);
-    Words units = {};
-    for (size_t k = 0; k <= left.size(); ++k)
-        term(k, value), units += Words(__builtin_convertvector(value * scale, Integers));
-    for (int column = 0; column < COLUMNS; ++column) {
-        const u64 kept = bit_cast<u64>(int(units[column]) / scale[column]) & ~0ULL
-                                                                                 << (52 - std::min(FRACTION_BITS, 23));
-        sums[column] =
-            float(std::isfinite(plain[column]) && largest[column] > 0 ? bit_cast<double>(kept) : plain[column]);
-    }
+    const Floats leading = Floats(exponent), scale = float(1 << FRACTION_BITS) / leading;
+    Words units = Words(__builtin_convertvector(sums * scale, Integers));
+    for (size_t k = 0; k < left.size(); ++k)
+        units += Words(__builtin_convertvector(left[k] * right[k] * scale, Integers));
+
+    const Integers total = Integers(units);
+    const Floats nearest = __builtin_convertvector(total, Floats);
+    const Integers excess = __builtin_convertvector(nearest, Integers) - total;
+    const Integers toward_zero = Integers(nearest) + (total < 0 ? excess < 0 : excess > 0);
+    add_products(sums, left, right);
+    sums = leading > 0x1p-100F && leading < INFINITY ? Floats(toward_zero & -(1 << (23 - KEPT_BITS))) / scale : sums;
 };
 
 template <typename Element, typename Row, typename Widen, typename Add>
