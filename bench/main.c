@@ -131,12 +131,9 @@ static int run_once(bench *self, const request *asked, int run, FILE *csv) {
         if (entry->skipped) continue;
         measurement result;
         jg_error cause;
-        const jitgemm_status status = measure(self, &entry->shape.key, &result, &cause);
-        if (status != JITGEMM_OK) {
-            const bool failed = status != JITGEMM_UNSUPPORTED;
-            fprintf(stderr, "jitgemm-bench: %s %s: %s\n", failed ? "FAILED" : "skipped",
-                    jg_key_describe(&entry->shape.key).text, cause.message);
-            failures += failed;
+        if (measure(self, &entry->shape.key, &result, &cause) != JITGEMM_OK) {
+            fprintf(stderr, "jitgemm-bench: FAILED %s: %s\n", jg_key_describe(&entry->shape.key).text, cause.message);
+            ++failures;
             entry->skipped = true;
             continue;
         }

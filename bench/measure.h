@@ -25,5 +25,5 @@ static inline double measurement_ratio(const measurement *result) {
 
 int64_t measure_arena_bytes(const jg_key *key);
 
-/* Takes a supported key that is not empty. Fails with UNSUPPORTED if jitgemm cannot serve it on this GPU. */
+/* Takes a supported key that is not empty. */
 jitgemm_status measure(bench *self, const jg_key *key, measurement *result, jg_error *error);

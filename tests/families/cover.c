@@ -65,7 +65,8 @@ static const keyed_candidate *most_new(pool *p) {
 
 int cover_family(const jg_family *family, const jg_device *device, keyed_candidate cover[MAX_COVER_SIZE]) {
     cr_assert(jg_candidate_find_knob(family, "tile_m") >= 0 && jg_candidate_find_knob(family, "tile_n") >= 0);
-    for (int index = 0; index < family->knob_count; ++index) cr_assert_leq(family->knobs[index].max, MAX_VALUE);
+    for (int index = 0; index < family->knob_count; ++index)
+        cr_assert(family->knobs[index].kind != JG_KNOB_COMPILED || family->knobs[index].max <= MAX_VALUE);
     jg_settings forced = {0};
     snprintf(forced.family, sizeof forced.family, "%s", family->name);
 

@@ -28,8 +28,13 @@ Test(propose, the_first_family_serves_every_key_without_workspace) {
         const jg_device device = sample_device(architectures[round % JG_COUNT(architectures)]);
         served_key served = {&key, &device, false};
         jg_error error;
-        cr_assert_eq(jg_propose_all(&key, &device, &forced, note_if_plain, &served, &error), JITGEMM_OK, "%s on %s: %s",
-                     jg_key_describe(&key).text, device.arch, error.message);
+        const jitgemm_status status = jg_propose_all(&key, &device, &forced, note_if_plain, &served, &error);
+        const jitgemm_type type = key.formats[JG_A].type;
+        if ((type == JITGEMM_E4M3 || type == JITGEMM_E5M2) && device.sm < 89) {
+            cr_assert(status == JITGEMM_UNSUPPORTED && strstr(error.message, "sm_89"));
+            continue;
+        }
+        cr_assert_eq(status, JITGEMM_OK, "%s", error.message);
         cr_assert(served.without_workspace, "%s on %s", jg_key_describe(&key).text, device.arch);
     }
 }

@@ -17,7 +17,8 @@ enum {
     ATTEMPTS = 40,
     VECTOR_BYTES = 16,
     MAX_DEPTH = 40000,
-    MAX_DEEP_SPLITS = 8, /* K grows no further for more, which then get shorter shares */
+    SIMULATED_WORK = 100 << 20, /* elements of D times bytes of K: half a second or so */
+    MAX_DEEP_SPLITS = 8,        /* K grows no further for more, which then get shorter shares */
 };
 
 static uint64_t setting(const char *name, uint64_t otherwise) {
@@ -176,7 +177,8 @@ static product_plan plan_in_style(const problem_kind *kind, const jg_candidate *
     const bool flipped = (kind->plan.d.order == JITGEMM_COL_MAJOR) != (candidate->knobs[JG_SWAP] != 0);
     const int64_t tile_rows = knob_value(candidate, flipped ? "tile_n" : "tile_m", 128);
     const int64_t tile_columns = knob_value(candidate, flipped ? "tile_m" : "tile_n", 128);
-    const int64_t tile_depth = 8 * knob_value(candidate, "tile_k_bytes", 128) / number_bits(kind->plan.a.type);
+    const int64_t tile_k_bytes = knob_value(candidate, "tile_k_bytes", 128);
+    const int64_t tile_depth = 8 * tile_k_bytes / number_bits(kind->plan.a.type);
     const int64_t stages = knob_value(candidate, "stages", 4);
     const int64_t split_k = knob_value(candidate, "split_k", 1), splits = jg_min(split_k, MAX_DEEP_SPLITS);
     const int64_t many_tiles = device.facts.sm_count * random_between(random, 3, 5) + random_between(random, 1, 7);
@@ -184,7 +186,7 @@ static product_plan plan_in_style(const problem_kind *kind, const jg_candidate *
     matrix_shape tiles = {1, random_between(random, 1, 3), random_between(random, 1, 3)};
     int64_t k_tiles = random_between(random, splits, splits + stages + 1);
     switch (style) {
-    case STYLE_DEEP: k_tiles = splits * (2 * stages + 1) + random_between(random, 0, stages); break;
+    case STYLE_DEEP: k_tiles = jg_max(split_k, splits * (2 * stages + 1)) + random_between(random, 0, stages); break;
     case STYLE_WIDE:
         tiles.rows = random_between(random, 2, device.simulated ? 6 : 40);
         tiles.columns = jg_divide_up(many_tiles, tiles.rows);
@@ -194,6 +196,10 @@ static product_plan plan_in_style(const problem_kind *kind, const jg_candidate *
         tiles = (matrix_shape){random_between(random, 1, 3), 1, 1};
         k_tiles = random_between(random, 1, 2 * split_k - 1);
     }
+
+    const int64_t k_tile_work = tiles.batch * tiles.rows * tiles.columns * tile_rows * tile_columns * tile_k_bytes;
+    if (device.simulated)
+        k_tiles = jg_min(k_tiles, jg_max(SIMULATED_WORK / k_tile_work, style == STYLE_DEEP ? 2 * stages + 1 : 2));
 
     matrix_shape d = {.batch = tiles.batch};
     d.rows = style == STYLE_TINY && one_in(random, 4) ? 1 : size_of_tiles(tiles.rows, tile_rows, random);
@@ -283,13 +289,6 @@ static bool draw_plan(const problem_kind *kind, const jg_candidate *candidate, p
     return false;
 }
 
-static void describe(const char *event, uint64_t seed, int number, const char *force, const product_plan *plan,
-                     int64_t workspace_bytes) {
-    fprintf(stderr, "%s: gemm_sweep %" PRIu64 " %d 1, %s, workspace %" PRId64 ", ", event, seed, number, force,
-            workspace_bytes);
-    product_plan_print(plan);
-}
-
 void sweep_candidate(uint64_t seed, int number, sweep_tally *tally) {
     generator random = {seed};
     random.state = random_bits(&random) ^ (uint64_t)number;
@@ -304,11 +303,18 @@ void sweep_candidate(uint64_t seed, int number, sweep_tally *tally) {
         product_plan plan;
         if (!draw_plan(&kind, &candidate, style, &random, &plan)) continue;
         const int64_t workspace_bytes = random_workspace_bytes(&plan, &random);
-        if (setting("JITGEMM_TEST_VERBOSE", 0)) describe("running", seed, number, force.text, &plan, workspace_bytes);
+        if (setting("JITGEMM_TEST_VERBOSE", 0)) {
+            fprintf(stderr, "%s, workspace %" PRId64 ", ", force.text, workspace_bytes);
+            product_plan_print(&plan);
+        }
         const bool right = problem_is_right(runtime, &plan, workspace_bytes);
-        if (!right) describe("FAILED", seed, number, force.text, &plan, workspace_bytes);
         tally->right += right;
-        tally->wrong += !right;
+        if (right) continue;
+        const jg_key key = key_in_kind(&kind, &plan);
+        fprintf(stderr, "FAILED: gemm_sweep %" PRIu64 " %d 1: %s on %s\n", seed, number, jg_key_describe(&key).text,
+                candidate.family->name);
+        ++tally->wrong;
+        break;
     }
     jitgemm_close(runtime);
 }

@@ -15,6 +15,6 @@ int sweep_candidate_count(void);
 /* Whether A has this type, named as in a shape list, in the candidate with that number. */
 bool sweep_has_type(int number, const char *name);
 
-/* Runs several problems on the candidate that the seed and its number stand for, and describes each failure on stderr.
- */
+/* Runs several problems on the candidate that the seed and its number stand for, up to the first that fails,
+ * which it names on stderr. */
 void sweep_candidate(uint64_t seed, int number, sweep_tally *tally);
