@@ -105,6 +105,7 @@ static jitgemm_status read_arguments(int count, char **arguments, request *asked
 static jitgemm_status open_bench(bench *self, const request *asked, jg_error *error) {
     const jitgemm_status status = jitgemm_open(&asked->options, &self->runtime);
     if (status != JITGEMM_OK) return JG_FAIL(error, status, "%s", jitgemm_last_error());
+    jg_runtime_tune_every_size(self->runtime);
     jg_stream legacy;
     JG_TRY(jg_gpu_use_first_device(error));
     JG_TRY(jg_gpu_enter(jg_runtime_gpu(self->runtime), NULL, 0, &legacy, error));

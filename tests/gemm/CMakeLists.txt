@@ -3,8 +3,8 @@ include(../support/both_devices.cmake)
 add_library(jg_test_gemm STATIC calls.c candidates.c sweep.c)
 target_link_libraries(jg_test_gemm PUBLIC jg_test_support jg_runtime)
 
-jitgemm_add_device_test(gemm SOURCES chain_test.c edge_test.c lifetime_test.c numbers_test.c split_test.c
-                                     sweep_test.c thread_test.c
+jitgemm_add_device_test(gemm SOURCES chain_test.c edge_test.c lifetime_test.c numbers_test.c
+                                     reproducible_test.c split_test.c sweep_test.c thread_test.c
                         LIBRARIES jg_test_gemm ${CMAKE_DL_LIBS} DATA edge-cases.csv)
 
 # The sweep in one process, for debuggers and compute-sanitizer.

@@ -4,12 +4,11 @@
 
 #include <stdio.h>
 
-jitgemm_runtime *runtime_open(const char *force) {
+jitgemm_runtime *runtime_open_with(jitgemm_options options) {
     char path[sizeof device.folder + 16];
     snprintf(path, sizeof path, "%s/tuning.db", device.folder);
-    jitgemm_options options = JITGEMM_OPTIONS_INIT;
+    options.struct_size = sizeof options;
     options.db = path;
-    options.force = force;
     options.effort = JITGEMM_EFFORT_QUICK;
     if (device.simulated) options.budget_ms = 1; /* each kernel costs the simulator a second compile */
 
@@ -18,6 +17,10 @@ jitgemm_runtime *runtime_open(const char *force) {
     if (status != JITGEMM_OK) fprintf(stderr, "%s\n", jitgemm_last_error());
     MUST(status);
     return runtime;
+}
+
+jitgemm_runtime *runtime_open(const char *force) {
+    return runtime_open_with((jitgemm_options){.force = force});
 }
 
 bool call_succeeds(jitgemm_runtime *runtime, const jitgemm_problem *problem, CUstream stream) {

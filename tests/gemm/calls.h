@@ -5,6 +5,7 @@
 
 /* With the test's own database, and the quickest search. `force` may be NULL. */
 jitgemm_runtime *runtime_open(const char *force);
+jitgemm_runtime *runtime_open_with(jitgemm_options options);
 
 /* Says on stderr why it failed. */
 bool call_succeeds(jitgemm_runtime *runtime, const jitgemm_problem *problem, CUstream stream);

@@ -44,9 +44,10 @@ static edge_case parse_case(char *line) {
     return (edge_case){cells[NAME], cells[HOW], plan};
 }
 
-/* The simulator has little time, and a small GPU too little memory for the largest. */
+/* The simulator has little time, and a small GPU too little memory for the largest. An old one has no fp8. */
 static bool is_within_reach(const product_plan *plan) {
     const int64_t results = plan->batch * plan->m * plan->n;
+    if (!device_has(plan->a.type)) return false;
     if (device.simulated) return results <= 1 << 21 && results * plan->k <= 1 << 30;
     size_t free_bytes = 0, total_bytes = 0;
     MUST(jg_driver.cuMemGetInfo(&free_bytes, &total_bytes));
@@ -113,7 +114,7 @@ Test(edge, every_case_is_exact) {
     while (fgets(line, sizeof line, file)) {
         const edge_case edge = parse_case(line);
         if (!is_within_reach(&edge.plan)) {
-            if (!device.simulated) cr_log_warn("%s is too large for this GPU", edge.name);
+            if (!device.simulated) cr_log_warn("%s is beyond this GPU", edge.name);
             continue;
         }
         const double start_ms = jg_now_ms();

@@ -83,6 +83,7 @@ static void make_same_sign(product *operands) {
 
 /* Once a sum of 14 bits reaches 512, it cuts each further 3/32 to 2/32. */
 Test(numbers, a_long_sum_of_fp8_products_keeps_every_bit) {
+    if (!device_has(JITGEMM_E5M2)) cr_skip_test("this GPU has no fp8");
     const product_plan plan = product_plan_of(8, 16, 8192, "rcr", JITGEMM_E5M2, JITGEMM_F32);
     expect_exact(&plan, "split_k=1", make_same_sign);
 }

@@ -117,13 +117,9 @@ static double error_of(const matrix *d, const dot_product *dots) {
 
 typedef enum data_kind { GAUSSIAN, POSITIVE, SCALED_ROWS, SCALED_COLUMNS } data_kind;
 
-static double uniform(generator *random) {
-    return ((double)(random_bits(random) >> 12) + 0.5) * 0x1p-52;
-}
-
 static double draw(data_kind data, generator *random) {
-    const double first = uniform(random);
-    return data == POSITIVE ? first : sqrt(-2 * log(first)) * cos(2 * M_PI * uniform(random));
+    const double first = random_fraction(random);
+    return data == POSITIVE ? first : sqrt(-2 * log(first)) * cos(2 * M_PI * random_fraction(random));
 }
 
 /* From 1e-15 to 1e15. */

@@ -290,6 +290,7 @@ static bool draw_plan(const problem_kind *kind, const jg_candidate *candidate, p
 }
 
 void sweep_candidate(uint64_t seed, int number, sweep_tally *tally) {
+    if (!device_has(input_of(number).type)) return;
     generator random = {seed};
     random.state = random_bits(&random) ^ (uint64_t)number;
     problem_kind kind;
@@ -298,7 +299,13 @@ void sweep_candidate(uint64_t seed, int number, sweep_tally *tally) {
     while (!draw_candidate(jg_families[family], input_of(number), &random, &kind, &candidate)) MUST(--family < 0);
 
     const jg_settings_text force = force_text(&candidate);
-    jitgemm_runtime *runtime = runtime_open(force.text);
+
+    /* On a GPU the candidate also meets the tuner's checks, which would take the simulator several times as long. */
+    jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){
+        .force = force.text,
+        .tune = device.simulated ? JITGEMM_TUNE_NEVER : JITGEMM_TUNE_FIRST_CALL,
+        .reproducible = kind.reproducible ? JITGEMM_ON : JITGEMM_OFF,
+    });
     for (problem_style style = 0; style < STYLES; ++style) {
         product_plan plan;
         if (!draw_plan(&kind, &candidate, style, &random, &plan)) continue;

@@ -32,7 +32,7 @@ static void run_shard(int shard) {
     }
     cr_log_info("%d problems right, %d wrong", tally.right, tally.wrong);
     cr_expect_eq(tally.wrong, 0, "%d problems failed, as described above", tally.wrong);
-    cr_expect_gt(tally.right, 0, "no problem ran");
+    cr_expect(tally.right + tally.wrong > 0 || !device_has(JITGEMM_E4M3), "no problem ran");
 }
 
 #define SHARD(number)                                                                                                  \

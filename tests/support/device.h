@@ -28,6 +28,10 @@ extern test_device device;
 const char *device_open(void);
 void device_close(void);
 
+static inline bool device_has(jitgemm_type type) {
+    return (type != JITGEMM_E4M3 && type != JITGEMM_E5M2) || device.facts.sm >= 89;
+}
+
 /* For a call that returns 0 on success. */
 #define MUST(call) must_be_zero((int)(call), #call, __FILE__, __LINE__)
 void must_be_zero(int result, const char *call, const char *file, int line);

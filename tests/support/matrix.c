@@ -68,6 +68,13 @@ void matrix_set_random(matrix *self, generator *random, int magnitude) {
         self->values[index] = (double)random_between(random, lowest, highest);
 }
 
+void matrix_set_fractions(matrix *self, generator *random, double lowest) {
+    const jitgemm_type type = self->layout.type;
+    matrix_set_constant(self, 0);
+    for (int64_t index = 0; index < table_size(self); ++index)
+        self->values[index] = number_decode(type, number_encode(type, lowest + (1 - lowest) * random_fraction(random)));
+}
+
 /* ---- The expected bytes, a chunk at a time ---- */
 
 typedef struct transfer {

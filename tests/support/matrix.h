@@ -47,6 +47,9 @@ void *matrix_data(const matrix *self);
 void matrix_set_random(matrix *self, generator *random, int magnitude);
 void matrix_set_constant(matrix *self, double value);
 
+/* Random values from `lowest` to 1, with every bit that the type has. */
+void matrix_set_fractions(matrix *self, generator *random, double lowest);
+
 /* The table's row for row `row` of a batch entry. It has period.columns values. */
 static inline double *matrix_row(const matrix *self, int64_t batch, int64_t row) {
     return self->values +

@@ -20,6 +20,11 @@ static inline int64_t random_between(generator *self, int64_t low, int64_t high)
     return low + (int64_t)(random_bits(self) % (uint64_t)(high - low + 1));
 }
 
+/* Neither 0 nor 1. */
+static inline double random_fraction(generator *self) {
+    return ((double)(random_bits(self) >> 12) + 0.5) * 0x1p-52;
+}
+
 static inline bool one_in(generator *self, int64_t count) {
     return random_between(self, 1, count) == 1;
 }

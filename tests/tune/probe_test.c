@@ -232,21 +232,13 @@ Test(check, tells_an_i8_result_from_the_poison_that_it_equals) {
     product_destroy(&operands);
 }
 
-static void randomise(matrix *input, generator *random, double lowest) {
-    const jitgemm_type type = input->layout.type;
-    for (int64_t index = 0; index < input->period.rows * input->period.columns; ++index) {
-        const double value = lowest + (1 - lowest) * (double)(random_bits(random) >> 11) * 0x1p-53;
-        input->values[index] = number_decode(type, number_encode(type, value));
-    }
-}
-
 static product full_mantissa_product(jitgemm_type type, jitgemm_math math, int64_t k, double lowest) {
     generator random = {1};
     product_plan plan = product_plan_of(8, 8, k, "rcr", type, jg_type_of_sums(type));
     plan.math = math;
     product operands = product_create(&plan);
-    randomise(&operands.a, &random, lowest);
-    randomise(&operands.b, &random, lowest);
+    matrix_set_fractions(&operands.a, &random, lowest);
+    matrix_set_fractions(&operands.b, &random, lowest);
     compute(&operands, math);
     return operands;
 }
