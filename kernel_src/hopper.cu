@@ -1,15 +1,18 @@
 // GEMM for Hopper. A producer warpgroup fills a ring of stages, by TMA where the operand is aligned, and consumer
-// warpgroups multiply them with wgmma. The consumers share each tile's rows or, with PING_PONG, take whole tiles in
-// turn, so that one's epilogue hides under the other's main loop.
+// warpgroups multiply them: with wgmma, but for plain f32 and f64. The consumers share each tile's rows or, with
+// PING_PONG, take whole tiles in turn, so that one's epilogue hides under the other's main loop.
 //
-// Recipe: CONSUMERS, PING_PONG, CLUSTER_M, CLUSTER_N, and those of the parts.
+// Recipe: CONSUMERS, PING_PONG, TAKE_TURNS, CLUSTER_M, CLUSTER_N, and those of the parts.
 #include <parts/box_loader.cuh>
 #include <parts/reduce_in_cluster.cuh>
 #include <parts/reduce_in_workspace.cuh>
 #include <parts/ring.cuh>
+#include <parts/scalar_multiply.cuh>
 #include <parts/slab_writer.cuh>
 #include <parts/slice_writer.cuh>
 #include <parts/tile_iterator.cuh>
+#include <parts/turns.cuh>
+#include <parts/warp_multiply.cuh>
 #include <parts/warpgroup_multiply.cuh>
 
 constexpr int GROUP_THREADS = JG_WARPGROUP_THREADS, GROUP_WARPS = GROUP_THREADS / WARP_THREADS;
@@ -24,9 +27,12 @@ constexpr bool LOADS_BY_THREADS = !A_BY_TMA || !B_BY_TMA;
 constexpr int TMA_BYTES = A_BY_TMA * ATile::Layout::BYTES + B_BY_TMA * BTile::Layout::BYTES;
 static_assert(!LOADS_BY_THREADS || PLANE_BLOCKS == 1, "only TMA can multicast");
 
-using Multiply = WarpgroupMultiply<CONSUMER_ROWS>;
+constexpr int WARP_ROWS = CONSUMER_ROWS / GROUP_WARPS;
+using Multiply = Choose<MULTIPLIES_SCALARS, MultiplyByWarps<ScalarMultiply<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>,
+                        Choose<A_TYPE == F64, MultiplyByWarps<WarpMultiply<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>,
+                               WarpgroupMultiply<CONSUMER_ROWS>>>;
 using Sums = Multiply::Sums;
-using Writer = SlabWriter<CONSUMER_ROWS>;
+using Writer = SlabWriter<CONSUMER_ROWS, Multiply::Order>;
 
 // Large tiles need the registers that a producer with only TMA to drive can spare.
 constexpr int D_REGISTERS = sizeof(Sums) / 4 + Multiply::REGISTERS + Writer::HELD_REGISTERS;
@@ -72,11 +78,6 @@ struct Block {
     }
 };
 
-// The barrier that tells a ping-pong consumer that the other has started all of its tile's multiplications.
-INLINE SharedAddress turn_barrier(int consumer) {
-    return Ring::spare_barrier(consumer);
-}
-
 // For threads that have nothing to publish.
 INLINE void meet_cluster() {
     sync_warp();
@@ -98,7 +99,7 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
             initialise_barrier(Ring::filled_barrier(stage), (TMA_BYTES > 0) + LOADS_BY_THREADS * GROUP_WARPS);
             initialise_barrier(Ring::emptied_barrier(stage), PLANE_BLOCKS * TILE_CONSUMERS * GROUP_WARPS);
         }
-        if (PING_PONG && warp < CONSUMERS) initialise_barrier(turn_barrier(warp), GROUP_WARPS);
+        if ((PING_PONG || TAKE_TURNS) && warp < CONSUMERS) initialise_barrier(Ring::spare_barrier(warp), GROUP_WARPS);
         publish_barriers();
     }
     if constexpr (PLANE_BLOCKS > 1)
@@ -179,13 +180,20 @@ INLINE void release(SharedAddress emptied, const Block &block, int lane) {
     }
 }
 
+// `row` is the consumer's first in the tile.
+template <typename Tile>
+INLINE void put(const Tile &tile, const Sums &sums, int row, int thread) {
+    put_sums<Multiply::Order, TILE_N, JG_WGMMA_ROWS>(tile, {0, row + thread / WARP_THREADS * 16, 0},
+                                                     thread % WARP_THREADS, sums);
+}
+
 // Each block leaves its sums over its own stages, and then stores an equal share of the cluster's total.
 INLINE void store_cluster_total(const Sums &sums, const jg_hopper_arguments &arguments, const Block &block,
                                 const Place &origin, int consumer, int thread) {
     constexpr int THREADS = CONSUMERS * GROUP_THREADS;
     const SumTile<TILE_M, TILE_N> tile(Ring::start());
-    const int row = consumer * CONSUMER_ROWS + thread / WARP_THREADS * 16, parts = arguments.schedule.split_k.value;
-    put_fragments<TILE_N>(tile, row, thread % WARP_THREADS, sums);
+    const int parts = arguments.schedule.split_k.value;
+    put(tile, sums, consumer * CONSUMER_ROWS, thread);
     arrive_at_cluster();
     wait_for_cluster();
     constexpr int BATCH = sizeof sums / 4 > 32 ? 4 : sizeof sums / 4 > 16 ? 2 : 1;
@@ -204,6 +212,8 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
                   barrier);
     Ring ring(arguments.stages);
     Schedule schedule(arguments.schedule, block.worker, block.k_part);
+    Turns<PING_PONG ? CONSUMERS : 1> tile_turns(Ring::spare_barrier(0), consumer, lane);
+    Turns<TAKE_TURNS ? CONSUMERS : 1> group_turns(Ring::spare_barrier(0), consumer, lane);
 
     wait_for_previous_kernel();
     Work work;
@@ -218,7 +228,7 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
             epilogue.prefetch<CONSUMER_ROWS, TILE_N, GROUP_THREADS>(origin.moved(row, 0), thread);
         Sums sums;
         Multiply multiply(sums, row, thread);
-        if (PING_PONG && turn > 0) wait_for_phase(turn_barrier(consumer), (turn - 1) >> 1 & 1);
+        tile_turns.take();
 
         // Where they can, one stage's multiplications stay in flight while the stage before is released.
         SharedAddress in_flight = 0;
@@ -226,7 +236,7 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
 #pragma unroll 1
         do {
             ring.wait_until_filled();
-            multiply.add_stage(ring.tiles());
+            multiply.add_stage(ring.tiles(), group_turns);
             if constexpr (Multiply::RUNS_ON) {
                 wait_until_multiplies_pending<1>();
                 if (step > 0) release(in_flight, block, lane);
@@ -237,7 +247,7 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
             ring.advance();
             if (writer.holds_slabs()) writer.send_held_slab();
         } while (++step < work.k_tiles);
-        if (PING_PONG && lane == 0) arrive(turn_barrier(consumer ^ 1));
+        tile_turns.pass();
         multiply.finish();
         if (Multiply::RUNS_ON) release(in_flight, block, lane);
         writer.flush();
@@ -251,8 +261,7 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
             store_cluster_total(sums, arguments, block, origin, consumer, thread);
             break; // such a cluster has one tile
         } else if constexpr (REDUCE == JG_REDUCE_AFTERWARDS) {
-            const SliceWriter slice(arguments.schedule.slices, epilogue.end(), origin, work.slice);
-            put_fragments<TILE_N>(slice, row + thread / WARP_THREADS * 16, lane, sums);
+            put(SliceWriter(arguments.schedule.slices, epilogue.end(), origin, work.slice), sums, row, thread);
         } else if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums)) {
             writer.store(sums, origin.moved(row, 0));
         }

@@ -12,7 +12,7 @@
 constexpr int THREADS = WARPS_M * WARPS_N * WARP_THREADS;
 constexpr int WARP_ROWS = TILE_M / WARPS_M, WARP_COLUMNS = TILE_N / WARPS_N;
 using Multiply =
-    Choose<MULTIPLIES_SCALARS, ScalarMultiply<WARP_ROWS, WARP_COLUMNS>, WarpMultiply<WARP_ROWS, WARP_COLUMNS>>;
+    Choose<MULTIPLIES_SCALARS, ScalarMultiply<WARP_ROWS, WARP_COLUMNS, 16>, WarpMultiply<WARP_ROWS, WARP_COLUMNS, 16>>;
 using Sums = Multiply::Sums;
 
 template <typename Tile>
@@ -54,11 +54,17 @@ INLINE void sum_over_k(Sums &sums, const jg_portable_arguments &arguments, const
         b.advance_to(ahead + 1);
     }
     sync_block(); // no warp still reads a stage
+    warp.finish(sums);
+}
+
+template <typename Tile>
+INLINE void put(const Tile &tile, const Sums &sums, const Multiply &warp) {
+    put_sums<Multiply::Order, WARP_COLUMNS, 16>(tile, {0, warp.row, warp.column}, warp.lane, sums);
 }
 
 INLINE void store_tile(const Sums &sums, const Epilogue &epilogue, const Place &origin, const Multiply &warp) {
     const SumTile<TILE_M, TILE_N> tile(shared_base());
-    warp.put(sums, tile);
+    put(tile, sums, warp);
     sync_block();
     tile.store<4>(epilogue, origin, TILE_N, thread_index(), THREADS, LocalSums{});
     sync_block(); // the next tile's stages take the same memory
@@ -83,7 +89,7 @@ KERNEL(jitgemm_portable, jg_portable_arguments, THREADS, 1) {
         sum_over_k(sums, arguments, work, origin, warp);
         if (arguments.dependent_launch == JG_DEPENDENT_AFTER_LOADS) let_next_kernel_start();
         if constexpr (REDUCE == JG_REDUCE_AFTERWARDS)
-            warp.put(sums, SliceWriter(arguments.schedule.slices, epilogue.end(), origin, work.slice));
+            put(SliceWriter(arguments.schedule.slices, epilogue.end(), origin, work.slice), sums, warp);
         else if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums))
             store_tile(sums, epilogue, origin, warp);
     }

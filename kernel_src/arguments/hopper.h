@@ -7,12 +7,10 @@ enum {
     JG_WARPGROUP_THREADS = 128,
     JG_WGMMA_ROWS = 64,
     JG_MAX_STAGES = 32,
-    JG_GROUP_K_BYTES = 128,  /* the most of K between two promotions of sums, and in registers at once */
-    JG_BARRIER_BYTES = 1024, /* shared memory starts with the barriers; the stages follow */
+    JG_GROUP_K_BYTES = 128,          /* the most of K between two promotions of sums, and in registers at once */
+    JG_WARP_MULTIPLY_REGISTERS = 32, /* for the fragments of a product that does without wgmma */
+    JG_BARRIER_BYTES = 1024,         /* shared memory starts with the barriers; the stages follow */
 };
-
-/* What the coordinates of a tensor map count. */
-#define JG_MAP_UNIT_BYTES(element_bits) ((element_bits) <= 8 ? 1 : (element_bits) == 16 ? 2 : 4)
 
 /* What a consumer thread holds besides its sums: the tensor cores' own sums if they are promoted, and the parts of an A
  * that passes through registers. */
@@ -24,12 +22,12 @@ enum {
 
 /* D leaves in slabs of 64 rows by this many columns: a power of two, within the tile, and at most 128 bytes. */
 #define JG_SLAB_COLUMNS(tile_n, element_bytes)                                                                         \
-    ((tile_n) >= 128 && (element_bytes) == 1  ? 128                                                                    \
-     : (tile_n) >= 64 && (element_bytes) <= 2 ? 64                                                                     \
-     : (tile_n) >= 32                         ? 32                                                                     \
-     : (tile_n) >= 16                         ? 16                                                                     \
-                                              : 8)
-#define JG_SLAB_BUFFER_BYTES(tile_n) (JG_WGMMA_ROWS * JG_SLAB_COLUMNS(tile_n, 4) * 4)
+    ((tile_n) * (element_bytes) >= 128 ? 128 / (element_bytes)                                                         \
+     : (tile_n) >= 64                  ? 64                                                                            \
+     : (tile_n) >= 32                  ? 32                                                                            \
+     : (tile_n) >= 16                  ? 16                                                                            \
+                                       : 8)
+#define JG_SLAB_BUFFER_BYTES(tile_n, sum_bytes) (JG_WGMMA_ROWS * JG_SLAB_COLUMNS(tile_n, sum_bytes) * (sum_bytes))
 
 /* Whether a misaligned D leaves in whole rows instead. */
 #define JG_STORES_ROWS(tile_n, element_bytes, row_major, align_bytes)                                                  \

@@ -1,14 +1,15 @@
 // Fills an operand's tile by TMA.
 #pragma once
 
-#include <arguments/hopper.h>
+#include <parts/arithmetic.cuh>
 #include <ptx/tma.cuh>
 
 // SHARERS blocks of a cluster need the same tile. Each loads its share of the lines, and multicasts it to all.
 template <typename Tile, int SHARERS>
 class BoxLoader {
     using Layout = typename Tile::Layout;
-    static constexpr int BOX_LINES = Layout::LINES / SHARERS, UNIT_BYTES = JG_MAP_UNIT_BYTES(Tile::BITS);
+    static constexpr int BOX_LINES = Layout::LINES / SHARERS;
+    static constexpr int PACKED = larger(8 / Tile::BITS, 1); // elements in each that a tensor map counts
     static_assert(BOX_LINES % 8 == 0, "every share starts a swizzle pattern");
 
   public:
@@ -20,8 +21,7 @@ class BoxLoader {
 #pragma unroll
         for (int byte = 0; byte < Tile::LINE_BYTES; byte += Layout::PANEL_BYTES) {
             const SharedAddress target = tile + Layout::unswizzled_offset(first_line, byte);
-            const int element =
-                static_cast<u64>(Tile::element_of(mn, k)) * Tile::BITS / (8 * UNIT_BYTES) + byte / UNIT_BYTES;
+            const int element = (Tile::element_of(mn, k) + 8 * byte / Tile::BITS) / PACKED;
             const int line = Tile::line_of(mn, k) + first_line;
             if constexpr (SHARERS == 1)
                 load_box(target, map, element, line, batch, barrier);

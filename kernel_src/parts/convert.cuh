@@ -17,12 +17,13 @@ INLINE u32 round_to_tf32(u32 bits) {
 //
 // Both parts have the number's sign, so the three products overflow as its own would. An infinity or NaN goes to the
 // low part, which meets only high parts, and those are finite, and zero only for zero. The low part tends to round up,
-// which on average makes up for the product that is left out.
+// which on average makes up for the product that is left out; but not next to infinity.
 INLINE Zip<u32> split_f32(u32 bits) {
     const u32 size = bits & ~F32_SIGN;
-    const u32 high_size = size >= F32_INFINITY ? F32_ONE : size == 0 ? 0 : larger(size & -TF32_UNIT, TF32_UNIT);
-    const u32 high = high_size | (bits & F32_SIGN);
-    return {high, bit_cast<u32>(multiply(add(bit_cast<float>(bits), -bit_cast<float>(high)), 1 + 0x1p-11f))};
+    const u32 truncated = larger(size & -TF32_UNIT, smaller(size, 1u) * TF32_UNIT);
+    const u32 high = (size < F32_INFINITY ? truncated : F32_ONE) | (bits & F32_SIGN);
+    const float low = add(bit_cast<float>(bits), -bit_cast<float>(high));
+    return {high, bit_cast<u32>(multiply(low, size < F32_INFINITY - TF32_UNIT ? 1 + 0x1p-11f : 1))};
 }
 
 // The even and the odd lanes of eight 4-bit integers, as 8-bit ones.

@@ -7,16 +7,12 @@
 template <typename Tile>
 class Fragment {
     static constexpr int PER_WORD = larger(32 / Tile::BITS, 1);
-    static constexpr bool PAIRS_ROWS = !Tile::K_MAJOR && Tile::BITS == 8;
-    static constexpr bool SPREADS_ROWS = Tile::K_MAJOR && Tile::BITS == 64;
 
   public:
-    // Some loads are faster with the rows in another order, which the sums then have too. This is the place in the tile
-    // of a row of the fragment.
-    static constexpr bool KEEPS_ORDER = !PAIRS_ROWS && !SPREADS_ROWS;
-    static INLINE u32 place_of(u32 row) {
-        return PAIRS_ROWS ? row % 8 * 2 + row / 8 : SPREADS_ROWS ? row % 2 * 4 + row % 8 / 2 + (row & 8) : row;
-    }
+    // Transposed bytes arrive with their rows in another order, which the sums then have too. place_of gives the place
+    // in the tile of a row of the fragment.
+    static constexpr bool KEEPS_ORDER = Tile::K_MAJOR || Tile::BITS != 8;
+    static INLINE u32 place_of(u32 row) { return KEEPS_ORDER ? row : row % 8 * 2 + row / 8; }
 
     static INLINE void load(Bytes<16> &block, SharedAddress tile, int mn, int k, u32 lane) {
         if constexpr (Tile::K_MAJOR || Tile::BITS == 16) {
@@ -33,11 +29,13 @@ class Fragment {
         }
     }
 
-    // Lane l takes elements 2 (l % 4) and the next of K instead, which is harmless where both operands do.
+    // Two steps share out their 16 elements of K in another way, which is harmless since both operands do. Each lane
+    // takes two neighbours, such that a load covers all banks whichever way the tile lies.
     static INLINE void load(double (&block)[4], SharedAddress tile, int mn, int k, u32 lane) {
+        static_assert(Tile::DEPTH % 16 == 0);
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
-            const int row = mn + place_of(lane / 4) + 8 * half, first = k + lane % 4 * 2;
+            const int row = mn + lane / 4 + 8 * half, first = (k & -16) + lane % 4 * 4 + ((lane & 2) ^ (k & 8) / 4);
             if constexpr (Tile::K_MAJOR) {
                 const Vector<F64, 2> pair = {load_shared<16>(tile + Tile::offset_of(row, first))};
                 block[half] = pair[0], block[half + 2] = pair[1];
@@ -84,5 +82,15 @@ class Fragment {
                 const u32 byte = load_shared<1>(tile + Tile::offset_of(row, line)).words[0];
                 words[word] |= (byte >> row * Tile::BITS % 8) % (1 << Tile::BITS) << element * Tile::BITS;
             }
+    }
+};
+
+// Where a lane's sums from the tensor cores lie in 16 rows.
+struct TensorOrder {
+    static constexpr bool HAS_PAIRS = Fragment<BTile>::KEEPS_ORDER; // of neighbours in a row
+
+    static INLINE u32 row_of(int index, u32 lane) { return Fragment<ATile>::place_of(lane / 4 + index % 4 / 2 * 8); }
+    static INLINE u32 column_of(int index, u32 lane) {
+        return index / 8 * 16 + Fragment<BTile>::place_of(index % 8 / 4 * 8 + lane % 4 * 2 + index % 2);
     }
 };

@@ -14,13 +14,13 @@ struct ClusterSums {
         constexpr int GROUP = 8 / BATCH;
 #pragma unroll 1
         for (int first = 0; first < parts; first += GROUP) {
-            Bytes<4 * LANES> partials[GROUP][BATCH] = {};
+            Vector<SUM_TYPE, LANES> partials[GROUP][BATCH] = {};
 #pragma unroll
             for (int part = 0; part < GROUP; ++part)
 #pragma unroll
                 for (int turn = 0; turn < BATCH; ++turn)
                     if (requests[turn].wanted && first + part < parts)
-                        partials[part][turn] = load_cluster<4 * LANES>(
+                        partials[part][turn].bytes = load_cluster<SUM_BYTES * LANES>(
                             in_block(requests[turn].address, first_rank + (first + part) * rank_step));
 #pragma unroll
             for (int part = 0; part < GROUP; ++part)
@@ -28,8 +28,7 @@ struct ClusterSums {
                 for (int turn = 0; turn < BATCH; ++turn)
 #pragma unroll
                     for (int lane = 0; lane < LANES; ++lane)
-                        requests[turn].sums[lane] =
-                            add(requests[turn].sums[lane], bit_cast<Sum>(partials[part][turn].words[lane]));
+                        requests[turn].sums[lane] = add(requests[turn].sums[lane], partials[part][turn][lane]);
         }
     }
 };

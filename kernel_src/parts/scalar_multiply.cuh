@@ -3,25 +3,35 @@
 
 #include <parts/stage.cuh>
 
-// A thread's COUNT rows of an operand, which it shares out with LANES - 1 others, four elements of K at a time. It
-// reads vectors along whichever way the tile lies. MN-major is the faster: the elements of a K-major vector sit in
-// alternate register banks, so one of any two must clash with the sum that both are added to.
-template <typename Tile, int COUNT, int LANES>
-struct ScalarFragment {
-    static constexpr int RUN = Tile::K_MAJOR ? 1 : smaller(COUNT, 4);
+// Where a lane's sums lie in 16 rows of COLUMNS. It has four rows, and runs of columns that B can give as vectors.
+template <int COLUMNS>
+struct ScalarOrder {
+    static constexpr int RUN = !B_K_MAJOR && COLUMNS % 32 == 0 ? 4 : 2;
+    static constexpr bool HAS_PAIRS = true;
 
+    // Every four lanes form a square. Shared memory then serves a vector to the warp in two passes rather than four.
+    static INLINE u32 row_of(int index, u32 lane) { return (lane / 16 * 2 + lane / 2 % 2) * 4 + index / RUN % 4; }
+    static INLINE u32 column_of(int index, u32 lane) {
+        return (index / (4 * RUN) * 8 + lane / 4 % 4 * 2 + lane % 2) * RUN + index % RUN;
+    }
+};
+
+// A thread's COUNT rows of an operand, which lie in runs of RUN. It reads vectors along whichever way the tile lies.
+// MN-major is the faster: the elements of a K-major vector sit in alternate register banks, so one of any two must
+// clash with the sum that both are added to.
+template <typename Tile, int COUNT, int RUN>
+struct ScalarFragment {
     float values[4][COUNT];
 
-    static INLINE u32 place_of(int index, u32 lane) { return (index / RUN * LANES + lane) * RUN + index % RUN; }
-
-    // Makes values[k % 4] those of k, if they come in order.
-    INLINE void load(SharedAddress tile, int mn, int first_k, int k, u32 lane) {
+    // Makes values[k % 4] those of first_k + k, if the calls come in order.
+    template <typename PlaceOf>
+    INLINE void load(SharedAddress tile, int first_k, int k, PlaceOf place_of) {
         constexpr int WIDTH = Tile::K_MAJOR ? 4 : RUN;
         if (Tile::K_MAJOR && k % 4 != 0) return;
 #pragma unroll
-        for (int index = 0; index < COUNT; index += RUN) {
+        for (int index = 0; index < COUNT; index += Tile::K_MAJOR ? 1 : RUN) {
             const Vector<F32, WIDTH> vector = {
-                load_shared<4 * WIDTH>(tile + Tile::offset_of(mn + place_of(index, lane), first_k + k))};
+                load_shared<4 * WIDTH>(tile + Tile::offset_of(place_of(index), first_k + k))};
 #pragma unroll
             for (int part = 0; part < WIDTH; ++part)
                 (Tile::K_MAJOR ? values[part][index] : values[k % 4][index + part]) = vector[part];
@@ -29,51 +39,45 @@ struct ScalarFragment {
     }
 };
 
-// A warp's ROWS x COLUMNS at (row, column) of the tile, over 8 x 4 lanes.
-template <int ROWS, int COLUMNS>
+// A warp's ROWS x COLUMNS from (row, column) of the tile on, in blocks of 16 rows that start ROW_STEP apart.
+template <int ROWS, int COLUMNS, int ROW_STEP>
 struct ScalarMultiply {
-    static constexpr int DOWN = ROWS / 8, ACROSS = COLUMNS / 4;
-    using Sums = float[DOWN * ACROSS];
-    using AFragment = ScalarFragment<ATile, DOWN, 8>;
-    using BFragment = ScalarFragment<BTile, ACROSS, 4>;
+    using Order = ScalarOrder<COLUMNS>;
+    using Sums = float[ROWS * COLUMNS / WARP_THREADS];
 
     int row, column, lane;
 
     INLINE void add_stage(Sums &sums, SharedAddress stage) const {
+        constexpr int DOWN = ROWS / 4, ACROSS = COLUMNS / 8, RUN = Order::RUN;
+        const auto row_of = [&](int down) { return row + down / 4 * ROW_STEP + Order::row_of(down % 4 * RUN, lane); };
+        const auto column_of = [&](int across) {
+            return column + Order::column_of(across / RUN * 4 * RUN + across % RUN, lane);
+        };
 #pragma unroll 1 // a longer loop would outgrow the instruction cache
         for (int first_k = 0; first_k < TILE_K; first_k += STEP_K) {
-            AFragment a;
-            BFragment b;
+            ScalarFragment<ATile, DOWN, 4> a;
+            ScalarFragment<BTile, ACROSS, RUN> b;
 #pragma unroll
             for (int k = 0; k < STEP_K; ++k) {
-                a.load(stage, row, first_k, k, row_lane());
-                b.load(stage + B_TILE_OFFSET, column, first_k, k, column_lane());
+                a.load(stage, first_k, k, row_of);
+                b.load(stage + B_TILE_OFFSET, first_k, k, column_of);
 #pragma unroll
                 for (int index = 0; index < DOWN * ACROSS; ++index) {
                     // To and fro, so that each instruction reuses an operand of the one before.
-                    const int down = index / ACROSS, across = down % 2 ? ACROSS - 1 - index % ACROSS : index % ACROSS;
-                    float &sum = sums[down * ACROSS + across];
+                    constexpr int SWEEP = A_K_MAJOR ? ACROSS : DOWN;
+                    const int kept = index / SWEEP, swept = kept % 2 ? SWEEP - 1 - index % SWEEP : index % SWEEP;
+                    const int down = A_K_MAJOR ? kept : swept, across = A_K_MAJOR ? swept : kept;
+                    float &sum = sums[down / 4 * 4 * ACROSS + (across / RUN * 4 + down % 4) * RUN + across % RUN];
                     sum = multiply_add(a.values[k % 4][down], b.values[k % 4][across], sum);
                 }
             }
         }
     }
 
-    template <typename Tile>
-    INLINE void put(const Sums &sums, const Tile &tile) const {
+    // Moves the sums to new registers. Stored straight from their own as vectors, they could not be in the banks that
+    // suit the main loop, which would take half as long again.
+    static INLINE void finish(Sums &sums) {
 #pragma unroll
-        for (int index = 0; index < DOWN * ACROSS; index += BFragment::RUN)
-            tile.template put<BFragment::RUN>(row + AFragment::place_of(index / ACROSS, row_lane()),
-                                              column + BFragment::place_of(index % ACROSS, column_lane()),
-                                              sums + index);
-    }
-
-  private:
-    // Every four lanes form a square. Shared memory then serves a vector to the warp in two passes rather than four.
-    INLINE u32 row_lane() const {
-        return u32(lane) / 8 * 2 + u32(lane) / 2 % 2;
-    }
-    INLINE u32 column_lane() const {
-        return u32(lane) / 4 % 2 * 2 + u32(lane) % 2;
+        for (float &sum : sums) sum = add(sum, 0.0f);
     }
 };

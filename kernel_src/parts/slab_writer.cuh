@@ -11,9 +11,9 @@
 // Where D is aligned and not read, slabs are finished in registers and leave by TMA. With DEFER_STORES they wait in
 // registers, and leave one by one during the next tile's main loop. Otherwise they leave through a RowWriter
 // or a SumTile.
-template <int ROWS>
+template <int ROWS, typename Order>
 class SlabWriter {
-    static constexpr int THREADS = JG_WARPGROUP_THREADS, BUFFER_BYTES = JG_SLAB_BUFFER_BYTES(TILE_N);
+    static constexpr int THREADS = JG_WARPGROUP_THREADS, BUFFER_BYTES = JG_SLAB_BUFFER_BYTES(TILE_N, SUM_BYTES);
     static constexpr int COLUMNS = JG_SLAB_COLUMNS(TILE_N, D_BYTES), ACROSS = divide_up(TILE_N, COLUMNS);
     static constexpr int SLABS = ROWS / JG_WGMMA_ROWS * ACROSS;
     static_assert(SLAB_BUFFERS >= 2, "one barrier a slab is enough only if the next slab goes elsewhere");
@@ -106,13 +106,17 @@ class SlabWriter {
         return origin.moved(slab / ACROSS * JG_WGMMA_ROWS, column_of(slab));
     }
 
+    INLINE Place place_of_sum(const Place &corner, int index) const {
+        return corner.moved(Order::row_of(index, lane()), Order::column_of(index, lane()));
+    }
+
     INLINE Slab finish(const Sums &sums, const Place &origin, int slab) const {
         const Sum *own = sums + (slab / ACROSS * TILE_N + column_of(slab)) / 2;
-        const Place corner = place_of(origin, slab).moved(warp_row() + lane() / 4, lane() % 4 * 2);
+        const Place corner = place_of(origin, slab).moved(warp_row(), 0);
         Slab finished;
 #pragma unroll
         for (int pair = 0; pair < COLUMNS / 4; ++pair) {
-            const Place place = corner.moved(pair % 2 * 8, pair / 2 * 8);
+            const Place place = place_of_sum(corner, 2 * pair);
             const auto vector = epilogue.finish<true>(place, {own[2 * pair], own[2 * pair + 1]});
 #pragma unroll
             for (int word = 0; word < PAIR_WORDS; ++word)
@@ -122,17 +126,17 @@ class SlabWriter {
     }
 
     INLINE void stage(const Slab &slab) const {
-        if constexpr (D_BYTES == 4) {
-            const SumTile<JG_WGMMA_ROWS, COLUMNS> tile(buffer_address()); // which has the same layout
-            put_fragments<COLUMNS>(tile, warp_row(), lane(), slab.words);
-        } else if constexpr (D_BYTES == 1) {
+        if constexpr (D_BYTES != 2) {
             constexpr int RUN = D_ROW_MAJOR ? 2 : 1;
 #pragma unroll
             for (int index = 0; index < COLUMNS / 2; index += RUN) {
-                const Place own = {0, warp_row() + lane() / 4 + index % 4 / 2 * 8,
-                                   index / 4 * 8 + lane() % 4 * 2 + index % 2};
-                store_shared(buffer_address() + Layout::offset(own.line(), own.element()),
-                             Bytes<RUN>{{slab.words[index / 2] >> index % 2 * 8}});
+                const Place own = place_of_sum({0, warp_row(), 0}, index);
+                const int first_byte = index / 2 * 4 * PAIR_WORDS + index % 2 * D_BYTES;
+                Bytes<RUN * D_BYTES> run;
+#pragma unroll
+                for (int word = 0; word < divide_up(RUN * D_BYTES, 4); ++word)
+                    run.words[word] = slab.words[first_byte / 4 + word] >> first_byte % 4 * 8;
+                store_shared(buffer_address() + Layout::offset(own.line(), own.element() * D_BYTES), run);
             }
         } else {
 #pragma unroll
@@ -172,7 +176,7 @@ class SlabWriter {
     }
 
     INLINE void store_by_threads(const Sums &sums, const Place &origin) {
-        constexpr int WIDTH = JG_SLAB_COLUMNS(TILE_N, 4), STEPS = divide_up(TILE_N, WIDTH);
+        constexpr int WIDTH = JG_SLAB_COLUMNS(TILE_N, SUM_BYTES), STEPS = divide_up(TILE_N, WIDTH);
         constexpr int COUNT = ROWS / JG_WGMMA_ROWS * STEPS;
         if (D_ALIGN_BYTES == 16 && thread == 0) wait_until_box_stores_reading<0>(); // in time for the second buffer
 #pragma unroll 1
@@ -187,7 +191,7 @@ class SlabWriter {
                     if (first + index < TILE_N / 2) own[index] = sums[known / STEPS * TILE_N / 2 + first + index];
             }
             const SumTile<JG_WGMMA_ROWS, WIDTH> tile(buffer_address());
-            put_fragments<WIDTH>(tile, warp_row(), lane(), own);
+            put_sums<Order, WIDTH, 0>(tile, {0, warp_row(), 0}, lane(), own);
             sync_group(barrier, THREADS); // this buffer is whole, and every thread is done with the one before
             const int first = slab % STEPS * WIDTH;
             constexpr int BATCH = smaller(WIDTH / 8, sizeof(Sums) / 4 > 176 ? 2 : 4); // as registers allow

@@ -8,27 +8,27 @@
 constexpr int SUM_BYTES = sizeof(Sum);
 
 // Calls store(place, bytes) for each run that COUNT values along a row make in D's order.
-template <int COUNT, typename Value, typename Store>
-INLINE void for_each_run(int row, int column, const Value *values, Store store) {
-    static_assert(sizeof(Value) == SUM_BYTES);
+template <int COUNT, typename Store>
+INLINE void for_each_run(int row, int column, const Sum *values, Store store) {
     constexpr int RUN = D_ROW_MAJOR ? COUNT : 1;
 #pragma unroll
     for (int first = 0; first < COUNT; first += RUN) {
-        Value run[RUN];
+        Sum run[RUN];
 #pragma unroll
         for (int lane = 0; lane < RUN; ++lane) run[lane] = values[first + lane];
         store(Place{0, row, column + first}, bit_cast<Bytes<sizeof run>>(run));
     }
 }
 
-// Puts a lane's share of a warpgroup's sums into a tile: COLUMNS columns of 16 rows from `row` on, then of those 64
-// further down, and so on.
-template <int COLUMNS, typename Tile, typename Value, int COUNT>
-INLINE void put_fragments(const Tile &tile, u32 row, u32 lane, const Value (&values)[COUNT]) {
+// Puts a lane's sums into a tile. They lie in their Order over 16 rows of COLUMNS from `corner` on, then over those
+// ROW_STEP further down, and so on.
+template <typename Order, int COLUMNS, int ROW_STEP, typename Tile, int COUNT>
+INLINE void put_sums(const Tile &tile, const Place &corner, u32 lane, const Sum (&sums)[COUNT]) {
+    constexpr int RUN = Order::HAS_PAIRS ? 2 : 1, BLOCK = COLUMNS / 2;
 #pragma unroll
-    for (int pair = 0; pair < COUNT / 2; ++pair)
-        tile.template put<2>(row + pair / (COLUMNS / 4) * 64 + lane / 4 + pair % 2 * 8,
-                             pair % (COLUMNS / 4) / 2 * 8 + lane % 4 * 2, values + 2 * pair);
+    for (int index = 0; index < COUNT; index += RUN)
+        tile.template put<RUN>(corner.row + index / BLOCK * ROW_STEP + Order::row_of(index % BLOCK, lane),
+                               corner.column + Order::column_of(index % BLOCK, lane), sums + index);
 }
 
 // A thread's request for some consecutive sums of a tile.
@@ -63,8 +63,8 @@ class SumTile {
     INLINE explicit SumTile(SharedAddress base) : base(base) {}
 
     // Puts COUNT values along a row, from a column that is a multiple of COUNT.
-    template <int COUNT, typename Value>
-    INLINE void put(u32 row, u32 column, const Value *values) const {
+    template <int COUNT>
+    INLINE void put(u32 row, u32 column, const Sum *values) const {
         for_each_run<COUNT>(row, column, values, [&](const Place &place, const auto &bytes) {
             store_shared(base + Layout::offset(place.line(), place.element() * SUM_BYTES), bytes);
         });

@@ -51,10 +51,11 @@ INLINE void multiply_blocks(Sum *sums, const Zip<Bytes<16>> &a, const Zip<Bytes<
     multiply_blocks(sums, a.first, b.first, half);
 }
 
-// A warp's ROWS x COLUMNS at (row, column) of the tile. Its sums are 16 x 8 fragments, row by row.
-template <int ROWS, int COLUMNS>
+// A warp's ROWS x COLUMNS from (row, column) of the tile on, in blocks of 16 rows that start ROW_STEP apart.
+template <int ROWS, int COLUMNS, int ROW_STEP>
 struct WarpMultiply {
     static_assert(ROWS % 16 == 0 && COLUMNS % 16 == 0 && TILE_K % STEP_K == 0);
+    using Order = TensorOrder;
     using Sum = Type<A_TYPE>::Scalar;
     using Sums = Sum[ROWS * COLUMNS / WARP_THREADS];
 
@@ -65,7 +66,8 @@ struct WarpMultiply {
         for (int k = 0; k < TILE_K; k += STEP_K) {
             decltype(load_block<ATile>(stage, 0, 0, 0)) a[ROWS / 16];
 #pragma unroll
-            for (int down = 0; down < ROWS / 16; ++down) a[down] = load_block<ATile>(stage, row + 16 * down, k, lane);
+            for (int down = 0; down < ROWS / 16; ++down)
+                a[down] = load_block<ATile>(stage, row + ROW_STEP * down, k, lane);
 #pragma unroll
             for (int across = 0; across < COLUMNS / 16; ++across) {
                 const auto b = load_block<BTile>(stage + B_TILE_OFFSET, column + 16 * across, k, lane);
@@ -79,21 +81,7 @@ struct WarpMultiply {
         }
     }
 
-    template <typename Tile>
-    INLINE void put(const Sums &sums, const Tile &tile) const {
-#pragma unroll
-        for (int index = 0; index < ROWS * COLUMNS / WARP_THREADS; index += 2) {
-            const int down = index / (COLUMNS / 2), across = index % (COLUMNS / 2) / 8;
-            const u32 own_row = row + 16 * down + Fragment<ATile>::place_of(u32(lane) / 4 + index % 4 * 4);
-            const u32 left = index % 8 / 4 * 8 + u32(lane) % 4 * 2, first_column = column + 16 * across;
-            if constexpr (Fragment<BTile>::KEEPS_ORDER) {
-                tile.template put<2>(own_row, first_column + left, sums + index);
-            } else {
-                tile.template put<1>(own_row, first_column + Fragment<BTile>::place_of(left), sums + index);
-                tile.template put<1>(own_row, first_column + Fragment<BTile>::place_of(left + 1), sums + index + 1);
-            }
-        }
-    }
+    static INLINE void finish(Sums &) {}
 
   private:
     template <typename ABlock, typename BBlock>

@@ -35,6 +35,7 @@ class WarpgroupMultiply {
     static constexpr int GROUP_K = smaller(TILE_K, JG_GROUP_K_BYTES * 8 / INPUT_BITS), GROUP_STEPS = GROUP_K / STEP_K;
 
   public:
+    using Order = TensorOrder;
     using Sums = Sum[ROWS / JG_WGMMA_ROWS * COUNT];
     static constexpr int REGISTERS = JG_MULTIPLY_REGISTERS(PROMOTES, A_PARTS, TILE_N, TILE_K_BYTES);
 
@@ -52,7 +53,9 @@ class WarpgroupMultiply {
         }
     }
 
-    INLINE void add_stage(SharedAddress stage) {
+    // `turns` is told before and after each group that is waited for is started.
+    template <typename Turns>
+    INLINE void add_stage(SharedAddress stage, Turns &turns) {
         if constexpr (RUNS_ON) {
             begin_multiplies();
 #pragma unroll
@@ -65,7 +68,7 @@ class WarpgroupMultiply {
 #pragma unroll
             for (int k = 0; k < TILE_K; k += GROUP_K)
 #pragma unroll
-                for (int down = 0; down < ROWS; down += JG_WGMMA_ROWS) add_group<A_PARTS>(stage, down, k);
+                for (int down = 0; down < ROWS; down += JG_WGMMA_ROWS) add_group<A_PARTS>(stage, down, k, turns);
         }
     }
 
@@ -102,8 +105,8 @@ class WarpgroupMultiply {
     }
 
     // Multiplies 64 rows by GROUP_K of K, and waits for the result.
-    template <int PARTS>
-    INLINE void add_group(SharedAddress stage, int down, int first_k) {
+    template <int PARTS, typename Turns>
+    INLINE void add_group(SharedAddress stage, int down, int first_k, Turns &turns) {
         Zip<Bytes<16>> a[GROUP_STEPS];
         if constexpr (PARTS > 0) {
 #pragma unroll
@@ -118,6 +121,7 @@ class WarpgroupMultiply {
         }
 
         Sum *target = PROMOTES ? partial : sums_at(down);
+        turns.take();
         begin_multiplies();
         if constexpr (PARTS == 2) { // the small products first, which are then truncated less
 #pragma unroll
@@ -135,6 +139,7 @@ class WarpgroupMultiply {
                 multiply_warpgroup(target, a_block<ATile>(stage, down, k), b_block(stage, k), step > 0);
         }
         commit_multiplies();
+        turns.pass();
         wait_until_multiplies_pending<0>();
 
         if constexpr (PROMOTES) {
@@ -144,4 +149,31 @@ class WarpgroupMultiply {
                 sums_at(down)[index] = add(sums_at(down)[index], partial[index]);
         }
     }
+};
+
+// The same through one of the multiplications of a warp, for the products that wgmma lacks.
+template <typename WarpMultiply>
+class MultiplyByWarps {
+  public:
+    using Order = typename WarpMultiply::Order;
+    using Sums = typename WarpMultiply::Sums;
+    static constexpr int REGISTERS = JG_WARP_MULTIPLY_REGISTERS;
+    static constexpr bool RUNS_ON = false;
+
+    INLINE MultiplyByWarps(Sums &sums, int row, int thread)
+        : sums(sums), warp{row + thread / WARP_THREADS * 16, 0, thread % WARP_THREADS} {
+        clear(sums);
+    }
+
+    template <typename Turns>
+    INLINE void add_stage(SharedAddress stage, Turns &) {
+        warp.add_stage(sums, stage);
+        sync_warp(); // every lane has read the stage
+    }
+
+    INLINE void finish() { warp.finish(sums); }
+
+  private:
+    Sums &sums;
+    const WarpMultiply warp;
 };

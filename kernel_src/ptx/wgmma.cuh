@@ -42,6 +42,7 @@ INLINE void pin(u32 &word) {
 #define WGMMA_TYPE_1 ".f16"
 #define WGMMA_TYPE_2 ".bf16"
 #define WGMMA_TYPE_3 ".tf32"
+#define WGMMA_TYPE_4 "" // never used
 #define WGMMA_TYPE_5 ".e4m3"
 #define WGMMA_TYPE_6 ".e5m2"
 #define WGMMA_TYPE_7 ".s8"

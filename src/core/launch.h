@@ -11,7 +11,7 @@ enum { JG_MAX_TENSOR_MAPS = 3, JG_MAX_ARGUMENT_BYTES = 768 };
 typedef struct jg_tensor_map_request {
     size_t argument_offset; /* where in the kernel's argument the encoded map belongs */
     uint64_t address;
-    int element_bytes;   /* 1, 2 or 4 */
+    int element_bytes;
     bool rounds_to_tf32; /* as it loads, to nearest even */
     uint64_t extents[3];
     uint64_t stride_bytes[2];

@@ -6,10 +6,13 @@
 
 /* Fitted to times on an H100. Rates are in bytes a microsecond. */
 static const struct {
-    double memory_share;   /* of the peak, that streaming reaches */
-    double shallow_cost;   /* of reading memory in runs of 128 bytes rather than long ones */
-    double written_share;  /* of the bytes of D, that cost memory's time before the kernel ends */
-    double resident_share; /* of L2, that an operand can fill and still stay there */
+    double scalar_shares[3]; /* by how many inputs are K-major */
+    double f64_share;
+    double scalar_side, f64_side; /* of a square warp tile whose loads would take as long as its multiplications */
+    double memory_share;          /* of the peak, that streaming reaches */
+    double shallow_cost;          /* of reading memory in runs of 128 bytes rather than long ones */
+    double written_share;         /* of the bytes of D, that cost memory's time before the kernel ends */
+    double resident_share;        /* of L2, that an operand can fill and still stay there */
     double l2_rate_per_sm;
     double paired_gain; /* of the reads that a pair of SMs has in common */
     double lone_gain;   /* of all reads, which others nearby also make */
@@ -22,6 +25,10 @@ static const struct {
     double stream_us;
     double finish_us, finish_rate; /* of the kernel that adds up slices */
 } fit = {
+    .scalar_shares = {0.9, 0.85, 0.72},
+    .f64_share = 0.9,
+    .scalar_side = 6,
+    .f64_side = 3,
     .memory_share = 0.925,
     .shallow_cost = 0.0298,
     .written_share = 1.11,
@@ -56,6 +63,13 @@ double jg_floor_us(const jg_key *key, const jg_device *device) {
     }
     return 1 + fmax(jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count),
                     bytes * (double)key->batch / device->memory_bytes_per_us);
+}
+
+double jg_warp_peak_share(const jg_key *key, int rows, int columns) {
+    const double side = 2.0 * rows * columns / (rows + columns);
+    if (jg_sum_bytes(key) == 8) return fit.f64_share / (1 + fit.f64_side / side);
+    return fit.scalar_shares[jg_key_is_k_major(key, JG_A) + jg_key_is_k_major(key, JG_B)] /
+           (1 + fit.scalar_side / side);
 }
 
 /* Each input is read once if the smaller stays in L2, and otherwise again by every wave that needs it. */

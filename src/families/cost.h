@@ -1,6 +1,7 @@
 /* The cost model that all tiled families share. It only has to rank well enough for the race to hold the winner. */
 #pragma once
 
+#include "families/families.h"
 #include "families/schedule.h"
 
 /* What a family knows about one of its blocks. */
@@ -17,9 +18,8 @@ typedef struct jg_block_cost {
 
 double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block);
 
-/* The least that any kernel could take: a microsecond, plus the longer of the operations at the datasheet's peak and
- * the operands' bytes at the memory's. */
-double jg_floor_us(const jg_key *key, const jg_device *device);
+/* For plain f32 and f64: the share of the peak that warps reach with tiles of this size. */
+double jg_warp_peak_share(const jg_key *key, int rows, int columns);
 
 /* The larger of two times that overlap, and somewhat more where they are close. */
 double jg_overlapped_us(double first_us, double second_us);

@@ -8,6 +8,7 @@ static const jg_knob knobs[KNOBS] = {
     [TILE_N] = {"tile_n", JG_KNOB_COMPILED, 8, MAX_TILE_SIDE, 8, 64},
     [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 64, 256, 0, 128},
     [SWIZZLE_BYTES] = {"swizzle_bytes", JG_KNOB_COMPILED, 32, 128, 0, 128},
+    [TAKE_TURNS] = {"take_turns", JG_KNOB_COMPILED, 0, 1, 1, 0},
     [CLUSTER_M] = {"cluster_m", JG_KNOB_COMPILED, 1, 4, 0, 1},
     [CLUSTER_N] = {"cluster_n", JG_KNOB_COMPILED, 1, 4, 0, 1},
     [BLOCKS_PER_SM] = {"blocks_per_sm", JG_KNOB_LAUNCH, 1, 2, 1, 1},
@@ -34,8 +35,8 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
     jg_hopper_block b = {
         .consumer_rows = knob[TILE_M] / (knob[PING_PONG] ? 1 : knob[CONSUMERS]),
         .plane_blocks = knob[CLUSTER_M] * knob[CLUSTER_N],
-        .slab_bytes =
-            JG_STORES_SLABS(knob[REDUCE]) * knob[CONSUMERS] * knob[SLAB_BUFFERS] * JG_SLAB_BUFFER_BYTES(knob[TILE_N]),
+        .slab_bytes = JG_STORES_SLABS(knob[REDUCE]) * knob[CONSUMERS] * knob[SLAB_BUFFERS] *
+                      JG_SLAB_BUFFER_BYTES(knob[TILE_N], jg_sum_bytes(config->key)),
     };
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         b.tiles[input] = jg_operand_tile_of(config->key, input, knob[input == JG_A ? TILE_M : TILE_N],
@@ -44,11 +45,12 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
             b.register_chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
     }
     b.stage_bytes = jg_stage_bytes(b.tiles);
-    const int multiply_registers =
-        JG_MULTIPLY_REGISTERS(jg_promotes(config->key), parts_of_a(config->key), knob[TILE_N], knob[TILE_K_BYTES]);
-    b.waits_for_stages = multiply_registers > 0;
-    b.d_registers = b.consumer_rows * knob[TILE_N] / JG_WARPGROUP_THREADS + multiply_registers +
-                    (knob[DEFER_STORES] ? registers_to_hold_slabs(config, b.consumer_rows) : 0);
+    const int multiply_registers = !uses_wgmma(config->key)
+                                       ? JG_WARP_MULTIPLY_REGISTERS
+                                       : JG_MULTIPLY_REGISTERS(jg_promotes(config->key), parts_of_a(config->key),
+                                                               knob[TILE_N], knob[TILE_K_BYTES]);
+    b.d_registers = b.consumer_rows * knob[TILE_N] * jg_sum_bytes(config->key) / 4 / JG_WARPGROUP_THREADS +
+                    multiply_registers + (knob[DEFER_STORES] ? registers_to_hold_slabs(config, b.consumer_rows) : 0);
     b.most_per_sm = JG_HOPPER_BLOCKS_PER_SM(knob[CONSUMERS], b.d_registers, b.register_chunks > 0);
     b.cluster_blocks = b.plane_blocks * (knob[REDUCE] == JG_REDUCE_IN_CLUSTER ? (int)jg_max(1, knob[SPLIT_K]) : 1);
     return b;
@@ -98,17 +100,18 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
 static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
     (void)device;
     const int bits = jg_input_bits(key);
-    if (bits == 4 || bits == 64 || jg_key_multiplies_scalars(key) || key->math == JITGEMM_MATH_XOR)
-        return "wgmma has no such product";
-    if (jg_type_bits(key->formats[JG_B].type) != (key->math == JITGEMM_MATH_SPLIT ? 2 * bits : bits))
+    if (bits == 4 || key->math == JITGEMM_MATH_XOR) return "wgmma has no such product";
+    if (key->formats[JG_A].type == JG_TF32_PAIR ||
+        jg_type_bits(key->formats[JG_B].type) != (key->math == JITGEMM_MATH_SPLIT ? 2 * bits : bits))
         return "split f32 needs a widened B, and other products inputs of one width";
-    if (bits != 16 && !(jg_key_is_k_major(key, JG_B) && (jg_key_is_k_major(key, JG_A) || bits == 32)))
+    if (uses_wgmma(key) && bits != 16 &&
+        !(jg_key_is_k_major(key, JG_B) && (jg_key_is_k_major(key, JG_A) || bits == 32)))
         return "wgmma needs these inputs K-major";
     if (key->math == JITGEMM_MATH_TF32 && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
         return "only TMA rounds to tf32, and it needs aligned inputs";
     if (key->reproducible && (jg_type_is_fp8(key->formats[JG_A].type) || key->math == JITGEMM_MATH_SPLIT))
         return "wgmma groups these sums as no other family can";
-    if (key->k > JG_LAUNCH_SIZE_LIMIT / 2) return "K is past the reach of TMA's coordinates";
+    if (key->k > JG_LAUNCH_SIZE_LIMIT) return "K is past the reach of TMA's coordinates";
     return NULL;
 }
 
@@ -121,6 +124,10 @@ static const char *reject_block_reason(const jg_config *config, const jg_hopper_
         return "integer tiles wider than 32 are multiples of 16";
     if (config->key->formats[JG_D].order == JITGEMM_ROW_MAJOR && knob[TILE_N] * output_bytes(config->key) % 16)
         return "a tile's rows of D are multiples of 16 bytes";
+    if (!uses_wgmma(config->key) && (knob[TILE_N] % 16 || b->tiles[JG_A].depth % 16))
+        return "without wgmma, a tile's width and depth are multiples of 16";
+    if (knob[TAKE_TURNS] && (knob[PING_PONG] || knob[CONSUMERS] == 1 || !waits_for_groups(config->key)))
+        return "only consumers that share a tile, and wait for their multiplications, take turns";
     if (b->d_registers > d_register_limit(config, b)) return "a consumer would need too many registers";
     if (10 * b->register_chunks + 24 > JG_HOPPER_ENTRY_REGISTERS(knob[CONSUMERS], b->most_per_sm))
         return "the producer would need too many registers";

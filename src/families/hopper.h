@@ -14,6 +14,7 @@ enum {
     TILE_N,
     TILE_K_BYTES,
     SWIZZLE_BYTES,
+    TAKE_TURNS,
     CLUSTER_M,
     CLUSTER_N,
     BLOCKS_PER_SM,
@@ -35,10 +36,9 @@ enum { MAX_CONSUMERS = 3, MAX_TILE_SIDE = 256 };
 typedef struct jg_hopper_block {
     jg_operand_tile tiles[2];
     int consumer_rows;
-    int d_registers;       /* that a consumer thread holds sums, parts of A and finished slabs in */
-    bool waits_for_stages; /* a consumer does, for each multiplication, rather than let it run on */
-    int register_chunks;   /* of misaligned operands, that a producer thread moves for each stage */
-    int most_per_sm;       /* as its registers allow */
+    int d_registers;     /* that a consumer thread holds sums, parts of A and finished slabs in */
+    int register_chunks; /* of misaligned operands, that a producer thread moves for each stage */
+    int most_per_sm;     /* as its registers allow */
     int plane_blocks, cluster_blocks;
     int stage_bytes, slab_bytes;
 } jg_hopper_block;
@@ -47,9 +47,18 @@ static inline bool is_aligned(const jg_key *key, jg_operand operand) {
     return key->formats[operand].align_bytes == JG_FULL_ALIGN_BYTES;
 }
 
+static inline bool uses_wgmma(const jg_key *key) {
+    return !jg_key_multiplies_scalars(key) && key->formats[JG_A].type != JITGEMM_F64;
+}
+
 /* As A_PARTS in parts/warpgroup_multiply.cuh. */
 static inline int parts_of_a(const jg_key *key) {
-    return key->math == JITGEMM_MATH_SPLIT ? 2 : jg_input_bits(key) == 32 && !jg_key_is_k_major(key, JG_A);
+    return key->math == JITGEMM_MATH_SPLIT ? 2 : key->math == JITGEMM_MATH_TF32 && !jg_key_is_k_major(key, JG_A);
+}
+
+/* Whether a consumer waits for each group of its multiplications, rather than let it run on. */
+static inline bool waits_for_groups(const jg_key *key) {
+    return jg_promotes(key) || parts_of_a(key) > 0;
 }
 
 static inline int output_bytes(const jg_key *key) {

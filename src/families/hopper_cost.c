@@ -11,6 +11,7 @@ static const struct {
     double operand_drag;     /* the power that those reads take */
     double step_us;          /* of barriers, for each K tile */
     double lone_step_us;     /* more where no other consumer fills the gaps */
+    double lone_warp_cost;   /* without wgmma, where no other warp fills the gaps */
     double wait_us;          /* that a consumer spends on each group of multiplications that it waits for */
     double wait_register_us; /* and on each register that it then loads or promotes */
     double fill_rate;        /* into one SM */
@@ -46,6 +47,7 @@ static const struct {
     .operand_drag = 0.0208,
     .step_us = 0.00204,
     .lone_step_us = 0.00558,
+    .lone_warp_cost = 0.1,
     .wait_us = 0.06,
     .wait_register_us = 0.0012,
     .fill_rate = 146000,
@@ -93,11 +95,17 @@ static double waiting_us(const jg_config *config, const jg_hopper_block *b, cons
 }
 
 /* For one K tile. Each wgmma reads its 64 rows of A, and all of B, from shared memory. */
-static double multiply_us(const jg_config *config, const jg_tiling *tiling) {
+static double multiply_us(const jg_config *config, const jg_hopper_block *b, const jg_tiling *tiling) {
     const int *knob = config->knobs;
     const double filled =
         jg_filled_share(config->key->m, tiling->rows) * jg_filled_share(config->key->n, tiling->columns);
     const double tensor_us = peak_us(config, tiling);
+    if (!uses_wgmma(config->key)) {
+        const int warps = knob[PING_PONG] ? 1 : knob[CONSUMERS] * knob[BLOCKS_PER_SM]; /* for each scheduler */
+        return tensor_us / jg_warp_peak_share(config->key, b->consumer_rows / 4, knob[TILE_N]) *
+                   (1 + fit.lone_warp_cost / warps / warps) +
+               fit.step_us;
+    }
     const int b_reads = config->key->math == JITGEMM_MATH_SPLIT ? 3 : 1;
     const double operand_us = (double)knob[TILE_M] / JG_WGMMA_ROWS * (JG_WGMMA_ROWS + b_reads * knob[TILE_N]) *
                               knob[TILE_K_BYTES] / fit.operand_rate;
@@ -161,13 +169,13 @@ double jg_hopper_estimate_us(const jg_config *config) {
                                  : knob[DEFER_STORES]      ? fit.deferred_share
                                  : knob[BLOCKS_PER_SM] > 1 ? fit.shared_sm_share
                                                            : fit.between_share;
-    const double least_step_us = b.waits_for_stages ? waiting_us(config, &b, &tiling) : fit.least_step_us;
+    const double least_step_us = waits_for_groups(config->key) ? waiting_us(config, &b, &tiling) : fit.least_step_us;
     const jg_block_cost cost = {
         .worker_blocks = b.plane_blocks,
         .blocks_per_sm = knob[BLOCKS_PER_SM],
         .steps_in_flight = b.register_chunks ? 1 : knob[STAGES],
         .start_us = fit.start_us + fit.first_fill_cost * fill + (b.plane_blocks > 1) * fit.multicast_us,
-        .step_us = jg_overlapped_us(jg_overlapped_us(multiply_us(config, &tiling), fill),
+        .step_us = jg_overlapped_us(jg_overlapped_us(multiply_us(config, &b, &tiling), fill),
                                     least_step_us / knob[BLOCKS_PER_SM]) *
                    (1 + fit.shallow_ring_drag / knob[STAGES] / knob[STAGES]),
         .step_wait_us = b.register_chunks ? fit.chunk_wait_us + fill : (fit.load_us + fill) / (knob[STAGES] - 1),

@@ -18,7 +18,7 @@ static void request_map(jg_launch *launch, size_t argument_offset, const jg_prob
     const jg_storage *storage = &problem->storage[operand];
     const jitgemm_type type = problem->key.formats[operand].type;
     const jg_extent extent = jg_key_extent(&problem->key, operand);
-    const int unit_bytes = JG_MAP_UNIT_BYTES(jg_type_bits(type));
+    const int unit_bytes = jg_type_bytes(type);
     const int64_t used_bytes =
         jg_type_span_bytes(type, type == JG_TF32_PAIR ? jg_round_up(extent.inner, 8) : extent.inner);
     const bool batched = storage->batch_stride != 0;
@@ -32,7 +32,7 @@ static void request_map(jg_launch *launch, size_t argument_offset, const jg_prob
         .stride_bytes = {(uint64_t)jg_type_span_bytes(type, storage->ld),
                          (uint64_t)jg_type_span_bytes(type, batched ? storage->batch_stride : storage->ld)},
         .box = {(uint32_t)(box_line_bytes / unit_bytes), (uint32_t)box_lines},
-        .swizzle_bytes = box_line_bytes,
+        .swizzle_bytes = operand == JG_D || jg_is_swizzled(&problem->key, operand) ? box_line_bytes : 16,
     };
 }
 

@@ -18,6 +18,7 @@ static void propose_tile_n(const jg_config *config, jg_proposals *proposals) {
         if (width % 16 &&
             (integers ? width > 32 : width > 64 && tiles_down * across > config->device->sm_count && across > 4))
             continue;
+        if (width % 16 && !uses_wgmma(key)) continue;
         if (across == narrower_across) continue;
         if (width < 64 && across > 1 && tiles_down * across > 4 * (int64_t)config->device->sm_count) continue;
         narrower_across = across;
@@ -28,9 +29,9 @@ static void propose_tile_n(const jg_config *config, jg_proposals *proposals) {
 static void propose_tile_k(const jg_config *config, jg_proposals *proposals) {
     const int64_t k_bytes = jg_k_bytes(config->key, JG_A);
     const int lines = config->knobs[TILE_M] + config->knobs[TILE_N];
-    if (k_bytes > 64) jg_propose(proposals, 128);
+    if (k_bytes > 64 || jg_input_bits(config->key) == 64) jg_propose(proposals, 128);
     if (k_bytes <= 64 || lines > 384 || config->key->math == JITGEMM_MATH_SPLIT) jg_propose(proposals, 64);
-    if (k_bytes >= 512 && lines <= 192) jg_propose(proposals, 256);
+    if (k_bytes >= 512 && lines <= (uses_wgmma(config->key) ? 192 : 256)) jg_propose(proposals, 256);
 }
 
 /* An MN-major tile is loaded in whole panels, so narrower ones can save bytes. */
@@ -141,6 +142,10 @@ void jg_hopper_propose(const jg_config *config, int knob, jg_proposals *proposal
     case TILE_N: propose_tile_n(config, proposals); break;
     case TILE_K_BYTES: propose_tile_k(config, proposals); break;
     case SWIZZLE_BYTES: propose_swizzle(config, proposals); break;
+    case TAKE_TURNS:
+        if (waits_for_groups(config->key) && set[CONSUMERS] > 1 && !set[PING_PONG]) jg_propose(proposals, 1);
+        jg_propose(proposals, 0);
+        break;
     case CLUSTER_M:
     case CLUSTER_N: propose_cluster_side(config, knob, proposals); break;
     case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config, proposals); break;

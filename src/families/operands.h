@@ -42,6 +42,10 @@ jg_span jg_operand_span(const jg_problem *problem, jg_operand operand);
 jg_output_arguments jg_describe_output(const jg_problem *problem);
 jg_slices jg_describe_slices(const jg_key *key, uint64_t address);
 
+static inline bool jg_is_swizzled(const jg_key *key, jg_operand input) {
+    return jg_key_is_k_major(key, input) || !jg_key_multiplies_scalars(key);
+}
+
 /* A's or B's share of a stage, as parts/stage.cuh lays it out. */
 typedef struct jg_operand_tile {
     int lines, panels, panel_bytes;

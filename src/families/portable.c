@@ -56,7 +56,7 @@ typedef struct block {
 static int multiply_registers(const jg_key *key, int rows, int columns) {
     const int sums = rows * columns / 32;
     if (jg_key_multiplies_scalars(key))
-        return sums + (jg_key_is_k_major(key, JG_A) ? rows / 2 : 0) + (jg_key_is_k_major(key, JG_B) ? columns : 0) - 16;
+        return sums + (jg_key_is_k_major(key, JG_A) ? rows : 0) + (jg_key_is_k_major(key, JG_B) ? columns / 2 : 0) - 16;
     if (jg_sum_bytes(key) == 8) return 2 * sums + rows / 4 - 16;
     return sums + (jg_promotes(key) || jg_input_bits(key) != 16 ? rows / 2 : rows / 4);
 }
@@ -152,7 +152,7 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
     case WARPS_N: propose_warps(key, config->knobs[TILE_N], proposals); break;
     case TILE_K_BYTES:
         jg_propose(proposals, 64);
-        if (k_bytes > 64) jg_propose(proposals, 128);
+        if (k_bytes > 64 || jg_input_bits(key) == 64) jg_propose(proposals, 128);
         if (k_bytes > 512 && jg_input_bits(key) >= 32) jg_propose(proposals, 256);
         if (jg_input_bits(key) == 1) jg_propose(proposals, 32);
         break;
@@ -182,7 +182,7 @@ static const char *reject_reason(const jg_config *config) {
         config->knobs[TILE_N] < least_tile_side(config->key, JG_B))
         return "the lines of a tile are multiples of 16 bytes";
     if (config->knobs[REDUCE] == JG_REDUCE_IN_CLUSTER) return "the family has no clusters";
-    if (b.tiles[JG_A].depth < 8) return "a tile is at least 8 deep";
+    if (b.tiles[JG_A].depth < 16) return "a tile is at least 16 deep";
     if (b.warp_rows < 16 || b.warp_columns < 16) return "a warp needs 16 x 16 of the tile or more";
     if (b.registers > jg_min(255, 65536 / b.threads)) return "a thread would need too many registers";
     if (b.shared_bytes > config->device->shared_bytes_per_block) return "the tiles do not fit in shared memory";
@@ -193,11 +193,9 @@ static const char *reject_reason(const jg_config *config) {
 
 /* Fitted to times on an H100. Rates are in bytes, or elements of D, a microsecond. */
 static const struct {
-    double hopper_share;     /* of the peak that mma.sync reaches there */
-    double gather_share;     /* likewise for each bit, where MN-major elements are gathered one by one */
-    double scalar_shares[3]; /* by how many inputs are K-major */
-    double f64_share;
-    double scalar_side, f64_side; /* of a square warp tile whose loads would take as long as its multiplications */
+    double hopper_share;  /* of the peak that mma.sync reaches there */
+    double gather_share;  /* likewise for each bit, where MN-major elements are gathered one by one */
+    double copying_share; /* of the time of plain f32 and f64, that copying and barriers leave */
     double shared_rate;
     double chunk_bytes; /* that take as long as moving one chunk through registers */
     double copy_bytes;  /* that take as long as one cp.async */
@@ -210,10 +208,7 @@ static const struct {
 } fit = {
     .hopper_share = 0.33,
     .gather_share = 0.01,
-    .scalar_shares = {0.92, 0.88, 0.7},
-    .f64_share = 0.92,
-    .scalar_side = 6,
-    .f64_side = 3,
+    .copying_share = 0.85,
     .shared_rate = 250000,
     .chunk_bytes = 175,
     .copy_bytes = 35,
@@ -229,9 +224,8 @@ static const struct {
 static double peak_share(const jg_config *config, const block *b) {
     const jg_key *key = config->key;
     const int k_major_inputs = jg_key_is_k_major(key, JG_A) + jg_key_is_k_major(key, JG_B);
-    const double side = 2.0 * b->warp_rows * b->warp_columns / (b->warp_rows + b->warp_columns);
-    if (jg_key_multiplies_scalars(key)) return fit.scalar_shares[k_major_inputs] / (1 + fit.scalar_side / side);
-    if (jg_sum_bytes(key) == 8) return fit.f64_share / (1 + fit.f64_side / side);
+    if (jg_key_multiplies_scalars(key) || jg_sum_bytes(key) == 8)
+        return fit.copying_share * jg_warp_peak_share(key, b->warp_rows, b->warp_columns);
     if (jg_input_bits(key) < 8 && k_major_inputs < 2) return fit.gather_share * jg_input_bits(key);
     return config->device->sm == 90 ? fit.hopper_share : 1;
 }
