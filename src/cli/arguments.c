@@ -1,5 +1,7 @@
 #include "cli/arguments.h"
 
+#include "cli/shard.h"
+#include "cli/stored.h"
 #include "core/choice.h"
 
 #include <errno.h>
@@ -8,31 +10,41 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
 
-enum { ALL_COMMANDS = JG_TUNE | JG_RUN | JG_SHAPES, HELP_COLUMN = 22 };
+enum {
+    ALL = ~0,
+    ON_CHOICES = JG_EXPLAIN | JG_EXPORT | JG_PIN | JG_FORGET,
+    ON_LISTS = JG_TUNE | JG_SHAPES | ON_CHOICES,
+    ON_SHAPES = JG_RUN | ON_LISTS,
+    HELP_COLUMN = 22,
+};
 
 static const struct {
     const char *name, *value;
     int commands;
     const char *help;
 } options[JG_OPTIONS] = {
-    [JG_OPTION_LAYOUT] = {"layout", "ORDERS", ALL_COMMANDS, "of A, B and D: r or c each (rcr, a linear layer)"},
-    [JG_OPTION_TYPE] = {"type", "TYPE", ALL_COMMANDS, "of A and B, such as f16, bf16 or i8 (bf16)"},
-    [JG_OPTION_OUT] = {"out", "TYPE", ALL_COMMANDS, "of D (as --type; i32 for integers)"},
-    [JG_OPTION_BATCH] = {"batch", "N", ALL_COMMANDS, "the number of products (1)"},
-    [JG_OPTION_BIAS] = {"bias", "AXIS", ALL_COMMANDS, "none, or a value for each row or column of D (none)"},
-    [JG_OPTION_BIAS_TYPE] = {"bias-type", "TYPE", ALL_COMMANDS, "of the bias (as --out)"},
-    [JG_OPTION_REPRODUCIBLE] = {"reproducible", NULL, ALL_COMMANDS, "only kernels that all give the same bits"},
-    [JG_OPTION_TOKENS] = {"tokens", "N,A-B,...", JG_TUNE | JG_SHAPES,
+    [JG_OPTION_LAYOUT] = {"layout", "ORDERS", ON_SHAPES, "of A, B and D: r or c each (rcr, a linear layer)"},
+    [JG_OPTION_TYPE] = {"type", "TYPE", ON_SHAPES, "of A and B, such as f16, bf16 or i8 (bf16)"},
+    [JG_OPTION_OUT] = {"out", "TYPE", ON_SHAPES, "of D (as --type; i32 for integers)"},
+    [JG_OPTION_BATCH] = {"batch", "N", ON_SHAPES, "the number of products (1)"},
+    [JG_OPTION_BIAS] = {"bias", "AXIS", ON_SHAPES, "none, or a value for each row or column of D (none)"},
+    [JG_OPTION_BIAS_TYPE] = {"bias-type", "TYPE", ON_SHAPES, "of the bias (as --out)"},
+    [JG_OPTION_REPRODUCIBLE] = {"reproducible", NULL, ON_SHAPES, "only kernels that all give the same bits"},
+    [JG_OPTION_TOKENS] = {"tokens", "N,A-B,...", ON_LISTS,
                           "for a config.json: token counts; A-B is A, B and the powers of two between"},
-    [JG_OPTION_TENSOR_PARALLEL] = {"tensor-parallel", "N", JG_TUNE | JG_SHAPES,
+    [JG_OPTION_TENSOR_PARALLEL] = {"tensor-parallel", "N", ON_LISTS,
                                    "for a config.json: the GPUs that share each weight (1)"},
-    [JG_OPTION_TRAINING] = {"training", NULL, JG_TUNE | JG_SHAPES, "for a config.json: add the backward pass"},
-    [JG_OPTION_DB] = {"db", "FILE", JG_TUNE | JG_RUN, "the database (JITGEMM_DB, else ~/.cache/jitgemm/tuning.db)"},
-    [JG_OPTION_DEVICE] = {"device", "NAME", JG_TUNE,
-                          "use no GPU: compile the cost model's picks for h100, h200, a100 or l40s"},
+    [JG_OPTION_TRAINING] = {"training", NULL, ON_LISTS, "for a config.json: add the backward pass"},
+    [JG_OPTION_MISSES] = {"misses", NULL, JG_TUNE | JG_SHAPES | JG_FORGET, "the misses that the database has recorded"},
+    [JG_OPTION_SHARD] = {"shard", "I/N", JG_TUNE | JG_SHAPES, "only part I, from 0, of N parts of equal cost"},
+    [JG_OPTION_DB] = {"db", "FILE", ALL, "the database (JITGEMM_DB, else ~/.cache/jitgemm/tuning.db)"},
+    [JG_OPTION_DEVICE] = {"device", "NAME", JG_TUNE | ON_CHOICES, "h100, h200, a100 or l40s"},
+    [JG_OPTION_CHECK] = {"check", NULL, JG_TUNE, "only list the shapes that would be tuned, and fail if there are any"},
+    [JG_OPTION_RETUNE] = {"retune", NULL, JG_TUNE, "tune what is measured already too, but not what is pinned"},
     [JG_OPTION_FAMILY] = {"family", "NAME", JG_TUNE | JG_RUN, "try only this kernel family"},
     [JG_OPTION_KNOBS] = {"knobs", "NAME=N,...", JG_TUNE | JG_RUN, "fix these knobs, and tune the rest"},
     [JG_OPTION_EFFORT] = {"effort", "LEVEL", JG_TUNE | JG_RUN, "quick, default or exhaustive (default)"},
@@ -48,7 +60,11 @@ static const struct {
     [JG_OPTION_INT_SCALE] = {"int-scale", "N", JG_RUN,
                              "keep N fraction bits of random values, so that sums can be exact"},
     [JG_OPTION_SEED] = {"seed", "N", JG_RUN, "of random values (0)"},
-    [JG_OPTION_HELP] = {"help", NULL, ALL_COMMANDS, "show this text"},
+    [JG_OPTION_SOURCE] = {"source", "FILE", JG_EXPLAIN, "write the kernel's CUDA source there"},
+    [JG_OPTION_CUBIN] = {"cubin", "FILE", JG_EXPLAIN, "write the compiled kernel there"},
+    [JG_OPTION_OTHER_VERSIONS] = {"other-versions", NULL, JG_PRUNE,
+                                  "also remove the cubins of other versions of jitgemm"},
+    [JG_OPTION_HELP] = {"help", NULL, ALL, "show this text"},
 };
 
 void jg_arguments_print_options(jg_command command) {
@@ -69,7 +85,7 @@ jitgemm_status jg_arguments_parse(jg_command command, int argc, char **argv, jg_
     for (int option = 0; option < JG_OPTIONS; ++option)
         table[option] = (struct option){options[option].name, options[option].value != NULL, NULL, FIRST_CODE + option};
 
-    *arguments = (jg_arguments){0};
+    *arguments = (jg_arguments){.command = command};
     for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
         if (code == '?' && optopt > 0 && optopt < FIRST_CODE) return INVALID("unknown option -%c", optopt);
         if (code == '?') return INVALID("unknown option %s", argv[optind - 1]);
@@ -82,6 +98,8 @@ jitgemm_status jg_arguments_parse(jg_command command, int argc, char **argv, jg_
     }
     arguments->operands = argv + optind;
     arguments->operand_count = argc - optind;
+    if (arguments->operand_count && (command & (JG_PRUNE | JG_CHECK | JG_DOCTOR)))
+        return INVALID("%s takes only options, and \"%s\" is none: a database goes after --db", argv[0], argv[optind]);
     return JITGEMM_OK;
 }
 
@@ -106,6 +124,38 @@ jitgemm_status jg_arguments_real(const jg_arguments *arguments, jg_option option
     return INVALID("--%s is \"%s\", but must be a finite number", options[option].name, text);
 }
 
+static jitgemm_status read_shard(const char *text, int *shard, int *count, jg_error *error) {
+    char *slash = NULL, *end = NULL;
+    const long first = strtol(text, &slash, 10);
+    const long second = *slash == '/' ? strtol(slash + 1, &end, 10) : 0;
+    if (slash == text || !end || *end || first < 0 || first >= second || second > JG_MAX_SHARDS)
+        return INVALID("--shard is \"%s\", but must be I/N, with I from 0 to N - 1 and N at most %d", text,
+                       JG_MAX_SHARDS);
+    *shard = (int)first;
+    *count = (int)second;
+    return JITGEMM_OK;
+}
+
+/* Only a regular file is looked into, since a pipe would lose what is read. */
+static bool is_database(const char *path) {
+    struct stat facts;
+    FILE *file = stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!file) return false;
+    char start[sizeof JG_DATABASE_MARK];
+    const bool has_mark =
+        fread(start, sizeof start, 1, file) == 1 && memcmp(start, JG_DATABASE_MARK, sizeof start) == 0;
+    fclose(file);
+    return has_mark;
+}
+
+static jitgemm_status read_operand(jg_command command, const char *operand, const jg_shape_defaults *defaults,
+                                   jg_shapes *shapes, jg_error *error) {
+    if (jg_shapes_is_sizes(operand)) return jg_shapes_parse(shapes, operand, defaults, error);
+    if (!is_database(operand)) return jg_shapes_read(shapes, operand, defaults, error);
+    if (command & ON_CHOICES) return INVALID("%s is a database, which goes after --db", operand);
+    return jg_stored_read_misses(operand, shapes, error);
+}
+
 jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *shapes, jg_error *error) {
     static const jg_logger logger = {.level = JITGEMM_LOG_WARN};
     *shapes = (jg_shapes){.logger = &logger};
@@ -116,7 +166,7 @@ jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *sha
         .out = arguments->options[JG_OPTION_OUT],
         .bias = arguments->options[JG_OPTION_BIAS],
         .bias_type = arguments->options[JG_OPTION_BIAS_TYPE],
-        .is_reproducible = arguments->options[JG_OPTION_REPRODUCIBLE] != NULL,
+        .is_reproducible = arguments->resolved.is_reproducible,
         .workload = {.tokens = arguments->options[JG_OPTION_TOKENS],
                      .is_training = arguments->options[JG_OPTION_TRAINING] != NULL},
     };
@@ -124,41 +174,51 @@ jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *sha
                                 error));
     jg_error cause;
     if (jg_shapes_check_defaults(&defaults, &cause) != JITGEMM_OK) return INVALID("in the options, %s", cause.message);
-    if (arguments->operand_count == 0) return INVALID("no shapes: give sizes as MxNxK, a file, or - for stdin");
+    int shard = 0, shard_count = 1;
+    if (arguments->options[JG_OPTION_SHARD])
+        JG_TRY(read_shard(arguments->options[JG_OPTION_SHARD], &shard, &shard_count, error));
 
-    for (int index = 0; index < arguments->operand_count; ++index) {
-        const char *operand = arguments->operands[index];
-        JG_TRY(jg_shapes_is_sizes(operand) ? jg_shapes_parse(shapes, operand, &defaults, error)
-                                           : jg_shapes_read(shapes, operand, &defaults, error));
-    }
+    if (arguments->options[JG_OPTION_MISSES])
+        JG_TRY(jg_stored_read_misses(arguments->resolved.db, shapes, error));
+    else if (arguments->operand_count == 0)
+        return INVALID("no shapes: give sizes as MxNxK, a file, or - for stdin");
+    for (int index = 0; index < arguments->operand_count; ++index)
+        JG_TRY(read_operand(arguments->command, arguments->operands[index], &defaults, shapes, error));
     for (jg_option option = JG_OPTION_TOKENS; option <= JG_OPTION_TRAINING; ++option)
         if (arguments->options[option] && !shapes->model_count)
             return INVALID("--%s applies to a model's config.json, and none is given", options[option].name);
-    return JITGEMM_OK;
+    return shard_count > 1 ? jg_shard_keep(shapes, shard, shard_count, error) : JITGEMM_OK;
 }
 
-jitgemm_status jg_arguments_open_runtime(const jg_arguments *arguments, jitgemm_runtime **runtime, jg_error *error) {
-    jitgemm_options given = JITGEMM_OPTIONS_INIT;
-    given.db = arguments->options[JG_OPTION_DB];
-    if (!getenv("JITGEMM_LOG")) given.log = JITGEMM_LOG_WARN;
+jitgemm_status jg_arguments_resolve(jg_arguments *arguments, jg_error *error) {
+    jitgemm_options *given = &arguments->given;
+    *given = (jitgemm_options)JITGEMM_OPTIONS_INIT;
+    given->db = arguments->options[JG_OPTION_DB];
+    if (arguments->command != JG_RUN && arguments->command != JG_DOCTOR)
+        given->tune = JITGEMM_TUNE_FIRST_CALL; /* whatever the environment says for the server beside it */
+    if (arguments->options[JG_OPTION_REPRODUCIBLE]) given->reproducible = JITGEMM_ON;
+    if (!getenv("JITGEMM_LOG")) given->log = JITGEMM_LOG_WARN;
 
     const char *effort = arguments->options[JG_OPTION_EFFORT];
-    if (effort && !(given.effort = jg_effort_named(effort)))
+    if (effort && !(given->effort = jg_effort_named(effort)))
         return INVALID("--effort is \"%s\", but must be quick, default or exhaustive", effort);
 
     int64_t budget_ms = 0;
     JG_TRY(jg_arguments_integer(arguments, JG_OPTION_BUDGET_MS, 1, INT32_MAX, &budget_ms, error));
-    given.budget_ms = (int32_t)budget_ms;
+    given->budget_ms = (int32_t)budget_ms;
 
     const char *family = arguments->options[JG_OPTION_FAMILY];
     const char *knobs = arguments->options[JG_OPTION_KNOBS];
-    char *force = NULL;
-    if ((family || knobs) &&
-        asprintf(&force, "%s%s%s", family ? family : "", family && knobs ? "," : "", knobs ? knobs : "") < 0)
-        return JG_FAIL_HOST_MEMORY(error);
-    given.force = force;
+    if (family || knobs) given->force = arguments->force.text;
+    if ((size_t)snprintf(arguments->force.text, sizeof arguments->force.text, "%s%s%s", family ? family : "",
+                         family && knobs ? "," : "", knobs ? knobs : "") >= sizeof arguments->force.text)
+        return INVALID("--family and --knobs have more than %zu bytes", sizeof arguments->force.text - 1);
+    return jg_options_resolve(given, &arguments->resolved, error);
+}
 
+jitgemm_status jg_arguments_open_runtime(const jg_arguments *arguments, jitgemm_runtime **runtime, jg_error *error) {
+    jitgemm_options given = arguments->given;
+    if (arguments->command == JG_TUNE) given.reproducible = JITGEMM_OFF; /* each key says that for itself */
     const jitgemm_status status = jitgemm_open(&given, runtime);
-    free(force);
     return status == JITGEMM_OK ? status : JG_FAIL(error, status, "%s", jitgemm_last_error());
 }

@@ -15,9 +15,10 @@ static jitgemm_status print_shapes(const jg_arguments *arguments, jg_error *erro
 
 #define SHAPES_HELP                                                                                                    \
     "SHAPES are sizes, as in 4096x6144x4096, or files, with - for stdin: CSV with the columns m,n,k,\n"                \
-    "PyTorch's TunableOp files, cuBLASLt logs (CUBLASLT_LOG_LEVEL=2) or a Hugging Face config.json.\n"                 \
-    "The options from --layout to --bias-type apply to sizes, and where a CSV list has no such cell.\n"                \
-    "--type also replaces the type in a config.json.\n"
+    "PyTorch's TunableOp files, cuBLASLt logs (CUBLASLT_LOG_LEVEL=2), a Hugging Face config.json,\n"                   \
+    "or a database, for its misses. The options from --layout to --bias-type apply to sizes, and where\n"              \
+    "a CSV list has no such cell. --type also replaces the type in a config.json.\n"
+#define CHOICES_HELP "SHAPES are as for tune. --device takes only one GPU's choices, and may also be its full name.\n"
 
 static const struct command {
     const char *name, *operands, *summary, *details;
@@ -25,11 +26,27 @@ static const struct command {
     jitgemm_status (*run)(const jg_arguments *, jg_error *);
 } commands[] = {
     {"tune", "SHAPES...", "Find the fastest kernel for each shape, and store it",
-     SHAPES_HELP "What is measured already is skipped. A result of --family or --knobs is stored as pinned.\n", JG_TUNE,
-     jg_command_tune},
+     SHAPES_HELP "What is measured already is skipped. A result of --family or --knobs is stored as pinned.\n"
+                 "With --device no GPU is used: the cost model's picks for that one are compiled and stored.\n",
+     JG_TUNE, jg_command_tune},
     {"run", "MxNxK", "Verify and time one GEMM, and tell where its kernel came from",
      "D[M,N] = alpha * A[M,K] * B[K,N] + beta * D + bias, through the public API.\n", JG_RUN, jg_command_run},
     {"shapes", "SHAPES...", "Print shapes as one clean list, without repeats", SHAPES_HELP, JG_SHAPES, print_shapes},
+    {"explain", "SHAPES...", "Show a stored choice, and the candidates that it beat", CHOICES_HELP, JG_EXPLAIN,
+     jg_command_explain},
+    {"export", "[SHAPES...]", "Print choices as text, without their cubins",
+     "Without SHAPES, all are printed.\n" CHOICES_HELP, JG_EXPORT, jg_command_export},
+    {"import", "FILES...", "Store exported choices, and compile their cubins",
+     "It needs NVRTC, but no GPU. A bad file is refused whole. - is stdin.\n", JG_IMPORT, jg_command_import},
+    {"merge", "DATABASES...", "Join databases into that of --db",
+     "For each problem and GPU the choice of the highest rank stays, and of those the fastest.\n", JG_MERGE,
+     jg_command_merge},
+    {"pin", "SHAPES...", "Keep stored choices from being tuned again", CHOICES_HELP, JG_PIN, jg_command_pin},
+    {"forget", "SHAPES...", "Remove choices, pinned or not, with their trials",
+     CHOICES_HELP "With --misses it removes all recorded misses instead.\n", JG_FORGET, jg_command_forget},
+    {"prune", "", "Remove the cubins that no choice needs, and shrink the file", "", JG_PRUNE, jg_command_prune},
+    {"check", "", "Look for damage, unusable choices and missing cubins", "", JG_CHECK, jg_command_check},
+    {"doctor", "", "Tell which GPU, driver, NVRTC and database are found", "", JG_DOCTOR, jg_command_doctor},
 };
 
 static void print_usage(FILE *file) {
@@ -38,12 +55,13 @@ static void print_usage(FILE *file) {
           "Commands:\n",
           file);
     for (const struct command *command = commands; command < commands + JG_COUNT(commands); ++command)
-        fprintf(file, "  %-6s %-10s  %s\n", command->name, command->operands, command->summary);
+        fprintf(file, "  %-7s %-12s  %s\n", command->name, command->operands, command->summary);
     fputs("\nExamples:\n"
           "  jitgemm tune 4096x6144x4096 16x6144x4096 --type f16\n"
           "  jitgemm tune shapes.csv --device h100 --db tuning.db\n"
           "  jitgemm tune config.json --tokens 1,8,64-4096 --tensor-parallel 2\n"
           "  jitgemm shapes tunableop_untuned0.csv cublaslt.log\n"
+          "  jitgemm export > choices.csv; jitgemm import choices.csv --db image/tuning.db\n"
           "  jitgemm run 512x512x512 --init uniform:-2,2 --int-scale 0\n\n"
           "jitgemm COMMAND --help lists a command's options, and jitgemm --version gives the version.\n"
           "Exit status: 0 done, 1 failed, 2 bad usage or input.\n",
@@ -55,10 +73,13 @@ static jitgemm_status run_command(const struct command *command, int argc, char 
     jg_error cause;
     if (jg_arguments_parse(command->bit, argc, argv, &arguments, &cause) != JITGEMM_OK)
         return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s; see jitgemm %s --help", cause.message, command->name);
-    if (!arguments.options[JG_OPTION_HELP]) return command->run(&arguments, error);
+    if (!arguments.options[JG_OPTION_HELP]) {
+        JG_TRY(jg_arguments_resolve(&arguments, error));
+        return command->run(&arguments, error);
+    }
 
-    printf("Usage: jitgemm %s %s [OPTIONS]\n\n%s.\n%s\nOptions, with their defaults:\n", command->name,
-           command->operands, command->summary, command->details);
+    printf("Usage: jitgemm %s %s%s[OPTIONS]\n\n%s.\n%s\nOptions, with their defaults:\n", command->name,
+           command->operands, *command->operands ? " " : "", command->summary, command->details);
     jg_arguments_print_options(command->bit);
     return JITGEMM_OK;
 }

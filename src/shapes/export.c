@@ -20,11 +20,7 @@
     "m,n,k,batch,layout,type,out,align_a,align_b,align_d,bias,bias_type,reproducible,"                                 \
     "device,arch,state,effort,search,time_us,kernel,fallback"
 
-static const jg_column key_columns[] = {JG_COLUMN_M,           JG_COLUMN_N,       JG_COLUMN_K,    JG_COLUMN_BATCH,
-                                        JG_COLUMN_LAYOUT,      JG_COLUMN_TYPE,    JG_COLUMN_OUT,  JG_COLUMN_ALIGN_A,
-                                        JG_COLUMN_ALIGN_B,     JG_COLUMN_ALIGN_D, JG_COLUMN_BIAS, JG_COLUMN_BIAS_TYPE,
-                                        JG_COLUMN_REPRODUCIBLE};
-enum { DEVICE = JG_COUNT(key_columns), ARCH, STATE, EFFORT, SEARCH, TIME_US, KERNEL, FALLBACK, CELLS };
+enum { DEVICE = JG_KEY_CELLS, ARCH, STATE, EFFORT, SEARCH, TIME_US, KERNEL, FALLBACK, CELLS };
 
 /* ---- Writing ---- */
 
@@ -70,19 +66,6 @@ static jitgemm_status refuse(const char *name, const char *cell, const char *wan
     return INVALID("%s is \"%.60s\", but must be %s", name, cell, wanted);
 }
 
-/* A shape list's defaults do not apply: an empty cell here is damage. */
-static jitgemm_status read_key(const char *const *cells, jg_key *key, jg_error *error) {
-    jg_row row = {0};
-    for (int place = 0; place < JG_COUNT(key_columns); ++place) {
-        const jg_column column = key_columns[place];
-        if (*cells[place])
-            row.cells[column] = cells[place];
-        else if (column != JG_COLUMN_BIAS_TYPE || !jg_cell_is_among(row.cells[JG_COLUMN_BIAS], "none"))
-            return INVALID("%s is missing", jg_column_name(column));
-    }
-    return jg_row_key(&row, key, error);
-}
-
 static jitgemm_status read_name(const char *name, const char *cell, char *copy, size_t bytes, jg_error *error) {
     if (*cell && (size_t)snprintf(copy, bytes, "%s", cell) < bytes) return JITGEMM_OK;
     return INVALID("%s is \"%.60s\", but must have 1 to %zu bytes", name, cell, bytes - 1);
@@ -117,7 +100,7 @@ static jitgemm_status read_time(const char *cell, double *time_us, jg_error *err
 
 static jitgemm_status read_row(const char *const *cells, jg_export_row *row, jg_error *error) {
     *row = (jg_export_row){0};
-    JG_TRY(read_key(cells, &row->key, error));
+    JG_TRY(jg_shapes_read_key(cells, &row->key, error));
     JG_TRY(read_name("device", cells[DEVICE], row->device, sizeof row->device, error));
     JG_TRY(read_name("arch", cells[ARCH], row->arch, sizeof row->arch, error));
     JG_TRY(read_rank(cells, &row->choice, error));

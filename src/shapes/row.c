@@ -40,10 +40,6 @@ jg_column jg_column_named(const char *name) {
     return JG_COLUMNS;
 }
 
-const char *jg_column_name(jg_column column) {
-    return columns[column].name;
-}
-
 #define TYPE_NAMES "f16, bf16, f32, f64, e4m3, e5m2, i8, u8, i4, u4, b1 or i32"
 
 static jitgemm_status refuse(const jg_row *row, jg_column column, const char *wanted, jg_error *error) {
@@ -200,6 +196,21 @@ jitgemm_status jg_row_key(const jg_row *row, jg_key *key, jg_error *error) {
     const jg_row full = with_defaults(row, &(jg_shape_defaults){0});
     *key = (jg_key){0};
     return read_key(&full, key, error);
+}
+
+jitgemm_status jg_shapes_read_key(const char *const *cells, jg_key *key, jg_error *error) {
+    static const jg_column order[JG_KEY_CELLS] = {
+        JG_COLUMN_M,    JG_COLUMN_N,         JG_COLUMN_K,           JG_COLUMN_BATCH,   JG_COLUMN_LAYOUT,
+        JG_COLUMN_TYPE, JG_COLUMN_OUT,       JG_COLUMN_ALIGN_A,     JG_COLUMN_ALIGN_B, JG_COLUMN_ALIGN_D,
+        JG_COLUMN_BIAS, JG_COLUMN_BIAS_TYPE, JG_COLUMN_REPRODUCIBLE};
+    jg_row row = {0};
+    for (int place = 0; place < JG_KEY_CELLS; ++place) {
+        if (*cells[place])
+            row.cells[order[place]] = cells[place];
+        else if (order[place] != JG_COLUMN_BIAS_TYPE || !jg_cell_is_among(cells[place - 1], "none"))
+            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is missing", columns[order[place]].name);
+    }
+    return jg_row_key(&row, key, error);
 }
 
 jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shape_defaults *defaults, jg_error *error) {

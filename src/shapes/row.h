@@ -29,7 +29,6 @@ typedef enum jg_column {
 
 /* The column that a header's cell names, or JG_COLUMNS. */
 jg_column jg_column_named(const char *name);
-const char *jg_column_name(jg_column column);
 
 typedef struct jg_row {
     const char *cells[JG_COLUMNS]; /* NULL where there is none, or an empty one */

@@ -56,6 +56,11 @@ jitgemm_status jg_shapes_parse(jg_shapes *shapes, const char *text, const jg_sha
 
 jitgemm_status jg_shapes_add(jg_shapes *shapes, const jg_shape *shape, jg_error *error);
 
+/* The key in the cells that an export and the database have, m to reproducible. No default stands in for an empty one.
+ */
+enum { JG_KEY_CELLS = 13 };
+jitgemm_status jg_shapes_read_key(const char *const *cells, jg_key *key, jg_error *error);
+
 /* Writes a list that reads back as the same keys. It has the columns after `out` only if a shape needs them. */
 void jg_shapes_write(const jg_shapes *shapes, FILE *file);
 

@@ -57,3 +57,27 @@ Test(on_device, run_takes_a_family_integers_a_batch_and_a_bias) {
     assert_contains(output, "swap=0");
     assert_contains(output, "bit for bit");
 }
+
+Test(on_device, what_a_server_missed_is_tuned_and_then_hits) {
+    shell(1, "JITGEMM_TUNE=strict JITGEMM_RECORD_MISSES=1 jitgemm run " PROBLEM);
+    shell(0, "cp tuning.db server.db && jitgemm shapes server.db");
+    cr_assert_str_eq(output, "m,n,k,batch,layout,type,out\n40,24,32,1,rcr,bf16,bf16\n");
+    shell(0, "jitgemm forget --misses --db server.db && jitgemm shapes server.db");
+    cr_assert_str_eq(output, "m,n,k,batch,layout,type,out\n");
+
+    shell(0, "jitgemm tune --misses --effort quick");
+    shell(0, "JITGEMM_TUNE=strict JITGEMM_NVRTC=/absent jitgemm run " PROBLEM " && jitgemm explain 40x24x32");
+    assert_contains(output, "from        the database");
+    assert_contains(output, "  the choice\n");
+    shell(0, "jitgemm doctor");
+    assert_contains(output, "1 choices, 0 misses");
+}
+
+Test(on_device, retune_replaces_all_but_a_pin) {
+    shell(0, "jitgemm tune " PROBLEM);
+    query("UPDATE winners SET state = 'measured', time_us = 1e-3");
+    shell(0, "jitgemm tune " PROBLEM " --check && jitgemm tune " PROBLEM " --retune");
+    cr_assert_str_eq(query("SELECT time_us > 1e-3 FROM winners"), "1");
+    shell(0, "jitgemm pin 40x24x32 && jitgemm tune " PROBLEM " --retune");
+    assert_contains(messages, "0 tuned, 1 already stored");
+}

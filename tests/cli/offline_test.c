@@ -15,7 +15,7 @@ TestSuite(offline, .init = set_up, .fini = scratch_remove);
 
 Test(offline, help_and_version_go_to_stdout) {
     shell(0, "jitgemm --help");
-    assert_contains(output, "shapes SHAPES...");
+    assert_contains(output, "shapes  SHAPES...");
     shell(0, "jitgemm run --help");
     assert_contains(output, "sequential[:START,ROW_DELTA,COLUMN_DELTA]");
     cr_assert_null(strstr(output, "--device"));
