@@ -1,7 +1,7 @@
 /* jitgemm explain */
 #include "cli/commands.h"
-#include "cli/shard.h"
 #include "cli/stored.h"
+#include "families/families.h"
 #include "jit/jit.h"
 #include "jit/sources.h"
 #include "plan/candidate.h"

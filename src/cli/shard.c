@@ -1,5 +1,7 @@
 #include "cli/shard.h"
 
+#include "families/families.h"
+
 #include <stdlib.h>
 #include <string.h>
 

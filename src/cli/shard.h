@@ -1,10 +1,7 @@
 /* The cost of tuning, and lists split by it. */
 #pragma once
 
-#include "core/device.h"
 #include "shapes/shapes.h"
-
-double jg_floor_us(const jg_key *key, const jg_device *device);
 
 enum { JG_MAX_SHARDS = 1024 };
 
