@@ -9,6 +9,6 @@ if(NOT JITGEMM_CUBLASLT_LIBRARY)
 endif()
 
 jitgemm_add_program(jitgemm-bench SOURCES main.c measure.c peer.c report.c
-                    LIBRARIES jg_runtime jg_shapes jg_csv jg_cuda_headers jg_kernel_arguments ${JITGEMM_CUBLASLT_LIBRARY}
+                    LIBRARIES jg_runtime jg_shapes jg_csv jg_cuda_headers ${JITGEMM_CUBLASLT_LIBRARY}
                     DATA shapes/benchmark.csv shapes/squares.csv shapes/odd-squares.csv
                          shapes/assorted.csv shapes/held-out.csv shapes/types.csv)

@@ -1,7 +1,7 @@
 #include "measure.h"
 
 #include "core/median.h"
-#include "families/cost.h"
+#include "families/families.h"
 #include "tune/check.h"
 #include "tune/distribution.h"
 

@@ -201,7 +201,7 @@ static jitgemm_status measure(run *self, jg_error *error) {
     const double time_us = jg_median(times_us + 1, ROUNDS) / calls_a_round(self);
     printf("time        %.2f us, %.1f %s\n", time_us,
            time_us > 0 ? jg_key_operations(&self->problem.key) / time_us * 1e-6 : 0,
-           jg_type_is_integer(self->problem.key.formats[JG_A].type) ? "TOP/s" : "TFLOP/s");
+           jg_command_speed_unit(&self->problem.key));
     return JITGEMM_OK;
 }
 
