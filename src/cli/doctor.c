@@ -112,7 +112,8 @@ static void examine_contents(doctor *self, const char *part, const char *named, 
     if (status == JITGEMM_OK) status = jg_catalog_visit_choices(catalog, NULL, count_entry, &choices, &cause);
     if (status == JITGEMM_OK) status = jg_catalog_visit_misses(catalog, count_entry, &misses, &cause);
     if (status == JITGEMM_OK)
-        printf("%-10s  %s: %d choices, %d misses%s\n", part, jg_catalog_path(catalog), choices, misses, access_note);
+        printf("%-10s  %s: %d choice%s, %d missed%s\n", part, jg_catalog_path(catalog), JG_COUNTED(choices), misses,
+               access_note);
     if (jg_catalog_close(catalog, status, &cause) != JITGEMM_OK)
         print_fault(self, part, cause.message, "Name another file, or mend this one or move it away.");
 }
@@ -159,5 +160,5 @@ jitgemm_status jg_command_doctor(const jg_arguments *arguments, jg_error *error)
     examine_database(&self, arguments);
     JG_TRY(examine_seeds(&self, arguments->resolved.seed_db, error));
     if (!self.faults) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "%d %s not OK", self.faults, self.faults == 1 ? "part is" : "parts are");
+    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "%d part%s not OK", JG_COUNTED(self.faults));
 }

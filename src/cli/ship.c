@@ -121,8 +121,8 @@ static jitgemm_status import_files(importer *self, const jg_arguments *arguments
     JG_TRY(jg_catalog_visit_cubins(self->staging, copy_cubin, self->target, error));
     JG_TRY(jg_catalog_visit_choices(self->staging, NULL, copy_choice, self, error));
     JG_TRY(jg_catalog_commit(self->target, error));
-    fprintf(stderr, "%d imported, %d already stored or outranked, %d kernels compiled, in %s\n", self->taken,
-            self->choices - self->taken, self->missing.count, jg_catalog_path(self->target));
+    fprintf(stderr, "%d imported, %d already stored or outranked, %d kernel%s compiled, in %s\n", self->taken,
+            self->choices - self->taken, JG_COUNTED(self->missing.count), jg_catalog_path(self->target));
     return JITGEMM_OK;
 }
 
@@ -156,8 +156,8 @@ static jitgemm_status merge_source(jg_catalog *target, const char *source, jg_er
     fprintf(stderr, "%" PRId64 " of %" PRId64 " choices taken from %s into %s\n", merged.taken_choices, merged.choices,
             source, jg_catalog_path(target));
     if (merged.damaged_cubins)
-        fprintf(stderr, "jitgemm: warning: %s: leaving out %" PRId64 " damaged cubins\n", source,
-                merged.damaged_cubins);
+        fprintf(stderr, "jitgemm: warning: %s: leaving out %" PRId64 " damaged cubin%s\n", source,
+                JG_COUNTED(merged.damaged_cubins));
     return JITGEMM_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "cli/ahead.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "cli/stored.h"
 #include "core/validate.h"
 
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 
 typedef struct tuning {
     jitgemm_runtime *runtime;
+    const char *database; /* as for jg_stored_open */
     jg_shapes shapes;
     jg_device device;
     bool is_present; /* else the device is that of --device */
@@ -131,6 +133,13 @@ static jitgemm_status search(tuning *self, int shape, jg_outcome *outcome, jg_er
     return JITGEMM_OK;
 }
 
+static bool can_write(const tuning *self) {
+    jg_catalog *catalog;
+    jg_error ignored;
+    const jitgemm_status status = jg_stored_open(self->database, JG_CATALOG_CREATE, &catalog, &ignored);
+    return jg_catalog_close(catalog, status, &ignored) == JITGEMM_OK;
+}
+
 /* Fails only if the shapes that follow would fail too. */
 static jitgemm_status tune_shape(tuning *self, int shape, jg_error *error) {
     const jg_key *key = &self->shapes.items[shape].key;
@@ -146,7 +155,7 @@ static jitgemm_status tune_shape(tuning *self, int shape, jg_error *error) {
     }
     if (status == JITGEMM_OK || caught_signal) return JITGEMM_OK;
     jg_error_format(error, "%s: %s", jg_key_describe(key).text, cause.message);
-    if (status != JITGEMM_UNSUPPORTED && status != JITGEMM_OUT_OF_MEMORY) return status;
+    if ((status != JITGEMM_UNSUPPORTED && status != JITGEMM_OUT_OF_MEMORY) || !can_write(self)) return status;
     fprintf(stderr, "jitgemm: %s\n", error->message);
     ++self->failed;
     return JITGEMM_OK;
@@ -184,6 +193,7 @@ static jitgemm_status find_gpu(tuning *self, jg_error *error) {
 
 static jitgemm_status run_steps(tuning *self, const jg_arguments *arguments, jg_error *error) {
     const char *const *options = arguments->options;
+    self->database = arguments->resolved.db;
     self->is_present = !options[JG_OPTION_DEVICE];
     if (!self->is_present) JG_TRY(jg_device_named(options[JG_OPTION_DEVICE], &self->device, error));
     if (options[JG_OPTION_RETUNE] && (!self->is_present || options[JG_OPTION_CHECK]))

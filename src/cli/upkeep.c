@@ -78,7 +78,7 @@ static jitgemm_status forget_choices(upkeep *self, jg_error *error) {
 }
 
 static jitgemm_status forget_misses(upkeep *self, jg_error *error) {
-    return report(self, jg_catalog_forget_misses(self->catalog), "misses forgotten", error);
+    return report(self, jg_catalog_forget_misses(self->catalog), "forgotten", error);
 }
 
 jitgemm_status jg_command_forget(const jg_arguments *arguments, jg_error *error) {
@@ -119,10 +119,9 @@ static jitgemm_status prune(upkeep *self, jg_error *error) {
     JG_TRY(jg_catalog_visit_choices(self->catalog, NULL, note_needs, self, error));
     JG_TRY(jg_catalog_visit_cubins(self->catalog, prune_cubin, self, error));
     JG_TRY(jg_catalog_compact(self->catalog, error));
-    JG_TRY(report(self, self->cubins, "cubins pruned", error));
+    JG_TRY(report(self, self->cubins, "pruned", error));
     if (self->faults)
-        fprintf(stderr, "%d cubins of other versions of jitgemm are kept; --other-versions removes them.\n",
-                self->faults);
+        fprintf(stderr, "Kept %d of other versions of jitgemm, which --other-versions removes.\n", self->faults);
     return JITGEMM_OK;
 }
 
@@ -167,8 +166,8 @@ static jitgemm_status check(upkeep *self, jg_error *error) {
     JG_TRY(jg_catalog_visit_cubins(self->catalog, check_cubin, self, error));
     if (self->intact.is_incomplete) return JG_FAIL_HOST_MEMORY(error);
     JG_TRY(jg_catalog_visit_choices(self->catalog, NULL, check_entry, self, error));
-    printf("%s: %d choices, %d cubins, %d faults\n", jg_catalog_path(self->catalog), self->choices, self->cubins,
-           self->faults);
+    printf("%s: %d choice%s, %d cubin%s, %d fault%s\n", jg_catalog_path(self->catalog), JG_COUNTED(self->choices),
+           JG_COUNTED(self->cubins), JG_COUNTED(self->faults));
     if (!self->faults) return JITGEMM_OK;
     return JG_FAIL(
         error, JITGEMM_UNSUPPORTED,

@@ -1,5 +1,6 @@
 /* cuBLASLt's logs. A call is a Trace line of NAME=VALUE pairs, some of whose values are further pairs in brackets.
  * Defaults are left out. All other lines, such as the program's own output, are passed over. */
+#include "core/columns.h"
 #include "shapes/cells.h"
 #include "shapes/import.h"
 #include "shapes/row.h"
@@ -161,9 +162,12 @@ static jitgemm_status read_epilogue(const pairs *compute, jg_row *row, jg_call *
     return type ? read_type(type, &row->cells[JG_COLUMN_BIAS_TYPE], call, error) : JITGEMM_OK;
 }
 
-/* The compute type counts only for f32 inputs, which it may round. */
+/* The compute type counts only for f32 inputs, which it may round, and fast accumulation only for fp8. */
 static void spell_inputs(const matrix *matrices, const pairs *compute, char *text, size_t bytes, jg_call *call) {
-    snprintf(text, bytes, "%sx%s", matrices[JG_A].type, matrices[JG_B].type);
+    const bool is_fast = jg_cell_is_among(matrices[JG_A].type, "e4m3 e5m2") &&
+                         strcmp(find_or(compute, "fastAccumulationFlag", "0"), "0") != 0;
+    snprintf(text, bytes, "%sx%s%s", matrices[JG_A].type, matrices[JG_B].type,
+             is_fast ? jg_math_suffix(JITGEMM_MATH_FAST) : "");
     if (strcmp(text, "f32xf32") != 0) return;
     const char *compute_type = find_or(compute, "computeType", "COMPUTE_32F");
     if (strcmp(compute_type, "COMPUTE_32F_FAST_TF32") == 0)

@@ -34,7 +34,7 @@ typedef struct jg_entry {
     int64_t id;
     const char *problem; /* as the database spells it */
     const char *device, *arch, *stored_at;
-    bool is_readable; /* else what follows is not set: the row is damaged, or a newer version's */
+    bool is_readable; /* else the key or the choice is not set: the row is damaged, or a newer version's */
     jg_key key;       /* as it is shown */
     jg_choice choice; /* not for a miss */
 } jg_entry;

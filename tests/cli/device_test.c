@@ -70,7 +70,7 @@ Test(on_device, what_a_server_missed_is_tuned_and_then_hits) {
     assert_contains(output, "from        the database");
     assert_contains(output, "  the choice\n");
     shell(0, "jitgemm doctor");
-    assert_contains(output, "1 choices, 0 misses");
+    assert_contains(output, "1 choice, 0 missed");
 }
 
 Test(on_device, retune_replaces_all_but_a_pin) {

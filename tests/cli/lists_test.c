@@ -34,6 +34,13 @@ Test(lists, check_lists_what_is_not_covered_and_changes_nothing) {
     shell(1, "jitgemm tune 8x64x64 --check --device h100");
 }
 
+Test(lists, a_range_of_tokens_serves_every_count_between) {
+    scratch_write_text("config.json", "{\"model_type\":\"gpt2\",\"n_embd\":16,\"n_head\":2,\"vocab_size\":33}");
+    shell(0, "jitgemm tune config.json --tokens 1-12 --device a100");
+    shell(1, "jitgemm tune config.json --tokens $(seq -s , 1 12) --device a100 --check");
+    assert_contains(messages, "strict mode would serve 35 of them and refuse 0");
+}
+
 Test(lists, shards_split_a_list_evenly_whatever_its_order) {
     shell(0, "(seq -f %.0f,8,8 1 40; seq -f %.0f,16384,16384 16384 16387) >rows; echo m,n,k >header;"
              "for i in 0 1 2 3; do cat header rows | jitgemm shapes - --shard $i/4 | sed 1d >part$i;"

@@ -157,7 +157,8 @@ Test(offline, the_choices_view_is_a_shape_list) {
 
 Test(offline, not_being_able_to_store_or_compile_is_a_failure) {
     scratch_write_text("notes.txt", "not a database\n");
-    shell(1, "jitgemm tune 64x64x64 --device a100 --db notes.txt");
+    shell(1, "jitgemm tune 64x64x64 64x64x72 --device a100 --db notes.txt");
+    cr_assert_null(strstr(messages, "64x64x72"), "it went on to a shape that it could not store either");
     assert_contains(messages, "not a database");
     cr_assert_str_eq(scratch_read("notes.txt", NULL), "not a database\n");
     shell(1, "JITGEMM_NVRTC=/absent jitgemm tune 64x64x64 --device a100");

@@ -97,7 +97,7 @@ Test(stored, choices_are_explained_pinned_and_forgotten) {
 
 Test(stored, faults_are_found_and_only_unused_cubins_are_pruned) {
     shell(0, "jitgemm tune 8x64x64 --device a100 && jitgemm export | jitgemm import - && jitgemm check");
-    assert_contains(output, "1 choices");
+    assert_contains(output, "1 choice,");
     const char *needed = query("SELECT recipe FROM kernels ORDER BY 1");
     query(
         "INSERT INTO kernels SELECT NULL, recipe || ' UNUSED=1', arch, source_hash, compiler, 1, 0, 0, checksum, cubin"
@@ -105,8 +105,8 @@ Test(stored, faults_are_found_and_only_unused_cubins_are_pruned) {
         "INSERT INTO kernels SELECT NULL, recipe, arch, 'other', compiler, 1, 0, 0, checksum, cubin FROM kernels"
         " WHERE id = 1");
     shell(0, "cp tuning.db before.db && jitgemm prune && [ $(wc -c <tuning.db) -lt $(wc -c <before.db) ]");
-    assert_contains(messages, "1 cubins pruned");
-    assert_contains(messages, "1 cubins of other versions of jitgemm are kept");
+    assert_contains(messages, "1 pruned");
+    assert_contains(messages, "Kept 1 of other versions");
     shell(0, "jitgemm prune --other-versions");
     cr_assert_str_eq(query("SELECT recipe FROM kernels ORDER BY 1"), needed);
 
