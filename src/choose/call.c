@@ -39,7 +39,7 @@ static bool save_or_warn(const jg_request *r, bool with_choice) {
  */
 static jitgemm_status measure(call *c, jg_request *r, jg_error *error) {
     jg_ranges_count_search(&c->chooser->ranges, &c->target);
-    const jitgemm_status status = jg_request_tune(r, c->ask->context, c->ask->caller, c->target.is_frugal, error);
+    const jitgemm_status status = jg_request_tune(r, c->ask->context, c->ask->caller, &c->target, error);
     if (status == JITGEMM_OUT_OF_MEMORY || status == JITGEMM_NO_COMPILER ||
         (status == JITGEMM_UNSUPPORTED && r == c->rung)) {
         jg_log(c->chooser->search.logger, JITGEMM_LOG_WARN, "not tuning %s: %s", jg_key_describe(&r->given).text,
@@ -108,7 +108,12 @@ static jitgemm_status load(call *c, jg_error *error) {
     jg_kernels *kernels = c->chooser->search.kernels;
     const int compiled = jg_request_compiled(r), loaded = jg_kernels_loaded(kernels);
     jg_candidate winner;
-    if (r->key.k > 0) JG_TRY(jg_candidate_from_settings(&r->outcome.choice.winner, &winner, error));
+    if (r->key.k > 0) {
+        JG_TRY(jg_candidate_from_settings(&r->outcome.choice.winner, &winner, error));
+        jg_recipe recipes[JG_MAX_PLAN_KERNELS];
+        const int count = jg_candidate_recipes(&winner, &r->key, recipes);
+        if (count > 1) jg_kernels_bring(kernels, r->device->arch, recipes, count); /* side by side */
+    }
     JG_TRY(jg_plan_load(kernels, c->ask->context, r->key.k ? &winner : NULL, &r->key, &c->chosen->plan, error));
     if (!jg_settings_are_legal(&r->outcome.choice.fallback, &r->key, r->device, &c->chosen->fallback))
         c->chosen->fallback.family = NULL;

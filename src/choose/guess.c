@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 /* Shares of time. The model ranks a near winner worse than its race did, so it must be clear about a far one. */
-static const double cost_per_octave = 0.06, cost_of_not_being_timed = 0.05;
+static const double cost_per_octave = 0.08, cost_of_not_being_timed = 0.05;
 static const double frugal_margin = 1.1, hasty_margin = 1.5;
 
 enum { SMALL_TILE_ELEMENTS = 64 * 64 };

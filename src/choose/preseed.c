@@ -29,7 +29,7 @@ static jitgemm_status choose_and_save(jg_request *r, const jg_stream *stream, jg
                        "%s has a choice that this version does not understand, and may not replace",
                        jg_store_path(chooser->store));
     if (stream && is_worth_tuning(r)) {
-        JG_TRY(jg_request_tune(r, stream->context, stream, false, error));
+        JG_TRY(jg_request_tune(r, stream->context, stream, NULL, error));
         r->replaces_any |= chooser->retunes;
     }
     if (!r->has_choice) JG_TRY(ask_model(r, error));

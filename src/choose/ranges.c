@@ -45,13 +45,21 @@ static int note_values(jg_ranges *ranges, const jg_key *key, scope where, int mo
     return latest;
 }
 
+int64_t jg_ranges_fine_rung(int64_t value) {
+    enum { TILE_STEP = 16 }; /* small sizes have fewer rungs, since tiles are no finer than this */
+    const int64_t octave = jg_power_of_two_from(value) / 2;
+    return jg_round_up(value, jg_max(jg_max(octave / JG_RUNGS_PER_OCTAVE, jg_min(octave / 2, TILE_STEP)), 1));
+}
+
 static jg_target rung_of(const jg_key *key, const bool is_changing[JG_SIZES]) {
     jg_target rung = {*key, .is_frugal = true};
     for (jg_size size = JG_M; size < JG_SIZES; ++size) rung.changing_sizes += is_changing[size];
-    const int rungs_per_octave = rung.changing_sizes == 1 ? JG_RUNGS_PER_OCTAVE : 1;
     for (jg_size size = JG_M; size < JG_SIZES; ++size) {
-        const int64_t value = jg_key_size(key, size), step = jg_power_of_two_from(value) / 2 / rungs_per_octave;
-        if (is_changing[size]) jg_key_set_size(&rung.key, size, jg_round_up(value, jg_max(step, 1)));
+        if (!is_changing[size]) continue;
+        const int64_t value = jg_key_size(key, size);
+        jg_key_set_size(&rung.key, size,
+                        rung.changing_sizes == 1 ? jg_ranges_fine_rung(value) : jg_power_of_two_from(value));
+        rung.size = size;
     }
     return rung;
 }

@@ -13,7 +13,7 @@ enum {
     JG_LINE_VALUES = 32,
     JG_FULLY_SEARCHED_LINE_VALUES = 12,
     JG_KIND_VALUES = 48,
-    JG_RUNGS_PER_OCTAVE = 4, /* where one size changes; where several do, the rungs are coarse: powers of two */
+    JG_RUNGS_PER_OCTAVE = 8, /* where one size changes; where several do, the rungs are coarse: powers of two */
     JG_MAX_SEARCHES = 1024,
     JG_MAX_COARSE_SEARCHES = 128,
     JG_RANGE_TALLIES = 32768,
@@ -33,8 +33,12 @@ typedef struct jg_ranges {
 typedef struct jg_target {
     jg_key key;
     int changing_sizes; /* 0 if the key is no rung, and so is the one that was given */
+    jg_size size;       /* the last of those */
     bool is_frugal;     /* so many like it came before that their kernels should do */
 } jg_target;
+
+/* The rung at or above a value, where one size changes. */
+int64_t jg_ranges_fine_rung(int64_t value);
 
 /* Notes the key's values. A key gets the same target again, until more sizes begin to change. */
 jg_target jg_ranges_target(jg_ranges *ranges, const jg_key *key);

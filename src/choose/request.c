@@ -1,5 +1,7 @@
 #include "choose/request.h"
 
+#include "choose/ahead.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -91,12 +93,13 @@ bool jg_request_claim(const jg_request *r, int wait_ms, jg_lock *lock) {
     return jg_lock_take(lock, name, wait_ms, &r->chooser->cancelled);
 }
 
-jitgemm_status jg_request_tune(jg_request *r, jg_context *context, const jg_stream *caller, bool is_frugal,
+jitgemm_status jg_request_tune(jg_request *r, jg_context *context, const jg_stream *caller, const jg_target *target,
                                jg_error *error) {
     jg_chooser *chooser = r->chooser;
     jg_search search = chooser->search;
-    search.is_frugal = is_frugal && search.effort == JITGEMM_EFFORT_DEFAULT;
+    search.is_frugal = target && target->is_frugal && search.effort != JITGEMM_EFFORT_EXHAUSTIVE;
     const double start_ms = jg_now_ms();
+    if (search.is_frugal && target->changing_sizes == 1) jg_ahead_compile(&search, *target, r->device);
     const jitgemm_status status = jg_tune(&search, context, caller, &r->key, &r->tuned, error);
     jg_kernels_trim(search.kernels);
     jg_gpu_collect(context);

@@ -44,8 +44,8 @@ void jg_request_ask_neighbours(jg_request *r, const jg_request *rung, bool may_c
 /* Whether this process is the one to tune the key for this database. */
 bool jg_request_claim(const jg_request *r, int wait_ms, jg_lock *lock);
 
-/* As jg_tune, and settles for the result. */
-jitgemm_status jg_request_tune(jg_request *r, jg_context *context, const jg_stream *caller, bool is_frugal,
+/* As jg_tune, and settles for the result. `target` is NULL for a full search. */
+jitgemm_status jg_request_tune(jg_request *r, jg_context *context, const jg_stream *caller, const jg_target *target,
                                jg_error *error);
 
 /* Saves the cubins, and the choice too if `with_choice`. For a call that means the cubins in memory, up to the

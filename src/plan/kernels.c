@@ -232,6 +232,14 @@ void jg_fetch_finish(jg_fetch *fetch) {
     free(fetch);
 }
 
+void jg_kernels_bring(jg_kernels *kernels, const char *arch, const jg_recipe *recipes, int count) {
+    jg_fetch *fetch;
+    jg_error ignored;
+    if (count == 0 || jg_fetch_start(kernels, arch, recipes, count, &fetch, &ignored) != JITGEMM_OK) return;
+    for (int index; count > 0; --count) (void)jg_fetch_next(fetch, &index, &ignored);
+    jg_fetch_finish(fetch);
+}
+
 /* ---- Loaded kernels ---- */
 
 static jg_kernel *retain_loaded(jg_kernels *kernels, const jg_context *context, const jg_recipe *recipe) {

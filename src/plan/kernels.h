@@ -48,3 +48,6 @@ jitgemm_status jg_fetch_next(jg_fetch *fetch, int *index, jg_error *error);
 
 /* Abandons the rest. NULL is allowed. */
 void jg_fetch_finish(jg_fetch *fetch);
+
+/* A whole fetch, for a caller that meets any failure when it asks for the kernel. */
+void jg_kernels_bring(jg_kernels *kernels, const char *arch, const jg_recipe *recipes, int count);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { POOL_SIZE = 2048, KEPT_WITHOUT_WORKSPACE = 16 };
+enum { POOL_SIZE = 2048, KEPT_WITHOUT_WORKSPACE = 16, ADMITTED_RANKS = 512 };
 
 static const double likeness_per_knob = 0.5; /* what remains of likeness for each knob that differs */
 static const double crowding_cost = 0.045;   /* as a share of time, for being just like an earlier pick */
@@ -90,9 +90,13 @@ double jg_shortlist_best_us(const jg_shortlist *shortlist) {
 
 double jg_shortlist_admit(jg_shortlist *shortlist, jg_candidate_test is_compiled, void *closure) {
     double least = INFINITY;
+    bool has_fallback = false;
     for (entry *e = shortlist->entries; e < shortlist->entries + shortlist->count; ++e) {
-        e->kernel_taken |= is_compiled(closure, &e->candidate);
-        if (e->kernel_taken) least = fmin(least, e->log_estimate);
+        if (e - shortlist->entries >= ADMITTED_RANKS && (has_fallback || e->needs_workspace)) continue;
+        if (!is_compiled(closure, &e->candidate)) continue;
+        e->kernel_taken = true;
+        least = fmin(least, e->log_estimate);
+        has_fallback |= !e->needs_workspace;
     }
     return exp(least - shortlist->entries[0].log_estimate);
 }

@@ -17,7 +17,7 @@ void jg_shortlist_destroy(jg_shortlist *shortlist); /* NULL is allowed */
 double jg_shortlist_best_us(const jg_shortlist *shortlist);
 
 /* Counts the kernels that `is_compiled` accepts as those of earlier picks. Returns the lowest estimate among their
- * candidates over the lowest of all, or infinity. */
+ * candidates over the lowest of all, or infinity. It asks only about candidates that have a chance. */
 typedef bool (*jg_candidate_test)(void *closure, const jg_candidate *candidate);
 double jg_shortlist_admit(jg_shortlist *shortlist, jg_candidate_test is_compiled, void *closure);
 

@@ -22,7 +22,6 @@ static const effort_sizes efforts[] = {
     [JITGEMM_EFFORT_EXHAUSTIVE] = {3, 32, 32, 56, 3, 4, 3, 9},
 };
 static const effort_sizes frugal_effort = {1, 8, 8, 16, 1, 2, 3, 5};
-static const double frugal_margin = 1.03; /* of the model's best, within which no kernel is compiled */
 
 enum {
     LEADERS = 4,
@@ -260,7 +259,7 @@ static void enter_generation(tuning *t) {
     jg_candidate picks[MAX_GENERATION];
     int kernels = jg_shortlist_best_us(t->shortlist) < long_call_us ? t->sizes->kernels : t->sizes->long_call_kernels;
     if (t->search->is_frugal && t->count == 0 &&
-        jg_tune_admit_compiled(t->search, t->shortlist, t->key, t->device) < frugal_margin)
+        jg_tune_admit_compiled(t->search, t->shortlist, t->key, t->device) < JG_FRUGAL_MARGIN)
         kernels = 0;
     const int count = jg_shortlist_take(t->shortlist, kernels, t->sizes->candidates, picks);
     for (int index = 0; index < count; ++index) enter(t, &picks[index]);
@@ -359,7 +358,7 @@ static jitgemm_status start_tuning(const jg_search *search, const jg_key *key, c
     tuning *t = calloc(1, sizeof *t);
     if (!t) return JG_FAIL_HOST_MEMORY(error);
     t->search = search;
-    t->sizes = search->is_frugal ? &frugal_effort : &efforts[search->effort];
+    t->sizes = search->is_frugal && search->effort > JITGEMM_EFFORT_QUICK ? &frugal_effort : &efforts[search->effort];
     t->key = key;
     t->drift = 1;
     t->device = device;

@@ -16,6 +16,9 @@ enum {
         JG_TOOL_KERNELS + JG_MAX_PLAN_KERNELS - 1 + JG_MAX_RACE_SIZE, /* candidates differ in one kernel */
 };
 
+/* A frugal search compiles nothing if a kernel in memory is estimated within this factor of the best. */
+#define JG_FRUGAL_MARGIN 1.03
+
 typedef struct jg_search {
     jg_kernels *kernels;
     const jg_logger *logger;
@@ -23,7 +26,7 @@ typedef struct jg_search {
     jitgemm_effort effort;
     int budget_ms; /* 0 for none. A search goes on past it until one candidate has passed its checks. */
 
-    /* It makes do with the kernels in memory unless the model promises more of others, and counts as a quick one. */
+    /* It makes do with the kernels in memory if it can, and counts as a quick one. */
     bool is_frugal;
     const atomic_bool *cancelled;
 } jg_search;

@@ -73,6 +73,7 @@ CUresult serve_call(const char *name, const std::function<CUresult()> &call) {
     const std::lock_guard guard(lock);
     const auto is = [=](const char *part) { return strstr(name, part) != nullptr; };
     REQUIRE(initialised || is("cuInit") || is("cuGetError"), NOT_INITIALIZED);
+    jitgemm_stand_in.waits += is("cuModule") || is("Free") || is("Synchronize");
     if (++jitgemm_stand_in.calls != jitgemm_stand_in.failing_call) return call();
 
     // A caller can do nothing about a failure to give something up, so such a call takes effect all the same.

@@ -161,8 +161,9 @@ FUNCTION(cuLaunchKernelEx, 11060, const CUlaunchConfig *config, CUfunction funct
         const std::shared_ptr<CUmod_st> module = loaded.lock();
         if (!module) end_test("a graph launches a kernel that has been unloaded");
         launch.argument = argument.data();
-        run(*module, launch, in_graph);
+        if (!jitgemm_stand_in.skips_kernels) run(*module, launch, in_graph);
         ++jitgemm_stand_in.launches;
         clock_us += duration_us(*module, launch);
+        if (jitgemm_stand_in.time_sliced && jitgemm_stand_in.launches % 3 == 0) clock_us += 4000;
     });
 }

@@ -1,0 +1,49 @@
+#include "choose/ahead.h"
+
+#include <string.h>
+
+enum { RUNGS_AHEAD = 2 * JG_RUNGS_PER_OCTAVE, KERNELS_PER_RUNG = 2 };
+
+typedef struct order {
+    const jg_search *search;
+    const jg_device *device;
+    const jg_key *key;
+    int count;
+    jg_recipe recipes[RUNGS_AHEAD * KERNELS_PER_RUNG];
+} order;
+
+static jg_recipe main_recipe(const order *o, const jg_candidate *candidate) {
+    jg_recipe recipes[JG_MAX_PLAN_KERNELS];
+    jg_candidate_recipes(candidate, o->key, recipes);
+    return recipes[0];
+}
+
+static bool is_provided(void *closure, const jg_candidate *candidate) {
+    const order *o = closure;
+    const jg_recipe recipe = main_recipe(o, candidate);
+    for (int index = 0; index < o->count; ++index)
+        if (strcmp(o->recipes[index].text, recipe.text) == 0) return true;
+    return jg_kernels_in_memory(o->search->kernels, o->device->arch, &recipe);
+}
+
+static void provide_for_key(order *o) {
+    jg_shortlist *shortlist;
+    jg_error ignored;
+    if (jg_shortlist_create(o->key, o->device, &o->search->forced, &shortlist, &ignored) != JITGEMM_OK) return;
+    jg_candidate picks[4 * KERNELS_PER_RUNG]; /* some differ only in their launch */
+    const bool is_served = jg_shortlist_admit(shortlist, is_provided, o) < JG_FRUGAL_MARGIN;
+    const int count = is_served ? 0 : jg_shortlist_take(shortlist, KERNELS_PER_RUNG, JG_COUNT(picks), picks);
+    for (int index = 0; index < count && o->count < JG_COUNT(o->recipes); ++index)
+        if (!is_provided(o, &picks[index])) o->recipes[o->count++] = main_recipe(o, &picks[index]);
+    jg_shortlist_destroy(shortlist);
+}
+
+void jg_ahead_compile(const jg_search *search, jg_target rung, const jg_device *device) {
+    order o = {search, device, .key = &rung.key};
+    const int64_t end = 4 * jg_key_size(&rung.key, rung.size);
+    do {
+        provide_for_key(&o);
+        jg_key_set_size(&rung.key, rung.size, jg_ranges_fine_rung(jg_key_size(&rung.key, rung.size) + 1));
+    } while (o.count > 0 && jg_key_size(&rung.key, rung.size) < end && !*search->cancelled);
+    jg_kernels_bring(search->kernels, device->arch, o.recipes, o.count);
+}
