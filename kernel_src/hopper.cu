@@ -2,7 +2,7 @@
 // warpgroups multiply them: with wgmma, but for plain f32 and f64. The consumers share each tile's rows or, with
 // PING_PONG, take whole tiles in turn, so that one's epilogue hides under the other's main loop.
 //
-// Recipe: CONSUMERS, PING_PONG, TAKE_TURNS, CLUSTER_M, CLUSTER_N, and those of the parts.
+// Recipe: CONSUMERS, PING_PONG, CLUSTER_M, CLUSTER_N, and those of the parts.
 #include <parts/box_loader.cuh>
 #include <parts/reduce_in_cluster.cuh>
 #include <parts/reduce_in_workspace.cuh>
@@ -32,6 +32,7 @@ using Multiply = Choose<MULTIPLIES_SCALARS, MultiplyByWarps<ScalarMultiply<WARP_
                         Choose<A_TYPE == F64, MultiplyByWarps<WarpMultiply<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>,
                                WarpgroupMultiply<CONSUMER_ROWS>>>;
 using Sums = Multiply::Sums;
+constexpr bool SHARE_IN_TURN = Multiply::TAKES_TURNS && !PING_PONG;
 using Writer = SlabWriter<CONSUMER_ROWS, Multiply::Order>;
 
 // Large tiles need the registers that a producer with only TMA to drive can spare.
@@ -99,7 +100,8 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
             initialise_barrier(Ring::filled_barrier(stage), (TMA_BYTES > 0) + LOADS_BY_THREADS * GROUP_WARPS);
             initialise_barrier(Ring::emptied_barrier(stage), PLANE_BLOCKS * TILE_CONSUMERS * GROUP_WARPS);
         }
-        if ((PING_PONG || TAKE_TURNS) && warp < CONSUMERS) initialise_barrier(Ring::spare_barrier(warp), GROUP_WARPS);
+        if ((PING_PONG || SHARE_IN_TURN) && warp < CONSUMERS)
+            initialise_barrier(Ring::spare_barrier(warp), GROUP_WARPS);
         publish_barriers();
     }
     if constexpr (PLANE_BLOCKS > 1)
@@ -213,7 +215,7 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
     Ring ring(arguments.stages);
     Schedule schedule(arguments.schedule, block.worker, block.k_part);
     Turns<PING_PONG ? CONSUMERS : 1> tile_turns(Ring::spare_barrier(0), consumer, lane);
-    Turns<TAKE_TURNS ? CONSUMERS : 1> group_turns(Ring::spare_barrier(0), consumer, lane);
+    Turns<SHARE_IN_TURN ? CONSUMERS : 1> group_turns(Ring::spare_barrier(0), consumer, lane);
 
     wait_for_previous_kernel();
     Work work;

@@ -29,19 +29,20 @@ class Fragment {
         }
     }
 
-    // Two steps share out their 16 elements of K in another way, which is harmless since both operands do. Each lane
-    // takes two neighbours, such that a load covers all banks whichever way the tile lies.
-    static INLINE void load(double (&block)[4], SharedAddress tile, int mn, int k, u32 lane) {
-        static_assert(Tile::DEPTH % 16 == 0);
+    // For f64, in eight values. The lanes share out K in another way, which is harmless since both operands do: each
+    // takes two pairs of neighbours, such that a load covers all banks whichever way the tile lies.
+    static INLINE void load(double (&block)[8], SharedAddress tile, int mn, int k, u32 lane) {
+        tile +=
+            mn * (Tile::K_MAJOR ? Tile::Layout::PANEL_BYTES : 8 * Tile::DEPTH); // 16 rows are whole swizzle patterns
 #pragma unroll
-        for (int half = 0; half < 2; ++half) {
-            const int row = mn + lane / 4 + 8 * half, first = (k & -16) + lane % 4 * 4 + ((lane & 2) ^ (k & 8) / 4);
+        for (int pair = 0; pair < 4; ++pair) {
+            const int row = lane / 4 + pair % 2 * 8, first = k + lane % 4 * 4 + ((lane ^ pair) & 2);
+            double *values = block + pair / 2 * 4 + pair % 2;
             if constexpr (Tile::K_MAJOR) {
-                const Vector<F64, 2> pair = {load_shared<16>(tile + Tile::offset_of(row, first))};
-                block[half] = pair[0], block[half + 2] = pair[1];
+                load_shared_f64(values[0], values[2], tile + Tile::offset_of(row, first));
             } else {
-                block[half] = bit_cast<double>(load_shared<8>(tile + Tile::offset_of(row, first)));
-                block[half + 2] = bit_cast<double>(load_shared<8>(tile + Tile::offset_of(row, first + 1)));
+                load_shared_f64(values[0], tile + Tile::offset_of(row, first));
+                load_shared_f64(values[2], tile + Tile::offset_of(row, first + 1));
             }
         }
     }

@@ -8,7 +8,7 @@
 #include <parts/types.cuh>
 
 constexpr int INPUT_BITS = Type<A_TYPE>::BITS, TILE_K = 8 * TILE_K_BYTES / INPUT_BITS;
-constexpr int STEP_K = larger(256 / INPUT_BITS, 8); // the depth of one tensor-core instruction
+constexpr int STEP_K = A_TYPE == F64 ? 16 : 256 / INPUT_BITS; // the depth of one tensor-core instruction
 constexpr bool MULTIPLIES_SCALARS = A_TYPE == F32 && MATH == MATH_DEFAULT;
 
 // Whether the tensor cores' sums are too coarse to run through all of K, and must often be added to ordinary ones.

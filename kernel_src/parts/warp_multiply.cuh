@@ -9,7 +9,7 @@ template <typename Tile>
 INLINE auto load_block(SharedAddress tile, int mn, int k, int lane) {
     if constexpr (Tile::TYPE == F64) {
         struct {
-            double words[4];
+            double words[8];
         } block;
         Fragment<Tile>::load(block.words, tile, mn, k, lane);
         return block;
@@ -35,7 +35,7 @@ INLINE void multiply_blocks(Sum *sums, const ABlock &a, const BBlock &b, int hal
     constexpr TensorInput A = MATH == MATH_XOR ? TensorInput::b1_xor : Type<A_TYPE>::TENSOR_INPUT;
     constexpr TensorInput B = MATH == MATH_XOR ? TensorInput::b1_xor : Type<B_TYPE>::TENSOR_INPUT;
     if constexpr (sizeof(Sum) == 8)
-        multiply_warp(sums, a.words, b.words[half], b.words[half + 2]);
+        multiply_warp(sums, a.words, {b.words[half], b.words[half + 2], b.words[half + 4], b.words[half + 6]});
     else
         multiply_warp<A, B>(sums, a.words, b.words[half], b.words[half + 2]);
 }

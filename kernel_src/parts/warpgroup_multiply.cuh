@@ -43,6 +43,9 @@ class WarpgroupMultiply {
     // gaps.
     static constexpr bool RUNS_ON = REGISTERS == 0;
 
+    // Whether it pays for consumers to start their groups in turn. For promotion alone it does not.
+    static constexpr bool TAKES_TURNS = A_PARTS > 0;
+
     INLINE WarpgroupMultiply(Sums &sums, int row, int thread) : sums(sums), row(row), thread(thread) {
         clear(sums);
         if constexpr (PROMOTES) {
@@ -53,7 +56,6 @@ class WarpgroupMultiply {
         }
     }
 
-    // `turns` is told before and after each group that is waited for is started.
     template <typename Turns>
     INLINE void add_stage(SharedAddress stage, Turns &turns) {
         if constexpr (RUNS_ON) {
@@ -158,7 +160,7 @@ class MultiplyByWarps {
     using Order = typename WarpMultiply::Order;
     using Sums = typename WarpMultiply::Sums;
     static constexpr int REGISTERS = JG_WARP_MULTIPLY_REGISTERS;
-    static constexpr bool RUNS_ON = false;
+    static constexpr bool RUNS_ON = false, TAKES_TURNS = false;
 
     INLINE MultiplyByWarps(Sums &sums, int row, int thread)
         : sums(sums), warp{row + thread / WARP_THREADS * 16, 0, thread % WARP_THREADS} {

@@ -56,6 +56,14 @@ DEFINE_LOAD(load_cluster, "ld.shared::cluster", ClusterAddress, "r")
 DEFINE_STORE(store_global, "st.global", GlobalAddress, "l")
 DEFINE_STORE(store_shared, "st.shared", SharedAddress, "r")
 
+// Doubles that are loaded as words get copied before the tensor cores take them.
+INLINE void load_shared_f64(double &value, SharedAddress address) {
+    asm volatile("ld.shared.f64 %0, [%1];" : "=d"(value) : "r"(address) : "memory");
+}
+INLINE void load_shared_f64(double &first, double &second, SharedAddress address) {
+    asm volatile("ld.shared.v2.f64 {%0, %1}, [%2];" : "=d"(first), "=d"(second) : "r"(address) : "memory");
+}
+
 // The address need not be aligned.
 INLINE void prefetch_to_l2(GlobalAddress address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));

@@ -64,18 +64,20 @@ INLINE void multiply_warp(Sum *sums, const u32 (&a)[4], u32 b_low, u32 b_high) {
     MULTIPLY_WARP(b1_xor, b1_xor, "m16n8k256.row.col.s32.b1.b1.s32.xor.popc", "+r");
 }
 
-// sums[16 x 8] += a[16 x 8] * b[8 x 8], with a value wherever tf32 has a word.
-INLINE void multiply_warp(double *sums, const double (&a)[4], double b_low, double b_high) {
+// sums[16 x 8] += a[16 x 16] * b[16 x 8]. Lane l holds column l % 4 of each quarter of K: in `a` for rows l / 4 and
+// l / 4 + 8 in turn, and in `b` for column l / 4.
+INLINE void multiply_warp(double *sums, const double (&a)[8], const double (&b)[4]) {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
-                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64"
+                 " {%0, %1, %2, %3}, {%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
                  : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
-                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b_low), "d"(b_high));
+                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(a[4]), "d"(a[5]), "d"(a[6]), "d"(a[7]), "d"(b[0]),
+                   "d"(b[1]), "d"(b[2]), "d"(b[3]));
 #else
 #pragma unroll
-    for (int quarter = 0; quarter < 4; ++quarter)
+    for (int index = 0; index < 8; ++index)
         asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                     : "+d"(sums[quarter % 2 * 2]), "+d"(sums[quarter % 2 * 2 + 1])
-                     : "d"(a[quarter]), "d"(quarter < 2 ? b_low : b_high));
+                     : "+d"(sums[index % 2 * 2]), "+d"(sums[index % 2 * 2 + 1])
+                     : "d"(a[index]), "d"(b[index / 2]));
 #endif
 }

@@ -25,8 +25,8 @@ static const struct {
     double stream_us;
     double finish_us, finish_rate; /* of the kernel that adds up slices */
 } fit = {
-    .scalar_shares = {0.9, 0.85, 0.72},
-    .f64_share = 0.9,
+    .scalar_shares = {0.95, 0.8, 0.72},
+    .f64_share = 1.03,
     .scalar_side = 6,
     .f64_side = 3,
     .memory_share = 0.925,

@@ -8,7 +8,6 @@ static const jg_knob knobs[KNOBS] = {
     [TILE_N] = {"tile_n", JG_KNOB_COMPILED, 8, MAX_TILE_SIDE, 8, 64},
     [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 64, 256, 0, 128},
     [SWIZZLE_BYTES] = {"swizzle_bytes", JG_KNOB_COMPILED, 32, 128, 0, 128},
-    [TAKE_TURNS] = {"take_turns", JG_KNOB_COMPILED, 0, 1, 1, 0},
     [CLUSTER_M] = {"cluster_m", JG_KNOB_COMPILED, 1, 4, 0, 1},
     [CLUSTER_N] = {"cluster_n", JG_KNOB_COMPILED, 1, 4, 0, 1},
     [BLOCKS_PER_SM] = {"blocks_per_sm", JG_KNOB_LAUNCH, 1, 2, 1, 1},
@@ -126,8 +125,6 @@ static const char *reject_block_reason(const jg_config *config, const jg_hopper_
         return "a tile's rows of D are multiples of 16 bytes";
     if (!uses_wgmma(config->key) && (knob[TILE_N] % 16 || b->tiles[JG_A].depth % 16))
         return "without wgmma, a tile's width and depth are multiples of 16";
-    if (knob[TAKE_TURNS] && (knob[PING_PONG] || knob[CONSUMERS] == 1 || !waits_for_groups(config->key)))
-        return "only consumers that share a tile, and wait for their multiplications, take turns";
     if (b->d_registers > d_register_limit(config, b)) return "a consumer would need too many registers";
     if (10 * b->register_chunks + 24 > JG_HOPPER_ENTRY_REGISTERS(knob[CONSUMERS], b->most_per_sm))
         return "the producer would need too many registers";

@@ -14,7 +14,6 @@ enum {
     TILE_N,
     TILE_K_BYTES,
     SWIZZLE_BYTES,
-    TAKE_TURNS,
     CLUSTER_M,
     CLUSTER_N,
     BLOCKS_PER_SM,

@@ -12,6 +12,7 @@ static const struct {
     double step_us;          /* of barriers, for each K tile */
     double lone_step_us;     /* more where no other consumer fills the gaps */
     double lone_warp_cost;   /* without wgmma, where no other warp fills the gaps */
+    double waiting_drag;     /* more of that, where consumers wait for their multiplications */
     double wait_us;          /* that a consumer spends on each group of multiplications that it waits for */
     double wait_register_us; /* and on each register that it then loads or promotes */
     double fill_rate;        /* into one SM */
@@ -48,6 +49,7 @@ static const struct {
     .step_us = 0.00204,
     .lone_step_us = 0.00558,
     .lone_warp_cost = 0.1,
+    .waiting_drag = 0.1,
     .wait_us = 0.06,
     .wait_register_us = 0.0012,
     .fill_rate = 146000,
@@ -107,12 +109,13 @@ static double multiply_us(const jg_config *config, const jg_hopper_block *b, con
                fit.step_us;
     }
     const int b_reads = config->key->math == JITGEMM_MATH_SPLIT ? 3 : 1;
-    const double operand_us = (double)knob[TILE_M] / JG_WGMMA_ROWS * (JG_WGMMA_ROWS + b_reads * knob[TILE_N]) *
+    const double operand_us = (double)knob[TILE_M] / JG_WGMMA_ROWS *
+                              (JG_WGMMA_ROWS * (1 + 2 * parts_of_a(config->key)) + b_reads * knob[TILE_N]) *
                               knob[TILE_K_BYTES] / fit.operand_rate;
     const bool lone = knob[CONSUMERS] == 1 || knob[PING_PONG];
     return jg_overlapped_us(tensor_us * (knob[TILE_K_BYTES] < 128 ? fit.thin_step_cost : 1) *
                                     (1 - fit.padding_gain * (1 - filled)) +
-                                fit.operand_drag * operand_us,
+                                (fit.operand_drag + waits_for_groups(config->key) * fit.waiting_drag) * operand_us,
                             operand_us) +
            fit.step_us + lone * fit.lone_step_us;
 }

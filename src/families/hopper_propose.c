@@ -142,10 +142,6 @@ void jg_hopper_propose(const jg_config *config, int knob, jg_proposals *proposal
     case TILE_N: propose_tile_n(config, proposals); break;
     case TILE_K_BYTES: propose_tile_k(config, proposals); break;
     case SWIZZLE_BYTES: propose_swizzle(config, proposals); break;
-    case TAKE_TURNS:
-        if (waits_for_groups(config->key) && set[CONSUMERS] > 1 && !set[PING_PONG]) jg_propose(proposals, 1);
-        jg_propose(proposals, 0);
-        break;
     case CLUSTER_M:
     case CLUSTER_N: propose_cluster_side(config, knob, proposals); break;
     case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config, proposals); break;

@@ -56,3 +56,12 @@ template <int GROUPS>
 INLINE void wait_until_copies_pending() {
     simulator::wait_for_copies(GROUPS);
 }
+
+INLINE void load_shared_f64(double &value, SharedAddress address) {
+    __builtin_memcpy(&value, load_shared<8>(address).words, 8);
+}
+INLINE void load_shared_f64(double &first, double &second, SharedAddress address) {
+    const Bytes<16> both = load_shared<16>(address);
+    __builtin_memcpy(&first, both.words, 8);
+    __builtin_memcpy(&second, both.words + 2, 8);
+}
