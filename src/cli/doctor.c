@@ -86,13 +86,6 @@ static void examine_compiler(doctor *self) {
     free(cubin.image);
 }
 
-static jitgemm_status count_entry(void *count, const jg_entry *entry, jg_error *error) {
-    (void)entry;
-    (void)error;
-    ++*(int *)count;
-    return JITGEMM_OK;
-}
-
 /* Whether the file, if it exists, and the nearest folder above it that does can be written. */
 static bool is_writable(const char *path) {
     if (access(path, W_OK) != 0 && errno != ENOENT) return false;
@@ -109,8 +102,7 @@ static void examine_contents(doctor *self, const char *part, const char *named, 
     jg_catalog *catalog;
     jg_error cause;
     jitgemm_status status = jg_stored_open(named, JG_CATALOG_READ, &catalog, &cause);
-    if (status == JITGEMM_OK) status = jg_catalog_visit_choices(catalog, NULL, count_entry, &choices, &cause);
-    if (status == JITGEMM_OK) status = jg_catalog_visit_misses(catalog, count_entry, &misses, &cause);
+    if (status == JITGEMM_OK) status = jg_catalog_count(catalog, &choices, &misses, &cause);
     if (status == JITGEMM_OK)
         printf("%-10s  %s: %d choice%s, %d missed%s\n", part, jg_catalog_path(catalog), JG_COUNTED(choices), misses,
                access_note);

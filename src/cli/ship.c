@@ -64,7 +64,7 @@ static jitgemm_status stage_row(void *closure, const jg_export_row *row, jg_erro
     importer *self = closure;
     const jg_entry entry = {
         .device = row->device, .arch = row->arch, .is_readable = true, .key = row->key, .choice = row->choice};
-    JG_TRY(jg_stored_add_cubins(&entry, &self->needed, error));
+    JG_TRY(jg_stored_add_cubins(&entry, true, &self->needed, error));
     ++self->choices;
     return jg_catalog_add_choice(self->staging, &entry, &(bool){0}, error);
 }

@@ -117,13 +117,13 @@ jitgemm_status jg_stored_check(const jg_entry *entry, jg_device *device, jg_erro
     return check_settings("fallback", &entry->choice.fallback, &key, device, error);
 }
 
-jitgemm_status jg_stored_add_cubins(const jg_entry *entry, jg_cubin_set *set, jg_error *error) {
+jitgemm_status jg_stored_add_cubins(const jg_entry *entry, bool with_extras, jg_cubin_set *set, jg_error *error) {
     jg_device device;
     JG_TRY(jg_stored_check(entry, &device, error));
     const jg_key key = jg_key_canonical(&entry->key);
     jg_recipe recipes[JG_MAX_CHOICE_RECIPES];
     const int count = jg_choice_recipes(&entry->choice, &key, &device, recipes);
-    for (int index = 0; index < count; ++index) {
+    for (int index = with_extras ? 0 : 1; index < count - (with_extras ? 0 : JG_TOOL_KERNELS); ++index) {
         const jg_cubin_id id = jg_jit_identify(&recipes[index], device.arch);
         jg_cubin_set_add(set, &id);
     }

@@ -40,5 +40,6 @@ void jg_cubin_set_add(jg_cubin_set *set, const jg_cubin_id *id);
 bool jg_cubin_set_has(const jg_cubin_set *set, const jg_cubin_id *id);
 void jg_cubin_set_free(jg_cubin_set *set);
 
-/* Checks the entry as above, and adds the cubins that serving it takes. */
-jitgemm_status jg_stored_add_cubins(const jg_entry *entry, jg_cubin_set *set, jg_error *error);
+/* Checks the entry as above, and adds the cubins of its kernels. The extras are those for alpha = 0 and for verifying,
+ * which not every way of storing a choice compiles. */
+jitgemm_status jg_stored_add_cubins(const jg_entry *entry, bool with_extras, jg_cubin_set *set, jg_error *error);

@@ -98,7 +98,7 @@ static bool is_ours(const jg_cubin_id *id) {
 static jitgemm_status note_needs(void *closure, const jg_entry *entry, jg_error *error) {
     upkeep *self = closure;
     jg_error cause;
-    if (jg_stored_add_cubins(entry, &self->needed, &cause) == JITGEMM_OK) return JITGEMM_OK;
+    if (jg_stored_add_cubins(entry, true, &self->needed, &cause) == JITGEMM_OK) return JITGEMM_OK;
     return JG_FAIL(error, JITGEMM_UNSUPPORTED,
                    "nothing is pruned, since it is not known which cubins %s on %s needs: %s", entry->problem,
                    entry->device, cause.message);
@@ -146,7 +146,7 @@ static jitgemm_status check_entry(void *closure, const jg_entry *entry, jg_error
     upkeep *self = closure;
     ++self->choices;
     const int known = self->needed.count;
-    const jitgemm_status status = jg_stored_add_cubins(entry, &self->needed, error);
+    const jitgemm_status status = jg_stored_add_cubins(entry, false, &self->needed, error);
     if (status == JITGEMM_OUT_OF_MEMORY) return status;
     if (status != JITGEMM_OK) {
         printf("unusable choice: %s on %s: %s\n", entry->problem, entry->device, error->message);

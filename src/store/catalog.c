@@ -124,6 +124,12 @@ jitgemm_status jg_catalog_visit_misses(jg_catalog *catalog, jg_entry_visitor vis
     return visit_rows(catalog, query, false, visit, closure, error);
 }
 
+jitgemm_status jg_catalog_count(jg_catalog *catalog, int *choices, int *misses, jg_error *error) {
+    *choices = (int)jg_sql_run(&catalog->sql, "SELECT count(*) FROM winners", JG_NO_VALUES);
+    *misses = (int)jg_sql_run(&catalog->sql, "SELECT count(*) FROM missed", JG_NO_VALUES);
+    return jg_catalog_status(catalog, error);
+}
+
 static jg_trial read_trial(jg_sql *sql, sqlite3_stmt *row) {
     enum { FAMILY, PARAMS, ESTIMATE_US, TIME_US, ROUNDS, REGISTERS, DROPPED };
     jg_trial trial = {

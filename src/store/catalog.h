@@ -47,6 +47,8 @@ jitgemm_status jg_catalog_visit_choices(jg_catalog *catalog, const jg_key *key, 
                                         jg_error *error);
 jitgemm_status jg_catalog_visit_misses(jg_catalog *catalog, jg_entry_visitor visit, void *closure, jg_error *error);
 
+jitgemm_status jg_catalog_count(jg_catalog *catalog, int *choices, int *misses, jg_error *error);
+
 /* The winner first, then the rest by time, the dropped last. The caller frees *trials, even after a failure. */
 jitgemm_status jg_catalog_trials(jg_catalog *catalog, const jg_entry *entry, jg_trial **trials, int *count,
                                  jg_error *error);

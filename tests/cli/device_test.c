@@ -31,6 +31,7 @@ Test(on_device, what_is_tuned_is_run_by_the_next_process) {
 Test(on_device, run_tunes_and_is_exact_where_the_data_is) {
     shell(0, "jitgemm run " PROBLEM " --init identity");
     assert_contains(output, "from        the tuner");
+    shell(0, "jitgemm check");
 
     static const char *const cases[][2] = {
         {"--init identity --alpha 3", "bit for bit"},

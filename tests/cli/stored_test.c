@@ -96,7 +96,7 @@ Test(stored, choices_are_explained_pinned_and_forgotten) {
 }
 
 Test(stored, faults_are_found_and_only_unused_cubins_are_pruned) {
-    shell(0, "jitgemm tune 8x64x64 --device a100 && jitgemm export | jitgemm import - && jitgemm check");
+    shell(0, "jitgemm tune 8x64x64 --device a100 && jitgemm check && jitgemm export | jitgemm import -");
     assert_contains(output, "1 choice,");
     const char *needed = query("SELECT recipe FROM kernels ORDER BY 1");
     query(
@@ -110,10 +110,10 @@ Test(stored, faults_are_found_and_only_unused_cubins_are_pruned) {
     shell(0, "jitgemm prune --other-versions");
     cr_assert_str_eq(query("SELECT recipe FROM kernels ORDER BY 1"), needed);
 
-    query("UPDATE kernels SET cubin = x'00' WHERE recipe LIKE 'finish%'");
+    query("UPDATE kernels SET cubin = x'00' WHERE recipe LIKE 'portable%'");
     shell(1, "jitgemm check");
-    assert_contains(output, "damaged cubin: finish.cu");
-    assert_contains(output, "missing cubin: finish.cu");
+    assert_contains(output, "damaged cubin: portable.cu");
+    assert_contains(output, "missing cubin: portable.cu");
     shell(0, "jitgemm export | jitgemm import - && jitgemm check");
 
     static const char *const futures[] = {"UPDATE winners SET family = 'future'",

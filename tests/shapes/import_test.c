@@ -84,6 +84,8 @@ Test(import, trace_lines_are_calls) {
         {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_BIAS biasBatchStride=8"), ""},
         {SQUARE_CALL("C_32F", ""), ""},
         {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_GELU_BIAS"), ""},
+        {CALL(SQUARE("R_8F_E4M3"), SQUARE("R_8F_E5M2"), HALF, "fastAccumulationFlag=1"),
+         "8x8x8 ccc e4m3xe5m2fast>f16 align 8,8,16"},
         {SQUARE_CALL("R_8F_E4M3", "aScalePointer=0x40"), ""},
         {CALL(HALF " order=ORDER_COL32", HALF, HALF, ""), ""},
         {CALL(HALF " stridedBatchOffset=-64", HALF, HALF, ""), ""},
