@@ -9,7 +9,7 @@
 /* The program's own, which is told the place of a bad argument. */
 void xerbla_(const char *routine, const int *position, size_t routine_length);
 
-enum { MAX_MATRIX_BYTES = 66 * 65 * sizeof(double) }; /* the largest that Netlib's testers allow */
+enum { MAX_MATRIX_BYTES = sizeof(double) * 66 * 65 }; /* the largest that Netlib's testers allow */
 
 static jitgemm_runtime *runtime;
 static CUdeviceptr copies[3];

@@ -177,6 +177,7 @@ void simulator::multiply_warp(Inputs inputs, void *sums, const u32 *a, u32 b_low
     });
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the last lane to arrive writes every lane's sums
 void multiply_warp(double *sums, const double (&a)[4], double b_low, double b_high) {
     struct Operands {
         double *sums;
