@@ -178,18 +178,17 @@ void simulator::multiply_warp(Inputs inputs, void *sums, const u32 *a, u32 b_low
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the last lane to arrive writes every lane's sums
-void multiply_warp(double *sums, const double (&a)[4], double b_low, double b_high) {
+void multiply_warp(double *sums, const double (&a)[8], const double (&b)[4]) {
     struct Operands {
         double *sums;
-        const double *a;
-        double b[2];
-    } mine = {sums, a, {b_low, b_high}};
+        const double *a, *b;
+    } mine = {sums, a, b};
     as_warp("multiply_warp in f64", &mine, [](Warp &warp) {
         if (warp.size < WARP_THREADS) fail("multiply_warp in a partial warp");
         for (int row = 0; row < ROWS; ++row)
             for (int column = 0; column < COLUMNS; ++column) {
                 double &sum = warp.operands_of<Operands>(row % 8 * 4 + column / 2).sums[row / 8 * 2 + column % 2];
-                for (int k = 0; k < 8; ++k)
+                for (int k = 0; k < 16; ++k)
                     sum = std::fma(warp.operands_of<Operands>(row % 8 * 4 + k % 4).a[k / 4 * 2 + row / 8],
                                    warp.operands_of<Operands>(column * 4 + k % 4).b[k / 4], sum);
             }

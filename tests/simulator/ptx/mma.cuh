@@ -28,9 +28,4 @@ INLINE void multiply_warp(Sum *sums, const u32 (&a)[4], u32 b_low, u32 b_high) {
     simulator::multiply_warp({A, B}, sums, a, b_low, b_high);
 }
 
-void multiply_warp(double *sums, const double (&a)[4], double b_low, double b_high);
-
-INLINE void multiply_warp(double *sums, const double (&a)[8], const double (&b)[4]) {
-    multiply_warp(sums, {a[0], a[1], a[2], a[3]}, b[0], b[1]);
-    multiply_warp(sums, {a[4], a[5], a[6], a[7]}, b[2], b[3]);
-}
+void multiply_warp(double *sums, const double (&a)[8], const double (&b)[4]);
