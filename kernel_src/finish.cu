@@ -57,8 +57,7 @@ KERNEL(jitgemm_finish, jg_finish_arguments, THREADS, 1) {
     Sums sums = {};
     if (exists)
         add_slices(sums, arguments,
-                   arguments.slices.address + line.quotient * arguments.slices.line_bytes + line.remainder * 16ll,
-                   sharer);
+                   arguments.workspace + line.quotient * arguments.slices.line_bytes + line.remainder * 16ll, sharer);
 #pragma unroll 1
     for (u32 distance = run; distance < WARP_THREADS; distance *= 2) {
         Partial other = Partial::from(sums);

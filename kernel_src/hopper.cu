@@ -263,7 +263,7 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
             store_cluster_total(sums, arguments, block, origin, consumer, thread);
             break; // such a cluster has one tile
         } else if constexpr (REDUCE == JG_REDUCE_AFTERWARDS) {
-            put(SliceWriter(arguments.schedule.slices, epilogue.end(), origin, work.slice), sums, row, thread);
+            put(SliceWriter(arguments.schedule, epilogue.end(), origin, work.slice), sums, row, thread);
         } else if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums)) {
             writer.store(sums, origin.moved(row, 0));
         }

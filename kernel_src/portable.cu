@@ -89,7 +89,7 @@ KERNEL(jitgemm_portable, jg_portable_arguments, THREADS, 1) {
         sum_over_k(sums, arguments, work, origin, warp);
         if (arguments.dependent_launch == JG_DEPENDENT_AFTER_LOADS) let_next_kernel_start();
         if constexpr (REDUCE == JG_REDUCE_AFTERWARDS)
-            put(SliceWriter(arguments.schedule.slices, epilogue.end(), origin, work.slice), sums, warp);
+            put(SliceWriter(arguments.schedule, epilogue.end(), origin, work.slice), sums, warp);
         else if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums))
             store_tile(sums, epilogue, origin, warp);
     }

@@ -25,9 +25,8 @@ typedef struct jg_shares {
     int each, extra;
 } jg_shares;
 
-/* In workspace: for each slice of K, the sums of all of D, in D's order and with padded lines. */
+/* The workspace, as it holds for each slice of K the sums of all of D, in D's order and with padded lines. */
 typedef struct jg_slices {
-    unsigned long long address;
     long long line_bytes, slice_bytes;
 } jg_slices;
 
@@ -50,7 +49,8 @@ typedef struct jg_schedule_arguments {
     int last_band, band_tiles_along;
     int bands_are_columns;
 
-    unsigned long long counters, partial_sums; /* in workspace, for the streamed tiles */
+    unsigned long long workspace;
+    long long counter_bytes; /* of the streamed tiles; their partial sums follow */
     jg_slices slices;
 } jg_schedule_arguments;
 
@@ -82,6 +82,7 @@ enum { JG_FINISH_THREADS = 128, JG_FINISH_BYTES = 16, JG_FINISH_LOADS = 9 };
 
 typedef struct jg_finish_arguments {
     jg_output_arguments d;
+    unsigned long long workspace;
     jg_slices slices;
     int slice_count;
     unsigned vectors;

@@ -21,7 +21,7 @@ class WorkspaceReduction {
         const int tile_start = work.streamed_tile * plan.k_tiles.value;
         const int first = share_holding(plan.shares, tile_start);
         const int last = share_holding(plan.shares, tile_start + plan.k_tiles.value - 1);
-        const GlobalAddress counter = plan.counters + (work.streamed_tile * GROUPS + group) * sizeof(u64);
+        const GlobalAddress counter = plan.workspace + (work.streamed_tile * GROUPS + group) * sizeof(u64);
         const u64 all_others = COUNTER_TAG + (last - first);
 
         // Addition commutes, so the first two workers can add the others' sums to their own and keep the order. If
@@ -61,7 +61,7 @@ class WorkspaceReduction {
     template <int THREAD_BYTES>
     INLINE GlobalAddress slot(int owner, int first) const {
         const u64 index = (2 * owner + (owner == first)) * GROUPS + group;
-        return plan.partial_sums + index * (THREADS * THREAD_BYTES) + thread * 16;
+        return plan.workspace + plan.counter_bytes + index * (THREADS * THREAD_BYTES) + thread * 16;
     }
 
     using Chunk = Vector<SUM_TYPE, 128 / Type<SUM_TYPE>::BITS>;

@@ -6,9 +6,9 @@
 
 class SliceWriter {
   public:
-    INLINE SliceWriter(const jg_slices &slices, const Place &end, const Place &origin, int slice)
-        : line_bytes(slices.line_bytes), size(end.moved(-origin.row, -origin.column)),
-          corner(slices.address + slice * slices.slice_bytes +
+    INLINE SliceWriter(const jg_schedule_arguments &plan, const Place &end, const Place &origin, int slice)
+        : line_bytes(plan.slices.line_bytes), size(end.moved(-origin.row, -origin.column)),
+          corner(plan.workspace + slice * plan.slices.slice_bytes +
                  (i64{origin.batch} * end.line() + origin.line()) * line_bytes + i64{origin.element()} * SUM_BYTES) {}
 
     // As for a SumTile. Lines are padded, so a run that starts inside one fits.

@@ -1,4 +1,4 @@
-/* What a kernel family is. Its functions are pure, and all but describe_launch see only the key, so a choice is legal
+/* What a kernel family is. Its functions are pure, and all but bind_launch see only the key, so a choice is legal
  * for every problem that hits it. */
 #pragma once
 
@@ -66,6 +66,9 @@ typedef struct jg_family {
     /* 0 if the kernel writes D. Else it leaves the sums of so many slices of K at the start of the workspace. */
     int (*slices)(const int *knobs);
 
-    /* config->key is the problem's. The workspace is 256-byte aligned, and may hold anything. */
-    void (*describe_launch)(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch);
+    /* A launch is described in two steps, since a plan takes the first only once. The first gives all that follows from
+     * the key. The second adds the problem's addresses, strides and factors; config->key is then the problem's, and the
+     * workspace is 256-byte aligned and may hold anything. */
+    void (*outline_launch)(const jg_config *config, jg_launch *launch);
+    void (*bind_launch)(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch);
 } jg_family;

@@ -4,12 +4,14 @@
 #include "core/base.h"
 
 #include <stdalign.h>
+#include <string.h>
 
 enum { JG_MAX_TENSOR_MAPS = 3, JG_MAX_ARGUMENT_BYTES = 768 };
 
 /* A three-dimensional tiled tensor map, innermost dimension first, that reads zeros outside its extents. */
 typedef struct jg_tensor_map_request {
     size_t argument_offset; /* where in the kernel's argument the encoded map belongs */
+    int operand;
     uint64_t address;
     int element_bytes;
     bool rounds_to_tf32; /* as it loads, to nearest even */
@@ -28,3 +30,19 @@ typedef struct jg_launch {
     int shared_bytes;
     bool dependent; /* may start before the stream's previous kernel ends; sm_90 and later */
 } jg_launch;
+
+/* One with no maps, cluster or shared memory. Clearing the rest of the struct would only cost time. */
+static inline void jg_launch_plainly(jg_launch *launch, int blocks, int threads, const void *argument, size_t bytes) {
+    memcpy(launch->argument, argument, bytes);
+    launch->blocks = blocks;
+    launch->threads = threads;
+    launch->map_count = launch->cluster_blocks = launch->shared_bytes = 0;
+    launch->dependent = false;
+}
+
+/* Copies a value into a field of the argument, which is a struct of `type`. */
+#define JG_SET_ARGUMENT(launch, type, field, value)                                                                    \
+    do {                                                                                                               \
+        const __typeof__(((type *)0)->field) copy_ = (value);                                                          \
+        memcpy((launch)->argument + offsetof(type, field), &copy_, sizeof copy_);                                      \
+    } while (0)

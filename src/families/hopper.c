@@ -38,8 +38,7 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
                       JG_SLAB_BUFFER_BYTES(knob[TILE_N], jg_sum_bytes(config->key)),
     };
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
-        b.tiles[input] = jg_operand_tile_of(config->key, input, knob[input == JG_A ? TILE_M : TILE_N],
-                                            knob[TILE_K_BYTES], knob[SWIZZLE_BYTES]);
+        b.tiles[input] = tile_of(config, input);
         if (!is_aligned(config->key, input))
             b.register_chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
     }
@@ -167,5 +166,6 @@ const jg_family jg_family_hopper = {
     .estimate_us = jg_hopper_estimate_us,
     .workspace_bytes = jg_hopper_workspace_bytes,
     .slices = slices,
-    .describe_launch = jg_hopper_describe_launch,
+    .outline_launch = jg_hopper_outline_launch,
+    .bind_launch = jg_hopper_bind_launch,
 };

@@ -64,6 +64,12 @@ static inline int output_bytes(const jg_key *key) {
     return jg_type_bytes(key->formats[JG_D].type);
 }
 
+static inline jg_operand_tile tile_of(const jg_config *config, jg_operand input) {
+    const int *knob = config->knobs;
+    return jg_operand_tile_of(config->key, input, knob[input == JG_A ? TILE_M : TILE_N], knob[TILE_K_BYTES],
+                              knob[SWIZZLE_BYTES]);
+}
+
 static inline int slab_columns(const jg_config *config) {
     return JG_SLAB_COLUMNS(config->knobs[TILE_N], output_bytes(config->key));
 }
@@ -79,5 +85,5 @@ int jg_hopper_shared_limit_bytes(const jg_device *device, int blocks_per_sm);
 void jg_hopper_propose(const jg_config *config, int knob, jg_proposals *proposals);
 double jg_hopper_estimate_us(const jg_config *config);
 int64_t jg_hopper_workspace_bytes(const jg_config *config);
-void jg_hopper_describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace,
-                               jg_launch *launch);
+void jg_hopper_outline_launch(const jg_config *config, jg_launch *launch);
+void jg_hopper_bind_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch);

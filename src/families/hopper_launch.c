@@ -11,29 +11,34 @@ int64_t jg_hopper_workspace_bytes(const jg_config *config) {
     return jg_tiling_workspace_bytes(&tiling, config->key);
 }
 
-/* A batch stride that is never taken is given a harmless value. Pairs count in whole steps of 8, where the parts lie.
- */
-static void request_map(jg_launch *launch, size_t argument_offset, const jg_problem *problem, jg_operand operand,
-                        int box_lines, int box_line_bytes) {
-    const jg_storage *storage = &problem->storage[operand];
-    const jitgemm_type type = problem->key.formats[operand].type;
-    const jg_extent extent = jg_key_extent(&problem->key, operand);
+/* Pairs count in whole steps of 8, since that is where their parts lie. */
+static void outline_map(jg_launch *launch, size_t argument_offset, const jg_key *key, jg_operand operand, int box_lines,
+                        int box_line_bytes) {
+    const jitgemm_type type = key->formats[operand].type;
+    const jg_extent extent = jg_key_extent(key, operand);
     const int unit_bytes = jg_type_bytes(type);
-    const int64_t used_bytes =
-        jg_type_span_bytes(type, type == JG_TF32_PAIR ? jg_round_up(extent.inner, 8) : extent.inner);
-    const bool batched = storage->batch_stride != 0;
+    const int64_t units =
+        type == JG_TF32_PAIR ? jg_round_up(extent.inner, 8) : jg_type_span_bytes(type, extent.inner) / unit_bytes;
     launch->maps[launch->map_count++] = (jg_tensor_map_request){
         .argument_offset = argument_offset,
-        .address = storage->address,
+        .operand = (int)operand,
         .element_bytes = unit_bytes,
-        .rounds_to_tf32 = problem->key.math == JITGEMM_MATH_TF32 && operand != JG_D,
-        .extents = {(uint64_t)(used_bytes / unit_bytes), (uint64_t)extent.outer,
-                    batched ? (uint64_t)problem->key.batch : 1},
-        .stride_bytes = {(uint64_t)jg_type_span_bytes(type, storage->ld),
-                         (uint64_t)jg_type_span_bytes(type, batched ? storage->batch_stride : storage->ld)},
+        .rounds_to_tf32 = key->math == JITGEMM_MATH_TF32 && operand != JG_D,
+        .extents = {(uint64_t)units, (uint64_t)extent.outer},
         .box = {(uint32_t)(box_line_bytes / unit_bytes), (uint32_t)box_lines},
-        .swizzle_bytes = operand == JG_D || jg_is_swizzled(&problem->key, operand) ? box_line_bytes : 16,
+        .swizzle_bytes = operand == JG_D || jg_is_swizzled(key, operand) ? box_line_bytes : 16,
     };
+}
+
+/* A batch stride that is never taken is given a harmless value. */
+static void bind_map(jg_tensor_map_request *map, const jg_problem *problem) {
+    const jg_storage *storage = &problem->storage[map->operand];
+    const jitgemm_type type = problem->key.formats[map->operand].type;
+    map->address = storage->address;
+    map->extents[2] = storage->batch_stride ? (uint64_t)problem->key.batch : 1;
+    map->stride_bytes[0] = (uint64_t)jg_type_span_bytes(type, storage->ld);
+    map->stride_bytes[1] =
+        (uint64_t)jg_type_span_bytes(type, storage->batch_stride ? storage->batch_stride : storage->ld);
 }
 
 /* Slabs that lie over the ring take its oldest stages, so that the first consumer to finish need not wait for the last.
@@ -56,19 +61,15 @@ static void place_slabs(const jg_config *config, const jg_hopper_block *b, jg_ho
     arguments->slab_offset = JG_BARRIER_BYTES + first_stage * b->stage_bytes;
 }
 
-void jg_hopper_describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace,
-                               jg_launch *launch) {
+void jg_hopper_outline_launch(const jg_config *config, jg_launch *launch) {
     const int *knob = config->knobs;
     const jg_key *key = config->key;
     const jg_hopper_block b = jg_hopper_block_of(config);
     const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
     jg_hopper_arguments arguments = {
-        .schedule = jg_tiling_describe(&tiling, key, workspace),
+        .schedule = jg_tiling_describe(&tiling, key),
         .stages = knob[STAGES],
-        .a_batch_step = problem->storage[JG_A].batch_stride != 0,
-        .b_batch_step = problem->storage[JG_B].batch_stride != 0,
         .dependent_launch = knob[DEPENDENT_LAUNCH],
-        .d = jg_describe_output(problem),
     };
     place_slabs(config, &b, &arguments);
     *launch = (jg_launch){
@@ -84,18 +85,32 @@ void jg_hopper_describe_launch(const jg_config *config, const jg_problem *proble
         const size_t map_offset =
             input == JG_A ? offsetof(jg_hopper_arguments, a_map) : offsetof(jg_hopper_arguments, b_map);
         if (is_aligned(key, input))
-            request_map(launch, map_offset, problem, input, tile->lines / knob[input == JG_A ? CLUSTER_N : CLUSTER_M],
+            outline_map(launch, map_offset, key, input, tile->lines / knob[input == JG_A ? CLUSTER_N : CLUSTER_M],
                         tile->panel_bytes);
-        else
-            *(input == JG_A ? &arguments.a : &arguments.b) =
-                jg_describe_iterator(problem, input, tile, JG_WARPGROUP_THREADS);
     }
     if (is_aligned(key, JG_D) && JG_STORES_SLABS(knob[REDUCE])) {
         const bool row_major = key->formats[JG_D].order == JITGEMM_ROW_MAJOR;
-        request_map(launch, offsetof(jg_hopper_arguments, d_map), problem, JG_D,
+        outline_map(launch, offsetof(jg_hopper_arguments, d_map), key, JG_D,
                     row_major ? JG_WGMMA_ROWS : slab_columns(config),
                     (int)jg_min((int64_t)(row_major ? slab_columns(config) : JG_WGMMA_ROWS) * output_bytes(key), 128));
     }
     static_assert(sizeof arguments <= JG_MAX_ARGUMENT_BYTES, "the argument fits");
     memcpy(launch->argument, &arguments, sizeof arguments);
+}
+
+static jg_iterator_arguments describe_iterator(const jg_config *config, const jg_problem *problem, jg_operand input) {
+    const jg_operand_tile tile = tile_of(config, input);
+    return jg_describe_iterator(problem, input, &tile, JG_WARPGROUP_THREADS);
+}
+
+void jg_hopper_bind_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
+    for (int map = 0; map < launch->map_count; ++map) bind_map(&launch->maps[map], problem);
+    JG_SET_ARGUMENT(launch, jg_hopper_arguments, schedule.workspace, workspace);
+    JG_SET_ARGUMENT(launch, jg_hopper_arguments, a_batch_step, problem->storage[JG_A].batch_stride != 0);
+    JG_SET_ARGUMENT(launch, jg_hopper_arguments, b_batch_step, problem->storage[JG_B].batch_stride != 0);
+    JG_SET_ARGUMENT(launch, jg_hopper_arguments, d, jg_describe_output(problem));
+    if (!is_aligned(config->key, JG_A))
+        JG_SET_ARGUMENT(launch, jg_hopper_arguments, a, describe_iterator(config, problem, JG_A));
+    if (!is_aligned(config->key, JG_B))
+        JG_SET_ARGUMENT(launch, jg_hopper_arguments, b, describe_iterator(config, problem, JG_B));
 }

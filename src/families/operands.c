@@ -24,8 +24,9 @@ void jg_define_output(jg_recipe *recipe, const jg_key *key) {
 jg_divisor jg_divisor_of(int64_t value) {
     const unsigned shift = value > 1 ? 64 - (unsigned)__builtin_clzll((uint64_t)value - 1) : 0;
     const uint64_t excess = ((uint64_t)1 << shift) - (uint64_t)value;
-    return (jg_divisor){
-        .value = (int)value, .multiplier = (unsigned)((excess << 32) / (uint64_t)value + 1), .shift = shift};
+    return (jg_divisor){.value = (int)value,
+                        .multiplier = excess ? (unsigned)((excess << 32) / (uint64_t)value + 1) : 1,
+                        .shift = shift};
 }
 
 jg_span jg_operand_span(const jg_problem *problem, jg_operand operand) {
@@ -64,11 +65,10 @@ jg_output_arguments jg_describe_output(const jg_problem *problem) {
     };
 }
 
-jg_slices jg_describe_slices(const jg_key *key, uint64_t address) {
+jg_slices jg_describe_slices(const jg_key *key) {
     const jg_extent extent = jg_key_extent(key, JG_D);
     const int64_t line_bytes = jg_round_up(extent.inner * jg_sum_bytes(key), 32);
-    return (jg_slices){
-        .address = address, .line_bytes = line_bytes, .slice_bytes = key->batch * extent.outer * line_bytes};
+    return (jg_slices){.line_bytes = line_bytes, .slice_bytes = key->batch * extent.outer * line_bytes};
 }
 
 jg_operand_tile jg_operand_tile_of(const jg_key *key, jg_operand operand, int mn, int k_bytes, int swizzle_bytes) {

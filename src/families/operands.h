@@ -40,7 +40,7 @@ void jg_define_output(jg_recipe *recipe, const jg_key *key);
 jg_divisor jg_divisor_of(int64_t value);
 jg_span jg_operand_span(const jg_problem *problem, jg_operand operand);
 jg_output_arguments jg_describe_output(const jg_problem *problem);
-jg_slices jg_describe_slices(const jg_key *key, uint64_t address);
+jg_slices jg_describe_slices(const jg_key *key);
 
 static inline bool jg_is_swizzled(const jg_key *key, jg_operand input) {
     return jg_key_is_k_major(key, input) || !jg_key_multiplies_scalars(key);

@@ -61,6 +61,12 @@ static int multiply_registers(const jg_key *key, int rows, int columns) {
     return sums + (jg_promotes(key) || jg_input_bits(key) != 16 ? rows / 2 : rows / 4);
 }
 
+static jg_operand_tile tile_of(const jg_config *config, jg_operand input) {
+    const int *knob = config->knobs;
+    return jg_operand_tile_of(config->key, input, knob[input == JG_A ? TILE_M : TILE_N], knob[TILE_K_BYTES],
+                              knob[SWIZZLE_BYTES]);
+}
+
 static block block_of(const jg_config *config) {
     const int *knob = config->knobs;
     block b = {
@@ -70,8 +76,7 @@ static block block_of(const jg_config *config) {
     };
 
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
-        b.tiles[input] = jg_operand_tile_of(config->key, input, knob[input == JG_A ? TILE_M : TILE_N],
-                                            knob[TILE_K_BYTES], knob[SWIZZLE_BYTES]);
+        b.tiles[input] = tile_of(config, input);
         const int chunks = jg_chunks_per_thread(&b.tiles[input], b.threads);
         const int align_bytes = config->key->formats[input].align_bytes;
         if (align_bytes < 4)
@@ -267,14 +272,11 @@ static int64_t workspace_bytes(const jg_config *config) {
     return jg_tiling_workspace_bytes(&tiling, config->key);
 }
 
-static void describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
+static void outline_launch(const jg_config *config, jg_launch *launch) {
     const block b = block_of(config);
     const jg_tiling tiling = tiling_of(config, &b);
     const jg_portable_arguments arguments = {
-        .schedule = jg_tiling_describe(&tiling, config->key, workspace),
-        .d = jg_describe_output(problem),
-        .a = jg_describe_iterator(problem, JG_A, &b.tiles[JG_A], b.threads),
-        .b = jg_describe_iterator(problem, JG_B, &b.tiles[JG_B], b.threads),
+        .schedule = jg_tiling_describe(&tiling, config->key),
         .dependent_launch = config->knobs[DEPENDENT_LAUNCH],
     };
     static_assert(sizeof arguments <= JG_MAX_ARGUMENT_BYTES, "the argument fits");
@@ -285,6 +287,14 @@ static void describe_launch(const jg_config *config, const jg_problem *problem, 
         .dependent = arguments.dependent_launch != JG_DEPENDENT_OFF,
     };
     memcpy(launch->argument, &arguments, sizeof arguments);
+}
+
+static void bind_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
+    const jg_operand_tile a = tile_of(config, JG_A), b = tile_of(config, JG_B);
+    JG_SET_ARGUMENT(launch, jg_portable_arguments, schedule.workspace, workspace);
+    JG_SET_ARGUMENT(launch, jg_portable_arguments, d, jg_describe_output(problem));
+    JG_SET_ARGUMENT(launch, jg_portable_arguments, a, jg_describe_iterator(problem, JG_A, &a, launch->threads));
+    JG_SET_ARGUMENT(launch, jg_portable_arguments, b, jg_describe_iterator(problem, JG_B, &b, launch->threads));
 }
 
 static int slices(const int *knob) {
@@ -303,5 +313,6 @@ const jg_family jg_family_portable = {
     .estimate_us = estimate_us,
     .workspace_bytes = workspace_bytes,
     .slices = slices,
-    .describe_launch = describe_launch,
+    .outline_launch = outline_launch,
+    .bind_launch = bind_launch,
 };

@@ -51,7 +51,7 @@ static int64_t counter_bytes(const jg_tiling *tiling) {
 }
 
 int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling, const jg_key *key) {
-    if (tiling->reduce == JG_REDUCE_AFTERWARDS) return tiling->split_k * jg_describe_slices(key, 0).slice_bytes;
+    if (tiling->reduce == JG_REDUCE_AFTERWARDS) return tiling->split_k * jg_describe_slices(key).slice_bytes;
     if (tiling->reduce != JG_REDUCE_IN_WORKSPACE) return 0;
     const int64_t partial_tiles = (int64_t)2 * tiling->resident_workers;
     return counter_bytes(tiling) + partial_tiles * tiling->rows * tiling->columns * jg_sum_bytes(key);
@@ -61,7 +61,7 @@ static jg_shares shares_of(int64_t things, int64_t takers) {
     return (jg_shares){.each = (int)(things / takers), .extra = (int)(things % takers)};
 }
 
-jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *key, uint64_t workspace) {
+jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *key) {
     const jg_tile_counts counts = jg_tiling_counts(tiling, key);
     const int64_t across = tiling->bands_are_columns ? counts.across : counts.down;
     const int64_t along = tiling->bands_are_columns ? counts.down : counts.across;
@@ -83,9 +83,8 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
         .last_band = (int)last_band,
         .band_tiles_along = (int)along,
         .bands_are_columns = tiling->bands_are_columns,
-        .counters = workspace,
-        .partial_sums = workspace + (uint64_t)counter_bytes(tiling),
-        .slices = jg_describe_slices(key, workspace),
+        .counter_bytes = counter_bytes(tiling),
+        .slices = jg_describe_slices(key),
     };
 }
 

@@ -39,7 +39,7 @@ static inline int jg_tiling_slices(int reduce, int split_k) {
 jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key);
 const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key);
 int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling, const jg_key *key);
-jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *key, uint64_t workspace);
+jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *key);
 
 /* Proposals for the knobs that every family with this schedule has. `tiling` needs no more than its sizes. */
 void jg_propose_stream_split(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);

@@ -2,8 +2,6 @@
 
 #include "families/operands.h"
 
-#include <string.h>
-
 enum { MAX_LOG_SHARERS = 4 }; /* so that each load of a warp still covers whole sectors */
 
 jg_recipe jg_finish_recipe(const jg_key *key) {
@@ -18,7 +16,8 @@ void jg_finish_describe_launch(const jg_problem *problem, int slice_count, uint6
     const int64_t vectors_per_line = jg_divide_up(extent.inner * jg_sum_bytes(key), JG_FINISH_BYTES);
     jg_finish_arguments arguments = {
         .d = jg_describe_output(problem),
-        .slices = jg_describe_slices(key, workspace),
+        .workspace = workspace,
+        .slices = jg_describe_slices(key),
         .slice_count = slice_count,
         .vectors = (unsigned)(key->batch * extent.outer * vectors_per_line),
         .vectors_per_line = jg_divisor_of(vectors_per_line),
@@ -26,9 +25,7 @@ void jg_finish_describe_launch(const jg_problem *problem, int slice_count, uint6
     };
     while (arguments.log_sharers < MAX_LOG_SHARERS && JG_FINISH_LOADS << arguments.log_sharers < slice_count)
         ++arguments.log_sharers;
-    *launch = (jg_launch){
-        .blocks = (int)jg_divide_up((int64_t)arguments.vectors << arguments.log_sharers, JG_FINISH_THREADS),
-        .threads = JG_FINISH_THREADS,
-    };
-    memcpy(launch->argument, &arguments, sizeof arguments);
+    const int64_t threads = (int64_t)arguments.vectors << arguments.log_sharers;
+    jg_launch_plainly(launch, (int)jg_divide_up(threads, JG_FINISH_THREADS), JG_FINISH_THREADS, &arguments,
+                      sizeof arguments);
 }

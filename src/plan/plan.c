@@ -3,35 +3,61 @@
 #include "plan/finish.h"
 #include "plan/parts.h"
 
+static void outline_part(const jg_plan *plan, const jg_key *part, jg_outline *outline) {
+    const jg_candidate *candidate = &plan->candidate;
+    outline->key = *part;
+    outline->family_key = jg_candidate_family_key(candidate, part);
+    const jg_config config = {&outline->family_key, &plan->device, candidate->knobs + JG_PLAN_KNOBS};
+    jg_launch launch;
+    candidate->family->outline_launch(&config, &launch);
+    memcpy(outline->launch, &launch, sizeof launch);
+    outline->workspace_bytes = jg_round_up(candidate->family->workspace_bytes(&config), JG_WORKSPACE_ALIGN_BYTES);
+}
+
 /* For a part whose inputs are where the family will find them. */
 static void describe_part(const jg_plan *plan, const jg_problem *part, uint64_t workspace, jg_launch *launch) {
     const jg_candidate *candidate = &plan->candidate;
+    const jg_outline *outline = &plan->outline;
+    jg_outline smaller;
+    if (memcmp(&part->key, &outline->key, sizeof part->key) != 0) {
+        outline_part(plan, &part->key, &smaller);
+        outline = &smaller;
+    }
+    memcpy(launch, outline->launch, sizeof *launch);
+
     jg_problem seen = candidate->knobs[JG_SWAP] ? jg_problem_transposed(part) : *part;
-    seen.key = jg_candidate_family_key(candidate, &part->key);
-    const jg_config config = {&seen.key, &plan->device, candidate->knobs + JG_PLAN_KNOBS};
-    candidate->family->describe_launch(&config, &seen, workspace, launch);
+    seen.key = outline->family_key;
+    const jg_config config = {&outline->family_key, &plan->device, candidate->knobs + JG_PLAN_KNOBS};
+    candidate->family->bind_launch(&config, &seen, workspace, launch);
 }
 
 /* How many clusters fit depends on which of this very chip's SMs work, and only the driver knows that. */
-static jitgemm_status learn_resident_clusters(jg_plan *plan, const jg_key *key, jg_error *error) {
-    const jg_problem whole = jg_problem_packed(key);
-    const jg_problem part = jg_parts_at(&whole, jg_parts_largest(key), (jg_block){0});
+static jitgemm_status outline_largest_part(jg_plan *plan, const jg_key *key, jg_error *error) {
+    jg_key part = *key;
+    part.batch = plan->largest_part.batch;
+    part.m = plan->largest_part.row;
+    part.n = plan->largest_part.column;
+    outline_part(plan, &part, &plan->outline);
     jg_launch launch;
-    describe_part(plan, &part, 0, &launch);
+    memcpy(&launch, plan->outline.launch, sizeof launch);
     if (launch.cluster_blocks <= 1) return JITGEMM_OK;
     int clusters = 0;
     JG_TRY(jg_kernel_resident_clusters(plan->kernel, launch.threads, launch.cluster_blocks, &clusters, error));
     if (clusters == 0)
         return JG_FAIL(error, JITGEMM_UNSUPPORTED, "no cluster of %d blocks fits", launch.cluster_blocks);
     plan->device.resident_clusters[launch.cluster_blocks] = clusters;
+    outline_part(plan, &part, &plan->outline);
     return JITGEMM_OK;
 }
 
 jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_candidate *candidate, const jg_key *key,
                             jg_plan *plan, jg_error *error) {
-    *plan = (jg_plan){.device = *jg_context_device(context)};
+    *plan = (jg_plan){.device = *jg_context_device(context), .largest_part = jg_parts_largest(key)};
     jg_recipe recipes[JG_MAX_PLAN_KERNELS];
     if (!candidate) {
+        jg_block *part = &plan->largest_part;
+        while (part->batch * part->row * part->column > JG_FINISH_LIMIT_ELEMENTS)
+            jg_parts_halve(part, part->row > part->column);
         recipes[0] = jg_finish_recipe(key);
         return jg_kernels_load(kernels, context, &recipes[0], &plan->finish, error);
     }
@@ -43,7 +69,7 @@ jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_c
         status = jg_kernels_load(kernels, context, &recipes[1], &plan->repack, error);
     if (status == JITGEMM_OK && jg_candidate_slices(candidate))
         status = jg_kernels_load(kernels, context, &recipes[count - 1], &plan->finish, error);
-    if (status == JITGEMM_OK) status = learn_resident_clusters(plan, key, error);
+    if (status == JITGEMM_OK) status = outline_largest_part(plan, key, error);
     if (status != JITGEMM_OK) jg_plan_release(plan);
     return status;
 }
@@ -57,17 +83,8 @@ void jg_plan_release(jg_plan *plan) {
 
 bool jg_plan_fit(const jg_plan *plan, const jg_problem *problem, int64_t available_bytes, jg_fit *fit) {
     const jg_candidate *candidate = &plan->candidate;
-    *fit = (jg_fit){.part = jg_parts_largest(&problem->key)};
-    if (!candidate->family) {
-        while (fit->part.batch * fit->part.row * fit->part.column > JG_FINISH_LIMIT_ELEMENTS)
-            jg_parts_halve(&fit->part, fit->part.row > fit->part.column);
-        return true;
-    }
-
-    const jg_key seen = jg_candidate_family_key(candidate, &problem->key);
-    const jg_config config = {&seen, &plan->device, candidate->knobs + JG_PLAN_KNOBS};
-    const int64_t family_bytes = jg_round_up(candidate->family->workspace_bytes(&config), JG_WORKSPACE_ALIGN_BYTES);
-    fit->workspace_bytes = family_bytes;
+    const int64_t family_bytes = plan->outline.workspace_bytes;
+    *fit = (jg_fit){.part = plan->largest_part, .workspace_bytes = family_bytes};
     if (!plan->repack) return family_bytes <= available_bytes;
 
     for (;;) {

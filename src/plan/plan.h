@@ -8,10 +8,19 @@
 #define JG_DEFAULT_WORKSPACE_BYTES (256 * JG_MIB)
 enum { JG_WORKSPACE_ALIGN_BYTES = 256 };
 
+/* All of the family's launch that follows from the key of one part. */
+typedef struct jg_outline {
+    jg_key key, family_key;
+    int64_t workspace_bytes;
+    unsigned char launch[sizeof(jg_launch)]; /* as bytes, so that a plan needs no special alignment */
+} jg_outline;
+
 typedef struct jg_plan {
     jg_candidate candidate; /* without a family where k is 0 */
     jg_device device;
     jg_kernel *repack, *kernel, *finish; /* launched in this order; NULL where there is no need */
+    jg_block largest_part;
+    jg_outline outline; /* of that part */
 } jg_plan;
 
 /* `candidate` is legal for the key, or NULL if its k is 0. On failure there is nothing to release. */

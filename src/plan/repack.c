@@ -4,8 +4,6 @@
 
 #include <arguments/repack.h>
 
-#include <string.h>
-
 /* Fitted to times on an H100. */
 static const struct {
     double launch_us;
@@ -67,9 +65,9 @@ static layout layout_of(const jg_key *key, jg_operand input, jg_repack repack) {
     const int64_t bytes = jg_type_span_bytes(key->formats[input].type, turned ? source.outer : source.inner);
     layout copy = {
         .lines = turned ? source.inner : source.outer,
-        .line_bytes = jg_round_up(bytes, bytes >= 1024          ? 128
-                                         : bytes > 16 || widens ? 32
-                                                                : 16),
+        .line_bytes = bytes >= 1024          ? jg_round_up(bytes, 128)
+                      : bytes > 16 || widens ? jg_round_up(bytes, 32)
+                                             : 16,
     };
     copy.bytes = copy.lines * copy.line_bytes << widens;
     return copy;
@@ -143,6 +141,5 @@ void jg_repack_describe_launch(const jg_problem *problem, const jg_repack repack
     jg_repack_arguments arguments = {0};
     arguments.a_blocks = describe_copy(problem, JG_A, repacks[JG_A], targets[JG_A], &arguments.a);
     const int b_blocks = describe_copy(problem, JG_B, repacks[JG_B], targets[JG_B], &arguments.b);
-    *launch = (jg_launch){.blocks = arguments.a_blocks + b_blocks, .threads = JG_REPACK_THREADS};
-    memcpy(launch->argument, &arguments, sizeof arguments);
+    jg_launch_plainly(launch, arguments.a_blocks + b_blocks, JG_REPACK_THREADS, &arguments, sizeof arguments);
 }
