@@ -91,12 +91,13 @@ INLINE void transpose_chunks(const jg_repack_copy &copy, int block) {
         }
     };
     start_after_previous_kernel();
-    if (valid_bytes == 4 && (source | copy.line_bytes) % 4 == 0)
+    if (valid_bytes == 4 && (source | copy.line_bytes) % 4 == 0) {
         for_each_line([](GlobalAddress address) { return load_global<4>(address).words[0]; });
-    else
+    } else {
 #pragma unroll 1
         for (int byte = 0; byte < valid_bytes; ++byte)
             for_each_line([=](GlobalAddress address) { return load_global<1>(address + byte).words[0] << 8 * byte; });
+    }
 
 #pragma unroll
     for (int square = 0; square < 4 * TURNS; ++square) transpose_words<BITS>(words + square * PER_WORD);

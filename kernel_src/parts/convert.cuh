@@ -46,14 +46,14 @@ INLINE void transpose_words(u32 *rows) {
 #pragma unroll
         for (int row = 0; row < 32 / BITS; ++row) {
             if (row & corner_bits / BITS) continue;
-            u32 &upper = rows[row], &lower = rows[row + corner_bits / BITS];
-            const u32 old_upper = upper;
+            const int other = row + corner_bits / BITS;
+            const u32 first = rows[row], second = rows[other];
             if (corner_bits >= 8) {
-                upper = permute_bytes(old_upper, lower, corner_bits == 16 ? 0x5410 : 0x6240);
-                lower = permute_bytes(old_upper, lower, corner_bits == 16 ? 0x7632 : 0x7351);
+                rows[row] = permute_bytes(first, second, corner_bits == 16 ? 0x5410 : 0x6240);
+                rows[other] = permute_bytes(first, second, corner_bits == 16 ? 0x7632 : 0x7351);
             } else {
-                upper = (old_upper & left_columns) | (lower << corner_bits & ~left_columns);
-                lower = (old_upper >> corner_bits & left_columns) | (lower & ~left_columns);
+                rows[row] = (first & left_columns) | (second << corner_bits & ~left_columns);
+                rows[other] = (first >> corner_bits & left_columns) | (second & ~left_columns);
             }
         }
     }

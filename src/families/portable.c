@@ -58,7 +58,8 @@ static int multiply_registers(const jg_key *key, int rows, int columns) {
     if (jg_key_multiplies_scalars(key))
         return sums + (jg_key_is_k_major(key, JG_A) ? rows : 0) + (jg_key_is_k_major(key, JG_B) ? columns / 2 : 0) - 16;
     if (jg_sum_bytes(key) == 8) return 2 * sums + rows / 4 - 16;
-    return sums + (jg_promotes(key) || jg_input_bits(key) != 16 ? rows / 2 : rows / 4);
+    if (jg_type_is_fp8(key->formats[JG_A].type)) return 2 * sums + rows / 2; /* sm_90 does these through f16 */
+    return sums + (jg_input_bits(key) == 16 ? rows / 4 : rows / 2);
 }
 
 static jg_operand_tile tile_of(const jg_config *config, jg_operand input) {

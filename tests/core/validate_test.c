@@ -39,6 +39,8 @@ static void expect_status(const jitgemm_problem *given, jitgemm_status status, c
 #define UNSUPPORTED(words, ...) EXPECT(JITGEMM_UNSUPPORTED, words, __VA_ARGS__)
 #define ACCEPTED(...) EXPECT(JITGEMM_OK, "", __VA_ARGS__)
 #define INTEGERS p.a.type = p.b.type = JITGEMM_I8, p.d.type = JITGEMM_I32
+#define NIBBLES p.a.type = p.b.type = JITGEMM_I4, p.d.type = JITGEMM_I32
+#define BITS p.a.type = p.b.type = JITGEMM_B1, p.d.type = JITGEMM_I32
 
 Test(validate, sizes) {
     INVALID("m is -1", p.m = -1);
@@ -57,7 +59,7 @@ Test(validate, enums) {
     INVALID("a.order is 0", p.a.order = 0);
     INVALID("b.order is 3", p.b.order = 3);
     INVALID("d.order is 0", p.d.order = 0);
-    INVALID("math is 3", p.math = 3);
+    INVALID("math is 5", p.math = 5);
     INVALID("bias.type is 0", p.bias.data = at(0x400000));
     INVALID("bias.axis is 0", p.bias.data = at(0x400000), p.bias.type = JITGEMM_F32);
 }
@@ -95,14 +97,20 @@ Test(validate, factors) {
     INVALID("beta is 3e+09", INTEGERS, p.beta = 3e9);
     INVALID("alpha is nan", INTEGERS, p.alpha = NAN);
     ACCEPTED(INTEGERS, p.alpha = INT32_MIN);
+    ACCEPTED(INTEGERS, p.d.type = JITGEMM_I8, p.alpha = 0.5);
+    ACCEPTED(p.a.type = p.b.type = p.d.type = JITGEMM_F64, p.beta = 1e-60);
+    cr_expect_eq(problem.beta, 1e-60);
 }
 
 Test(validate, what_is_not_served_is_unsupported) {
-    UNSUPPORTED("a.type is f64", p.a.type = p.b.type = p.d.type = JITGEMM_F64);
+    UNSUPPORTED("a.type is f64", p.a.type = p.b.type = JITGEMM_F64);
+    UNSUPPORTED("f64 to f64; e4m3/e5m2 to f16/bf16/f32; i8/u8 to f16/bf16/f32/i8/i32; i4/u4 to i32; b1 to i32",
+                INTEGERS, p.b.type = JITGEMM_I4);
     UNSUPPORTED("b.type is f16", p.b.type = JITGEMM_F16);
     UNSUPPORTED("d.type is i32", p.d.type = JITGEMM_I32);
-    UNSUPPORTED("math is 1", p.math = JITGEMM_MATH_TF32);
-    UNSUPPORTED("b.order is 1", INTEGERS, p.b.order = JITGEMM_ROW_MAJOR);
+    UNSUPPORTED("math is JITGEMM_MATH_TF32: bf16 inputs support JITGEMM_MATH_DEFAULT", p.math = JITGEMM_MATH_TF32);
+    UNSUPPORTED("b1 inputs support JITGEMM_MATH_DEFAULT, JITGEMM_MATH_XOR", BITS, p.math = JITGEMM_MATH_FAST);
+    ACCEPTED(INTEGERS, p.b.type = JITGEMM_U8, p.b.order = JITGEMM_ROW_MAJOR);
     UNSUPPORTED("bias.type is f16", p.bias = (jitgemm_vector){at(0x400000), JITGEMM_F16, JITGEMM_PER_ROW});
 }
 
@@ -160,6 +168,19 @@ Test(validate, an_alignment_class_covers_the_pointer_and_the_strides_taken) {
     cr_expect(align_bytes(JG_A) == 2 && align_bytes(JG_B) == 16 && align_bytes(JG_D) == 16);
     ACCEPTED(p.m = 1, p.a.ld = 17, p.b.batch_stride = 1);
     cr_expect(align_bytes(JG_A) == 16 && align_bytes(JG_B) == 16);
+}
+
+Test(validate, strides_of_packed_elements_end_on_a_byte) {
+    INVALID("a.ld is 0: a stride of 17 elements of i4 does not end on a byte", NIBBLES, p.k = 17);
+    INVALID("b.ld is 20", BITS, p.b.ld = 20);
+    INVALID("a.batch_stride is 132", BITS, p.batch = 2, p.a.batch_stride = 132);
+    ACCEPTED(NIBBLES, p.m = p.n = 1, p.k = 17); /* no stride is taken */
+
+    ACCEPTED(NIBBLES, p.k = 64, p.b.ld = 72);
+    cr_expect(align_bytes(JG_A) == 16 && align_bytes(JG_B) == 4);
+    ACCEPTED(BITS, p.n = 21, p.k = 101, p.a.ld = p.b.ld = 128, p.b.order = JITGEMM_ROW_MAJOR);
+    cr_expect(align_bytes(JG_A) == 1 && align_bytes(JG_B) == 16, "only spare bits along K need clearing");
+    cr_expect_eq(jg_problem_span_bytes(&problem, JG_A), 7 * 16 + 13);
 }
 
 Test(validate, factors_and_exact_strides_are_not_in_the_key) {
