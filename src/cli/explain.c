@@ -25,16 +25,14 @@ typedef struct explanation {
 } explanation;
 
 /* False unless this version could run these settings. */
-static bool describe_launch(const explanation *self, const jg_settings *settings, jg_candidate *candidate,
-                            jg_launch *launch) {
+static bool outline_launch(const explanation *self, const jg_settings *settings, jg_candidate *candidate,
+                           jg_launch *launch) {
     jg_error ignored;
     if (jg_candidate_from_settings(settings, candidate, &ignored) != JITGEMM_OK ||
         jg_candidate_reject_reason(candidate, &self->key, &self->device))
         return false;
     const jg_key seen = jg_candidate_family_key(candidate, &self->key);
-    const jg_problem problem = jg_problem_packed(&seen);
-    candidate->family->describe_launch(&(jg_config){&seen, &self->device, candidate->knobs + JG_PLAN_KNOBS}, &problem,
-                                       0, launch);
+    candidate->family->outline_launch(&(jg_config){&seen, &self->device, candidate->knobs + JG_PLAN_KNOBS}, launch);
     return true;
 }
 
@@ -78,7 +76,7 @@ static void print_choice(explanation *self, const jg_entry *entry) {
     if (choice->fallback.family[0]) printf("fallback    %s\n", jg_settings_describe(&choice->fallback).text);
     jg_candidate winner;
     jg_launch launch;
-    if (!describe_launch(self, &choice->winner, &winner, &launch)) return;
+    if (!outline_launch(self, &choice->winner, &winner, &launch)) return;
     print_time(self, choice, &winner);
     print_resources(self, &winner, &launch);
 }
@@ -129,7 +127,7 @@ static void print_trials(const explanation *self, const jg_choice *choice, const
         print_number(6, 0, trial->rounds);
         print_number(9, 0, trial->registers);
         print_number(10, 1,
-                     describe_launch(self, &trial->settings, &candidate, &launch) ? launch.shared_bytes / 1024.0 : 0);
+                     outline_launch(self, &trial->settings, &candidate, &launch) ? launch.shared_bytes / 1024.0 : 0);
         print_difference(&trial->settings, &choice->winner);
         if (trial->dropped[0]) printf(" (dropped: %.*s)", (int)strcspn(trial->dropped, "\n"), trial->dropped);
         putchar('\n');
