@@ -11,7 +11,7 @@ INLINE Element sampled_element(const jg_probe_matrix &d, int sample) {
     const auto pick = [&](int axis, i64 extent) -> i64 {
         const u64 random = scramble(sample * 4ull + axis + 1);
         const int kind = sample < 8 ? sample >> axis & 1 : random % 8;
-        return kind == 0 ? 0 : kind == 1 ? extent - 1 : (random >> 3) % extent;
+        return kind == 0 ? 0 : kind == 1 ? extent - 1 : static_cast<i64>((random >> 16) * 0x1p-48 * extent);
     };
     return {pick(2, d.batch), pick(1, d.rows), pick(0, d.columns)};
 }
@@ -121,19 +121,20 @@ INLINE void compare_poison(const jg_check_arguments &check) {
     const bool is_dense = ld == length && (d.batch == 1 || d.batch_stride == lines * ld);
     const i64 guarded_elements = check.span_elements + 2 * check.guard_elements;
 
-    bool has_found = false;
-    for_each_index(guarded_elements, guarded_elements, [&](i64, i64 place) {
+#pragma unroll 1
+    for (i64 place = block_index() * JG_PROBE_THREADS + thread_index(); place < guarded_elements;
+         place += block_count() * JG_PROBE_THREADS) {
         const i64 index = place - check.guard_elements;
         const bool poisoned = load_bits(d, index) == poison, in_span = index >= 0 && index < check.span_elements;
-        if (has_found || (in_span ? is_dense && !poisoned : poisoned)) return;
+        if (in_span ? is_dense && !poisoned : poisoned) continue;
 
         const i64 batch = d.batch > 1 ? index / d.batch_stride : 0, within = index - batch * d.batch_stride;
         const i64 line = within / ld, along = within - line * ld;
         const bool is_element = in_span && line < lines && along < length;
         const Element element = {batch, d.is_row_major ? line : along, d.is_row_major ? along : line};
-        has_found = is_element ? poisoned && !may_hold_poison(check, element, poison) : !poisoned;
-        if (has_found) report(check.findings, is_element ? 1 : 2, place + 1);
-    });
+        if (is_element ? poisoned && !may_hold_poison(check, element, poison) : !poisoned)
+            return report(check.findings, is_element ? 1 : 2, place + 1);
+    }
 }
 
 KERNEL(jitgemm_check, jg_check_arguments, JG_PROBE_THREADS, 1) {

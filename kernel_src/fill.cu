@@ -22,6 +22,24 @@ INLINE double value_at(const jg_fill_arguments &fill, i64 batch, i64 row, i64 co
     return random_value(fill, (batch * fill.matrix.rows + row) * fill.matrix.columns + column);
 }
 
+// Shares the indices below `count` among the grid, and calls visit(index / length, index % length) for each, with
+// few long divisions.
+template <typename Visit>
+INLINE void for_each_index(i64 count, i64 length, Visit visit) {
+    const i64 line_step = JG_PROBE_THREADS / length, element_step = JG_PROBE_THREADS % length;
+#pragma unroll 1
+    for (i64 run = i64{block_index()} * JG_PROBE_RUN; run < count; run += i64{block_count()} * JG_PROBE_RUN) {
+        i64 index = run + thread_index(), line = index / length, element = index - line * length;
+#pragma unroll 1
+        for (; index < run + JG_PROBE_RUN && index < count; index += JG_PROBE_THREADS) {
+            visit(line, element);
+            line += line_step;
+            element += element_step;
+            if (element >= length) element -= length, ++line;
+        }
+    }
+}
+
 INLINE void store_word(GlobalAddress address, int bytes, u64 word) {
     const u32 low = word;
     if (bytes == 1) store_global(address, Bytes<1>{{low}});
