@@ -84,7 +84,8 @@ static void check_launch(const jg_candidate *candidate, const jg_key *key, const
     const jg_config config = {key, device, candidate->knobs + JG_PLAN_KNOBS};
     const jg_problem problem = jg_problem_packed(key);
     jg_launch launch = {0};
-    candidate->family->describe_launch(&config, &problem, 256, &launch);
+    candidate->family->outline_launch(&config, &launch);
+    candidate->family->bind_launch(&config, &problem, 256, &launch);
 
     const int cluster_blocks = (int)jg_max(launch.cluster_blocks, 1);
     bool fits = launch.blocks > 0 && launch.threads > 0 && launch.threads <= 1024 &&
