@@ -7,3 +7,12 @@ add_dependencies(test_cli jitgemm_command jg_stand_in)
 jitgemm_add_test(cli_stored SOURCES shell.c stored_test.c lists_test.c LIBRARIES jg_core jg_test_scratch)
 target_compile_definitions(test_cli_stored PRIVATE REPOSITORY="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_cli_stored jitgemm_command)
+
+foreach(step tune serve)
+  jitgemm_register_test(preseed_${step} PROGRAM ${CMAKE_CURRENT_SOURCE_DIR}/preseed.sh
+                        ARGUMENTS ${step} preseed ${CMAKE_CURRENT_SOURCE_DIR}/tiny-model.json 4
+                        ENVIRONMENT ${JITGEMM_STAND_IN} JITGEMM_EFFORT=quick)
+  set_property(TEST preseed_${step} PROPERTY ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR})
+endforeach()
+set_property(TEST preseed_tune PROPERTY FIXTURES_SETUP preseed)
+set_property(TEST preseed_serve PROPERTY FIXTURES_REQUIRED preseed)
