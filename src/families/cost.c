@@ -26,7 +26,7 @@ static const struct {
     double finish_us, finish_rate; /* of the kernel that adds up slices */
 } fit = {
     .scalar_shares = {0.95, 0.8, 0.72},
-    .f64_share = 1.03,
+    .f64_share = 1.17,
     .scalar_side = 6,
     .f64_side = 3,
     .memory_share = 0.925,

@@ -4,15 +4,15 @@
 
 /* Fitted to times on an H100. Rates are in bytes, or elements of D, a microsecond. */
 static const struct {
-    double tensor_share;     /* of the peak, at the clock that full load leaves */
-    double thin_step_cost;   /* of K tiles under 128 bytes */
-    double padding_gain;     /* multiplying zeros takes less power */
-    double operand_rate;     /* at which wgmma reads shared memory */
-    double operand_drag;     /* the power that those reads take */
-    double step_us;          /* of barriers, for each K tile */
-    double lone_step_us;     /* more where no other consumer fills the gaps */
-    double lone_warp_cost;   /* without wgmma, where no other warp fills the gaps */
-    double waiting_drag;     /* more of that, where consumers wait for their multiplications */
+    double tensor_share;                    /* of the peak, at the clock that full load leaves */
+    double thin_step_cost;                  /* of K tiles under 128 bytes */
+    double padding_gain;                    /* multiplying zeros takes less power */
+    double operand_rate;                    /* at which wgmma reads shared memory */
+    double operand_drag;                    /* the power that those reads take */
+    double step_us;                         /* of barriers, for each K tile */
+    double lone_step_us;                    /* more where no other consumer fills the gaps */
+    double lone_scalar_cost, lone_f64_cost; /* where no other warp fills the gaps */
+    double waiting_drag;                    /* more of that, where consumers wait for their multiplications */
     double wait_us;          /* that a consumer spends on each group of multiplications that it waits for */
     double wait_register_us; /* and on each register that it then loads or promotes */
     double fill_rate;        /* into one SM */
@@ -48,7 +48,8 @@ static const struct {
     .operand_drag = 0.0208,
     .step_us = 0.00204,
     .lone_step_us = 0.00558,
-    .lone_warp_cost = 0.1,
+    .lone_scalar_cost = 0.1,
+    .lone_f64_cost = 0.45,
     .waiting_drag = 0.1,
     .wait_us = 0.06,
     .wait_register_us = 0.0012,
@@ -104,8 +105,9 @@ static double multiply_us(const jg_config *config, const jg_hopper_block *b, con
     const double tensor_us = peak_us(config, tiling);
     if (!uses_wgmma(config->key)) {
         const int warps = knob[PING_PONG] ? 1 : knob[CONSUMERS] * knob[BLOCKS_PER_SM]; /* for each scheduler */
+        const double lone_cost = jg_sum_bytes(config->key) == 8 ? fit.lone_f64_cost : fit.lone_scalar_cost;
         return tensor_us / jg_warp_peak_share(config->key, b->consumer_rows / 4, knob[TILE_N]) *
-                   (1 + fit.lone_warp_cost / warps / warps) +
+                   (1 + lone_cost / warps / warps) +
                fit.step_us;
     }
     const int b_reads = config->key->math == JITGEMM_MATH_SPLIT ? 3 : 1;

@@ -214,7 +214,7 @@ static const struct {
 } fit = {
     .hopper_share = 0.33,
     .gather_share = 0.01,
-    .copying_share = 0.8,
+    .copying_share = 0.72,
     .shared_rate = 250000,
     .chunk_bytes = 175,
     .copy_bytes = 35,

@@ -86,6 +86,8 @@ const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const 
         if (reason) return reason;
     }
     const jg_key seen = jg_candidate_family_key(candidate, key);
+    if (candidate->knobs[JG_SWAP] && key->reproducible && seen.math == JITGEMM_MATH_SPLIT)
+        return "swapping would reorder the products of split f32";
     return family->reject_key_reason(&seen, device);
 }
 
