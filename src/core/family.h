@@ -71,5 +71,4 @@ typedef struct jg_family {
      * workspace is 256-byte aligned and may hold anything. */
     void (*outline_launch)(const jg_config *config, jg_launch *launch);
     void (*bind_launch)(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch);
-    void (*describe_launch)(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch);
 } jg_family;

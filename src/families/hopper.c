@@ -154,11 +154,6 @@ static int slices(const int *knob) {
     return jg_tiling_slices(knob[REDUCE], knob[SPLIT_K]);
 }
 
-static void describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
-    jg_hopper_outline_launch(config, launch);
-    jg_hopper_bind_launch(config, problem, workspace, launch);
-}
-
 const jg_family jg_family_hopper = {
     .name = "hopper",
     .knobs = knobs,
@@ -171,7 +166,6 @@ const jg_family jg_family_hopper = {
     .estimate_us = jg_hopper_estimate_us,
     .workspace_bytes = jg_hopper_workspace_bytes,
     .slices = slices,
-    .describe_launch = describe_launch,
     .outline_launch = jg_hopper_outline_launch,
     .bind_launch = jg_hopper_bind_launch,
 };

@@ -302,11 +302,6 @@ static int slices(const int *knob) {
     return jg_tiling_slices(knob[REDUCE], knob[SPLIT_K]);
 }
 
-static void describe_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
-    outline_launch(config, launch);
-    bind_launch(config, problem, workspace, launch);
-}
-
 const jg_family jg_family_portable = {
     .name = "portable",
     .knobs = knobs,
@@ -319,7 +314,6 @@ const jg_family jg_family_portable = {
     .estimate_us = estimate_us,
     .workspace_bytes = workspace_bytes,
     .slices = slices,
-    .describe_launch = describe_launch,
     .outline_launch = outline_launch,
     .bind_launch = bind_launch,
 };
