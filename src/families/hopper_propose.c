@@ -118,7 +118,7 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
         break;
     case DEFER_STORES:
         jg_propose(proposals, 0);
-        if (several_waves && set[CONSUMERS] > 1 && !set[PING_PONG]) jg_propose(proposals, 1);
+        if (several_waves && set[CONSUMERS] > 1 && !set[PING_PONG] && uses_wgmma(config->key)) jg_propose(proposals, 1);
         break;
     case SLAB_BUFFERS: jg_propose(proposals, set[PERSISTENT] && counts.k_tiles > 4 ? 2 : 4); break;
     case STAGES: propose_stages(config, &b, &counts, proposals); break;
