@@ -52,8 +52,8 @@ jitgemm_embed(jg_store schema.inc tuning_db schema.sql migrations/*.sql)
 
 # ---- Products ----
 
-set(library_objects core families jit gpu store plan tune choose runtime)
-list(TRANSFORM library_objects REPLACE ".+" "$<TARGET_OBJECTS:jg_\\0>")
+set(JITGEMM_LIBRARY_MODULES core families jit gpu store plan tune choose runtime)
+list(TRANSFORM JITGEMM_LIBRARY_MODULES REPLACE ".+" "$<TARGET_OBJECTS:jg_\\0>" OUTPUT_VARIABLE library_objects)
 add_library(jitgemm_shared SHARED ${library_objects})
 add_library(jitgemm_static STATIC ${library_objects})
 foreach(library jitgemm_shared jitgemm_static)

@@ -31,3 +31,17 @@ function(jitgemm_add_test name)
   jitgemm_register_test(${name} PROGRAM test_${name} ARGUMENTS ${test_ARGUMENTS} LABELS ${test_LABELS}
                         ENVIRONMENT ${test_ENVIRONMENT} TIMEOUT ${test_TIMEOUT})
 endfunction()
+
+# Compiles the library's sources into a program on the simulator, with these options, which include a sanitizer's.
+function(jitgemm_compile_library_into target)
+  foreach(module ${JITGEMM_LIBRARY_MODULES})
+    get_target_property(files jg_${module} SOURCES)
+    list(FILTER files INCLUDE REGEX "\\.c$")
+    target_sources(${target} PRIVATE ${files})
+  endforeach()
+  target_link_libraries(${target} PRIVATE jg_test_support jg_kernel_arguments jg_xxhash SQLite::SQLite3)
+  add_dependencies(${target} jg_jit jg_store jg_stand_in)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+  target_compile_options(${target} PRIVATE -UNDEBUG -fno-omit-frame-pointer ${ARGN})
+  target_link_options(${target} PRIVATE ${ARGN})
+endfunction()

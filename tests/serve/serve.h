@@ -1,0 +1,31 @@
+/* Runtimes in each mode, and what they chose. Like tests/support, it aborts on a failure that is not the subject. */
+#pragma once
+
+#include "../tune/fixture.h"
+
+#include <sys/types.h>
+
+jitgemm_runtime *open_with(const jitgemm_options *options);
+jitgemm_runtime *open_in(jitgemm_tune tune);
+
+/* usual_plan with so many rows. */
+product_plan plan_with(int64_t m);
+
+jitgemm_status prepare(jitgemm_runtime *runtime, const product_plan *plan);
+jitgemm_choice choice_for(jitgemm_runtime *runtime, const product_plan *plan);
+
+/* Waits for the background. */
+jitgemm_choice final_choice_for(jitgemm_runtime *runtime, const product_plan *plan);
+
+/* As `jitgemm tune --device` would for the simulator. */
+void store_estimate(const product_plan *plan);
+
+/* Zeroed memory that children share. */
+void *shared_memory(size_t bytes);
+
+/* A child that runs `body` and exits normally, and that ends with its parent. */
+pid_t child_start(void (*body)(int argument), int argument);
+int child_status(pid_t child);
+
+/* A count that a variable can change. */
+int64_t count_from(const char *variable, int64_t otherwise);
