@@ -17,12 +17,15 @@ typedef struct jg_owner {
  * mode until jg_context_leave. False if it is gone, and with it all that it owned. */
 bool jg_owner_enter(const jg_owner *owner, int *capture_mode);
 
+enum { JG_KNOWN_STREAMS = 64 };
+
 struct jg_context {
     jg_context *next;
     jg_owner owner;
     jg_device device;
     char uuid[2 * sizeof(CUuuid) + 1];
     atomic_bool had_work;
+    _Atomic(unsigned long long) stream_ids[JG_KNOWN_STREAMS]; /* of some that it owns, each at its remainder */
     pthread_mutex_t workspace_lock;
     jg_workspace *workspaces; /* those for work outside graphs */
 };

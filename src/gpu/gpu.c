@@ -87,9 +87,14 @@ static jitgemm_status fail_in_broken_capture(CUstream stream, jg_error *error) {
     return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "stream is %p: its capture has already failed", (void *)stream);
 }
 
+/* The others stand for a stream of the current context. */
+static bool is_created(CUstream stream) {
+    return stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD;
+}
+
 static jitgemm_status context_of_stream(CUstream stream, CUcontext current, uint64_t address, CUcontext *context,
                                         jg_error *error) {
-    if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) {
+    if (is_created(stream)) {
         const CUresult result = jg_driver.cuStreamGetCtx(stream, context);
         if (result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return fail_in_broken_capture(stream, error);
         return jg_driver_check(result, "find the stream's context", error);
@@ -137,6 +142,23 @@ static jitgemm_status ask_if_capturing(jg_stream *stream, jg_error *error) {
     return JITGEMM_OK;
 }
 
+/* The short way, for a stream that has been here before, is not capturing, and whose context is current. A stream's id
+ * is never reused, but asking for it would end a capture. */
+static bool recognise(jg_gpu *gpu, CUcontext current, jg_stream *stream) {
+    CUstreamCaptureStatus capture;
+    unsigned long long id = 0;
+    if (!current || !is_created(stream->handle) ||
+        jg_driver.cuStreamIsCapturing(stream->handle, &capture) != CUDA_SUCCESS ||
+        capture != CU_STREAM_CAPTURE_STATUS_NONE || jg_driver.cuStreamGetId(stream->handle, &id) != CUDA_SUCCESS || !id)
+        return false;
+    stream->id = id;
+    jg_context *context = atomic_load(&gpu->contexts);
+    while (context && (context->owner.handle != current || context->stream_ids[id % JG_KNOWN_STREAMS] != id))
+        context = context->next;
+    stream->context = context;
+    return context != NULL;
+}
+
 jitgemm_status jg_gpu_enter(jg_gpu *gpu, void *handle, uint64_t address, jg_stream *stream, jg_error *error) {
     *stream = (jg_stream){.handle = handle};
     JG_TRY(jg_driver_load(error));
@@ -144,6 +166,7 @@ jitgemm_status jg_gpu_enter(jg_gpu *gpu, void *handle, uint64_t address, jg_stre
     CUcontext current = NULL;
     CUcontext wanted = NULL;
     JG_TRY(jg_driver_check(jg_driver.cuCtxGetCurrent(&current), "find the current context", error));
+    if (recognise(gpu, current, stream)) return JITGEMM_OK;
     JG_TRY(context_of_stream(handle, current, address, &wanted, error));
     if (wanted != current) {
         JG_TRY(jg_driver_check(jg_driver.cuCtxPushCurrent(wanted), "make the stream's context current", error));
@@ -155,6 +178,8 @@ jitgemm_status jg_gpu_enter(jg_gpu *gpu, void *handle, uint64_t address, jg_stre
     if (status != JITGEMM_OK) {
         jg_gpu_leave(stream);
         *stream = (jg_stream){0};
+    } else if (stream->id) {
+        stream->context->stream_ids[stream->id % JG_KNOWN_STREAMS] = stream->id;
     }
     return status;
 }

@@ -2,7 +2,10 @@
  *
  * Each follows one line of work, in which calls run in order and so may share it: a stream, or one stream's part of a
  * capture. It passes to another line only when that work is over. A stream's buffer knows so from its event, and a
- * graph's from the graph's destructor. */
+ * graph's from the graph's destructor.
+ *
+ * Recording the event costs more than the rest of a call's own work. So a stream that uses its buffer steadily stops
+ * doing so, and keeps the buffer even past its own end. Only a few streams of a context may. */
 #include "gpu/workspace.h"
 
 #include "gpu/capture.h"
@@ -10,7 +13,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SMALLEST_BYTES = 64 * 1024 };
+enum { SMALLEST_BYTES = 64 * 1024, STEADY_CALLS = 32, MAX_STEADY_BUFFERS = 4 };
 
 typedef struct line_of_work {
     unsigned long long context_id, stream_id;
@@ -27,8 +30,10 @@ struct jg_workspace {
     atomic_bool lent;
     atomic_bool held; /* by a graph */
     CUevent done;     /* follows the last work; NULL in a graph's buffer */
-    bool unfenced;    /* recording `done` failed, so it proves nothing */
-    bool retired;     /* its stream has outgrown it */
+    bool unfenced;    /* `done` was not recorded, so it proves nothing */
+    bool is_steady;
+    int calls;    /* in a row by its line, up to STEADY_CALLS */
+    bool retired; /* its stream has outgrown it */
 };
 
 typedef struct buffer_list {
@@ -79,12 +84,30 @@ static jg_workspace *find_buffer(jg_workspace *head, const line_of_work *line, i
     return smallest;
 }
 
-/* Under the list's lock. */
-static void lend(jg_workspace *head, jg_workspace *buffer, const line_of_work *line) {
-    if (!follows(buffer, line) && buffer->done)
-        for (jg_workspace *other = head; other; other = other->next)
-            if (!atomic_load(&other->lent) && follows(other, line) && other->bytes < buffer->bytes)
-                other->retired = true;
+static void fence(jg_workspace *buffer, const jg_stream *stream) {
+    buffer->unfenced = buffer->is_steady || jg_driver.cuEventRecord(buffer->done, stream->handle) != CUDA_SUCCESS;
+}
+
+/* This and the next are under the list's lock. */
+static void retire_smaller(jg_workspace *head, const line_of_work *line, int64_t bytes, const jg_stream *stream) {
+    for (jg_workspace *buffer = head; buffer; buffer = buffer->next) {
+        if (atomic_load(&buffer->lent) || !follows(buffer, line) || buffer->bytes >= bytes) continue;
+        buffer->retired = true;
+        buffer->is_steady = false;
+        if (buffer->unfenced) fence(buffer, stream);
+    }
+}
+
+static void lend(jg_workspace *head, jg_workspace *buffer, const line_of_work *line, const jg_stream *stream) {
+    if (!follows(buffer, line) && buffer->done) {
+        buffer->calls = 0;
+        retire_smaller(head, line, buffer->bytes, stream);
+    }
+    if (buffer->done && buffer->calls < STEADY_CALLS && ++buffer->calls == STEADY_CALLS) {
+        int steady = 0;
+        for (const jg_workspace *other = head; other; other = other->next) steady += other->is_steady;
+        buffer->is_steady = steady < MAX_STEADY_BUFFERS;
+    }
     buffer->line = *line;
     buffer->retired = false;
     atomic_store_explicit(&buffer->lent, true, memory_order_relaxed);
@@ -96,7 +119,8 @@ static int64_t grown_bytes(int64_t bytes, int64_t limit_bytes) {
     return jg_max(bytes, jg_min(grown, limit_bytes));
 }
 
-/* In its context, and under a relaxed capture mode. */
+/* In its context, and under a relaxed capture mode. Work past the event is left to the driver, which waits for the
+ * context's work before it frees memory of this kind. */
 static void free_device_side(const jg_workspace *buffer) {
     if (buffer->done) {
         (void)jg_driver.cuEventSynchronize(buffer->done);
@@ -136,12 +160,12 @@ jitgemm_status jg_workspace_acquire(const jg_stream *stream, int64_t bytes, int6
                                     jg_workspace **workspace, uint64_t *address, jg_error *error) {
     jg_capture capture = {.id = JG_NO_CAPTURE};
     if (stream->capturing) JG_TRY(jg_capture_of(stream, &capture, error));
-    line_of_work line = {.context_id = stream->context->owner.id, .capture_id = capture.id};
+    line_of_work line = {.context_id = stream->context->owner.id, .stream_id = stream->id, .capture_id = capture.id};
     /* Asking a capturing stream for its id ends the capture. So its handle stands in, except for the one that
      * means another stream in each thread. A handle that is reused within one capture passes for the same line. */
     if (stream->capturing)
         line.stream_id = stream->handle == CU_STREAM_PER_THREAD ? (uintptr_t)pthread_self() : (uintptr_t)stream->handle;
-    else
+    else if (!stream->id)
         JG_TRY(jg_driver_check(jg_driver.cuStreamGetId(stream->handle, &line.stream_id), "identify the stream", error));
 
     const buffer_list list = stream->capturing ? graph_buffers() : stream_buffers(stream->context);
@@ -154,7 +178,7 @@ jitgemm_status jg_workspace_acquire(const jg_stream *stream, int64_t bytes, int6
         buffer->next = *list.head;
         *list.head = buffer;
     }
-    lend(*list.head, buffer, &line);
+    lend(*list.head, buffer, &line, stream);
     pthread_mutex_unlock(list.lock);
 
     if (stream->capturing && !atomic_exchange(&buffer->held, true)) {
@@ -175,7 +199,7 @@ jitgemm_status jg_workspace_acquire(const jg_stream *stream, int64_t bytes, int6
 
 void jg_workspace_release(const jg_stream *stream, jg_workspace *workspace) {
     if (!workspace) return;
-    if (workspace->done) workspace->unfenced = jg_driver.cuEventRecord(workspace->done, stream->handle) != CUDA_SUCCESS;
+    if (workspace->done) fence(workspace, stream);
     atomic_store_explicit(&workspace->lent, false, memory_order_release);
 }
 
