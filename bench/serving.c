@@ -60,16 +60,22 @@ static bench bench_create(shape s) {
     return self;
 }
 
-static jitgemm_runtime *open_empty(jitgemm_tune tune) {
-    static int count;
+static jitgemm_runtime *open_named(const char *name, jitgemm_tune tune) {
     char path[sizeof folder + 32];
-    snprintf(path, sizeof path, "%s/%d-%d.db", folder, (int)getpid(), ++count);
+    snprintf(path, sizeof path, "%s/%s.db", folder, name);
     jitgemm_options options = JITGEMM_OPTIONS_INIT;
     options.db = path;
     options.tune = tune;
     jitgemm_runtime *runtime;
     MUST_CALL(jitgemm_open(&options, &runtime));
     return runtime;
+}
+
+static jitgemm_runtime *open_empty(jitgemm_tune tune) {
+    static int count;
+    char name[24];
+    snprintf(name, sizeof name, "%d-%d", (int)getpid(), ++count);
+    return open_named(name, tune);
 }
 
 static jitgemm_choice choice_of(jitgemm_runtime *runtime, const bench *self) {
@@ -106,13 +112,17 @@ static void first_call_in_background(const shape *s) {
     const bench self = bench_create(*s);
     const double start_ms = jg_now_ms();
     jitgemm_runtime *runtime = open_empty(JITGEMM_TUNE_BACKGROUND);
+    const double opened_ms = jg_now_ms();
     call(runtime, &self);
     const double called_ms = jg_now_ms();
+    MUST(jg_stream_wait(&self.stream, &error));
+    const double ran_ms = jg_now_ms();
     jitgemm_choice choice;
     while (!(choice = choice_of(runtime, &self)).is_final) usleep(POLL_US);
-    printf("%5" PRId64 " %5" PRId64 " %5" PRId64 " %s %-4s  first call %4.0f ms, winner after %5.0f ms, %s\n", s->m,
-           s->n, s->k, s->layout, jg_type_name(s->type), called_ms - start_ms, jg_now_ms() - start_ms,
-           state_name(&choice));
+    printf("%5" PRId64 " %5" PRId64 " %5" PRId64
+           " %s %-4s  open %3.0f ms, first call %3.0f ms, its kernel %.2f ms, winner after %5.0f ms, %s\n",
+           s->m, s->n, s->k, s->layout, jg_type_name(s->type), opened_ms - start_ms, called_ms - opened_ms,
+           ran_ms - called_ms, jg_now_ms() - start_ms, state_name(&choice));
     jitgemm_close(runtime);
 }
 
@@ -121,7 +131,7 @@ static void close_in_mid_tune(const shape *s) {
     const bench self = bench_create(*s);
     jitgemm_runtime *runtime = open_empty(JITGEMM_TUNE_BACKGROUND);
     call(runtime, &self);
-    usleep(300 * POLL_US);
+    usleep(1500 * POLL_US);
     const double start_ms = jg_now_ms();
     jitgemm_close(runtime);
     printf("closing in mid-tune took %.0f ms\n", jg_now_ms() - start_ms);
@@ -131,9 +141,9 @@ static void close_in_mid_tune(const shape *s) {
 
 static bool show_background(void) {
     static const shape shapes[] = {
-        {4096, 4096, 4096, "rrr", JITGEMM_BF16}, {256, 4096, 14336, "rcr", JITGEMM_BF16},
-        {32, 6144, 4096, "rcr", JITGEMM_BF16},   {512, 1500, 2048, "ccc", JITGEMM_F16},
-        {1000, 1001, 1002, "rcr", JITGEMM_BF16},
+        {4096, 4096, 4096, "rrr", JITGEMM_BF16},
+        {32, 6144, 4096, "rcr", JITGEMM_BF16},
+        {1000, 1001, 1002, "ccc", JITGEMM_F16},
     };
     bool all = true;
     for (int index = 0; index < JG_COUNT(shapes); ++index)
@@ -223,12 +233,25 @@ static double time_ratio(jitgemm_runtime *first, jitgemm_runtime *second, const 
     return jg_median(ratios, ROUNDS);
 }
 
-static void call_every_m(const shape *s) {
-    static const int64_t samples[] = {5,   23,   47,   90,   150,  217,  333,  480,  601,  777,
-                                      950, 1100, 1399, 1700, 2049, 2345, 2800, 3210, 3600, 4001};
+enum { SAMPLES = 20, SAMPLES_PER_PROCESS = 4 };
+static const int64_t samples[SAMPLES] = {5,   23,   47,   90,   150,  217,  333,  480,  601,  777,
+                                         950, 1100, 1399, 1700, 2049, 2345, 2800, 3210, 3600, 4001};
+static int first_sample;
+
+/* Several processes compile faster than one. */
+static void tune_samples(const shape *s) {
     bench self = bench_create(*s);
-    jitgemm_runtime *exact = open_empty(JITGEMM_TUNE_FIRST_CALL), *swept = open_empty(JITGEMM_TUNE_FIRST_CALL);
-    jg_runtime_tune_every_size(exact);
+    jitgemm_runtime *exact = open_named("exact", JITGEMM_TUNE_FIRST_CALL);
+    for (int index = first_sample; index < first_sample + SAMPLES_PER_PROCESS; ++index) {
+        set_rows(&self, jg_divide_up(samples[index], shrink));
+        MUST_CALL(jitgemm_prepare(exact, &self.sets[0], self.stream.handle));
+    }
+    jitgemm_close(exact);
+}
+
+static void call_every_m(const shape *s) {
+    bench self = bench_create(*s);
+    jitgemm_runtime *exact = open_named("exact", JITGEMM_TUNE_NEVER), *swept = open_empty(JITGEMM_TUNE_FIRST_CALL);
     fill(exact, &self);
 
     const double start_ms = jg_now_ms();
@@ -262,7 +285,13 @@ static void call_every_m(const shape *s) {
 }
 
 static bool show_sweep(void) {
-    return succeeds(start(call_every_m, &(shape){4096, 4096, 4096, "rcr", JITGEMM_BF16}));
+    const shape largest = {4096, 4096, 4096, "rcr", JITGEMM_BF16};
+    pid_t tuners[SAMPLES / SAMPLES_PER_PROCESS];
+    for (first_sample = 0; first_sample < SAMPLES; first_sample += SAMPLES_PER_PROCESS)
+        tuners[first_sample / SAMPLES_PER_PROCESS] = start(tune_samples, &largest);
+    bool all = true;
+    for (int index = 0; index < JG_COUNT(tuners); ++index) all &= succeeds(tuners[index]);
+    return all && succeeds(start(call_every_m, &largest));
 }
 
 /* ---- The program ---- */

@@ -198,8 +198,8 @@ typedef struct jitgemm_options {
 /* One runtime serves all threads and GPUs. */
 typedef struct jitgemm_runtime jitgemm_runtime;
 
-/* Needs neither a GPU nor NVRTC, and touches no database yet, except that strict mode checks its seeds. `options` may
- * be NULL. On failure *runtime is NULL. */
+/* Needs neither a GPU nor NVRTC, and touches no database yet, except that strict mode checks its seeds. Background mode
+ * loads NVRTC now, if there is one. `options` may be NULL. On failure *runtime is NULL. */
 JITGEMM_API jitgemm_status jitgemm_open(const jitgemm_options *options, jitgemm_runtime **runtime);
 
 /* Call it once no thread uses the runtime, and before destroying the contexts that it ran in. Work already queued

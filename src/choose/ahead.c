@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-enum { RUNGS_AHEAD = 2 * JG_RUNGS_PER_OCTAVE, KERNELS_PER_RUNG = 2 };
+enum { RUNGS_AHEAD = 2 * JG_RUNGS_PER_OCTAVE };
 
 typedef struct order {
     const jg_search *search;
     const jg_device *device;
     const jg_key *key;
     int count;
-    jg_recipe recipes[RUNGS_AHEAD * KERNELS_PER_RUNG];
+    jg_recipe recipes[RUNGS_AHEAD];
 } order;
 
 static jg_recipe main_recipe(const order *o, const jg_candidate *candidate) {
@@ -30,20 +30,18 @@ static void provide_for_key(order *o) {
     jg_shortlist *shortlist;
     jg_error ignored;
     if (jg_shortlist_create(o->key, o->device, &o->search->forced, &shortlist, &ignored) != JITGEMM_OK) return;
-    jg_candidate picks[4 * KERNELS_PER_RUNG]; /* some differ only in their launch */
-    const bool is_served = jg_shortlist_admit(shortlist, is_provided, o) < JG_FRUGAL_MARGIN;
-    const int count = is_served ? 0 : jg_shortlist_take(shortlist, KERNELS_PER_RUNG, JG_COUNT(picks), picks);
-    for (int index = 0; index < count && o->count < JG_COUNT(o->recipes); ++index)
-        if (!is_provided(o, &picks[index])) o->recipes[o->count++] = main_recipe(o, &picks[index]);
+    jg_candidate pick;
+    if (jg_shortlist_admit(shortlist, is_provided, o) >= JG_FRUGAL_MARGIN && jg_shortlist_take(shortlist, 1, 1, &pick))
+        o->recipes[o->count++] = main_recipe(o, &pick);
     jg_shortlist_destroy(shortlist);
 }
 
 void jg_ahead_compile(const jg_search *search, jg_target rung, const jg_device *device) {
     order o = {search, device, .key = &rung.key};
-    const int64_t end = 4 * jg_key_size(&rung.key, rung.size);
-    do {
+    for (int step = 0; step < RUNGS_AHEAD && (step == 0 || o.count > 0) && !*search->cancelled; ++step) {
         provide_for_key(&o);
         jg_key_set_size(&rung.key, rung.size, jg_ranges_fine_rung(jg_key_size(&rung.key, rung.size) + 1));
-    } while (o.count > 0 && jg_key_size(&rung.key, rung.size) < end && !*search->cancelled);
+    }
+
     jg_kernels_bring(search->kernels, device->arch, o.recipes, o.count);
 }

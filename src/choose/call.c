@@ -1,6 +1,8 @@
 /* Choosing for a call, in each mode. */
 #include "choose/request.h"
 
+#include "families/stopgap.h"
+
 #include <string.h>
 
 typedef struct call {
@@ -74,24 +76,47 @@ static jitgemm_status tune_or_put_off(call *c, jg_request *r, jg_error *error) {
 
 /* ---- Guessing ---- */
 
+/* A rung is the size just above, so its choice needs no comparing with others. */
+static void borrow_from_rung(call *c) {
+    jg_request *r = &c->own;
+    jg_choice choice = c->rung->outcome.choice;
+    jg_candidate winner;
+    jg_choice_borrow(&choice);
+    if (jg_settings_are_legal(&choice.winner, &r->key, r->device, &winner))
+        jg_request_settle(r, &choice, JG_FROM_NEIGHBOUR);
+}
+
 static jitgemm_status guess(call *c, jg_error *error) {
     jg_request *r = &c->own;
     const bool is_strict = c->chooser->mode == JITGEMM_TUNE_STRICT;
-    const bool is_hasty = c->chosen->is_stopgap && c->ask->is_hasty;
-    jg_request_ask_neighbours(r, c->rung, !is_strict && !is_hasty);
+    if (c->rung && c->rung->has_choice) borrow_from_rung(c);
+    if (!r->has_choice) jg_request_ask_neighbours(r, !is_strict);
     if (r->has_choice) return JITGEMM_OK;
     if (is_strict) return JG_FAIL(error, JITGEMM_NOT_TUNED, "there is no choice");
 
     jg_picks picks;
     const jg_search *search = &c->chooser->search;
-    if (c->target.changing_sizes && !is_hasty)
+    if (c->target.changing_sizes)
         JG_TRY(jg_guess_from_rung(search, &c->chooser->memo, &c->target.key, &r->key, r->device, &picks, error));
     else
-        JG_TRY(jg_guess_from_model(search, &r->key, r->device, is_hasty ? JG_HASTY : JG_BEST_ESTIMATE, &picks, error));
+        JG_TRY(jg_guess_from_model(search, &r->key, r->device, c->ask->is_hasty, &picks, error));
     const jg_choice choice = jg_picks_choice(&picks);
     jg_request_settle(r, &choice, JG_FROM_MODEL);
-    c->chosen->is_hasty = is_hasty;
     return JITGEMM_OK;
+}
+
+/* Only where the background is about to replace it. */
+static void hurry(call *c, jg_candidate *winner) {
+    jg_request *r = &c->own;
+    const jg_picks quick = {.winner.family = &jg_family_stopgap};
+    if (!c->ask->is_hasty || !c->chosen->is_stopgap || jg_chooser_is_forced(c->chooser) ||
+        jg_candidate_reject_key_reason(&quick.winner, &r->key, r->device) ||
+        jg_guess_is_compiled(c->chooser->search.kernels, winner, &r->key, r->device))
+        return;
+    const jg_choice choice = jg_picks_choice(&quick);
+    jg_request_settle(r, &choice, JG_FROM_MODEL);
+    *winner = quick.winner;
+    c->chosen->is_hasty = true;
 }
 
 /* ---- Loading ---- */
@@ -110,6 +135,7 @@ static jitgemm_status load(call *c, jg_error *error) {
     jg_candidate winner;
     if (r->key.k > 0) {
         JG_TRY(jg_candidate_from_settings(&r->outcome.choice.winner, &winner, error));
+        hurry(c, &winner);
         jg_recipe recipes[JG_MAX_PLAN_KERNELS];
         const int count = jg_candidate_recipes(&winner, &r->key, recipes);
         if (count > 1) jg_kernels_bring(kernels, r->device->arch, recipes, count); /* side by side */

@@ -52,7 +52,7 @@ typedef struct jg_chosen {
     double time_us;
     int compiled_kernels, timed_candidates;
     bool is_stopgap;         /* it is still to be tuned */
-    bool is_hasty;           /* and it is not even the model's best */
+    bool is_hasty;           /* and it is of the stopgap family, which is slow */
     bool is_tuned_elsewhere; /* by another process, right now */
 } jg_chosen;
 

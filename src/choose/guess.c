@@ -1,7 +1,6 @@
 #include "choose/guess.h"
 
 #include "choose/recipes.h"
-#include "plan/propose.h"
 #include "tune/shortlist.h"
 
 #include <math.h>
@@ -10,9 +9,7 @@
 
 /* Shares of time. The model ranks a near winner worse than its race did, so it must be clear about a far one. */
 static const double cost_per_octave = 0.08, cost_of_not_being_timed = 0.05;
-static const double frugal_margin = 1.1, hasty_margin = 1.5;
-
-enum { SMALL_TILE_ELEMENTS = 64 * 64 };
+static const double frugal_margin = 1.1;
 
 jg_choice jg_picks_choice(const jg_picks *picks) {
     jg_choice choice = {.search = JG_SEARCH_VERSION, .effort = JITGEMM_EFFORT_QUICK};
@@ -29,8 +26,8 @@ typedef struct leader {
     bool is_compiled;
 } leader;
 
-static bool is_compiled(jg_kernels *kernels, const jg_candidate *candidate, const jg_key *key,
-                        const jg_device *device) {
+bool jg_guess_is_compiled(jg_kernels *kernels, const jg_candidate *candidate, const jg_key *key,
+                          const jg_device *device) {
     jg_recipe recipes[JG_MAX_PLAN_KERNELS];
     return jg_kernels_have(kernels, device->arch, recipes, jg_candidate_recipes(candidate, key, recipes));
 }
@@ -38,7 +35,7 @@ static bool is_compiled(jg_kernels *kernels, const jg_candidate *candidate, cons
 static void challenge(leader *best, jg_kernels *kernels, const jg_candidate *candidate, double score, const jg_key *key,
                       const jg_device *device) {
     if (best->is_compiled && score >= best->score) return;
-    const leader challenger = {*candidate, score, is_compiled(kernels, candidate, key, device)};
+    const leader challenger = {*candidate, score, jg_guess_is_compiled(kernels, candidate, key, device)};
     if (challenger.is_compiled || (!best->is_compiled && score < best->score)) *best = challenger;
 }
 
@@ -64,48 +61,13 @@ bool jg_guess_from_neighbours(jg_kernels *kernels, const jg_neighbours *neighbou
 
 /* ---- The model ---- */
 
-typedef struct small_search {
-    const jg_key *key;
-    const jg_device *device;
-    jg_candidate best;
-    double best_us;
-} small_search;
-
-static int knob_value(const jg_candidate *candidate, const char *name) {
-    const int index = jg_candidate_find_knob(candidate->family, name);
-    return index < 0 ? 0 : candidate->knobs[index];
-}
-
-/* The compiler's time grows with the sums that a block holds, and with each further way of storing them. */
-static void keep_if_small(void *closure, const jg_candidate *candidate) {
-    small_search *search = closure;
-    if (knob_value(candidate, "tile_m") * knob_value(candidate, "tile_n") > SMALL_TILE_ELEMENTS ||
-        knob_value(candidate, "reduce") || knob_value(candidate, "defer_stores"))
-        return;
-    const double estimate_us = jg_candidate_estimate_us(candidate, search->key, search->device);
-    if (estimate_us >= search->best_us) return;
-    search->best = *candidate;
-    search->best_us = estimate_us;
-}
-
-/* Leaves *pick alone if no small kernel is legal. */
-static void pick_small(const jg_search *search, const jg_key *key, const jg_device *device, jg_candidate *pick) {
-    small_search small = {key, device, *pick, INFINITY};
-    jg_error ignored;
-    (void)jg_propose_all(key, device, &search->forced, keep_if_small, &small, &ignored);
-    *pick = small.best;
-}
-
-jitgemm_status jg_guess_from_model(const jg_search *search, const jg_key *key, const jg_device *device, jg_haste haste,
+jitgemm_status jg_guess_from_model(const jg_search *search, const jg_key *key, const jg_device *device, bool is_frugal,
                                    jg_picks *picks, jg_error *error) {
     jg_shortlist *shortlist;
     JG_TRY(jg_shortlist_create(key, device, &search->forced, &shortlist, error));
-    const bool reuses = haste != JG_BEST_ESTIMATE && jg_tune_admit_compiled(search, shortlist, key, device) <
-                                                         (haste == JG_HASTY ? hasty_margin : frugal_margin);
+    const bool reuses = is_frugal && jg_tune_admit_compiled(search, shortlist, key, device) < frugal_margin;
     *picks = (jg_picks){0};
     jg_shortlist_take(shortlist, !reuses, 1, &picks->winner);
-    if (haste == JG_HASTY && !is_compiled(search->kernels, &picks->winner, key, device))
-        pick_small(search, key, device, &picks->winner);
     if (jg_candidate_needs_workspace(&picks->winner, key, device))
         jg_shortlist_take_without_workspace(shortlist, reuses, &picks->fallback);
     jg_shortlist_destroy(shortlist);
@@ -134,10 +96,10 @@ jitgemm_status jg_guess_from_rung(const jg_search *search, jg_memo *memo, const 
                                   const jg_device *device, jg_picks *picks, jg_error *error) {
     const uint64_t name = XXH3_64bits_withSeed(rung, sizeof *rung, XXH3_64bits(device->name, strlen(device->name)));
     if (!recall(memo, name, picks)) {
-        JG_TRY(jg_guess_from_model(search, rung, device, JG_FRUGAL, picks, error));
+        JG_TRY(jg_guess_from_model(search, rung, device, true, picks, error));
         memorise(memo, name, picks);
     }
     if (jg_candidate_reject_reason(&picks->winner, key, device))
-        return jg_guess_from_model(search, key, device, JG_FRUGAL, picks, error);
+        return jg_guess_from_model(search, key, device, true, picks, error);
     return JITGEMM_OK;
 }

@@ -13,18 +13,17 @@ typedef struct jg_picks {
 /* As an estimated choice. */
 jg_choice jg_picks_choice(const jg_picks *picks);
 
+/* Whether its kernels are in memory or in the database. */
+bool jg_guess_is_compiled(jg_kernels *kernels, const jg_candidate *candidate, const jg_key *key,
+                          const jg_device *device);
+
 /* The neighbours' winner that promises most for this key, among those whose kernels are compiled if there are any.
  * False if there is no such, and `may_compile` allows no other. */
 bool jg_guess_from_neighbours(jg_kernels *kernels, const jg_neighbours *neighbours, const jg_key *key,
                               const jg_device *device, bool may_compile, jg_picks *picks);
 
-typedef enum jg_haste {
-    JG_BEST_ESTIMATE,
-    JG_FRUGAL, /* a kernel in memory will do if it is nearly as good */
-    JG_HASTY,  /* likewise; and one that must be compiled is a small one, since the call is waiting */
-} jg_haste;
-
-jitgemm_status jg_guess_from_model(const jg_search *search, const jg_key *key, const jg_device *device, jg_haste haste,
+/* With `is_frugal`, a kernel in memory will do if it is nearly as good. */
+jitgemm_status jg_guess_from_model(const jg_search *search, const jg_key *key, const jg_device *device, bool is_frugal,
                                    jg_picks *picks, jg_error *error);
 
 /* The model takes milliseconds, so its picks for rungs are kept. All zeros but the mutex is an empty memo. */

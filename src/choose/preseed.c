@@ -13,7 +13,7 @@ static bool is_worth_tuning(const jg_request *r) {
 
 static jitgemm_status ask_model(jg_request *r, jg_error *error) {
     jg_picks picks;
-    JG_TRY(jg_guess_from_model(&r->chooser->search, &r->key, r->device, JG_BEST_ESTIMATE, &picks, error));
+    JG_TRY(jg_guess_from_model(&r->chooser->search, &r->key, r->device, false, &picks, error));
     const jg_choice choice = jg_picks_choice(&picks);
     jg_request_settle(r, &choice, JG_FROM_MODEL);
     return JITGEMM_OK;
@@ -60,7 +60,7 @@ jg_coverage jg_choose_coverage(jg_chooser *chooser, const jg_device *device, con
     jg_request r = jg_request_start(chooser, device, key);
     jg_request_look(&r);
     if (!r.has_choice) {
-        jg_request_ask_neighbours(&r, NULL, false);
+        jg_request_ask_neighbours(&r, false);
         return r.has_choice ? JG_COVERED_BY_NEIGHBOUR : JG_NOT_COVERED;
     }
     jg_recipe recipes[JG_MAX_CHOICE_RECIPES];

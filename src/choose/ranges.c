@@ -17,18 +17,19 @@ static int *tally(jg_ranges *ranges, const jg_key *key, uint64_t seed, bool may_
     return &ranges->tallies[place].count;
 }
 
+/* With a `value` of 0, the tally of the values that a size has had in its scope; else that value's place among them. */
+static int *tally_of(jg_ranges *ranges, jg_key key, jg_size size, scope where, int64_t value, bool may_start) {
+    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) key.formats[operand].align_bytes = 0;
+    if (where == IN_KIND) key.m = key.n = key.k = key.batch = 0;
+    jg_key_set_size(&key, size, value);
+    return tally(ranges, &key, (uint64_t)where * JG_SIZES + size, may_start);
+}
+
 /* Gives the place of the key's value among those that the size has had in its scope, from 1. All that came after the
  * first `most` share the place past them. Sets *is_changing if there are any such. */
-static int note_value(jg_ranges *ranges, jg_key key, jg_size size, scope where, int most, bool *is_changing) {
-    const uint64_t seed = (uint64_t)where * JG_SIZES + size;
-    const int64_t value = jg_key_size(&key, size);
-    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) key.formats[operand].align_bytes = 0;
-    for (jg_size other = JG_M; other < JG_SIZES; ++other)
-        if (other == size || where == IN_KIND) jg_key_set_size(&key, other, 0);
-    int *values = tally(ranges, &key, seed, true);
-    jg_key_set_size(&key, size, value);
-    int *place = values ? tally(ranges, &key, seed, *values < most) : NULL;
-
+static int note_value(jg_ranges *ranges, const jg_key *key, jg_size size, scope where, int most, bool *is_changing) {
+    int *values = tally_of(ranges, *key, size, where, 0, true);
+    int *place = values ? tally_of(ranges, *key, size, where, jg_key_size(key, size), *values < most) : NULL;
     if (place && !*place) *place = ++*values;
     if (values && !place) *values = most + 1;
     *is_changing = !values || *values > most;
@@ -40,9 +41,35 @@ static int note_values(jg_ranges *ranges, const jg_key *key, scope where, int mo
     int latest = 0;
     pthread_mutex_lock(&ranges->mutex);
     for (jg_size size = JG_M; size < JG_SIZES; ++size)
-        latest = (int)jg_max(latest, note_value(ranges, *key, size, where, most, &is_changing[size]));
+        latest = (int)jg_max(latest, note_value(ranges, key, size, where, most, &is_changing[size]));
     pthread_mutex_unlock(&ranges->mutex);
     return latest;
+}
+
+/* Whether the key is new to a line that has had all its values. It then starts no tallies for its other lines. */
+static bool is_late(jg_ranges *ranges, const jg_key *key, bool is_changing[JG_SIZES]) {
+    bool found = false;
+    pthread_mutex_lock(&ranges->mutex);
+    for (jg_size size = JG_M; size < JG_SIZES; ++size) {
+        const int *values = tally_of(ranges, *key, size, IN_LINE, 0, false);
+        is_changing[size] = values && *values >= JG_LINE_VALUES &&
+                            !tally_of(ranges, *key, size, IN_LINE, jg_key_size(key, size), false);
+        found |= is_changing[size];
+    }
+    pthread_mutex_unlock(&ranges->mutex);
+    return found;
+}
+
+/* Whether one of the key's lines has had the value just before. */
+static bool counts_up(jg_ranges *ranges, const jg_key *key) {
+    bool found = false;
+    pthread_mutex_lock(&ranges->mutex);
+    for (jg_size size = JG_M; size < JG_SIZES; ++size) {
+        const int64_t before = jg_key_size(key, size) - 1;
+        found |= before > 0 && tally_of(ranges, *key, size, IN_LINE, before, false);
+    }
+    pthread_mutex_unlock(&ranges->mutex);
+    return found;
 }
 
 int64_t jg_ranges_fine_rung(int64_t value) {
@@ -70,9 +97,11 @@ jg_target jg_ranges_target(jg_ranges *ranges, const jg_key *key) {
         const jg_target rung = rung_of(key, is_changing);
         if (rung.changing_sizes > 1) return rung;
     }
+    if (is_late(ranges, key, is_changing)) return rung_of(key, is_changing);
     const int place = note_values(ranges, key, IN_LINE, JG_LINE_VALUES, is_changing);
-    if (place > JG_LINE_VALUES) return rung_of(key, is_changing);
-    return (jg_target){*key, .is_frugal = place > JG_FULLY_SEARCHED_LINE_VALUES};
+    if (place > JG_LINE_VALUES) return rung_of(key, is_changing); /* the tallies are full */
+    return (jg_target){*key,
+                       .is_frugal = place > JG_FULLY_SEARCHED_LINE_VALUES || (place > 2 && counts_up(ranges, key))};
 }
 
 bool jg_ranges_allow(jg_ranges *ranges, const jg_target *target) {

@@ -69,11 +69,10 @@ void jg_request_look(jg_request *r) {
     if (jg_request_find(r, &choice)) jg_request_settle(r, &choice, JG_FROM_DATABASE);
 }
 
-void jg_request_ask_neighbours(jg_request *r, const jg_request *rung, bool may_compile) {
+void jg_request_ask_neighbours(jg_request *r, bool may_compile) {
     jg_neighbours *neighbours = jg_chooser_is_forced(r->chooser) ? NULL : malloc(sizeof *neighbours);
     if (!neighbours) return;
     jg_store_find_neighbours(r->chooser->store, r->device, &r->key, neighbours);
-    if (rung && rung->has_choice) jg_neighbours_add(neighbours, &r->key, &rung->key, &rung->outcome.choice);
     jg_picks picks;
     if (jg_guess_from_neighbours(r->chooser->search.kernels, neighbours, &r->key, r->device, may_compile, &picks)) {
         const jg_choice choice = jg_picks_choice(&picks);
@@ -135,6 +134,7 @@ jitgemm_status jg_request_save(const jg_request *r, bool with_choice, bool for_c
         .trial_count = with_choice ? r->tuned.trial_count : 0,
         .cubins = cubins,
         .replaces_any = r->replaces_any,
+        .can_be_late = for_call && r->outcome.origin != JG_FROM_TUNER,
         .limit_bytes = for_call ? JG_DATABASE_LIMIT_BYTES : 0,
     };
     const int count = jg_choice_recipes(&r->outcome.choice, &r->key, r->device, recipes);

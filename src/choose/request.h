@@ -38,8 +38,8 @@ bool jg_request_find(jg_request *r, jg_choice *choice);
 /* Settles for that choice, if there is one. */
 void jg_request_look(jg_request *r);
 
-/* Settles for a neighbour's choice, if there is one. `rung` is one more neighbour, or NULL. */
-void jg_request_ask_neighbours(jg_request *r, const jg_request *rung, bool may_compile);
+/* Settles for a neighbour's choice, if there is one. */
+void jg_request_ask_neighbours(jg_request *r, bool may_compile);
 
 /* Whether this process is the one to tune the key for this database. */
 bool jg_request_claim(const jg_request *r, int wait_ms, jg_lock *lock);

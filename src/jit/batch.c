@@ -26,7 +26,7 @@ struct jg_jit_batch {
     int worker_count;
     atomic_int next_job;
     atomic_bool is_finished;
-    _Atomic(const atomic_bool *) cancelled; /* or NULL */
+    jg_jit_limits limits;
 
     pthread_mutex_t mutex; /* guards the queue of jobs that have ended and not been taken */
     pthread_cond_t job_ended;
@@ -49,7 +49,7 @@ static void announce(jg_jit_batch *batch, job *ended) {
 
 static int is_unwanted(void *closure, void *reserved) {
     const jg_jit_batch *batch = closure;
-    const atomic_bool *cancelled = batch->cancelled;
+    const atomic_bool *cancelled = batch->limits.cancelled;
     (void)reserved;
     return batch->is_finished || (cancelled && *cancelled);
 }
@@ -71,7 +71,8 @@ static void *work(void *closure) {
 
 /* Starts as many as the system allows. Returns the error number of the first that it refuses. */
 static int start_workers(jg_jit_batch *batch) {
-    const int64_t wanted = jg_min(jg_min(jg_cpus_usable(), MAX_WORKERS), batch->job_count);
+    const int64_t wanted =
+        jg_min(jg_min(jg_cpus_usable(), MAX_WORKERS), jg_min(batch->job_count, batch->limits.most_threads));
     int refusal = 0;
     while (batch->worker_count < wanted && !refusal) {
         refusal = jg_thread_start(&batch->workers[batch->worker_count], work, batch);
@@ -80,13 +81,15 @@ static int start_workers(jg_jit_batch *batch) {
     return refusal;
 }
 
-jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **batch, jg_error *error) {
+jitgemm_status jg_jit_start_within(jg_jit_limits limits, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
+                                   jg_error *error) {
     const jg_compiler *compiler = NULL;
     if (count > 0) JG_TRY(jg_compiler_open(&compiler, error));
 
     jg_jit_batch *started = calloc(1, sizeof *started + (size_t)count * sizeof(job));
     if (!started) return JG_FAIL_HOST_MEMORY(error);
     started->compiler = compiler;
+    started->limits = limits;
     started->job_count = count;
     for (int index = 0; index < count; ++index) started->jobs[index].id = ids[index];
     pthread_mutex_init(&started->mutex, NULL);
@@ -101,8 +104,8 @@ jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **ba
     return JITGEMM_OK;
 }
 
-void jg_jit_cancel_when(jg_jit_batch *batch, const atomic_bool *cancelled) {
-    batch->cancelled = cancelled;
+jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **batch, jg_error *error) {
+    return jg_jit_start_within((jg_jit_limits){.most_threads = MAX_WORKERS}, ids, count, batch, error);
 }
 
 jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_error *error) {
@@ -132,8 +135,9 @@ void jg_jit_finish(jg_jit_batch *batch) {
     free(batch);
 }
 
-void jg_jit_warm_up(const jg_recipe *recipe, const char *arch) {
-    const jg_cubin_id id = jg_jit_identify(recipe, arch);
+void jg_jit_warm_up(void) {
+    const jg_recipe recipe = jg_recipe_start("empty");
+    const jg_cubin_id id = jg_jit_identify(&recipe, "sm_80");
     jg_jit_batch *batch;
     jg_cubin cubin;
     jg_error ignored;

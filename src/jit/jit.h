@@ -18,8 +18,12 @@ typedef struct jg_jit_batch jg_jit_batch;
 /* Copies `ids`. Fails with NO_COMPILER, saying where it looked, if NVRTC cannot be opened. */
 jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **batch, jg_error *error);
 
-/* Once `cancelled` is set, compiles that have not ended fail soon. */
-void jg_jit_cancel_when(jg_jit_batch *batch, const atomic_bool *cancelled);
+typedef struct jg_jit_limits {
+    int most_threads;
+    const atomic_bool *cancelled; /* once it is set, compiles that have not ended fail soon; or NULL */
+} jg_jit_limits;
+jitgemm_status jg_jit_start_within(jg_jit_limits limits, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
+                                   jg_error *error);
 
 /* Waits for the compile that ends next, and gives its place in `ids` whether or not it failed. On success the caller
  * owns cubin->image; a failure is NO_COMPILER with the compiler's log, or OUT_OF_MEMORY. Call it at most `count` times.
@@ -29,6 +33,7 @@ jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_
 /* Abandons what has not been taken, and returns once the threads have ended. NULL is allowed. */
 void jg_jit_finish(jg_jit_batch *batch);
 
-/* Compiles the recipe for nothing, unless this process has compiled before. NVRTC registers its exit handlers when it
- * is opened and in its first compile, so one that is registered afterwards runs before them. */
-void jg_jit_warm_up(const jg_recipe *recipe, const char *arch);
+/* Opens NVRTC, if it can, and has it compile a small kernel, unless this process has compiled before. That takes their
+ * fixed costs off the next compile. NVRTC also registers its exit handlers in those two steps, so one that is
+ * registered afterwards runs before them. */
+void jg_jit_warm_up(void);

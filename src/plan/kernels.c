@@ -2,6 +2,7 @@
 
 #include "jit/jit.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,8 +20,7 @@ typedef struct loaded_kernel {
 
 struct jg_kernels {
     jg_store *store;
-    bool may_compile;
-    const atomic_bool *cancelled;
+    jg_jit_limits limits;
     atomic_int compiled, loaded;
 
     pthread_mutex_t lock;
@@ -41,7 +41,7 @@ jitgemm_status jg_kernels_open(jg_store *store, jg_kernels **kernels, jg_error *
     *kernels = calloc(1, sizeof **kernels);
     if (!*kernels) return JG_FAIL_HOST_MEMORY(error);
     (*kernels)->store = store;
-    (*kernels)->may_compile = true;
+    (*kernels)->limits.most_threads = INT_MAX;
     pthread_mutex_init(&(*kernels)->lock, NULL);
     return JITGEMM_OK;
 }
@@ -68,9 +68,8 @@ void jg_kernels_close(jg_kernels *kernels) {
     free(kernels);
 }
 
-void jg_kernels_restrict(jg_kernels *kernels, bool may_compile, const atomic_bool *cancelled) {
-    kernels->may_compile = may_compile;
-    kernels->cancelled = cancelled;
+void jg_kernels_restrict(jg_kernels *kernels, int most_threads, const atomic_bool *cancelled) {
+    kernels->limits = (jg_jit_limits){most_threads, cancelled};
 }
 
 int jg_kernels_loaded(const jg_kernels *kernels) {
@@ -155,12 +154,10 @@ bool jg_kernels_have(jg_kernels *kernels, const char *arch, const jg_recipe *rec
 
 static jitgemm_status start_batch(const jg_kernels *kernels, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
                                   jg_error *error) {
-    if (!kernels->may_compile)
+    if (kernels->limits.most_threads == 0)
         return JG_FAIL(error, JITGEMM_NOT_TUNED,
                        "strict mode compiles nothing, and no database has a usable cubin of %s", ids->recipe.text);
-    JG_TRY(jg_jit_start(ids, count, batch, error));
-    jg_jit_cancel_when(*batch, kernels->cancelled);
-    return JITGEMM_OK;
+    return jg_jit_start_within(kernels->limits, ids, count, batch, error);
 }
 
 static jitgemm_status take_compiled(jg_kernels *kernels, jg_jit_batch *batch, int *index, jg_cubin *cubin,

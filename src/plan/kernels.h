@@ -13,9 +13,9 @@ typedef struct jg_kernels jg_kernels;
 jitgemm_status jg_kernels_open(jg_store *store, jg_kernels **kernels, jg_error *error);
 void jg_kernels_close(jg_kernels *kernels); /* NULL is allowed */
 
-/* Before its first use. What would have to be compiled fails with NOT_TUNED unless it `may_compile`, and also once
- * `cancelled` is set. */
-void jg_kernels_restrict(jg_kernels *kernels, bool may_compile, const atomic_bool *cancelled);
+/* Before its first use. Each batch compiles on at most so many threads. What would have to be compiled fails with
+ * NOT_TUNED if that is 0, and also once `cancelled` is set. */
+void jg_kernels_restrict(jg_kernels *kernels, int most_threads, const atomic_bool *cancelled);
 
 /* How many kernels NVRTC has compiled for this cache. */
 int jg_kernels_compiled(const jg_kernels *kernels);

@@ -1,7 +1,5 @@
 /* When a plan in memory will do, and how a better one takes its place. */
-#include "jit/jit.h"
 #include "runtime/state.h"
-#include "tune/distribution.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -68,8 +66,9 @@ static void tune_stopgap(jitgemm_runtime *runtime, jg_prepared *old) {
     int capture_mode;
     jitgemm_status status = JG_FAIL(&error, JITGEMM_DEVICE_ERROR, "its context is gone");
     if (jg_context_enter(old->context, &capture_mode)) {
-        status =
-            renew(runtime, &draft, (jg_ask){.may_tune = true, .has_stopgap = true}, old, old->is_kept, &entry, &error);
+        /* A slow kernel first gives way to the model's pick, which takes one compile and not a search. */
+        const jg_ask ask = {.may_tune = !old->chosen.is_hasty, .has_stopgap = !old->chosen.is_hasty};
+        status = renew(runtime, &draft, ask, old, old->is_kept, &entry, &error);
         jg_context_leave(capture_mode);
     }
     jg_prepared_release(entry);
@@ -87,13 +86,6 @@ bool jg_plans_tune_stopgaps(void *closure) {
         jg_prepared_release(entry);
     }
     return are_more && !runtime->chooser.cancelled;
-}
-
-static void wake_background(jitgemm_runtime *runtime, const jg_context *context) {
-    const jg_recipe small = jg_fill_recipe();
-    if (!runtime->background.is_started) jg_jit_warm_up(&small, jg_context_device(context)->arch);
-    if (!jg_background_wake(&runtime->background))
-        jg_log(&runtime->logger, JITGEMM_LOG_WARN, "cannot start the thread that tunes in the background");
 }
 
 /* ---- For a call ---- */
@@ -126,7 +118,8 @@ static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stre
     const jitgemm_status status = renew(runtime, draft, ask, old, is_ahead, entry, error);
     jg_prepared_release(old);
     if (*entry && is_ahead && jg_chosen_has_plan(&(*entry)->chosen)) jg_prepared_keep(&runtime->prepared, *entry);
-    if (*entry && in_background && (*entry)->chosen.is_stopgap) wake_background(runtime, stream->context);
+    if (*entry && in_background && (*entry)->chosen.is_stopgap && !jg_background_wake(&runtime->background))
+        jg_log(&runtime->logger, JITGEMM_LOG_WARN, "cannot start the thread that tunes in the background");
     ++runtime->misses;
     runtime->miss_us += (int64_t)(1e3 * (jg_now_ms() - start_ms));
     return status;

@@ -6,7 +6,7 @@
 
 #include "choose/choose.h"
 
-enum { JG_MAX_PLANS = 32768, JG_MAX_KEPT_PLANS = JG_MAX_PLANS / 2, JG_PREPARED_BUCKETS = JG_MAX_PLANS / 2 };
+enum { JG_MAX_PLANS = 16384, JG_MAX_KEPT_PLANS = JG_MAX_PLANS / 2, JG_PREPARED_BUCKETS = JG_MAX_PLANS / 2 };
 
 typedef struct jg_prepared {
     /* Private. */

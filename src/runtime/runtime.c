@@ -1,11 +1,16 @@
 /* A runtime from opening to closing. */
 #include "runtime/runtime.h"
 
+#include "jit/jit.h"
 #include "runtime/options.h"
 #include "runtime/state.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* More threads gain little, take the server's CPUs, and are slower to stop. */
+enum { BACKGROUND_COMPILERS = 4 };
 
 static _Thread_local jg_error last_error;
 
@@ -71,7 +76,13 @@ static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options
     if (options.seed_db) JG_TRY(add_seeds(chooser->store, options.seed_db, error));
     if (is_strict) JG_TRY(jg_store_check_seeds(chooser->store, error));
     JG_TRY(jg_kernels_open(chooser->store, &chooser->search.kernels, error));
-    jg_kernels_restrict(chooser->search.kernels, !is_strict, &chooser->cancelled);
+    const bool in_background = options.tune == JITGEMM_TUNE_BACKGROUND;
+    jg_kernels_restrict(chooser->search.kernels,
+                        is_strict       ? 0
+                        : in_background ? BACKGROUND_COMPILERS
+                                        : INT_MAX,
+                        &chooser->cancelled);
+    if (in_background) jg_jit_warm_up();
     return JITGEMM_OK;
 }
 

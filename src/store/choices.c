@@ -59,7 +59,7 @@ static presence read_first(jg_sql *sql, const jg_device *device, const jg_key *k
             found = READ;
         }
     }
-    sqlite3_finalize(query);
+    jg_sql_keep(query);
     return found;
 }
 

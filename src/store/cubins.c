@@ -45,7 +45,7 @@ bool jg_cubins_find(jg_sql *sql, const jg_cubin_id *id, jg_cubin *cubin) {
                      " WHERE recipe = ? AND arch = ? AND source_hash = ?",
                      JG_VALUES(jg_text(id->recipe.text), jg_text(id->arch), jg_text(id->source_hash)));
     const bool found = jg_sql_next_row(sql, query) && read_cubin(sql, query, id, cubin);
-    sqlite3_finalize(query);
+    jg_sql_keep(query);
     return found;
 }
 

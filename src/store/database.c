@@ -18,6 +18,7 @@ static const struct {
 enum {
     APPLICATION_ID = 0x4a47454d, /* "JGEM" */
     SCHEMA_VERSION = JG_COUNT(scripts),
+    POLL_US = 1000,
 };
 
 /* ---- The path ---- */
@@ -62,7 +63,7 @@ bool jg_database_init(jg_database *database, const char *path) {
 }
 
 void jg_database_destroy(jg_database *database) {
-    sqlite3_close(database->kept_connection);
+    jg_sql_close(database->kept_connection);
     pthread_mutex_destroy(&database->mutex);
     free(database->path);
 }
@@ -131,7 +132,7 @@ static void open_connection(const jg_database *database, jg_sql *sql) {
         fail_with_errno(sql);
     }
     if (jg_sql_check(sql, result)) return;
-    sqlite3_close(sql->connection);
+    jg_sql_close(sql->connection);
     sql->connection = NULL;
 }
 
@@ -144,7 +145,7 @@ static void exchange_connection(jg_database *database, jg_sql *sql) {
     database->kept_connection = sql->connection;
     database->kept_for = sql->file;
     pthread_mutex_unlock(&database->mutex);
-    if (!is_fresh) sqlite3_close(kept);
+    if (!is_fresh) jg_sql_close(kept);
     sql->connection = is_fresh ? kept : NULL;
 }
 
@@ -178,6 +179,15 @@ static void upgrade(jg_sql *sql, int64_t version) {
 
 /* ---- Transactions ---- */
 
+/* SQLite's own handler sleeps ever longer, so in a crowd those who came first starve. */
+static int wait_for_lock(void *closure, int tries) {
+    jg_sql *sql = closure;
+    if (tries == 0) sql->waiting_since_ms = jg_now_ms();
+    if (jg_now_ms() - sql->waiting_since_ms >= sql->wait_ms) return false;
+    usleep(POLL_US);
+    return true;
+}
+
 void jg_database_begin(jg_database *database, jg_access access, jg_sql *sql) {
     *sql = (jg_sql){0};
     if (database->in_memory) {
@@ -190,21 +200,23 @@ void jg_database_begin(jg_database *database, jg_access access, jg_sql *sql) {
     if (!sql->connection) open_connection(database, sql);
     if (sql->cause) return;
 
-    sqlite3_busy_timeout(sql->connection, database->was_locked[access] ? 0 : database->wait_ms);
+    sql->wait_ms = database->was_locked[access] ? 0 : access == JG_WRITE_IF_FREE ? JG_BRIEF_WAIT_MS : database->wait_ms;
+    sqlite3_busy_handler(sql->connection, wait_for_lock, sql);
     /* A writer locks at once, since SQLite does not wait for a reader that turns into one. NORMAL saves one fsync. */
-    run_script(sql, access == JG_WRITE ? "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE" : "BEGIN");
+    if (access != JG_READ) run_script(sql, "PRAGMA synchronous = NORMAL");
+    jg_sql_run(sql, access != JG_READ ? "BEGIN IMMEDIATE" : "BEGIN", JG_NO_VALUES);
     const int64_t version = read_version(sql);
     if (sql->cause) return;
-    if (access == JG_WRITE && version < SCHEMA_VERSION) upgrade(sql, version);
+    if (access != JG_READ && version < SCHEMA_VERSION) upgrade(sql, version);
     if (access == JG_READ && version == 0) JG_SQL_FAIL(sql, JG_SQL_ABSENT, "it is empty");
 }
 
 void jg_database_end(jg_database *database, jg_access access, jg_sql *sql) {
-    run_script(sql, "COMMIT");
+    jg_sql_run(sql, "COMMIT", JG_NO_VALUES);
     database->was_locked[access] = sql->cause == SQLITE_BUSY;
     if (!database->in_memory) {
         if (access == JG_READ && !sql->cause) exchange_connection(database, sql);
-        sqlite3_close(sql->connection); /* rolls back what was not committed */
+        jg_sql_close(sql->connection);
         return;
     }
     if (sql->connection && !sqlite3_get_autocommit(sql->connection))

@@ -10,10 +10,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-typedef enum jg_access { JG_READ, JG_WRITE, JG_ACCESSES } jg_access;
+/* The third is for what can be written later, and so should not hold up other writers. */
+typedef enum jg_access { JG_READ, JG_WRITE, JG_WRITE_IF_FREE, JG_ACCESSES } jg_access;
 
 /* A reader's wait, a writer's and one at closing stay within 2 s together. */
-enum { JG_WAIT_MS = 700, JG_PATIENT_WAIT_MS = 3000 };
+enum { JG_WAIT_MS = 700, JG_BRIEF_WAIT_MS = 20, JG_PATIENT_WAIT_MS = 3000 };
 
 typedef struct jg_database {
     char *path; /* absolute, or ":memory:" */
@@ -33,7 +34,8 @@ typedef struct jg_database {
 bool jg_database_init(jg_database *database, const char *path);
 void jg_database_destroy(jg_database *database);
 
-/* Starts a transaction on our schema, or sets sql->cause. Only writing creates or upgrades the file. */
+/* Starts a transaction on our schema, or sets sql->cause. Only writing creates or upgrades the file. `sql` stays where
+ * it is until the end. */
 void jg_database_begin(jg_database *database, jg_access access, jg_sql *sql);
 
 /* Follows every jg_database_begin. Commits if all is well, and otherwise leaves the file as it was. */

@@ -34,22 +34,15 @@ static jg_neighbour *place_for(jg_neighbours *list, double octaves) {
     return farthest->octaves > octaves ? farthest : NULL;
 }
 
-void jg_neighbours_add(jg_neighbours *neighbours, const jg_key *key, const jg_key *stored, const jg_choice *choice) {
-    double octaves = 0;
-    for (jg_size size = JG_M; size < JG_SIZES; ++size)
-        octaves += fabs(log2((double)jg_key_size(stored, size) / (double)jg_key_size(key, size)));
-    jg_neighbour *place = octaves > 0 && isfinite(octaves) ? place_for(neighbours, octaves) : NULL;
-    if (place) *place = (jg_neighbour){*stored, *choice, octaves};
-}
-
 static void add_row(jg_sql *sql, sqlite3_stmt *row, const jg_device *device, const jg_key *key, jg_neighbours *list) {
-    jg_key stored = *key;
+    jg_neighbour found = {0};
     for (jg_size size = JG_M; size < JG_SIZES; ++size)
-        jg_key_set_size(&stored, size, sqlite3_column_int64(row, SIZES_COLUMN + (int)size));
-    jg_choice choice;
-    if (!jg_choices_read(sql, row, &choice)) return;
-    if (strcmp(jg_sql_text(sql, row, DEVICE_COLUMN), device->name) != 0) jg_choice_borrow(&choice);
-    jg_neighbours_add(list, key, &stored, &choice);
+        found.octaves +=
+            fabs(log2(sqlite3_column_double(row, SIZES_COLUMN + (int)size) / (double)jg_key_size(key, size)));
+    if (found.octaves == 0 || !isfinite(found.octaves) || !jg_choices_read(sql, row, &found.choice)) return;
+    if (strcmp(jg_sql_text(sql, row, DEVICE_COLUMN), device->name) != 0) jg_choice_borrow(&found.choice);
+    jg_neighbour *place = place_for(list, found.octaves);
+    if (place) *place = found;
 }
 
 static int add_rows(jg_sql *sql, const char *text, const jg_device *device, const jg_stored_key *stored,
@@ -60,7 +53,7 @@ static int add_rows(jg_sql *sql, const char *text, const jg_device *device, cons
     sqlite3_stmt *query = jg_sql_query(sql, text, values, JG_COUNT(values) - (text != in_cell));
     int rows = 0;
     for (; jg_sql_next_row(sql, query); ++rows) add_row(sql, query, device, key, list);
-    sqlite3_finalize(query);
+    jg_sql_keep(query);
     return rows;
 }
 

@@ -21,7 +21,7 @@ jg_params jg_params_write(jg_sql *sql, const jg_settings *settings) {
     sqlite3_stmt *query = jg_sql_query(sql, text, count ? values : NULL, count);
     if (jg_sql_next_row(sql, query) && !jg_sql_copy_text(sql, query, 0, params.text, sizeof params.text))
         jg_sql_check(sql, SQLITE_TOOBIG);
-    sqlite3_finalize(query);
+    jg_sql_keep(query);
     return params;
 }
 
@@ -47,6 +47,6 @@ bool jg_params_read(jg_sql *sql, sqlite3_stmt *row, int family_column, jg_settin
         JG_VALUES(jg_text(jg_sql_text(sql, row, family_column + 1))));
     bool readable = true;
     while (readable && jg_sql_next_row(sql, query)) readable = read_knob(sql, query, settings);
-    sqlite3_finalize(query);
+    jg_sql_keep(query);
     return readable && !sql->cause;
 }

@@ -1,6 +1,7 @@
 #include "store/sql.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { PRIMARY_CODE_MASK = 0xff };
 
@@ -23,12 +24,31 @@ static int bind(sqlite3_stmt *query, int place, const jg_value *value) {
     }
 }
 
+static sqlite3_stmt *find_kept(sqlite3 *connection, const char *text) {
+    sqlite3_stmt *query = sqlite3_next_stmt(connection, NULL);
+    while (query && (sqlite3_stmt_busy(query) || strcmp(sqlite3_sql(query), text) != 0))
+        query = sqlite3_next_stmt(connection, query);
+    return query;
+}
+
 sqlite3_stmt *jg_sql_query(jg_sql *sql, const char *text, const jg_value *values, int count) {
-    sqlite3_stmt *query = NULL;
-    if (!sql->cause) jg_sql_check(sql, sqlite3_prepare_v2(sql->connection, text, -1, &query, NULL));
+    if (sql->cause) return NULL;
+    sqlite3_stmt *query = find_kept(sql->connection, text);
+    if (!query) jg_sql_check(sql, sqlite3_prepare_v2(sql->connection, text, -1, &query, NULL));
     for (int index = 0; index < count && !sql->cause; ++index)
         jg_sql_check(sql, bind(query, index + 1, &values[index]));
     return query;
+}
+
+void jg_sql_keep(sqlite3_stmt *query) {
+    if (!query) return;
+    sqlite3_reset(query);
+    sqlite3_clear_bindings(query);
+}
+
+void jg_sql_close(sqlite3 *connection) {
+    for (sqlite3_stmt *query; connection && (query = sqlite3_next_stmt(connection, NULL));) sqlite3_finalize(query);
+    sqlite3_close(connection);
 }
 
 bool jg_sql_next_row(jg_sql *sql, sqlite3_stmt *query) {
@@ -40,7 +60,7 @@ bool jg_sql_next_row(jg_sql *sql, sqlite3_stmt *query) {
 int64_t jg_sql_run(jg_sql *sql, const char *text, const jg_value *values, int count) {
     sqlite3_stmt *query = jg_sql_query(sql, text, values, count);
     const int64_t result = jg_sql_next_row(sql, query) ? sqlite3_column_int64(query, 0) : 0;
-    sqlite3_finalize(query);
+    jg_sql_keep(query);
     return result;
 }
 

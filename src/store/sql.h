@@ -25,7 +25,9 @@ typedef struct jg_file_state {
 typedef struct jg_sql {
     sqlite3 *connection;
     jg_file_state file; /* before the connection was opened */
-    int cause;          /* 0 while all is well */
+    int wait_ms;        /* for each lock */
+    double waiting_since_ms;
+    int cause; /* 0 while all is well */
     jg_error error;
 } jg_sql;
 
@@ -63,8 +65,15 @@ static inline jg_value jg_time(double time) {
 #define JG_VALUES(...) (const jg_value[]){__VA_ARGS__}, JG_COUNT(((const jg_value[]){__VA_ARGS__}))
 #define JG_NO_VALUES NULL, 0
 
-/* The caller passes the result to sqlite3_finalize, even after a failure. */
+/* The caller passes the result, even after a failure, to sqlite3_finalize or jg_sql_keep. */
 sqlite3_stmt *jg_sql_query(jg_sql *sql, const char *text, const jg_value *values, int count);
+
+/* Leaves the statement with its connection for the next query of the same text, since preparing one takes longer than
+ * most take to run. */
+void jg_sql_keep(sqlite3_stmt *query);
+
+/* Closes a connection with the statements that it keeps, and rolls back what was not committed. NULL is allowed. */
+void jg_sql_close(sqlite3 *connection);
 
 /* False after the last row, and after a failure. */
 bool jg_sql_next_row(jg_sql *sql, sqlite3_stmt *query);

@@ -162,8 +162,8 @@ bool jg_store_find_cubin(jg_store *store, const jg_cubin_id *id, jg_cubin *cubin
 
 /* ---- Writing ---- */
 
-static void begin_writing(jg_database *database, int64_t limit_bytes, jg_sql *sql) {
-    jg_database_begin(database, JG_WRITE, sql);
+static void begin_writing(jg_database *database, jg_access access, int64_t limit_bytes, jg_sql *sql) {
+    jg_database_begin(database, access, sql);
     if (!limit_bytes) return;
     const int64_t pages =
         jg_sql_run(sql, "PRAGMA page_count", JG_NO_VALUES) - jg_sql_run(sql, "PRAGMA freelist_count", JG_NO_VALUES);
@@ -186,11 +186,12 @@ jitgemm_status jg_store_save(jg_store *store, const jg_record *record, jg_error 
     jg_database *database = &store->layers[WRITABLE].database;
     jg_kept_record *earlier = jg_backlog_take(&store->backlog);
     jg_sql sql;
-    begin_writing(database, record->limit_bytes, &sql);
+    const jg_access access = record->can_be_late ? JG_WRITE_IF_FREE : JG_WRITE;
+    begin_writing(database, access, record->limit_bytes, &sql);
     for (const jg_kept_record *kept = earlier; kept && !sql.cause; kept = kept->next)
         (void)write_record(&sql, &kept->record);
     const bool is_written = write_record(&sql, record);
-    jg_database_end(database, JG_WRITE, &sql);
+    jg_database_end(database, access, &sql);
 
     if (may_pass(sql.cause)) {
         jg_backlog_put_back(&store->backlog, earlier);
@@ -208,7 +209,7 @@ jitgemm_status jg_store_save(jg_store *store, const jg_record *record, jg_error 
 void jg_store_remember(jg_store *store, const jg_device *device, const jg_key *key, const jg_choice *choice) {
     jg_database *database = &store->layers[REMEMBERED].database;
     jg_sql sql;
-    begin_writing(database, JG_REMEMBERED_LIMIT_BYTES, &sql);
+    begin_writing(database, JG_WRITE, JG_REMEMBERED_LIMIT_BYTES, &sql);
     (void)write_record(&sql, &(jg_record){.device = device, .key = key, .choice = choice});
     jg_database_end(database, JG_WRITE, &sql);
     store->has_remembered = true;

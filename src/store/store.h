@@ -43,7 +43,6 @@ bool jg_store_find_choice(jg_store *store, const jg_device *device, const jg_key
                           bool *borrowed);
 
 typedef struct jg_neighbour {
-    jg_key key;       /* canonical */
     jg_choice choice; /* estimated if it is another GPU's */
     double octaves;   /* the distance: the sum over the sizes of |log2 of the ratio| */
 } jg_neighbour;
@@ -52,9 +51,6 @@ typedef struct jg_neighbours {
     int count;
     jg_neighbour items[JG_MAX_NEIGHBOURS];
 } jg_neighbours;
-
-/* Adds a stored problem that is not `key` itself. A full list keeps the nearest. Both keys are canonical. */
-void jg_neighbours_add(jg_neighbours *neighbours, const jg_key *key, const jg_key *stored, const jg_choice *choice);
 
 /* Finds, in no order, the nearest stored problems that differ from the key only in one of m, n, k and batch, by at most
  * a factor of two. A layer that has none gives those whose sizes all round up to the same powers of two as the key's.
@@ -73,6 +69,7 @@ typedef struct jg_record {
     const jg_cubin *cubins; /* each replaces a stored one of the same identity only if that differs */
     int cubin_count;
     bool replaces_any;   /* the stored choice was found to be illegal, or the user pins anew: rank does not count */
+    bool can_be_late;    /* so it goes to the backlog rather than wait long for a lock */
     int64_t limit_bytes; /* a file that holds this much takes no more; 0 for no limit */
 } jg_record;
 

@@ -17,7 +17,7 @@ enum {
 };
 
 /* A frugal search compiles nothing if a kernel in memory is estimated within this factor of the best. */
-#define JG_FRUGAL_MARGIN 1.03
+#define JG_FRUGAL_MARGIN 1.02
 
 typedef struct jg_search {
     jg_kernels *kernels;

@@ -14,5 +14,5 @@ jitgemm_add_device_test(serving SOURCES plans_test.c reproducible_test.c crowd_t
 if(NOT JITGEMM_SANITIZE)
   jitgemm_add_program(test_races FOLDER tests SOURCES races.c serve.c ../tune/fixture.c)
   jitgemm_compile_library_into(test_races -O1 -fsanitize=thread)
-  jitgemm_register_test(races PROGRAM test_races ENVIRONMENT ${JITGEMM_STAND_IN} TSAN_OPTIONS=halt_on_error=1)
+  jitgemm_register_test(races PROGRAM test_races ENVIRONMENT ${JITGEMM_STAND_IN})
 endif()

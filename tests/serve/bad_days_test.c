@@ -2,6 +2,8 @@
 #include "serve.h"
 #include "tune/expect.h"
 
+#include "jit/jit.h"
+
 #include <sqlite3.h>
 
 #include <fcntl.h>
@@ -27,11 +29,12 @@ static struct {
 static void tune_until_killed(int most) {
     MUST(device_open() != NULL);
     MUST(rmdir(device.folder));
-    const jitgemm_options options = {sizeof options, .db = shared->database, .effort = JITGEMM_EFFORT_QUICK};
+    const jitgemm_options options = {sizeof options, .db = shared->database, .effort = JITGEMM_EFFORT_QUICK,
+                                     .budget_ms = 1};
     shared->is_ready = true;
     for (int shape; (shape = shared->next_shape++) < most;) {
         product_plan plan = product_plan_of(1 + shape % 8, 16, 1 + shape / 8, "rcr", JITGEMM_BF16, JITGEMM_BF16);
-        plan.a.ld = plan.b.ld = MOST_SHAPES;
+        plan.a.ld = plan.b.ld = MOST_SHAPES / 8;
         jitgemm_runtime *runtime = open_with(&options);
         MUST(prepare(runtime, &plan));
         shared->is_committed[shape] = choice_for(runtime, &plan).origin == JITGEMM_FROM_TUNER;
@@ -52,6 +55,7 @@ Test(kills, at_random_moments_lose_no_committed_choice) {
     cr_assert_not_null(mkdtemp(folder));
     snprintf(database, sizeof database, "%s/tuning.db", folder);
     strcpy(shared->database, database);
+    jg_jit_warm_up();                                                 /* so that the children need not load NVRTC */
     cr_assert_eq(child_status(child_start(tune_until_killed, 8)), 0); /* compiles */
     const double start_ms = jg_now_ms();
     cr_assert_eq(child_status(child_start(tune_until_killed, 11)), 0);
@@ -60,10 +64,11 @@ Test(kills, at_random_moments_lose_no_committed_choice) {
     generator random = {3};
     for (int round = 0; round < KILLS; ++round) {
         shared->is_ready = false;
+        const int first = shared->next_shape;
         const pid_t child = child_start(tune_until_killed, MOST_SHAPES);
-        while (!shared->is_ready) usleep(100);
-        usleep((useconds_t)random_between(&random, 0, search_us * 3 / 2));
-        if (round % 2) wait_for_journal((double)search_us * 2e-3);
+        while (!shared->is_ready || (round % 8 == 0 && shared->next_shape < first + 2)) usleep(100);
+        usleep((useconds_t)random_between(&random, 0, search_us));
+        if (round % 2) wait_for_journal((double)search_us * 1e-3);
         MUST(kill(child, SIGKILL));
         cr_assert_eq(child_status(child), SIGKILL);
     }
@@ -76,7 +81,7 @@ Test(kills, at_random_moments_lose_no_committed_choice) {
         committed += shared->is_committed[shape];
         if (shared->is_committed[shape]) EXPECT_QUERY(sql, 1);
     }
-    cr_expect_gt(committed, 10);
+    cr_expect_gt(committed, KILLS / 8);
     EXPECT_QUERY("SELECT count(*) = 1 AND integrity_check = 'ok' FROM pragma_integrity_check", true);
     EXPECT_QUERY("SELECT count(*) FROM winners WHERE id NOT IN (SELECT winner_id FROM candidates)", 0);
     query("DELETE FROM winners"); /* which ends any journal that is left */

@@ -141,8 +141,10 @@ Test(modes, calls_during_a_background_search_make_it_provisional) {
     const product_plan plan = usual_plan();
     setenv("JITGEMM_EFFORT", "default", 1);
     jitgemm_runtime *runtime = open_in(JITGEMM_TUNE_BACKGROUND);
-    do EXPECT_RIGHT(call_in(runtime, &plan));
-    while (!choice_for(runtime, &plan).is_final);
+    do {
+        EXPECT_RIGHT(call_in(runtime, &plan));
+        usleep(1000);
+    } while (!choice_for(runtime, &plan).is_final);
     jitgemm_close(runtime);
     EXPECT_QUERY("SELECT state = 'provisional' FROM choices", true);
 }

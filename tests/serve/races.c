@@ -9,6 +9,12 @@ enum { THREADS = 4, SHAPES = 3, ROUNDS = 6 };
 
 static jitgemm_runtime *runtime;
 
+/* NVRTC orders its own work by means that the sanitizer cannot see. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizer's name */
+const char *__tsan_default_options(void) {
+    return "halt_on_error=1 ignore_noninstrumented_modules=1";
+}
+
 static void run_threads(void *(*body)(void *)) {
     pthread_t threads[THREADS];
     int numbers[THREADS];

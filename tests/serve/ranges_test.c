@@ -19,8 +19,8 @@ Test(ladder, one_changing_size_gets_close_rungs_and_early_values_stay_exact) {
     int rungs = 0;
     for (int64_t m = 1, last = 0; m <= 4096; ++m) {
         const jg_target target = target_of(m, 4096, 4096);
-        cr_assert_eq(target.changing_sizes, m > JG_LINE_VALUES);
-        cr_assert_eq(target.is_frugal, m > JG_FULLY_SEARCHED_LINE_VALUES);
+        cr_assert_eq(target.changing_sizes, m > JG_LINE_VALUES, "m = %d", (int)m);
+        cr_assert_eq(target.is_frugal, m > 2);
         cr_assert(target.key.m >= m && target.key.m <= m + jg_max(15, m / 8) && target.key.n == 4096);
         rungs += target.changing_sizes && target.key.m != last;
         last = target.key.m;
@@ -28,6 +28,11 @@ Test(ladder, one_changing_size_gets_close_rungs_and_early_values_stay_exact) {
     cr_expect_eq(rungs, 46);
     cr_expect_eq(target_of(7, 4096, 4096).changing_sizes, 0);
     cr_expect_eq(target_of(777, 4096, 1024).changing_sizes, 0, "another line starts afresh");
+}
+
+Test(ladder, a_dozen_values_that_are_apart_get_full_searches) {
+    for (int place = 1; place <= JG_LINE_VALUES; ++place)
+        cr_assert_eq(target_of((int64_t)1 << (place - 1), 64, 64).is_frugal, place > JG_FULLY_SEARCHED_LINE_VALUES);
 }
 
 Test(ladder, several_changing_sizes_round_to_powers_of_two) {

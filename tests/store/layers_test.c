@@ -1,8 +1,7 @@
 /* Seeds under the writable file, neighbours, misses, and their bounds. */
 #include "store/fixture.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include <math.h>
 
 TestSuite(layers, .init = set_up, .fini = tear_down);
 
@@ -115,7 +114,7 @@ Test(layers, the_nearest_of_many_neighbours_are_found) {
     jg_store_find_neighbours(store, &h100, &key, &neighbours);
     cr_assert_eq(neighbours.count, JG_MAX_NEIGHBOURS);
     for (int index = 0; index < neighbours.count; ++index)
-        cr_assert_lt(llabs(neighbours.items[index].key.m - key.m), JG_MAX_NEIGHBOURS);
+        cr_assert_lt(neighbours.items[index].octaves, log2(1101.0 / 1089));
 }
 
 Test(layers, a_miss_is_listed_once_until_it_has_a_choice) {
