@@ -14,10 +14,11 @@ static const struct {
     double written_share;         /* of the bytes of D, that cost memory's time before the kernel ends */
     double resident_share;        /* of L2, that an operand can fill and still stay there */
     double l2_rate_per_sm;
-    double paired_gain; /* of the reads that a pair of SMs has in common */
-    double lone_gain;   /* of all reads, which others nearby also make */
-    double idle_gain;   /* the clock follows the power, so idle SMs speed up the others */
-    double l2_drag;     /* and traffic slows them, even when it is no bottleneck */
+    double paired_gain;       /* of the reads that a pair of SMs has in common */
+    double lone_gain;         /* of all reads, which others nearby also make */
+    double shared_read_share; /* of the rest, that is left where 16 blocks share their reads */
+    double idle_gain;         /* the clock follows the power, so idle SMs speed up the others */
+    double l2_drag;           /* and traffic slows them, even when it is no bottleneck */
     double memory_drag;
     double stream_drag;  /* streamed tiles are at different K, and so share less in L2 */
     double partial_rate; /* of one block's partial sums through workspace */
@@ -36,6 +37,7 @@ static const struct {
     .l2_rate_per_sm = 77400,
     .paired_gain = 0.0886,
     .lone_gain = 0.304,
+    .shared_read_share = 0.5,
     .idle_gain = 0.301,
     .l2_drag = 0.119,
     .memory_drag = 0.277,
@@ -96,7 +98,8 @@ static double l2_us(const jg_config *config, const jg_tiling *tiling, const jg_t
         tiling->bands_are_columns ? a_bytes * (counts->across > 1) : b_bytes * (counts->down > 1);
     const double bytes =
         a_bytes + b_bytes - paired_share * (fit.paired_gain * shared_bytes + fit.lone_gain * (a_bytes + b_bytes));
-    return bytes * (double)key->batch / (fit.l2_rate_per_sm * config->device->sm_count);
+    return bytes * (jg_tiling_shares_reads(tiling, counts) ? fit.shared_read_share : 1) * (double)key->batch /
+           (fit.l2_rate_per_sm * config->device->sm_count);
 }
 
 double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block) {

@@ -62,6 +62,7 @@ jg_tiling jg_hopper_tiling_of(const jg_config *config, const jg_hopper_block *b)
         .depth = b->tiles[JG_A].depth,
         .resident_workers =
             config->device->resident_clusters[jg_min(b->cluster_blocks, JG_MAX_CLUSTER_BLOCKS)] * knob[BLOCKS_PER_SM],
+        .has_lone_blocks = b->cluster_blocks == 1 && knob[BLOCKS_PER_SM] == 1,
         .persistent = knob[PERSISTENT],
         .reduce = knob[REDUCE],
         .split_k = knob[SPLIT_K],

@@ -123,7 +123,8 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
     case SLAB_BUFFERS: jg_propose(proposals, set[PERSISTENT] && counts.k_tiles > 4 ? 2 : 4); break;
     case STAGES: propose_stages(config, &b, &counts, proposals); break;
     case BANDS_ARE_COLUMNS: jg_propose_band_direction(&tiling, config->key, proposals); break;
-    default: jg_propose_band_tiles(&tiling, config->key, proposals);
+    case BAND_TILES: jg_propose_band_tiles(&tiling, config->key, proposals); break;
+    default: jg_propose_dependent_launch(config, &tiling, proposals);
     }
 }
 
@@ -144,7 +145,6 @@ void jg_hopper_propose(const jg_config *config, int knob, jg_proposals *proposal
     case SWIZZLE_BYTES: propose_swizzle(config, proposals); break;
     case CLUSTER_M:
     case CLUSTER_N: propose_cluster_side(config, knob, proposals); break;
-    case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config, proposals); break;
     default: propose_for_block(config, knob, proposals);
     }
 }

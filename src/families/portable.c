@@ -101,6 +101,7 @@ static jg_tiling tiling_of(const jg_config *config, const block *b) {
         .columns = knob[TILE_N],
         .depth = b->tiles[JG_A].depth,
         .resident_workers = config->device->sm_count * b->per_sm,
+        .has_lone_blocks = b->per_sm == 1,
         .persistent = knob[REDUCE] == JG_REDUCE_IN_WORKSPACE,
         .reduce = knob[REDUCE],
         .split_k = knob[SPLIT_K],
@@ -143,8 +144,10 @@ static void propose_schedule(const jg_config *config, int knob, jg_proposals *pr
         if (proposals->count == 0) jg_propose(proposals, 1);
     } else if (knob == BANDS_ARE_COLUMNS) {
         jg_propose_band_direction(&tiling, config->key, proposals);
-    } else {
+    } else if (knob == BAND_TILES) {
         jg_propose_band_tiles(&tiling, config->key, proposals);
+    } else {
+        jg_propose_dependent_launch(config, &tiling, proposals);
     }
 }
 
@@ -170,7 +173,6 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
         jg_propose(proposals, (int)jg_min(5, useful));
         break;
     }
-    case DEPENDENT_LAUNCH: jg_propose_dependent_launch(config, proposals); break;
     default: propose_schedule(config, knob, proposals);
     }
 }

@@ -7,6 +7,8 @@
 enum {
     MAX_STREAMED_K_TILES = 1 << 18, /* in one tile, so that those of two waves can be counted in 32 bits */
     MAX_SLICE_BYTES = 1 << 28,
+    SHARING_SIDE = 4,             /* of a square of 16 tiles */
+    SHARING_LEAST_K = 3072,       /* below which a dependent launch gains more than sharing does */
     COUNTER_BYTES_PER_TILE = 256, /* a counter for each group of threads that reduces on its own */
 };
 
@@ -27,6 +29,13 @@ jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key) {
     counts.workers =
         tiling->persistent ? jg_max(jg_min(counts.whole_tiles, wave), counts.stream_workers) : counts.tiles;
     return counts;
+}
+
+bool jg_tiling_shares_reads(const jg_tiling *tiling, const jg_tile_counts *counts) {
+    return tiling->has_lone_blocks && tiling->reduce != JG_REDUCE_IN_WORKSPACE &&
+           counts->tiles <= tiling->resident_workers && counts->down >= SHARING_SIDE &&
+           counts->across >= SHARING_SIDE &&
+           counts->k_tiles * tiling->depth >= (int64_t)SHARING_LEAST_K * tiling->split_k;
 }
 
 const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key) {
@@ -126,6 +135,7 @@ void jg_propose_band_tiles(const jg_tiling *tiling, const jg_key *key, jg_propos
     const double side = sqrt((double)tiling->resident_workers * tiling->rows * tiling->columns);
     const double square = side / (tiling->bands_are_columns ? tiling->columns : tiling->rows);
     const double factors[] = {1, 0.5, 2, 0.25};
+    if (jg_tiling_shares_reads(tiling, &counts)) jg_propose(proposals, SHARING_SIDE);
     for (int index = 0; index < (along > 1 ? JG_COUNT(factors) : 1); ++index) {
         const int64_t bands = jg_max(1, lround((double)across / (fmin(square, (double)across) * factors[index])));
         jg_propose(proposals, (int)jg_min(jg_min(jg_round_up(jg_divide_up(across, bands), 2), across), 256));
@@ -141,9 +151,11 @@ void jg_propose_band_direction(const jg_tiling *tiling, const jg_key *key, jg_pr
 
 /* Dependent launch saves a microsecond or two, and can cost more. Long calls are raced one at a time, where neither
  * would show, and have nothing to gain. */
-void jg_propose_dependent_launch(const jg_config *config, jg_proposals *proposals) {
+void jg_propose_dependent_launch(const jg_config *config, const jg_tiling *tiling, jg_proposals *proposals) {
     const jg_device *device = config->device;
     const double long_call_us = 400;
+    const jg_tile_counts counts = jg_tiling_counts(tiling, config->key);
+    if (jg_tiling_shares_reads(tiling, &counts)) jg_propose(proposals, JG_DEPENDENT_OFF);
     if (device->sm >= 90 && jg_key_operations(config->key) <
                                 long_call_us * jg_sm_operations_per_us(config->key, device) * device->sm_count) {
         jg_propose(proposals, JG_DEPENDENT_AFTER_LOADS);

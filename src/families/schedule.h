@@ -11,10 +11,11 @@ enum { JG_MAX_SPLIT_K = 512 };
 typedef struct jg_tiling {
     int rows, columns, depth; /* of what a worker computes in one step, in elements */
     int resident_workers;
-    bool persistent;  /* workers take tile after tile; else there is one for each tile */
-    int reduce;       /* a JG_REDUCE_* */
-    int split_k;      /* the shares of each tile's K; where tiles are streamed, the most that one is cut into */
-    int stream_waves; /* whole waves that are streamed along with the last, partial one */
+    bool has_lone_blocks; /* each with an SM to itself, and in no cluster */
+    bool persistent;      /* workers take tile after tile; else there is one for each tile */
+    int reduce;           /* a JG_REDUCE_* */
+    int split_k;          /* the shares of each tile's K; where tiles are streamed, the most that one is cut into */
+    int stream_waves;     /* whole waves that are streamed along with the last, partial one */
     int band_tiles;
     bool bands_are_columns;
 } jg_tiling;
@@ -37,6 +38,11 @@ static inline int jg_tiling_slices(int reduce, int split_k) {
 }
 
 jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key);
+/* Whether neighbouring workers can share most of their reads for a long time. The GPU starts 16 consecutive lone blocks
+ * in one group of SMs, which fetches from L2 only once what several ask for together. A dependent launch scatters them.
+ */
+bool jg_tiling_shares_reads(const jg_tiling *tiling, const jg_tile_counts *counts);
+
 const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key);
 int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling, const jg_key *key);
 jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *key);
@@ -47,4 +53,4 @@ bool jg_slices_may_pay(const jg_tiling *tiling, const jg_key *key);
 void jg_propose_slices(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
 void jg_propose_band_tiles(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
 void jg_propose_band_direction(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);
-void jg_propose_dependent_launch(const jg_config *config, jg_proposals *proposals);
+void jg_propose_dependent_launch(const jg_config *config, const jg_tiling *tiling, jg_proposals *proposals);
