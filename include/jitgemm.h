@@ -243,7 +243,7 @@ typedef struct jitgemm_choice {
     jitgemm_origin origin;
     jitgemm_state state;
     int32_t is_final;  /* 0 while it stands in for a choice that is still to be tuned */
-    char kernel[1020]; /* the family and its knobs, as `force` takes them; empty for JITGEMM_FROM_RULES */
+    char kernel[1020]; /* the family and its knobs, as in `force`; empty for JITGEMM_FROM_RULES */
 } jitgemm_choice;
 
 /* Tells what serves a problem that has been prepared or called, and is JITGEMM_NOT_TUNED for any other. It takes

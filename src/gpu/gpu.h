@@ -105,9 +105,8 @@ jitgemm_status jg_memory_read(const jg_stream *stream, uint64_t address, void *h
 
 /* Lends at least `bytes`, 256-byte aligned, to the work that is queued on the stream until jg_workspace_release.
  * Neither call frees memory or waits. Calls in sequence on one stream share a buffer; a buffer passes to another
- * stream only once its work is done, except that a few streams that use theirs steadily keep them. Under capture the
- * graph holds the buffer, even past jg_gpu_close, and shares it only among calls captured on the same stream. Buffers
- * grow in powers of two, but not past `limit_bytes`. */
+ * stream only once its work is done. Under capture the graph holds the buffer, even past jg_gpu_close, and shares it
+ * only among calls captured on the same stream. Buffers grow in powers of two, but not past `limit_bytes`. */
 typedef struct jg_workspace jg_workspace;
 jitgemm_status jg_workspace_acquire(const jg_stream *stream, int64_t bytes, int64_t limit_bytes,
                                     jg_workspace **workspace, uint64_t *address, jg_error *error);

@@ -34,36 +34,6 @@ static CUresult encode_map(const jg_tensor_map_request *request, unsigned char *
         swizzle_of_width(request->swizzle_bytes), promotion_of(request), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
-/* Weights, and buffers that are used again, give the same map call after call. Copying it is ten times quicker. */
-static CUresult write_map(const jg_tensor_map_request *request, int map, unsigned char *argument) {
-    enum { SET_BITS = 4 };
-    static _Thread_local struct {
-        uint64_t words[8];
-        unsigned char encoded[sizeof(CUtensorMap)];
-    } recent[JG_MAX_TENSOR_MAPS][1 << SET_BITS];
-
-    const uint64_t words[8] = {request->address,
-                               request->extents[0],
-                               request->extents[1],
-                               request->extents[2],
-                               request->stride_bytes[0],
-                               request->stride_bytes[1],
-                               (uint64_t)request->box[0] << 32 | request->box[1],
-                               (uint64_t)type_of(request) << 32 | (uint32_t)request->swizzle_bytes};
-    __auto_type kept = &recent[map][request->address * 0x9e3779b97f4a7c15 >> (64 - SET_BITS)];
-    uint64_t difference = 0;
-    for (int index = 0; index < JG_COUNT(words); ++index) difference |= words[index] ^ kept->words[index];
-    if (!difference) {
-        memcpy(argument + request->argument_offset, kept->encoded, sizeof kept->encoded);
-        return CUDA_SUCCESS;
-    }
-    const CUresult result = encode_map(request, argument);
-    if (result != CUDA_SUCCESS) return result;
-    memcpy(kept->words, words, sizeof words);
-    memcpy(kept->encoded, argument + request->argument_offset, sizeof kept->encoded);
-    return CUDA_SUCCESS;
-}
-
 static CUlaunchConfig config_along_x(int blocks, int threads, int shared_bytes, CUlaunchAttribute *attributes) {
     return (CUlaunchConfig){
         .gridDimX = (unsigned)blocks,
@@ -96,7 +66,7 @@ jitgemm_status jg_kernel_resident_clusters(const jg_kernel *kernel, int threads,
 static jitgemm_status encode_and_launch(jg_kernel *kernel, const jg_stream *stream, jg_launch *launch,
                                         jg_error *error) {
     for (int map = 0; map < launch->map_count; ++map)
-        JG_TRY(jg_driver_check(write_map(&launch->maps[map], map, launch->argument), "encode a tensor map", error));
+        JG_TRY(jg_driver_check(encode_map(&launch->maps[map], launch->argument), "encode a tensor map", error));
     if (stream->capturing) JG_TRY(jg_kernel_hold(kernel, stream, error));
 
     CUlaunchAttribute attributes[2];

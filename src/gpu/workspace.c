@@ -2,10 +2,7 @@
  *
  * Each follows one line of work, in which calls run in order and so may share it: a stream, or one stream's part of a
  * capture. It passes to another line only when that work is over. A stream's buffer knows so from its event, and a
- * graph's from the graph's destructor.
- *
- * Recording the event costs more than the rest of a call's own work. So a stream that uses its buffer steadily stops
- * doing so, and keeps the buffer even past its own end. Only a few streams of a context may. */
+ * graph's from the graph's destructor. */
 #include "gpu/workspace.h"
 
 #include "gpu/capture.h"
@@ -13,7 +10,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SMALLEST_BYTES = 64 * 1024, STEADY_CALLS = 32, MAX_STEADY_BUFFERS = 4 };
+enum { SMALLEST_BYTES = 64 * 1024 };
 
 typedef struct line_of_work {
     unsigned long long context_id, stream_id;
@@ -30,10 +27,8 @@ struct jg_workspace {
     atomic_bool lent;
     atomic_bool held; /* by a graph */
     CUevent done;     /* follows the last work; NULL in a graph's buffer */
-    bool unfenced;    /* `done` was not recorded, so it proves nothing */
-    bool is_steady;
-    int calls;    /* in a row by its line, up to STEADY_CALLS */
-    bool retired; /* its stream has outgrown it */
+    bool unfenced;    /* recording `done` failed, so it proves nothing */
+    bool retired;     /* its stream has outgrown it */
 };
 
 typedef struct buffer_list {
@@ -84,30 +79,12 @@ static jg_workspace *find_buffer(jg_workspace *head, const line_of_work *line, i
     return smallest;
 }
 
-static void fence(jg_workspace *buffer, const jg_stream *stream) {
-    buffer->unfenced = buffer->is_steady || jg_driver.cuEventRecord(buffer->done, stream->handle) != CUDA_SUCCESS;
-}
-
-/* This and the next are under the list's lock. */
-static void retire_smaller(jg_workspace *head, const line_of_work *line, int64_t bytes, const jg_stream *stream) {
-    for (jg_workspace *buffer = head; buffer; buffer = buffer->next) {
-        if (atomic_load(&buffer->lent) || !follows(buffer, line) || buffer->bytes >= bytes) continue;
-        buffer->retired = true;
-        buffer->is_steady = false;
-        if (buffer->unfenced) fence(buffer, stream);
-    }
-}
-
-static void lend(jg_workspace *head, jg_workspace *buffer, const line_of_work *line, const jg_stream *stream) {
-    if (!follows(buffer, line) && buffer->done) {
-        buffer->calls = 0;
-        retire_smaller(head, line, buffer->bytes, stream);
-    }
-    if (buffer->done && buffer->calls < STEADY_CALLS && ++buffer->calls == STEADY_CALLS) {
-        int steady = 0;
-        for (const jg_workspace *other = head; other; other = other->next) steady += other->is_steady;
-        buffer->is_steady = steady < MAX_STEADY_BUFFERS;
-    }
+/* Under the list's lock. */
+static void lend(jg_workspace *head, jg_workspace *buffer, const line_of_work *line) {
+    if (!follows(buffer, line) && buffer->done)
+        for (jg_workspace *other = head; other; other = other->next)
+            if (!atomic_load(&other->lent) && follows(other, line) && other->bytes < buffer->bytes)
+                other->retired = true;
     buffer->line = *line;
     buffer->retired = false;
     atomic_store_explicit(&buffer->lent, true, memory_order_relaxed);
@@ -119,8 +96,7 @@ static int64_t grown_bytes(int64_t bytes, int64_t limit_bytes) {
     return jg_max(bytes, jg_min(grown, limit_bytes));
 }
 
-/* In its context, and under a relaxed capture mode. Work past the event is left to the driver, which waits for the
- * context's work before it frees memory of this kind. */
+/* In its context, and under a relaxed capture mode. */
 static void free_device_side(const jg_workspace *buffer) {
     if (buffer->done) {
         (void)jg_driver.cuEventSynchronize(buffer->done);
@@ -178,7 +154,7 @@ jitgemm_status jg_workspace_acquire(const jg_stream *stream, int64_t bytes, int6
         buffer->next = *list.head;
         *list.head = buffer;
     }
-    lend(*list.head, buffer, &line, stream);
+    lend(*list.head, buffer, &line);
     pthread_mutex_unlock(list.lock);
 
     if (stream->capturing && !atomic_exchange(&buffer->held, true)) {
@@ -199,7 +175,7 @@ jitgemm_status jg_workspace_acquire(const jg_stream *stream, int64_t bytes, int6
 
 void jg_workspace_release(const jg_stream *stream, jg_workspace *workspace) {
     if (!workspace) return;
-    if (workspace->done) fence(workspace, stream);
+    if (workspace->done) workspace->unfenced = jg_driver.cuEventRecord(workspace->done, stream->handle) != CUDA_SUCCESS;
     atomic_store_explicit(&workspace->lent, false, memory_order_release);
 }
 

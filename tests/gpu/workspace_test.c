@@ -74,29 +74,6 @@ Test(workspace, a_busy_buffer_stays_with_its_stream) {
     cr_expect_eq(borrow(first, 100), address);
 }
 
-Test(workspace, only_a_few_steady_streams_keep_their_buffers) {
-    const jg_stand_in *driver = stand_in_or_skip();
-    for (int round = 0; round < 20; ++round) {
-        CUstream stream = stream_create();
-        for (int call = 0; call < 100; ++call) borrow(stream, JG_MIB);
-        const int64_t calls = driver->calls;
-        borrow(stream, JG_MIB);
-        cr_expect_eq(driver->calls - calls, round < 4 ? 4 : 5, "three to enter, the fill, and perhaps an event");
-        MUST(jg_driver.cuStreamDestroy(stream));
-    }
-    cr_expect_eq(driver->allocated_bytes, 5 * JG_MIB);
-}
-
-Test(workspace, a_steady_buffer_passes_on_once_it_is_outgrown) {
-    uint64_t address = 0;
-    for (int call = 0; call < 100; ++call) address = borrow(first, JG_MIB);
-    MUST(jg_driver.cuStreamSynchronize(first));
-    cr_expect_neq(borrow(second, 100), address);
-    borrow(first, 2 * JG_MIB);
-    MUST(jg_driver.cuStreamSynchronize(first));
-    cr_expect_eq(borrow(second, JG_MIB), address);
-}
-
 Test(workspace, growth_stops_at_the_limit_and_outgrown_buffers_are_collected) {
     const jg_stand_in *driver = stand_in_or_skip();
     borrow(first, JG_MIB + 1);
