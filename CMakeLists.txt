@@ -69,6 +69,16 @@ set_target_properties(jitgemm_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVER
 target_link_options(jitgemm_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 jitgemm_find_wheels_at_run_time(jitgemm_shared ${PROJECT_BINARY_DIR})
 
+# It opens the shared library, from its own folder, at the first GEMM.
+file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.c)
+add_library(jitgemm_cublas MODULE ${preload_sources})
+target_include_directories(jitgemm_cublas PRIVATE include src)
+target_link_libraries(jitgemm_cublas PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+target_compile_definitions(jitgemm_cublas PRIVATE JG_LIBRARY_SONAME="$<TARGET_SONAME_FILE_NAME:jitgemm_shared>")
+set_target_properties(jitgemm_cublas PROPERTIES C_VISIBILITY_PRESET hidden
+                                                INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+add_dependencies(jitgemm_cublas jitgemm_shared)
+
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 jitgemm_add_program(jitgemm_command SOURCES ${command_sources} LIBRARIES jg_runtime jg_shapes)
 set_target_properties(jitgemm_command PROPERTIES OUTPUT_NAME jitgemm)
@@ -76,6 +86,7 @@ set_target_properties(jitgemm_command PROPERTIES OUTPUT_NAME jitgemm)
 file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/jitgemm.pc.in jitgemm.pc @ONLY)
 install(TARGETS jitgemm_shared jitgemm_static jitgemm_command)
+install(TARGETS jitgemm_cublas LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(FILES include/jitgemm.h TYPE INCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/jitgemm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

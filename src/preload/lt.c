@@ -1,0 +1,159 @@
+/* cublasLtMatmul, whose descriptors are read back through cuBLASLt. Its algorithm and workspace only concern how
+ * cuBLASLt would do the work, and are not used. */
+#include "preload/serve.h"
+
+enum { ACTIVATIONS = JG_CUBLASLT_EPILOGUE_RELU | JG_CUBLASLT_EPILOGUE_GELU, BIAS_TYPE_UNSET = -1 };
+
+typedef struct operand {
+    const void *data, *layout;
+} operand;
+
+typedef struct arguments {
+    const void *handle, *matmul, *alpha, *beta;
+    operand a, b, c, d;
+    void *stream;
+} arguments;
+
+typedef struct descriptor {
+    jg_attribute_getter get;
+    const void *address;
+} descriptor;
+
+static jg_obstacle read_attribute(descriptor source, int attribute, void *value, size_t bytes) {
+    size_t written;
+    return source.get(source.address, attribute, value, bytes, &written) ? "a descriptor that cannot be read" : NULL;
+}
+
+/* The variable must have the attribute's size, or cuBLASLt refuses. */
+#define READ(source, attribute, variable)                                                                              \
+    JG_TRY_TO_SERVE(read_attribute(source, JG_CUBLASLT_##attribute, (void *)&(variable), sizeof(variable)))
+
+/* For an attribute that only some versions have: the variable stays as it is in the others. */
+#define READ_IF_KNOWN(source, attribute, variable)                                                                     \
+    (void)read_attribute(source, JG_CUBLASLT_##attribute, (void *)&(variable), sizeof(variable))
+
+typedef struct shape {
+    int64_t rows, columns; /* after the transpose, if any */
+    int32_t batch;
+} shape;
+
+static bool has_shape(shape given, int64_t rows, int64_t columns, int64_t batch) {
+    return given.rows == rows && given.columns == columns && given.batch == batch;
+}
+
+static jg_obstacle read_matrix(const jg_cublas *cublas, operand given, jg_request_matrix *matrix, shape *size) {
+    const descriptor layout = {cublas->get_layout_attribute, given.layout};
+    matrix->data = given.data;
+    READ(layout, MATRIX_LAYOUT_TYPE, matrix->type);
+    READ(layout, MATRIX_LAYOUT_ORDER, matrix->order);
+    READ(layout, MATRIX_LAYOUT_ROWS, size->rows);
+    READ(layout, MATRIX_LAYOUT_COLS, size->columns);
+    READ(layout, MATRIX_LAYOUT_LD, matrix->ld);
+    READ(layout, MATRIX_LAYOUT_BATCH_COUNT, size->batch);
+    if (size->batch > 1) READ(layout, MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix->batch_stride);
+    if (matrix->operation != JG_CUBLAS_OP_N) *size = (shape){size->columns, size->rows, size->batch};
+    uint32_t batch_mode = 0;
+    READ_IF_KNOWN(layout, MATRIX_LAYOUT_BATCH_MODE, batch_mode);
+    return batch_mode ? "arrays of pointers" : NULL;
+}
+
+static jg_obstacle read_matrices(const jg_cublas *cublas, descriptor matmul, const arguments *call,
+                                 jg_request *request) {
+    READ(matmul, MATMUL_DESC_TRANSA, request->a.operation);
+    READ(matmul, MATMUL_DESC_TRANSB, request->b.operation);
+    READ(matmul, MATMUL_DESC_TRANSC, request->c.operation);
+    shape a, b, c, d;
+    JG_TRY_TO_SERVE(read_matrix(cublas, call->a, &request->a, &a));
+    JG_TRY_TO_SERVE(read_matrix(cublas, call->b, &request->b, &b));
+    JG_TRY_TO_SERVE(read_matrix(cublas, call->c, &request->c, &c));
+    JG_TRY_TO_SERVE(read_matrix(cublas, call->d, &request->d, &d));
+    if (!has_shape(a, d.rows, a.columns, d.batch) || !has_shape(b, a.columns, d.columns, d.batch) ||
+        !has_shape(c, d.rows, d.columns, d.batch))
+        return "layouts whose sizes differ";
+    request->m = d.rows;
+    request->n = d.columns;
+    request->k = a.columns;
+    request->batch = d.batch;
+    return NULL;
+}
+
+static jg_obstacle read_arithmetic(descriptor matmul, jg_request *request) {
+    int32_t scale_type;
+    int8_t fast_accumulation;
+    READ(matmul, MATMUL_DESC_COMPUTE_TYPE, request->compute_type);
+    READ(matmul, MATMUL_DESC_SCALE_TYPE, scale_type);
+    READ(matmul, MATMUL_DESC_POINTER_MODE, request->pointer_mode);
+    READ(matmul, MATMUL_DESC_FAST_ACCUM, fast_accumulation);
+    READ(matmul, MATMUL_DESC_SM_COUNT_TARGET, request->sm_count_target);
+    READ(matmul, MATMUL_DESC_A_SCALE_POINTER, request->a_scale);
+    READ(matmul, MATMUL_DESC_B_SCALE_POINTER, request->b_scale);
+    READ(matmul, MATMUL_DESC_C_SCALE_POINTER, request->c_scale);
+    READ(matmul, MATMUL_DESC_D_SCALE_POINTER, request->d_scale);
+    request->allows_fast_sums = fast_accumulation;
+    request->scalar_type = jg_preload_type(scale_type);
+    return request->scalar_type ? NULL : "an unknown scale type";
+}
+
+static jg_obstacle read_bias(descriptor matmul, jg_request *request) {
+    int64_t batch_stride;
+    READ(matmul, MATMUL_DESC_BIAS_POINTER, request->bias);
+    READ(matmul, MATMUL_DESC_BIAS_DATA_TYPE, request->bias_type);
+    READ(matmul, MATMUL_DESC_BIAS_BATCH_STRIDE, batch_stride);
+    if (batch_stride && request->batch > 1) return "a batch of biases";
+    if (request->d.order != JG_CUBLASLT_ORDER_COL) return "a bias for a D that is not column-major";
+    if (request->bias_type != BIAS_TYPE_UNSET) return NULL;
+
+    /* It is D's type, but for 8-bit inputs only where that has 16 bits. */
+    const jitgemm_type a = jg_preload_type(request->a.type), d = jg_preload_type(request->d.type);
+    const bool has_byte_inputs = a == JITGEMM_I8 || a == JITGEMM_E4M3 || a == JITGEMM_E5M2;
+    request->bias_type = request->d.type;
+    return has_byte_inputs && d != JITGEMM_F16 && d != JITGEMM_BF16 ? "a bias of unknown type" : NULL;
+}
+
+static jg_obstacle read_epilogue(descriptor matmul, jg_request *request) {
+    int32_t epilogue;
+    READ(matmul, MATMUL_DESC_EPILOGUE, epilogue);
+    if (epilogue == JG_CUBLASLT_EPILOGUE_DEFAULT) return NULL;
+    if (!epilogue || epilogue & ~(JG_CUBLASLT_EPILOGUE_BIAS | ACTIVATIONS)) return "an auxiliary or gradient epilogue";
+    request->activation = epilogue & ACTIVATIONS;
+    request->has_bias = epilogue & JG_CUBLASLT_EPILOGUE_BIAS;
+    return request->has_bias ? read_bias(matmul, request) : NULL;
+}
+
+static jg_obstacle refuse_side_effects(const jg_cublas *cublas, descriptor matmul) {
+    int32_t fill_mode;
+    const void *amax, *counters_in = NULL, *counters_out = NULL;
+    READ(matmul, MATMUL_DESC_FILL_MODE, fill_mode);
+    READ(matmul, MATMUL_DESC_AMAX_D_POINTER, amax);
+    if (cublas->version < 130000) {
+        READ_IF_KNOWN(matmul, MATMUL_DESC_ATOMIC_SYNC_IN_COUNTERS_POINTER, counters_in);
+        READ_IF_KNOWN(matmul, MATMUL_DESC_ATOMIC_SYNC_OUT_COUNTERS_POINTER, counters_out);
+    }
+    if (fill_mode != JG_CUBLAS_FILL_MODE_FULL) return "a triangular fill mode";
+    if (counters_in || counters_out) return "atomic synchronisation";
+    return amax ? "the largest magnitude in D" : NULL;
+}
+
+static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_request *request) {
+    const arguments *call = given;
+    if (!call->handle || !call->matmul || !call->a.layout || !call->b.layout || !call->c.layout || !call->d.layout)
+        return "a null handle or descriptor";
+    const descriptor matmul = {cublas->get_matmul_attribute, call->matmul};
+    request->alpha = call->alpha;
+    request->beta = call->beta;
+    request->stream = call->stream;
+    JG_TRY_TO_SERVE(read_matrices(cublas, matmul, call, request));
+    JG_TRY_TO_SERVE(read_arithmetic(matmul, request));
+    JG_TRY_TO_SERVE(read_epilogue(matmul, request));
+    return refuse_side_effects(cublas, matmul);
+}
+
+JG_INTERPOSED int cublasLtMatmul(void *handle, void *matmul, const void *alpha, const void *a, void *a_layout,
+                                 const void *b, void *b_layout, const void *beta, const void *c, void *c_layout,
+                                 void *d, void *d_layout, const void *algorithm, void *workspace,
+                                 size_t workspace_bytes, void *stream) {
+    const arguments call = {handle,        matmul,        alpha,         beta,  {a, a_layout},
+                            {b, b_layout}, {c, c_layout}, {d, d_layout}, stream};
+    JG_SERVE_OR_FORWARD(cublasLtMatmul, read_call, &call, handle, matmul, alpha, a, a_layout, b, b_layout, beta, c,
+                        c_layout, d, d_layout, algorithm, workspace, workspace_bytes, stream);
+}

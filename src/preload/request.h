@@ -1,0 +1,50 @@
+/* A GEMM as a caller of cuBLAS or cuBLASLt asks for it, and the jitgemm problem that means the same. */
+#pragma once
+
+#include "jitgemm.h"
+#include "preload/abi.h"
+
+#include <stdbool.h>
+
+/* Why a call goes to cuBLAS: a constant text that completes "passed on:". NULL where nothing is in the way. */
+typedef const char *jg_obstacle;
+
+#define JG_TRY_TO_SERVE(step)                                                                                          \
+    do {                                                                                                               \
+        const jg_obstacle obstacle_ = (step);                                                                          \
+        if (obstacle_) return obstacle_;                                                                               \
+    } while (0)
+
+/* Types, operations and modes are cuBLAS's numbers. */
+typedef struct jg_request_matrix {
+    const void *data;
+    int32_t type;
+    int32_t operation;
+    int32_t order;
+    int64_t ld, batch_stride;
+} jg_request_matrix;
+
+/* D = activation(alpha * op(A) * op(B) + beta * C + bias). Zero is "off" in every field from pointer_mode on. */
+typedef struct jg_request {
+    int64_t m, n, k, batch;
+    jg_request_matrix a, b, c, d;
+    const void *alpha, *beta;
+    int32_t compute_type;
+    void *stream;
+
+    int32_t pointer_mode;
+    jitgemm_type scalar_type; /* of alpha and beta, if not the compute type's */
+    int32_t sm_count_target;
+    bool allows_fast_sums;
+    bool has_bias;
+    const void *bias; /* a value for each row of D */
+    int32_t bias_type;
+    int32_t activation; /* the epilogue's flag for it */
+    const void *a_scale, *b_scale, *c_scale, *d_scale;
+} jg_request;
+
+/* The same type in jitgemm's terms, or 0. */
+jitgemm_type jg_preload_type(int32_t cuda_type);
+
+/* Leaves to jitgemm_gemm the checks that it makes anyway. */
+jg_obstacle jg_preload_translate(const jg_request *request, bool allows_tf32, jitgemm_problem *problem);
