@@ -38,8 +38,9 @@ KERNEL(jitgemm_stopgap, jg_stopgap_arguments, JG_STOPGAP_THREADS, 1) {
     const Division across = divide(block_index(), arguments.tiles_across);
     const Division down = divide(across.quotient, arguments.tiles_down);
     const int warp = thread_index() / WARP_THREADS, lane = thread_index() % WARP_THREADS;
-    const Place corner = Place{down.quotient, down.remainder * JG_STOPGAP_TILE, across.remainder * JG_STOPGAP_TILE}.moved(
-        warp / 2 * SIDE, warp % 2 * SIDE);
+    const Place corner =
+        Place{down.quotient, down.remainder * JG_STOPGAP_TILE, across.remainder * JG_STOPGAP_TILE}.moved(
+            warp / 2 * SIDE, warp % 2 * SIDE);
     const Epilogue epilogue(arguments.d);
     const Place end = epilogue.end();
     if (corner.row >= end.row || corner.column >= end.column) return;
@@ -59,7 +60,8 @@ KERNEL(jitgemm_stopgap, jg_stopgap_arguments, JG_STOPGAP_THREADS, 1) {
 #pragma unroll
         for (int piece = 0; piece < SUMS / 4; ++piece) {
             const int row = piece / EIGHTS * 2, column = piece % EIGHTS;
-            multiply_warp<INPUT, INPUT>(sums + 4 * piece, {rows[0][row], rows[0][row + 1], rows[1][row], rows[1][row + 1]},
+            multiply_warp<INPUT, INPUT>(sums + 4 * piece,
+                                        {rows[0][row], rows[0][row + 1], rows[1][row], rows[1][row + 1]},
                                         columns[0][column], columns[1][column]);
         }
     }

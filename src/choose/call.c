@@ -178,11 +178,11 @@ jitgemm_status jg_choose_for_call(jg_chooser *chooser, const jg_ask *ask, jg_cho
     *chosen = (jg_chosen){0};
     call c = {chooser, ask, chosen, .own = jg_request_start(chooser, jg_context_device(ask->context), ask->key)};
     c.target.key = c.own.key;
-    jg_request rung;
+    jg_request rung = {0};
     const int capture_mode = jg_gpu_relax_capture();
     const jitgemm_status status = choose(&c, &rung, error);
     jg_gpu_restore_capture(capture_mode);
-    if (c.rung) jg_request_finish(&rung, rung.outcome.origin == JG_FROM_TUNER);
+    if (c.rung) jg_request_finish(c.rung, c.rung->outcome.origin == JG_FROM_TUNER);
     jg_request_finish(&c.own, jg_chosen_has_plan(chosen));
 
     const jg_outcome *outcome = &c.own.outcome;

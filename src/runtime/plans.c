@@ -117,8 +117,10 @@ static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stre
     *entry = NULL;
     const jitgemm_status status = renew(runtime, draft, ask, old, is_ahead, entry, error);
     jg_prepared_release(old);
-    if (*entry && is_ahead && jg_chosen_has_plan(&(*entry)->chosen)) jg_prepared_keep(&runtime->prepared, *entry);
-    if (*entry && in_background && (*entry)->chosen.is_stopgap && !jg_background_wake(&runtime->background))
+    if (status == JITGEMM_OK && is_ahead && jg_chosen_has_plan(&(*entry)->chosen))
+        jg_prepared_keep(&runtime->prepared, *entry);
+    if (status == JITGEMM_OK && in_background && (*entry)->chosen.is_stopgap &&
+        !jg_background_wake(&runtime->background))
         jg_log(&runtime->logger, JITGEMM_LOG_WARN, "cannot start the thread that tunes in the background");
     ++runtime->misses;
     runtime->miss_us += (int64_t)(1e3 * (jg_now_ms() - start_ms));
