@@ -29,8 +29,9 @@ static bool may_store_choice(const jg_request *r) {
 static bool save_or_warn(const jg_request *r, bool with_choice) {
     jg_error error;
     if (jg_request_save(r, with_choice, true, &error) == JITGEMM_OK) return true;
-    jg_log(r->chooser->search.logger, JITGEMM_LOG_WARN, "could not store %s: %s", jg_key_describe(&r->given).text,
-           error.message);
+    const char *what = r->outcome.origin == JG_FROM_TUNER ? "winner" : "kernels";
+    jg_log(r->chooser->search.logger, JITGEMM_LOG_WARN, "could not store the %s for %s: %s", what,
+           jg_key_describe(&r->given).text, error.message);
     return false;
 }
 

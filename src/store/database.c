@@ -19,6 +19,7 @@ enum {
     APPLICATION_ID = 0x4a47454d, /* "JGEM" */
     SCHEMA_VERSION = JG_COUNT(scripts),
     POLL_US = 1000,
+    CROWD_FACTOR = 4, /* by which a wait may outlast its patience while others commit */
 };
 
 /* ---- The path ---- */
@@ -179,11 +180,26 @@ static void upgrade(jg_sql *sql, int64_t version) {
 
 /* ---- Transactions ---- */
 
-/* SQLite's own handler sleeps ever longer, so in a crowd those who came first starve. */
+/* From 1. SQLite counts commits in the file's header, which its own descriptor can read without a lock. */
+static int64_t last_commit(sqlite3_file *file) {
+    enum { COUNTER_OFFSET = 24 };
+    uint32_t counter = 0;
+    (void)file->pMethods->xRead(file, &counter, sizeof counter, COUNTER_OFFSET);
+    return 1 + (int64_t)counter;
+}
+
+/* Tells a crowd, in which others commit and our turn will come, from an owner that does not let go. SQLite's own
+ * handler cannot, and sleeps ever longer, so that those who came first starve. */
 static int wait_for_lock(void *closure, int tries) {
-    jg_sql *sql = closure;
-    if (tries == 0) sql->waiting_since_ms = jg_now_ms();
-    if (jg_now_ms() - sql->waiting_since_ms >= sql->wait_ms) return false;
+    jg_wait *wait = closure;
+    const double now_ms = jg_now_ms();
+    const int64_t commit = last_commit(wait->file);
+    if (tries == 0) wait->start_ms = now_ms;
+    if (tries == 0 || commit != wait->commit) wait->progress_ms = now_ms;
+    wait->commit = commit;
+    if (commit == wait->stuck_at || now_ms - wait->progress_ms >= wait->patience_ms ||
+        now_ms - wait->start_ms >= CROWD_FACTOR * wait->patience_ms)
+        return false;
     usleep(POLL_US);
     return true;
 }
@@ -200,8 +216,10 @@ void jg_database_begin(jg_database *database, jg_access access, jg_sql *sql) {
     if (!sql->connection) open_connection(database, sql);
     if (sql->cause) return;
 
-    sql->wait_ms = database->was_locked[access] ? 0 : access == JG_WRITE_IF_FREE ? JG_BRIEF_WAIT_MS : database->wait_ms;
-    sqlite3_busy_handler(sql->connection, wait_for_lock, sql);
+    sql->wait.patience_ms = access == JG_WRITE_IF_FREE ? JG_BRIEF_WAIT_MS : database->wait_ms;
+    sql->wait.stuck_at = database->stuck_at;
+    sqlite3_file_control(sql->connection, NULL, SQLITE_FCNTL_FILE_POINTER, &sql->wait.file);
+    sqlite3_busy_handler(sql->connection, wait_for_lock, &sql->wait);
     /* A writer locks at once, since SQLite does not wait for a reader that turns into one. NORMAL saves one fsync. */
     if (access != JG_READ) run_script(sql, "PRAGMA synchronous = NORMAL");
     jg_sql_run(sql, access != JG_READ ? "BEGIN IMMEDIATE" : "BEGIN", JG_NO_VALUES);
@@ -213,7 +231,7 @@ void jg_database_begin(jg_database *database, jg_access access, jg_sql *sql) {
 
 void jg_database_end(jg_database *database, jg_access access, jg_sql *sql) {
     jg_sql_run(sql, "COMMIT", JG_NO_VALUES);
-    database->was_locked[access] = sql->cause == SQLITE_BUSY;
+    if (sql->cause == SQLITE_BUSY && access != JG_WRITE_IF_FREE) database->stuck_at = sql->wait.commit;
     if (!database->in_memory) {
         if (access == JG_READ && !sql->cause) exchange_connection(database, sql);
         jg_sql_close(sql->connection);

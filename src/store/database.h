@@ -11,18 +11,18 @@
 #include <stdatomic.h>
 
 /* The third is for what can be written later, and so should not hold up other writers. */
-typedef enum jg_access { JG_READ, JG_WRITE, JG_WRITE_IF_FREE, JG_ACCESSES } jg_access;
+typedef enum jg_access { JG_READ, JG_WRITE, JG_WRITE_IF_FREE } jg_access;
 
-/* A reader's wait, a writer's and one at closing stay within 2 s together. */
-enum { JG_WAIT_MS = 700, JG_BRIEF_WAIT_MS = 20, JG_PATIENT_WAIT_MS = 3000 };
+/* How long a lock is waited for while nobody commits. That wait and the one at closing stay within 2 s together. */
+enum { JG_WAIT_MS = 1500, JG_BRIEF_WAIT_MS = 20, JG_PATIENT_WAIT_MS = 3000 };
 
 typedef struct jg_database {
     char *path; /* absolute, or ":memory:" */
     bool is_default;
     bool in_memory;
-    bool is_seed;                        /* only ever read */
-    atomic_int wait_ms;                  /* for a lock */
-    atomic_bool was_locked[JG_ACCESSES]; /* the last wait ran out, so nothing waits until one gets through */
+    bool is_seed;              /* only ever read */
+    atomic_int wait_ms;        /* for a lock */
+    _Atomic(int64_t) stuck_at; /* the file's commit at which a wait ran out, and none waits again; or 0 */
 
     /* A database in memory lives in this connection, which transactions take in turn. */
     pthread_mutex_t mutex;

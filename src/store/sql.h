@@ -22,11 +22,18 @@ typedef struct jg_file_state {
     int64_t process, device, inode, bytes, changed_s, changed_ns;
 } jg_file_state;
 
+/* A wait for a lock. */
+typedef struct jg_wait {
+    sqlite3_file *file;
+    int patience_ms;
+    int64_t commit, stuck_at; /* the file's last one, and the one at which not to wait */
+    double start_ms, progress_ms;
+} jg_wait;
+
 typedef struct jg_sql {
     sqlite3 *connection;
     jg_file_state file; /* before the connection was opened */
-    int wait_ms;        /* for each lock */
-    double waiting_since_ms;
+    jg_wait wait;
     int cause; /* 0 while all is well */
     jg_error error;
 } jg_sql;

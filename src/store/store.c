@@ -235,7 +235,7 @@ void jg_store_close(jg_store *store) {
     if (!store) return;
     if (store->backlog.first) {
         jg_database *database = &store->layers[WRITABLE].database;
-        database->was_locked[JG_WRITE] = false; /* the last chance is worth a wait */
+        database->stuck_at = 0; /* the last chance is worth a wait */
         database->wait_ms = CLOSING_WAIT_MS;
         jg_error error;
         if (jg_store_save(store, &(jg_record){0}, &error) != JITGEMM_OK)

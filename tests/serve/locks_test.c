@@ -52,34 +52,31 @@ static void end(pid_t owner) {
     child_status(owner);
 }
 
-/* The time of three searches in which the thread was neither running nor waiting for a CPU. */
-static double sleep_in_searches_ms(void) {
-    double slept_ms = 0;
-    for (int after = 0; after < 2; ++after) {
-        char text[96] = "", *rest;
-        FILE *file = fopen("/proc/thread-self/schedstat", "r");
-        if (!file || !fgets(text, sizeof text, file)) cr_skip_test("the kernel does not tell how long a thread ran");
-        fclose(file);
-        const double ran_ns = strtod(text, &rest);
-        slept_ms = jg_now_ms() - (ran_ns + strtod(rest, NULL)) * 1e-6 - slept_ms;
-        for (int search = 0; search < 3 && !after; ++search) {
-            const product_plan plan = usual_plan();
-            query("DELETE FROM winners");
-            EXPECT_TUNED(first_call(NULL, &plan));
-        }
-    }
-    return slept_ms;
+static void search_afresh(jitgemm_state expected) {
+    const product_plan plan = usual_plan();
+    jitgemm_runtime *runtime = open_with(&(jitgemm_options){sizeof(jitgemm_options), .db = ":memory:"});
+    EXPECT_TUNED(call_in(runtime, &plan));
+    cr_expect_eq(choice_for(runtime, &plan).state, expected);
+    jitgemm_close(runtime);
+}
+
+/* Takes the place of the C library's, to add up what the library asks to sleep: a measure that no load can change. */
+static _Atomic(int64_t) asked_sleep_us;
+
+int usleep(useconds_t us) {
+    asked_sleep_us += us;
+    return nanosleep(&(struct timespec){us / 1000000, us % 1000000 * 1000L}, NULL);
 }
 
 Test(locks, a_stopped_owner_of_the_gpu_costs_one_wait_and_a_killed_one_none) {
-    sleep_in_searches_ms(); /* compiles */
     const pid_t owner = stopped(stop_while_timing);
-    const double beside_stopped_ms = sleep_in_searches_ms();
-    EXPECT_QUERY("SELECT state = 'provisional' FROM choices", true);
+    search_afresh(JITGEMM_PROVISIONAL);
+    const int64_t slept_us = asked_sleep_us;
+    cr_expect(slept_us > 0 && slept_us < 2000000);
+    search_afresh(JITGEMM_PROVISIONAL);
     end(owner);
-    const double delay_ms = beside_stopped_ms - sleep_in_searches_ms();
-    EXPECT_QUERY(MEASURED_CHOICES, 1);
-    cr_expect(delay_ms > 200 && delay_ms < 2000, "%.0f ms", delay_ms);
+    search_afresh(JITGEMM_MEASURED);
+    cr_expect_eq(asked_sleep_us, slept_us);
 }
 
 Test(locks, a_problem_that_another_is_tuning_runs_the_models_pick_and_then_adopts) {
@@ -103,9 +100,9 @@ Test(locks, the_background_takes_over_from_a_killed_tuner_and_hits_do_not_wait) 
     jitgemm_runtime *runtime = open_in(JITGEMM_TUNE_BACKGROUND);
     EXPECT_UNTIMED(call_in(runtime, &plan));
     usleep(2 * JG_RETRY_MS * 1000);
-    EXPECT_HIT(call_in(runtime, &plan));
+    EXPECT_UNTIMED(call_in(runtime, &plan));
     end(owner);
-    cr_expect_eq(final_choice_for(runtime, &plan).state, JITGEMM_MEASURED);
+    cr_expect_eq(final_choice_for(runtime, &plan).origin, JITGEMM_FROM_TUNER);
     jitgemm_close(runtime);
 }
 

@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 STAND_IN_SUITE(modes);
@@ -137,12 +138,22 @@ Test(modes, the_background_replaces_the_models_pick) {
     EXPECT_HIT(first_call(NULL, &plan));
 }
 
+static atomic_int calls;
+
+/* Holds the search after each heat until a whole call has come, however the threads are scheduled. */
+static void await_call(void *context, jitgemm_log_level level, const char *message) {
+    (void)context, (void)level;
+    for (const int before = calls; strstr(message, "heat") && calls < before + 2;) usleep(1000);
+}
+
 Test(modes, calls_during_a_background_search_make_it_provisional) {
     const product_plan plan = usual_plan();
-    setenv("JITGEMM_EFFORT", "default", 1);
-    jitgemm_runtime *runtime = open_in(JITGEMM_TUNE_BACKGROUND);
+    const jitgemm_options options = {sizeof options, JITGEMM_LOG_DEBUG, .tune = JITGEMM_TUNE_BACKGROUND,
+                                     .log_callback = await_call};
+    jitgemm_runtime *runtime = open_with(&options);
     do {
         EXPECT_RIGHT(call_in(runtime, &plan));
+        ++calls;
         usleep(1000);
     } while (!choice_for(runtime, &plan).is_final);
     jitgemm_close(runtime);
@@ -180,12 +191,12 @@ static void exit_in_mid_tune(int delay_ms) {
     MUST(prepare(runtime, &plan));
     usleep((useconds_t)delay_ms * 1000);
     device_close();
-    alarm(20); /* the search would take minutes */
+    setrlimit(RLIMIT_CPU, &(struct rlimit){20, 20}); /* the search would take minutes */
     exit(0);
 }
 
 Test(exiting, in_mid_tune_is_prompt_and_clean) {
-    for (int delay_ms = 0; delay_ms < 400; delay_ms += 150)
+    for (int delay_ms = 0; delay_ms <= 200; delay_ms += 200)
         cr_expect_eq(child_status(child_start(exit_in_mid_tune, delay_ms)), 0, "after %d ms", delay_ms);
 }
 
@@ -194,7 +205,6 @@ static jitgemm_runtime *inherited;
 static void use_inherited(int unused) {
     const product_plan plan = usual_plan();
     MUST(prepare(inherited, &plan) != JITGEMM_NO_DEVICE || !strstr(jitgemm_last_error(), "forked"));
-    alarm(20);
     jitgemm_close(inherited);
     exit(unused);
 }

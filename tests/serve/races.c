@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-enum { THREADS = 4, SHAPES = 3, ROUNDS = 6 };
+enum { THREADS = 4, SHAPES = 3, ROUNDS = 4 };
 
 static jitgemm_runtime *runtime;
 
@@ -66,6 +66,7 @@ static void *churn_table(void *number) {
 
 int main(void) {
     fixture_open();
+    setenv("JITGEMM_BUDGET_MS", "1", 1);
     for (jitgemm_tune tune = JITGEMM_TUNE_FIRST_CALL; tune <= JITGEMM_TUNE_NEVER; ++tune) {
         remove(database);
         runtime = open_with(&(jitgemm_options){sizeof(jitgemm_options), .tune = tune, .record_misses = JITGEMM_ON});

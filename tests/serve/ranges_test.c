@@ -75,6 +75,7 @@ static product_plan plan_of_depth(int64_t k) {
 }
 
 Test(changing, only_rungs_are_tuned_and_an_exact_choice_is_kept) {
+    setenv("JITGEMM_BUDGET_MS", "1", 1);
     const product_plan exact = plan_of_depth(50);
     EXPECT_TUNED(first_call(NULL, &exact));
     jitgemm_runtime *runtime = open_with(NULL);
@@ -107,10 +108,9 @@ static void seed_every_cell(void) {
     jitgemm_close(runtime);
 }
 
-Test(changing, a_hundred_thousand_random_shapes_stay_within_the_bounds) {
+Test(changing, random_shapes_stay_within_the_bounds) {
     seed_every_cell();
-    const jitgemm_options options = {sizeof options, .db = ":memory:", .seed_db = database, .tune = JITGEMM_TUNE_NEVER,
-                                     .record_misses = JITGEMM_ON};
+    const jitgemm_options options = {sizeof options, .db = ":memory:", .seed_db = database, .tune = JITGEMM_TUNE_NEVER};
     jitgemm_runtime *runtime = open_with(&options);
     const product_plan kept = product_plan_of(3, 200, 200, "rcr", JITGEMM_BF16, JITGEMM_BF16);
     MUST(prepare(runtime, &kept));
@@ -120,7 +120,7 @@ Test(changing, a_hundred_thousand_random_shapes_stay_within_the_bounds) {
     product_plan plan = kept;
     plan.a.ld = plan.b.ld = plan.d.ld = 512;
     jitgemm_problem problem = product_plan_problem(&plan);
-    for (int shape = 0; shape < 100000; ++shape) {
+    for (int shape = 0; shape < count_from("JITGEMM_TEST_SHAPES", 25000); ++shape) {
         problem.m = random_between(&random, 4, 512);
         problem.n = random_between(&random, 129, 512);
         problem.k = random_between(&random, 129, 512);

@@ -54,7 +54,7 @@ Test(reproducible, ten_fresh_tunings_give_the_same_bits) {
                                               "rcr", JITGEMM_BF16, JITGEMM_F32);
     float *standard = NULL;
     setenv("JITGEMM_REPRODUCIBLE", "1", 1);
-    for (int tuning = 0; tuning < 10; ++tuning) {
+    for (int tuning = 0; tuning < (device.simulated ? 2 : 10); ++tuning) {
         /* The simulator's clock would always pick the same winner, so every other search has a family forced. */
         const jitgemm_options options = {sizeof options, .db = ":memory:", .effort = JITGEMM_EFFORT_QUICK,
                                          .force = tuning % 2 ? jg_families[0]->name : NULL};

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -78,6 +79,14 @@ int child_status(pid_t child) {
     int status = 0;
     MUST(waitpid(child, &status, 0) != child);
     return status;
+}
+
+double thread_queued_ms(void) {
+    char text[96] = "";
+    FILE *file = fopen("/proc/thread-self/schedstat", "r");
+    if (file && !fgets(text, sizeof text, file)) text[0] = '\0';
+    if (file) fclose(file);
+    return strtod(text + strcspn(text, " "), NULL) * 1e-6;
 }
 
 int64_t count_from(const char *variable, int64_t otherwise) {

@@ -27,5 +27,8 @@ void *shared_memory(size_t bytes);
 pid_t child_start(void (*body)(int argument), int argument);
 int child_status(pid_t child);
 
+/* The time that this thread has spent waiting for a CPU; 0 where the kernel does not tell. */
+double thread_queued_ms(void);
+
 /* A count that a variable can change. */
 int64_t count_from(const char *variable, int64_t otherwise);

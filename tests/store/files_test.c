@@ -119,13 +119,30 @@ Test(files, a_lock_is_waited_for_once_and_the_next_save_catches_up) {
     sqlite3 *holder = hold_lock("BEGIN EXCLUSIVE");
     const double start_ms = jg_now_ms();
     for (int mark = 2; mark < 12; ++mark) cr_assert(!has_mark(1) && save_mark(mark) == JITGEMM_UNSUPPORTED);
-    cr_assert_lt(jg_now_ms() - start_ms, 2000);
+    cr_assert_lt(jg_now_ms() - start_ms, 6000, "twenty whole waits would take thirty seconds");
     assert_contains(error.message, "locked");
 
     sqlite3_close(holder);
     cr_assert_eq(save_mark(12), JITGEMM_OK);
     for (int mark = 1; mark <= 12; ++mark) cr_assert(has_mark(mark), "%d", mark);
     cr_assert_str_eq(query("SELECT count(*) FROM trials"), "12");
+}
+
+static void *let_go_soon(void *holder) {
+    usleep(50000);
+    sqlite3_close(holder);
+    return NULL;
+}
+
+Test(files, a_wait_that_ran_out_is_forgotten_once_another_commits) {
+    cr_assert_eq(save_mark(1), JITGEMM_OK);
+    sqlite3 *holder = hold_lock("BEGIN EXCLUSIVE");
+    cr_assert_not(has_mark(1));
+    cr_assert_eq(sqlite3_exec(holder, "UPDATE winners SET search = 2; COMMIT; BEGIN EXCLUSIVE", NULL, NULL, NULL), 0);
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, let_go_soon, holder), 0);
+    cr_expect(has_mark(1));
+    pthread_join(thread, NULL);
 }
 
 Test(files, what_a_paused_reader_held_up_is_written_at_close) {
