@@ -63,9 +63,9 @@ static void search_afresh(jitgemm_state expected) {
 /* Takes the place of the C library's, to add up what the library asks to sleep: a measure that no load can change. */
 static _Atomic(int64_t) asked_sleep_us;
 
-int usleep(useconds_t us) {
-    asked_sleep_us += us;
-    return nanosleep(&(struct timespec){us / 1000000, us % 1000000 * 1000L}, NULL);
+int usleep(useconds_t useconds) {
+    asked_sleep_us += useconds;
+    return nanosleep(&(struct timespec){useconds / 1000000, useconds % 1000000 * 1000L}, NULL);
 }
 
 Test(locks, a_stopped_owner_of_the_gpu_costs_one_wait_and_a_killed_one_none) {
