@@ -1,8 +1,6 @@
 jitgemm_add_program(jitgemm-overhead SOURCES overhead.c LIBRARIES jg_runtime jg_cuda_headers)
 jitgemm_add_program(jitgemm-serving SOURCES serving.c LIBRARIES jg_runtime)
 
-find_library(JITGEMM_CUBLASLT_LIBRARY cublasLt NO_DEFAULT_PATH
-             HINTS ${JITGEMM_CUDA_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib lib/${CMAKE_LIBRARY_ARCHITECTURE})
 if(NOT JITGEMM_CUBLASLT_LIBRARY)
   message(STATUS "cuBLASLt was not found, so jitgemm-bench is not built")
   return()

@@ -23,6 +23,10 @@ find_path(JITGEMM_CUDA_INCLUDE_DIR nvrtc.h REQUIRED
 add_library(jg_cuda_headers INTERFACE)
 target_include_directories(jg_cuda_headers SYSTEM INTERFACE ${JITGEMM_CUDA_INCLUDE_DIR})
 
+# For the benchmark and the preload library's tests, which are left out without it.
+find_library(JITGEMM_CUBLASLT_LIBRARY cublasLt NO_DEFAULT_PATH
+             HINTS ${JITGEMM_CUDA_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib lib/${CMAKE_LIBRARY_ARCHITECTURE})
+
 # For <arguments/NAME.h>, the structs that host code and kernels share.
 add_library(jg_kernel_arguments INTERFACE)
 target_include_directories(jg_kernel_arguments INTERFACE ${PROJECT_SOURCE_DIR}/kernel_src)

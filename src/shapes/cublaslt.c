@@ -170,7 +170,7 @@ static void spell_inputs(const matrix *matrices, const pairs *compute, char *tex
              is_fast ? jg_math_suffix(JITGEMM_MATH_FAST) : "");
     if (strcmp(text, "f32xf32") != 0) return;
     const char *compute_type = find_or(compute, "computeType", "COMPUTE_32F");
-    if (strcmp(compute_type, "COMPUTE_32F_FAST_TF32") == 0)
+    if (jg_cell_is_among(compute_type, "COMPUTE_32F_FAST_TF32 COMPUTE_32F_FAST_16F COMPUTE_32F_FAST_16BF"))
         snprintf(text, bytes, "tf32");
     else if (!jg_cell_is_among(compute_type, "COMPUTE_32F COMPUTE_32F_PEDANTIC"))
         jg_call_obstruct(call, "the compute type ", compute_type);

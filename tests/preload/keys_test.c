@@ -1,0 +1,109 @@
+/* A shape that `jitgemm tune` reads from a program's record has the key of that program's call. */
+#include "calls.h"
+#include "core/validate.h"
+#include "shapes/shapes.h"
+#include "spy.h"
+
+#include <stdio.h>
+
+TestSuite(keys, .init = scratch_create, .fini = scratch_remove);
+
+static void assert_recorded_as(int status, const char *record) {
+    cr_assert_eq(status, SERVED, "%s", record);
+    jg_error error;
+    jg_problem called;
+    jg_shapes shapes = {.logger = &(jg_logger){JITGEMM_LOG_WARN, NULL, NULL}};
+    cr_assert_eq(jg_validate_problem(&spied_problem, &called, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert_eq(jg_shapes_read(&shapes, scratch_write_text("record", record), NULL, &error), JITGEMM_OK, "%s",
+                 error.message);
+    cr_assert_eq(shapes.count, 1, "%s", record);
+    cr_assert(memcmp(&called.key, &shapes.items[0].key, sizeof called.key) == 0, "called %s, but recorded %s",
+              jg_key_describe(&called.key).text, jg_key_describe(&shapes.items[0].key).text);
+    jg_shapes_free(&shapes);
+}
+
+static cublasOperation_t operation(char letter) {
+    return letter == 't' ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
+
+/* As PyTorch calls it, for tensors whose batch entries are packed. */
+static int bf16_gemm(const char *transposes, int m, int n, int k, int batch, int lda, int ldb, int ldd) {
+    const cublasOperation_t transa = operation(transposes[0]), transb = operation(transposes[1]);
+    if (batch == 1)
+        return cublasGemmEx(&handle, transa, transb, m, n, k, &one, A, CUDA_R_16BF, lda, B, CUDA_R_16BF, ldb, &zero, D,
+                            CUDA_R_16BF, ldd, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT_TENSOR_OP);
+    return cublasGemmStridedBatchedEx(&handle, transa, transb, m, n, k, &one, A, CUDA_R_16BF, lda,
+                                      (long long)lda * (transa ? m : k), B, CUDA_R_16BF, ldb,
+                                      (long long)ldb * (transb ? k : n), &zero, D, CUDA_R_16BF, ldd, (long long)ldd * n,
+                                      batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT_TENSOR_OP);
+}
+
+static matmul f16_layer(void) {
+    const matmul call = matmul_create(300, 100, 200, CUDA_R_16F, CUDA_R_16F);
+    SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_BIAS);
+    SET(call, BIAS_POINTER, void *, OTHER);
+    return call;
+}
+
+static int tf32_gemm(void) {
+    handle.math_mode = CUBLAS_TF32_TENSOR_OP_MATH;
+    return sgemm(&zero);
+}
+
+Test(keys, agree_with_tunableop) {
+    assert_recorded_as(bf16_gemm("tn", 50257, 256, 768, 1, 768, 768, 50257),
+                       "GemmTunableOp_BFloat16_TN,tn_50257_256_768_ld_768_768_50257\n");
+    assert_recorded_as(bf16_gemm("nt", 768, 50257, 256, 1, 768, 50257, 768),
+                       "GemmTunableOp_BFloat16_NT,nt_768_50257_256_ld_768_50257_768\n");
+    assert_recorded_as(bf16_gemm("tn", 50257, 1, 768, 1, 768, 768, 50257), /* strides that are never taken */
+                       "GemmTunableOp_BFloat16_TN,tn_50257_1_768_ld_768_768_50257\n");
+    assert_recorded_as(bf16_gemm("nn", 64, 30, 20, 1, 66, 28, 64),
+                       "GemmTunableOp_BFloat16_NN,nn_64_30_20_ld_66_28_64\n");
+    assert_recorded_as(bf16_gemm("tn", 197, 197, 64, 24, 64, 64, 197),
+                       "GemmStridedBatchedTunableOp_BFloat16_TN,tn_197_197_64_B_24_ld_64_64_197\n");
+    const matmul layer = f16_layer();
+    assert_recorded_as(matmul_run(&layer), "GemmAndBiasTunableOp_Half_TN,tn_300_100_200_ld_200_200_300\n");
+    assert_recorded_as(gemm_ex(CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F, &(double){1}, &(double){1}),
+                       "GemmTunableOp_double_NN,nn_5_6_7_ld_5_7_5\n");
+    assert_recorded_as(sgemm(&zero), "GemmTunableOp_float_NN,nn_5_6_7_ld_5_7_5\n");
+    assert_recorded_as(tf32_gemm(), "GemmTunableOp_tf32_NN,nn_5_6_7_ld_5_7_5\n");
+}
+
+/* A and B have one type; D is as C. */
+static const char *trace(const char *a_address, const char *in, const char *a, const char *b, const char *out,
+                         const char *d, const char *compute) {
+    static char line[1024];
+    snprintf(
+        line, sizeof line,
+        "[2026-01-02 03:04:05][cublasLt][6][Trace][cublasLtMatmul] A=%s Adesc=[type=%s %s] B=%p Bdesc=[type=%s %s] "
+        "C=%p Cdesc=[type=%s %s] D=%p Ddesc=[type=%s %s] computeDesc=[%s] beta=0 outOfPlace=0 stream=0X0\n",
+        a_address, in, a, B, in, b, D, out, d, D, out, d, compute);
+    return line;
+}
+
+Test(keys, agree_with_cublaslt_logs) {
+    matmul call = f16_layer();
+    call.a = (void *)0x1004;
+    assert_recorded_as(matmul_run(&call),
+                       trace("0X1004", "R_16F", "rows=200 cols=300 ld=200", "rows=200 cols=100 ld=200", "R_16F",
+                             "rows=300 cols=100 ld=300",
+                             "computeType=COMPUTE_32F scaleType=R_32F transa=OP_T epilogue=EPILOGUE_BIAS"));
+
+    call = matmul_create(32, 48, 64, CUDA_R_8F_E4M3, CUDA_R_16BF);
+    SET(call, FAST_ACCUM, int8_t, 1);
+    assert_recorded_as(matmul_run(&call),
+                       trace("0X1000", "R_8F_E4M3", "rows=64 cols=32 ld=64", "rows=64 cols=48 ld=64", "R_16BF",
+                             "rows=32 cols=48 ld=32", "computeType=COMPUTE_32F transa=OP_T fastAccumulationFlag=1"));
+
+    assert_recorded_as(bf16_gemm("nn", 64, 128, 20, 24, 64, 20, 64),
+                       trace("0X1000", "R_16BF", "rows=64 cols=20 ld=64 batchCount=24 stridedBatchOffset=1280",
+                             "rows=20 cols=128 ld=20 batchCount=24 stridedBatchOffset=2560", "R_16BF",
+                             "rows=64 cols=128 ld=64 batchCount=24 stridedBatchOffset=8192",
+                             "computeType=COMPUTE_32F scaleType=R_32F smCountTarget=132"));
+
+    assert_recorded_as(tf32_gemm(), trace("0X1000", "R_32F", "rows=5 cols=7 ld=5", "rows=7 cols=6 ld=7", "R_32F",
+                                          "rows=5 cols=6 ld=5", "computeType=COMPUTE_32F_FAST_TF32 scaleType=R_32F"));
+    assert_recorded_as(gemm_ex(CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_16F, &one, &zero),
+                       trace("0X1000", "R_32F", "rows=5 cols=7 ld=5", "rows=7 cols=6 ld=7", "R_32F",
+                             "rows=5 cols=6 ld=5", "computeType=COMPUTE_32F_FAST_16F scaleType=R_32F"));
+}

@@ -1,0 +1,71 @@
+/* From a call of cuBLAS to its result, through the real library on the simulator. */
+#include "calls.h"
+#include "support/product.h"
+
+#include <stdio.h>
+
+static void open_scratch(void) {
+    scratch_create();
+    setenv("JITGEMM_DB", scratch_path("tuning.db"), 1);
+}
+
+TestSuite(product, .init = open_scratch, .fini = scratch_remove);
+
+Test(product, a_recorded_program_runs_from_its_tuned_database) {
+    setenv("RECORD", scratch_write_text("untuned.csv", "GemmAndBiasTunableOp_BFloat16_TN,tn_40_24_32_ld_32_32_40\n"),
+           1);
+    cr_assert_eq(system("./jitgemm tune \"$RECORD\" --effort quick --budget-ms 1"), 0);
+    setenv("JITGEMM_TUNE", "strict", 1);
+    setenv("JITGEMM_NVRTC", "/absent", 1);
+    cr_assert_null(device_open());
+    handle.stream = device.stream;
+
+    product_plan plan = product_plan_of(40, 24, 32, "rcc", JITGEMM_BF16, JITGEMM_BF16);
+    plan.bias = (matrix_layout){.type = JITGEMM_BF16, .order = JITGEMM_ROW_MAJOR};
+    plan.bias_axis = JITGEMM_PER_ROW;
+    plan.beta = 1;
+    product operands = product_create(&plan);
+    matmul call = matmul_create(40, 24, 32, CUDA_R_16BF, CUDA_R_16BF);
+    call.a = operands.problem.a.data;
+    call.b = operands.problem.b.data;
+    call.c = call.d = operands.problem.d.data;
+    call.beta = &one;
+    SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_BIAS);
+    SET(call, BIAS_POINTER, const void *, operands.problem.bias.data);
+    cr_assert_eq(matmul_run(&call), SERVED);
+    cr_assert(product_is_right(&operands, device.stream));
+
+    cr_assert_eq(sgemm(&zero), PASSED_ON, "strict mode leaves other shapes to cuBLAS");
+    product_destroy(&operands);
+    device_close();
+}
+
+Test(product, a_repeated_matrix_and_padded_strides_give_the_right_batch) {
+    setenv("JITGEMM_TUNE", "never", 1);
+    cr_assert_null(device_open());
+    handle.stream = device.stream;
+    product_plan plan = product_plan_of(9, 11, 13, "crc", JITGEMM_F32, JITGEMM_F32);
+    plan.batch = 3;
+    plan.alpha = 2;
+    plan.a.ld = 10;
+    plan.a.batch_stride = JITGEMM_BROADCAST;
+    plan.b.batch_stride = 150;
+    product operands = product_create(&plan);
+    const jitgemm_problem *p = &operands.problem;
+    cr_assert_eq((int)cublasSgemmStridedBatched(&handle, CUBLAS_OP_N, CUBLAS_OP_T, 9, 11, 13, &(float){2}, p->a.data,
+                                                10, 0, p->b.data, 11, 150, &zero, p->d.data, 9, 99, 3),
+                 SERVED);
+    cr_assert(product_is_right(&operands, device.stream));
+    product_destroy(&operands);
+    device_close();
+}
+
+Test(product, bad_calls_and_settings_reach_cublas) {
+    assert_passed_on(cublasSgemm(&handle, CUBLAS_OP_N, CUBLAS_OP_N, -1, 1, 1, &one, A, 1, B, 1, &one, D, 1),
+                     "invalid argument (m is -1");
+    assert_passed_on(
+        cublasSgemmStridedBatched(&handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, A, 1, 1, B, 1, 1, &one, D, 1, 0, 2),
+        "invalid argument (d.batch_stride");
+    setenv("JITGEMM_TUNE", "sometimes", 1);
+    assert_passed_on(sgemm(&zero), "jitgemm did not start (JITGEMM_TUNE is 'sometimes'");
+}
