@@ -4,13 +4,17 @@ cmake_minimum_required(VERSION 3.22)
 file(STRINGS include/jitgemm.h version_lines REGEX "^#define JITGEMM_VERSION_")
 string(REGEX MATCHALL "[0-9]+" version_numbers "${version_lines}")
 list(JOIN version_numbers . version)
-project(jitgemm VERSION ${version} LANGUAGES C)
+project(jitgemm VERSION ${version} LANGUAGES C
+        DESCRIPTION "Matrix multiplication on NVIDIA GPUs, with kernels generated and tuned for each problem")
 
-option(JITGEMM_BUILD_TESTS "Build the tests, which need Criterion and a C++ compiler" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+option(JITGEMM_BUILD_TOOLS "Build the command, which needs libcsv, and the preload library" ${PROJECT_IS_TOP_LEVEL})
+cmake_dependent_option(JITGEMM_BUILD_TESTS "Build the tests, which need Criterion and a C++ compiler" ON
+                       "JITGEMM_BUILD_TOOLS;PROJECT_IS_TOP_LEVEL" OFF)
 option(JITGEMM_WERROR "Treat warnings as errors" OFF)
 set(JITGEMM_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
-if(NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
 set(CMAKE_C_STANDARD 11)
@@ -19,7 +23,6 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 # Messages are cut to their buffers on purpose, hence no warning about truncation.
@@ -41,7 +44,6 @@ jitgemm_add_module(families PUBLIC jg_core PRIVATE jg_kernel_arguments)
 jitgemm_add_module(jit PUBLIC jg_core PRIVATE jg_cuda_headers jg_xxhash Threads::Threads ${CMAKE_DL_LIBS})
 jitgemm_add_module(gpu PUBLIC jg_core PRIVATE jg_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 jitgemm_add_module(store PUBLIC jg_core PRIVATE SQLite::SQLite3 jg_xxhash Threads::Threads)
-jitgemm_add_module(shapes PUBLIC jg_core PRIVATE jg_csv SQLite::SQLite3)
 jitgemm_add_module(plan PUBLIC jg_families jg_jit jg_gpu jg_store PRIVATE jg_kernel_arguments jg_xxhash)
 jitgemm_add_module(tune PUBLIC jg_plan PRIVATE jg_kernel_arguments jg_xxhash)
 jitgemm_add_module(choose PUBLIC jg_tune jg_store PRIVATE jg_xxhash)
@@ -58,9 +60,13 @@ add_library(jitgemm_shared SHARED ${library_objects})
 add_library(jitgemm_static STATIC ${library_objects})
 foreach(library jitgemm_shared jitgemm_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME jitgemm)
-  target_include_directories(${library} PUBLIC include)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m)
 endforeach()
+set_property(TARGET jitgemm_shared PROPERTY EXPORT_NAME jitgemm)
+set_property(TARGET jitgemm_static PROPERTY EXPORT_NAME static)
+add_library(jitgemm::jitgemm ALIAS jitgemm_shared)
+add_library(jitgemm::static ALIAS jitgemm_static)
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(jitgemm_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
@@ -69,26 +75,24 @@ set_target_properties(jitgemm_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVER
 target_link_options(jitgemm_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 jitgemm_find_wheels_at_run_time(jitgemm_shared ${PROJECT_BINARY_DIR})
 
-# It opens the shared library, from its own folder, at the first GEMM.
-file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.c)
-add_library(jitgemm_cublas MODULE ${preload_sources})
-target_include_directories(jitgemm_cublas PRIVATE include src)
-target_link_libraries(jitgemm_cublas PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
-target_compile_definitions(jitgemm_cublas PRIVATE JG_LIBRARY_SONAME="$<TARGET_SONAME_FILE_NAME:jitgemm_shared>")
-set_target_properties(jitgemm_cublas PROPERTIES C_VISIBILITY_PRESET hidden
-                                                INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
-add_dependencies(jitgemm_cublas jitgemm_shared)
+if(JITGEMM_BUILD_TOOLS)
+  jitgemm_add_module(shapes PUBLIC jg_core PRIVATE jg_csv SQLite::SQLite3)
+  file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+  jitgemm_add_program(jitgemm_command SOURCES ${command_sources} LIBRARIES jg_runtime jg_shapes)
+  set_target_properties(jitgemm_command PROPERTIES OUTPUT_NAME jitgemm)
 
-file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
-jitgemm_add_program(jitgemm_command SOURCES ${command_sources} LIBRARIES jg_runtime jg_shapes)
-set_target_properties(jitgemm_command PROPERTIES OUTPUT_NAME jitgemm)
+  # The preload library opens the shared library, from its own folder, at the first GEMM.
+  file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.c)
+  add_library(jitgemm_cublas MODULE ${preload_sources})
+  target_include_directories(jitgemm_cublas PRIVATE include src)
+  target_link_libraries(jitgemm_cublas PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+  target_compile_definitions(jitgemm_cublas PRIVATE JG_LIBRARY_SONAME="$<TARGET_SONAME_FILE_NAME:jitgemm_shared>")
+  set_target_properties(jitgemm_cublas PROPERTIES C_VISIBILITY_PRESET hidden
+                                                  INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+  add_dependencies(jitgemm_cublas jitgemm_shared)
+endif()
 
-file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/jitgemm.pc.in jitgemm.pc @ONLY)
-install(TARGETS jitgemm_shared jitgemm_static jitgemm_command)
-install(TARGETS jitgemm_cublas LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-install(FILES include/jitgemm.h TYPE INCLUDE)
-install(FILES ${PROJECT_BINARY_DIR}/jitgemm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+include(cmake/install.cmake)
 
 # ---- Tests and benchmarks ----
 
@@ -105,4 +109,6 @@ if(JITGEMM_BUILD_TESTS)
   endforeach()
 endif()
 
-add_subdirectory(bench)
+if(JITGEMM_BUILD_TOOLS AND PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(bench)
+endif()

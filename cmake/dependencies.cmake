@@ -9,17 +9,23 @@ add_library(jg_xxhash INTERFACE)
 target_include_directories(jg_xxhash SYSTEM INTERFACE ${JITGEMM_XXHASH_INCLUDE_DIR})
 target_compile_definitions(jg_xxhash INTERFACE XXH_INLINE_ALL)
 
-find_path(JITGEMM_CSV_INCLUDE_DIR csv.h REQUIRED)
-find_library(JITGEMM_CSV_LIBRARY csv REQUIRED)
-add_library(jg_csv INTERFACE)
-target_include_directories(jg_csv SYSTEM INTERFACE ${JITGEMM_CSV_INCLUDE_DIR})
-target_link_libraries(jg_csv INTERFACE ${JITGEMM_CSV_LIBRARY})
+if(JITGEMM_BUILD_TOOLS)
+  find_path(JITGEMM_CSV_INCLUDE_DIR csv.h REQUIRED)
+  find_library(JITGEMM_CSV_LIBRARY csv REQUIRED)
+  add_library(jg_csv INTERFACE)
+  target_include_directories(jg_csv SYSTEM INTERFACE ${JITGEMM_CSV_INCLUDE_DIR})
+  target_link_libraries(jg_csv INTERFACE ${JITGEMM_CSV_LIBRARY})
+endif()
 
 # Only CUDA's headers: the driver and NVRTC are opened at run time. Where there is no toolkit, the scripts unpack
 # NVIDIA's wheels here.
 set(JITGEMM_WHEELS ${PROJECT_SOURCE_DIR}/build/wheels/current/nvidia/cu13)
-find_path(JITGEMM_CUDA_INCLUDE_DIR nvrtc.h REQUIRED
-          HINTS ${JITGEMM_WHEELS} ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include)
+find_path(JITGEMM_CUDA_INCLUDE_DIR nvrtc.h HINTS ${JITGEMM_WHEELS} ${CUDAToolkit_ROOT} ENV CUDA_HOME
+                                           PATHS /usr/local/cuda PATH_SUFFIXES include)
+if(NOT JITGEMM_CUDA_INCLUDE_DIR)
+  message(FATAL_ERROR "jitgemm needs cuda.h and nvrtc.h of CUDA 12.4 or later. Set CUDAToolkit_ROOT to a toolkit, or "
+                      "JITGEMM_CUDA_INCLUDE_DIR to the folder that has them.")
+endif()
 add_library(jg_cuda_headers INTERFACE)
 target_include_directories(jg_cuda_headers SYSTEM INTERFACE ${JITGEMM_CUDA_INCLUDE_DIR})
 

@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 readonly BUILD_PACKAGES=(build-essential cmake ninja-build libsqlite3-dev libxxhash-dev libcsv-dev)
 # shellcheck disable=SC2034 # for the scripts that source this
-readonly TEST_PACKAGES=(libblas-test libcriterion-dev parallel pkg-config sqlite3)
+readonly TEST_PACKAGES=(file git libblas-test libcriterion-dev parallel pkg-config sqlite3)
 
 say() { printf '\n== %s\n' "$*" >&2; }
 
@@ -70,7 +70,8 @@ has_toolkit() {
 # Installs what a build needs, and the packages given.
 install_build_tools() {
     install_packages "${BUILD_PACKAGES[@]}" "$@"
-    has_toolkit || install_wheels current nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96
+    has_toolkit ||
+        install_wheels current nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88
 }
 
 # Builds everything in build/, with the CMake options given.

@@ -1,7 +1,8 @@
 #include "jit/compiler.h"
 
-#include "core/base.h"
+#include "jit/places.h"
 
+#include <argz.h>
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -11,13 +12,6 @@
 #include <string.h>
 
 enum { OLDEST_MAJOR = 12, OLDEST_MINOR = 4 };
-
-static const char *const usual_places[] = {
-    "libnvrtc.so.13",
-    "libnvrtc.so.12",
-    "/usr/local/cuda/lib64/libnvrtc.so.13",
-    "/usr/local/cuda/lib64/libnvrtc.so.12",
-};
 
 static bool find_functions(void *library, jg_compiler *compiler) {
     compiler->set_flow_callback = dlsym(library, "nvrtcSetFlowCallback");
@@ -75,11 +69,15 @@ static jitgemm_status search(jg_compiler *compiler, jg_error *error) {
     jg_error_format(&message,
                     "compiling a kernel needs NVRTC %d.%d or later: install it, or set JITGEMM_NVRTC to its path",
                     OLDEST_MAJOR, OLDEST_MINOR);
-    for (int place = 0; place < JG_COUNT(usual_places); ++place) {
-        if (open_file(usual_places[place], compiler, &reason)) return JITGEMM_OK;
+    jg_places places = jg_jit_list_places();
+    const char *place = NULL;
+    while ((place = argz_next(places.names, places.bytes, place)) && !open_file(place, compiler, &reason)) {
         const size_t length = strlen(message.message);
         snprintf(message.message + length, sizeof message.message - length, "\n  %s", reason.message);
     }
+    const bool is_open = place != NULL;
+    free(places.names);
+    if (is_open) return JITGEMM_OK;
     *error = message;
     return JITGEMM_NO_COMPILER;
 }

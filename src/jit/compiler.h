@@ -20,7 +20,7 @@ typedef struct jg_compiler {
     nvrtcResult (*set_flow_callback)(nvrtcProgram, int (*)(void *, void *), void *); /* NULL in older versions */
 } jg_compiler;
 
-/* Opens the file that JITGEMM_NVRTC names, or else the first usable one in the usual places. It then stays open for the
+/* Opens the file that JITGEMM_NVRTC names, or else the first usable one of jg_jit_list_places. It stays open for the
  * life of the process. Fails with NO_COMPILER, saying what was wrong with each place. */
 jitgemm_status jg_compiler_open(const jg_compiler **compiler, jg_error *error);
 

@@ -1,0 +1,73 @@
+#include "jit/compiler.h"
+#include "jit/places.h"
+#include "scratch/scratch.h"
+
+#include <argz.h>
+#include <criterion/criterion.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+TestSuite(places, .init = scratch_create, .fini = scratch_remove);
+
+/* Puts a small library there, which is not NVRTC. */
+static const char *plant(const char *name) {
+    const char *path = scratch_path(name);
+    setenv("PLANTED", path, 1);
+    setenv("LIBRARY", SMALL_LIBRARY, 1);
+    cr_assert_eq(system("install -D \"$LIBRARY\" \"$PLANTED\""), 0);
+    return path;
+}
+
+static void load(const char *path) {
+    cr_assert_not_null(dlopen(path, RTLD_LAZY | RTLD_LOCAL), "%s", dlerror());
+}
+
+static void assert_places_start_with(const char *const *expected, int count) {
+    const jg_places places = jg_jit_list_places();
+    const char *place = NULL;
+    for (int index = 0; index < count; ++index) {
+        place = argz_next(places.names, places.bytes, place);
+        cr_assert_str_eq(place, expected[index]);
+    }
+    free(places.names);
+}
+
+Test(places, what_the_process_has_loaded_comes_first) {
+    const char *bundled = plant("other.libs/libnvrtc-1a2b3c4d.so.12");
+    const char *with_torch = plant("one/nvidia/cuda_nvrtc/lib/libnvrtc.so.12");
+    const char *with_cublas = plant("two/nvidia/cu13/lib/libnvrtc.so.13");
+    const char *active = plant("venv/lib/python3.12/site-packages/nvidia/cu13/lib/libnvrtc.so.13");
+    setenv("VIRTUAL_ENV", scratch_path("venv"), 1);
+    load(plant("one/torch/lib/libc10.so"));
+    load(plant("one/torch/lib/libtorch.so"));
+    load(plant("two/nvidia/cu13/lib/libcublas.so.13"));
+    load(plant("other.libs/libnvrtc-builtins.so.12.4"));
+    load(bundled);
+    const char *expected[] = {bundled,
+                              with_torch,
+                              with_cublas,
+                              "libnvrtc.so.13",
+                              "libnvrtc.so.12",
+                              "/usr/local/cuda/lib64/libnvrtc.so.13",
+                              "/usr/local/cuda/lib64/libnvrtc.so.12",
+                              active};
+    assert_places_start_with(expected, 8);
+
+    /* Those that are not NVRTC are passed over. */
+    const jg_compiler *compiler;
+    jg_error error;
+    unsetenv("JITGEMM_NVRTC");
+    cr_assert_eq(jg_compiler_open(&compiler, &error), JITGEMM_OK, "%s", error.message);
+}
+
+Test(places, a_loaded_nvrtc_is_used_though_a_newer_is_installed) {
+    const char *oldest = getenv("JITGEMM_OLDEST_NVRTC");
+    if (!oldest) cr_skip_test("JITGEMM_OLDEST_NVRTC is not set");
+    load(oldest);
+    const jg_compiler *compiler;
+    jg_error error;
+    unsetenv("JITGEMM_NVRTC");
+    cr_assert_eq(jg_compiler_open(&compiler, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert(compiler->major == 12 && compiler->minor == 4);
+}

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.22)
+project(static_user LANGUAGES C)
+find_package(jitgemm REQUIRED COMPONENTS static)
+add_executable(user ../user.c)
+target_link_libraries(user PRIVATE jitgemm::static)
