@@ -85,7 +85,7 @@ if(JITGEMM_BUILD_TOOLS)
   file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.c)
   add_library(jitgemm_cublas MODULE ${preload_sources})
   target_include_directories(jitgemm_cublas PRIVATE include src)
-  target_link_libraries(jitgemm_cublas PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+  target_link_libraries(jitgemm_cublas PRIVATE jg_xxhash Threads::Threads ${CMAKE_DL_LIBS} m)
   target_compile_definitions(jitgemm_cublas PRIVATE JG_LIBRARY_SONAME="$<TARGET_SONAME_FILE_NAME:jitgemm_shared>")
   set_target_properties(jitgemm_cublas PROPERTIES C_VISIBILITY_PRESET hidden
                                                   INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)

@@ -9,7 +9,8 @@ install(FILES include/jitgemm.h TYPE INCLUDE)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(jitgemm-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/jitgemm-config.cmake ${PROJECT_BINARY_DIR}/jitgemm-config-version.cmake DESTINATION ${config_folder})
+install(FILES cmake/jitgemm-config.cmake ${PROJECT_BINARY_DIR}/jitgemm-config-version.cmake
+        DESTINATION ${config_folder})
 
 file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/jitgemm.pc.in jitgemm.pc @ONLY)
@@ -37,8 +38,9 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also runs ldconfig after installing
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libsqlite3-0 (>= 3.31)") # for its SQL, which its symbols do not show
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/debian/triggers)
+file(WRITE ${CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA} "activate-noawait ldconfig\n")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "sqlite3, libsqlite3-dev")
 set(CPACK_SOURCE_IGNORE_FILES /\\\\.git /build/)
 include(CPack)

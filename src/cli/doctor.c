@@ -74,7 +74,7 @@ static void examine_compiler(doctor *self) {
     jg_error cause;
     if (jg_stored_compile(&id, &cubin, &cause) != JITGEMM_OK) {
         print_fault(self, "NVRTC", cause.message,
-                    "Install the CUDA toolkit or pip's nvidia-cuda-nvrtc, and name its libnvrtc.so in JITGEMM_NVRTC. "
+                    "Install the CUDA toolkit or pip's nvidia-cuda-nvrtc, or name a libnvrtc.so in JITGEMM_NVRTC. "
                     "Serving from a preseeded database does without.");
         return;
     }

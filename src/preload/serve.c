@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 _Thread_local int jg_preload_forwarding_depth;
 
@@ -16,6 +17,7 @@ _Thread_local int jg_preload_forwarding_depth;
 static struct {
     jitgemm_runtime *runtime;
     __typeof__(jitgemm_gemm) *gemm;
+    __typeof__(jitgemm_query) *query;
     __typeof__(jitgemm_last_error) *last_error;
     __typeof__(jitgemm_status_name) *status_name;
     bool allows_tf32;
@@ -29,11 +31,41 @@ static void start(void) {
     void *library = dlopen(JG_LIBRARY_SONAME, RTLD_LAZY | RTLD_LOCAL);
     __typeof__(jitgemm_open) *open = NULL;
     if (!library || !(open = dlsym(library, "jitgemm_open")) || !(jitgemm.gemm = dlsym(library, "jitgemm_gemm")) ||
+        !(jitgemm.query = dlsym(library, "jitgemm_query")) ||
         !(jitgemm.last_error = dlsym(library, "jitgemm_last_error")) ||
         !(jitgemm.status_name = dlsym(library, "jitgemm_status_name")))
         snprintf(jitgemm.failure, sizeof jitgemm.failure, "%s", dlerror());
     else if (open(NULL, &jitgemm.runtime) != JITGEMM_OK)
         snprintf(jitgemm.failure, sizeof jitgemm.failure, "%s", jitgemm.last_error());
+}
+
+/* Shapes that got no kernel, by their hashes. Trying again would cost each call far more than cuBLAS takes. A clash
+ * only sends one more shape there. */
+static _Atomic uint64_t hopeless_shapes[4096];
+
+static uint64_t hash_shape(const jitgemm_problem *p) {
+    const int64_t fields[] = {p->m,       p->n,      p->k,       p->batch,  p->math,    p->a.type,
+                              p->a.order, p->b.type, p->b.order, p->d.type, p->d.order, p->bias.type};
+    return XXH3_64bits(fields, sizeof fields);
+}
+
+static jg_verdict run(const jitgemm_problem *problem, void *stream) {
+    const uint64_t hash = hash_shape(problem);
+    _Atomic uint64_t *slot = &hopeless_shapes[hash % (sizeof hopeless_shapes / sizeof *hopeless_shapes)];
+    if (*slot == hash) return (jg_verdict){JG_PASSED_ON, "a shape that got no kernel before", NULL};
+    const jitgemm_status status = jitgemm.gemm(jitgemm.runtime, problem, stream);
+    if (status == JITGEMM_OK) return (jg_verdict){JG_SERVED, NULL, NULL};
+
+    static _Thread_local char message[JG_REPORT_DETAIL_BYTES]; /* the query replaces the library's */
+    snprintf(message, sizeof message, "%s", jitgemm.last_error());
+    jitgemm_choice choice;
+    const bool may_have_launched =
+        status == JITGEMM_DEVICE_ERROR && jitgemm.query(jitgemm.runtime, problem, stream, &choice) != JITGEMM_NOT_TUNED;
+    if (status == JITGEMM_NO_COMPILER || (status == JITGEMM_DEVICE_ERROR && !may_have_launched)) *slot = hash;
+
+    /* cuBLAS could not redo a call whose addend may be partly overwritten. */
+    return (jg_verdict){may_have_launched && problem->beta != 0 ? JG_FAILED : JG_PASSED_ON, jitgemm.status_name(status),
+                        message};
 }
 
 static jg_verdict multiply(const jg_request *request) {
@@ -43,13 +75,7 @@ static jg_verdict multiply(const jg_request *request) {
 
     jitgemm_problem problem;
     const jg_obstacle obstacle = jg_preload_translate(request, jitgemm.allows_tf32, &problem);
-    if (obstacle) return (jg_verdict){JG_PASSED_ON, obstacle, NULL};
-    const jitgemm_status status = jitgemm.gemm(jitgemm.runtime, &problem, request->stream);
-    if (status == JITGEMM_OK) return (jg_verdict){JG_SERVED, NULL, NULL};
-
-    /* cuBLAS could not redo a call whose addend may be partly overwritten. */
-    const bool is_addend_lost = status == JITGEMM_DEVICE_ERROR && problem.beta != 0;
-    return (jg_verdict){is_addend_lost ? JG_FAILED : JG_PASSED_ON, jitgemm.status_name(status), jitgemm.last_error()};
+    return obstacle ? (jg_verdict){JG_PASSED_ON, obstacle, NULL} : run(&problem, request->stream);
 }
 
 bool jg_preload_serve(const jg_cublas *cublas, jg_request_reader read, const void *arguments, int *status) {

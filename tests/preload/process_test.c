@@ -56,6 +56,21 @@ Test(process, a_partly_written_addend_is_not_used_again) {
     assert_passed_on(sgemm(&one), "refused (its message)");
 }
 
+Test(process, a_shape_without_a_kernel_is_not_tried_again) {
+    spy.gemm_status = JITGEMM_DEVICE_ERROR; /* as when the driver is too old for the cubin */
+    spy.query_status = JITGEMM_NOT_TUNED;
+    assert_passed_on(sgemm(&one), "device error");
+    cr_assert(sgemm(&one) == PASSED_ON && sgemm(&one) == PASSED_ON && spy.calls == 1);
+    assert_passed_on(sgemm(&one), "a shape that got no kernel before");
+
+    spy.gemm_status = JITGEMM_NO_COMPILER;
+    for (int call = 0; call < 2; ++call)
+        cr_assert_eq(gemm_ex(CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F, &one, &zero), PASSED_ON);
+    cr_assert_eq(spy.calls, 2);
+    spy.gemm_status = JITGEMM_OK; /* it may be in the database */
+    cr_assert_eq(gemm_ex(CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F, &one, &zero), SERVED);
+}
+
 static void *call_often(void *unused) {
     for (int call = 0; call < 1000; ++call)
         (void)cublasSgemm(&handle, CUBLAS_OP_N, CUBLAS_OP_N, 100, 100, 100, &one, A, 100, B, 100,

@@ -19,6 +19,12 @@ jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_problem *pro
     return spy.gemm_status;
 }
 
+jitgemm_status jitgemm_query(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream,
+                             jitgemm_choice *choice) {
+    (void)runtime, (void)problem, (void)stream, (void)choice;
+    return spy.query_status;
+}
+
 const char *jitgemm_last_error(void) {
     return "its message\nwith a second line";
 }

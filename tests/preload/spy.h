@@ -4,7 +4,7 @@
 #include "jitgemm.h"
 
 typedef struct spy_state {
-    jitgemm_status open_status, gemm_status; /* what those return */
+    jitgemm_status open_status, gemm_status, query_status; /* what those return */
     _Atomic int opens, calls;
 } spy_state;
 extern spy_state spy;
