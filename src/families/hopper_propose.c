@@ -120,7 +120,9 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
         jg_propose(proposals, 0);
         if (several_waves && set[CONSUMERS] > 1 && !set[PING_PONG] && uses_wgmma(config->key)) jg_propose(proposals, 1);
         break;
-    case SLAB_BUFFERS: jg_propose(proposals, set[PERSISTENT] && counts.k_tiles > 4 ? 2 : 4); break;
+    case SLAB_BUFFERS: /* they take the place of stages, of which the slow products without wgmma need few */
+        jg_propose(proposals, set[PERSISTENT] && counts.k_tiles > 4 && uses_wgmma(config->key) ? 2 : 4);
+        break;
     case STAGES: propose_stages(config, &b, &counts, proposals); break;
     case BANDS_ARE_COLUMNS: jg_propose_band_direction(&tiling, config->key, proposals); break;
     case BAND_TILES: jg_propose_band_tiles(&tiling, config->key, proposals); break;
