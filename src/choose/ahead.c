@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { RUNGS_AHEAD = 2 * JG_RUNGS_PER_OCTAVE };
+enum { RUNGS_AHEAD = 20 };
 
 typedef struct order {
     const jg_search *search;
