@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { RUNGS_AHEAD = 20 };
+enum { RUNGS_AHEAD = 2 * JG_RUNGS_PER_OCTAVE };
 
 typedef struct order {
     const jg_search *search;

@@ -73,12 +73,9 @@ static bool counts_up(jg_ranges *ranges, const jg_key *key) {
 }
 
 int64_t jg_ranges_fine_rung(int64_t value) {
-    /* Small sizes have fewer rungs, since tiles are no finer than a step. Large ones have twice as many, since a size
-     * that needs fewer waves than its rung loses the most there. */
-    enum { TILE_STEP = 16, LARGE = 2048 };
+    enum { TILE_STEP = 16 }; /* small sizes have fewer rungs, since tiles are no finer than this */
     const int64_t octave = jg_power_of_two_from(value) / 2;
-    const int64_t step = octave / JG_RUNGS_PER_OCTAVE / (octave >= LARGE ? 2 : 1);
-    return jg_round_up(value, jg_max(jg_max(step, jg_min(octave / 2, TILE_STEP)), 1));
+    return jg_round_up(value, jg_max(jg_max(octave / JG_RUNGS_PER_OCTAVE, jg_min(octave / 2, TILE_STEP)), 1));
 }
 
 static jg_target rung_of(const jg_key *key, const bool is_changing[JG_SIZES]) {

@@ -25,7 +25,7 @@ Test(ladder, one_changing_size_gets_close_rungs_and_early_values_stay_exact) {
         rungs += target.changing_sizes && target.key.m != last;
         last = target.key.m;
     }
-    cr_expect_eq(rungs, 54);
+    cr_expect_eq(rungs, 46);
     cr_expect_eq(target_of(7, 4096, 4096).changing_sizes, 0);
     cr_expect_eq(target_of(777, 4096, 1024).changing_sizes, 0, "another line starts afresh");
 }
