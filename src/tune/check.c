@@ -26,7 +26,7 @@ static int sample_count(const jg_key *key) {
 static void set_tolerances(const jg_check *check, jg_check_arguments *arguments) {
     const jg_key *key = &check->problem.key;
     const jitgemm_type input = key->formats[JG_A].type, output = key->formats[JG_D].type;
-    const bool is_fp8 = jg_type_bits(input) == 8, is_tf32 = key->math == JITGEMM_MATH_TF32;
+    const bool is_fp8 = jg_type_is_fp8(input), is_tf32 = key->math == JITGEMM_MATH_TF32;
     const bool has_short_sums = is_fp8 && (key->math == JITGEMM_MATH_FAST || check->foreign);
     const bool is_exact = check->exact && !(has_short_sums && key->k > LONGEST_EXACT_SHORT_SUM);
     if (is_exact || jg_type_is_integer(input)) return;

@@ -1,5 +1,6 @@
 /* Kills, and databases that cannot be used. */
 #include "serve.h"
+#include "support/suite.h"
 #include "tune/expect.h"
 
 #include "jit/jit.h"
@@ -13,6 +14,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* ---- Kills ---- */
@@ -27,7 +29,7 @@ static struct {
 
 /* Each shape has a runtime of its own, so that none is put on a ladder. They differ only in k, and share kernels. */
 static void tune_until_killed(int most) {
-    MUST(device_open() != NULL);
+    if (device_open()) _exit(NO_GPU);
     MUST(rmdir(device.folder));
     const jitgemm_options options = {sizeof options, .db = shared->database, .effort = JITGEMM_EFFORT_QUICK,
                                      .budget_ms = 1};
@@ -55,8 +57,13 @@ Test(kills, at_random_moments_lose_no_committed_choice) {
     cr_assert_not_null(mkdtemp(folder));
     snprintf(database, sizeof database, "%s/tuning.db", folder);
     strcpy(shared->database, database);
-    jg_jit_warm_up();                                                 /* so that the children need not load NVRTC */
-    cr_assert_eq(child_status(child_start(tune_until_killed, 8)), 0); /* compiles */
+    jg_jit_warm_up();                                                   /* so that the children need not load NVRTC */
+    const int status = child_status(child_start(tune_until_killed, 8)); /* compiles */
+    if (WIFEXITED(status) && WEXITSTATUS(status) == NO_GPU) {
+        MUST(rmdir(folder));
+        cr_skip_test("no GPU");
+    }
+    cr_assert_eq(status, 0);
     const double start_ms = jg_now_ms();
     cr_assert_eq(child_status(child_start(tune_until_killed, 11)), 0);
     const int64_t search_us = (int64_t)((jg_now_ms() - start_ms) * 1e3 / 2);
@@ -91,12 +98,14 @@ Test(kills, at_random_moments_lose_no_committed_choice) {
 /* ---- Bad databases ---- */
 
 static void set_up(void) {
-    fixture_open();
+    open_device_or_skip();
+    fixture_set_defaults();
     setenv("JITGEMM_BUDGET_MS", "1", 1);
     for (int m = 39; m <= 40; ++m) {
         const product_plan plan = plan_with(m);
-        EXPECT_TUNED(first_call(NULL, &plan));
+        EXPECT_RIGHT(first_call(NULL, &plan));
     }
+    EXPECT_QUERY("SELECT count(*) FROM choices WHERE time_us > 0", 2);
     query("DELETE FROM winners WHERE key_m < 40");
 }
 

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PROCESSES = 16, THREADS = 4, SHAPES = 20, NO_GPU = 77 };
+enum { PROCESSES = 16, THREADS = 4, SHAPES = 20 };
 
 static struct {
     atomic_int tunes;

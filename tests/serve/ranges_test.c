@@ -135,3 +135,36 @@ Test(changing, random_shapes_stay_within_the_bounds) {
     cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_MISSES), misses, "a prepared plan was evicted");
     jitgemm_close(runtime);
 }
+
+STAND_IN_SUITE(modules);
+
+/* One cubin makes a module in each context, which spares compiling hundreds. */
+Test(modules, the_oldest_idle_ones_are_unloaded_past_the_bound) {
+    enum { MOST_IDLE = 512, LOADS = MOST_IDLE + 8 };
+    jitgemm_runtime *runtime = open_with(NULL);
+    jg_kernels *kernels = jg_runtime_kernels(runtime);
+    const jg_recipe recipe = jg_recipe_start("empty");
+    CUcontext contexts[LOADS];
+    jg_kernel *in_use = NULL;
+    for (int index = 0; index < LOADS; ++index) {
+        jg_stream stream;
+        jg_kernel *kernel;
+        jg_error error;
+        MUST(device.cuCtxCreate(&contexts[index], 0, 0));
+        MUST(jg_gpu_enter(jg_runtime_gpu(runtime), NULL, 0, &stream, &error));
+        MUST(jg_kernels_load(kernels, stream.context, &recipe, &kernel, &error));
+        jg_gpu_leave(&stream);
+        if (index == 0)
+            in_use = kernel;
+        else
+            jg_kernel_release(kernel);
+    }
+    cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_MODULES), LOADS);
+    jg_kernels_trim(kernels);
+    cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_MODULES), MOST_IDLE + 1);
+    cr_expect(jg_kernel_is_shared(in_use), "the oldest is in use, so it stays");
+
+    jg_kernel_release(in_use);
+    jitgemm_close(runtime);
+    for (int index = LOADS - 1; index >= 0; --index) MUST(device.cuCtxDestroy(contexts[index]));
+}

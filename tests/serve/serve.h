@@ -23,6 +23,8 @@ void store_estimate(const product_plan *plan);
 /* Zeroed memory that children share. */
 void *shared_memory(size_t bytes);
 
+enum { NO_GPU = 77 }; /* the exit status of a child that finds none */
+
 /* A child that runs `body` and exits normally, and that ends with its parent. */
 pid_t child_start(void (*body)(int argument), int argument);
 int child_status(pid_t child);

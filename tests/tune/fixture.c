@@ -17,6 +17,10 @@ void fixture_open(void) {
         fprintf(stderr, "%s\n", absence ? absence : "this test needs the stand-in driver on LD_LIBRARY_PATH");
         abort();
     }
+    fixture_set_defaults();
+}
+
+void fixture_set_defaults(void) {
     snprintf(database, sizeof database, "%s/tuning.db", device.folder);
     setenv("JITGEMM_DB", database, 1);
     setenv("JITGEMM_EFFORT", "quick", 1);
@@ -42,7 +46,7 @@ jg_key usual_key(void) {
 
 static call_cost cost_so_far(void) {
     const jg_nvrtc_cache *nvrtc = jg_nvrtc_cache_find();
-    return (call_cost){.compiles = nvrtc ? nvrtc->compiles : 0, .timings = stand_in->timings};
+    return (call_cost){.compiles = nvrtc ? nvrtc->compiles : 0, .timings = stand_in ? stand_in->timings : 0};
 }
 
 call_cost call_in(jitgemm_runtime *runtime, const product_plan *plan) {

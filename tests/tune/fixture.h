@@ -14,6 +14,9 @@ extern char database[PATH_MAX]; /* in the device's folder; also JITGEMM_DB */
 /* Opens the device, with quick effort and no time limit as the defaults. device_close ends it. */
 void fixture_open(void);
 
+/* Only the defaults, for any open device. A call's cost then has no timings. */
+void fixture_set_defaults(void);
+
 /* Small, since every candidate runs on the simulator, and the same in most tests, which so share their kernels. */
 product_plan usual_plan(void);
 jg_key usual_key(void);
