@@ -39,6 +39,18 @@ Test(propose, the_first_family_serves_every_key_without_workspace) {
     }
 }
 
+Test(propose, a_refusal_names_settings_only_if_some_were_forced) {
+    const jg_device device = sample_device(80);
+    const jg_format fp8 = {JITGEMM_E4M3, JITGEMM_ROW_MAJOR, 16};
+    const jg_key key = {64, 64, 64, 1, .formats = {fp8, fp8, {JITGEMM_F32, JITGEMM_ROW_MAJOR, 16}}};
+    jg_error error;
+    cr_assert_eq(jg_propose_all(&key, &device, &(jg_settings){0}, NULL, NULL, &error), JITGEMM_UNSUPPORTED);
+    cr_expect(strstr(error.message, "no kernel can compute 64x64x64"), "%s", error.message);
+    cr_assert_eq(jg_propose_all(&key, &device, &(jg_settings){.family = "portable"}, NULL, NULL, &error),
+                 JITGEMM_UNSUPPORTED);
+    cr_expect(strstr(error.message, "no kernel with portable can compute"), "%s", error.message);
+}
+
 static void check_candidate(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
     const jg_settings settings = jg_candidate_settings(candidate);
     const jg_settings_text text = jg_settings_describe(&settings);
