@@ -28,6 +28,10 @@ jitgemm_status jg_validate_struct(const void *given, const char *initializer, si
     return JITGEMM_OK;
 }
 
+jitgemm_status jg_validate_problem_struct(const jitgemm_problem *given, jitgemm_problem *copy, jg_error *error) {
+    return jg_validate_struct(given, "JITGEMM_PROBLEM_INIT", FIRST_PROBLEM_BYTES, copy, sizeof *copy, error);
+}
+
 static jitgemm_status validate_size(const char *field, int64_t size, jg_error *error) {
     if (size < 0) return INVALID("%s is %" PRId64 ": it must not be negative", field, size);
     if (size > JG_SIZE_LIMIT) return INVALID("%s is %" PRId64 ": the limit is %" PRId64, field, size, JG_SIZE_LIMIT);
@@ -174,7 +178,7 @@ static jitgemm_status validate_workspace(const jitgemm_problem *given, jg_proble
 jitgemm_status jg_validate_problem(const jitgemm_problem *given, jg_problem *problem, jg_error *error) {
     if (!given) return INVALID("problem is NULL");
     jitgemm_problem p;
-    JG_TRY(jg_validate_struct(given, "JITGEMM_PROBLEM_INIT", FIRST_PROBLEM_BYTES, &p, sizeof p, error));
+    JG_TRY(jg_validate_problem_struct(given, &p, error));
     const jitgemm_input matrices[JG_OPERANDS] = {p.a, p.b, {p.d.data, p.d.type, p.d.order, p.d.ld, p.d.batch_stride}};
 
     *problem = (jg_problem){.bias_address = (uintptr_t)p.bias.data};

@@ -15,3 +15,4 @@ jitgemm_status jg_validate_problem(const jitgemm_problem *given, jg_problem *pro
  * caller lacks are zero, and those that a newer one adds must be. `first_bytes` is its size in the first release. */
 jitgemm_status jg_validate_struct(const void *given, const char *initializer, size_t first_bytes, void *copy,
                                   size_t bytes, jg_error *error);
+jitgemm_status jg_validate_problem_struct(const jitgemm_problem *given, jitgemm_problem *copy, jg_error *error);

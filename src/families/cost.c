@@ -69,7 +69,7 @@ double jg_floor_us(const jg_key *key, const jg_device *device) {
 
 double jg_warp_peak_share(const jg_key *key, int rows, int columns) {
     const double side = 2.0 * rows * columns / (rows + columns);
-    if (jg_sum_bytes(key) == 8) return fit.f64_share / (1 + fit.f64_side / side);
+    if (jg_is_f64(key)) return fit.f64_share / (1 + fit.f64_side / side);
     return fit.scalar_shares[jg_key_is_k_major(key, JG_A) + jg_key_is_k_major(key, JG_B)] /
            (1 + fit.scalar_side / side);
 }

@@ -47,7 +47,7 @@ static inline bool is_aligned(const jg_key *key, jg_operand operand) {
 }
 
 static inline bool uses_wgmma(const jg_key *key) {
-    return !jg_key_multiplies_scalars(key) && key->formats[JG_A].type != JITGEMM_F64;
+    return !jg_is_full_precision(key);
 }
 
 /* As A_PARTS in parts/warpgroup_multiply.cuh. */

@@ -12,7 +12,7 @@ static const struct {
     double step_us;                         /* of barriers, for each K tile */
     double lone_step_us;                    /* more where no other consumer fills the gaps */
     double lone_scalar_cost, lone_f64_cost; /* where no other warp fills the gaps */
-    double waiting_drag;                    /* more of that, where consumers wait for their multiplications */
+    double waiting_drag;                    /* adds to operand_drag where consumers wait for their multiplications */
     double wait_us;          /* that a consumer spends on each group of multiplications that it waits for */
     double wait_register_us; /* and on each register that it then loads or promotes */
     double fill_rate;        /* into one SM */
@@ -105,7 +105,7 @@ static double multiply_us(const jg_config *config, const jg_hopper_block *b, con
     const double tensor_us = peak_us(config, tiling);
     if (!uses_wgmma(config->key)) {
         const int warps = knob[PING_PONG] ? 1 : knob[CONSUMERS] * knob[BLOCKS_PER_SM]; /* for each scheduler */
-        const double lone_cost = jg_sum_bytes(config->key) == 8 ? fit.lone_f64_cost : fit.lone_scalar_cost;
+        const double lone_cost = jg_is_f64(config->key) ? fit.lone_f64_cost : fit.lone_scalar_cost;
         return tensor_us / jg_warp_peak_share(config->key, b->consumer_rows / 4, knob[TILE_N]) *
                    (1 + lone_cost / warps / warps) +
                fit.step_us;

@@ -18,6 +18,14 @@ static inline int jg_sum_bytes(const jg_key *key) {
     return jg_type_bytes(jg_type_of_sums(key->formats[JG_A].type));
 }
 
+static inline bool jg_is_f64(const jg_key *key) {
+    return key->formats[JG_A].type == JITGEMM_F64;
+}
+/* Plain f32 and f64, which no wgmma instruction takes. */
+static inline bool jg_is_full_precision(const jg_key *key) {
+    return jg_key_multiplies_scalars(key) || jg_is_f64(key);
+}
+
 /* As PROMOTES in parts/stage.cuh. */
 static inline bool jg_promotes(const jg_key *key) {
     return key->math == JITGEMM_MATH_SPLIT ||
@@ -27,7 +35,7 @@ static inline bool jg_promotes(const jg_key *key) {
 /* The datasheet's peak for these inputs. Tensor cores take as many bytes a second of any type. */
 static inline double jg_sm_operations_per_us(const jg_key *key, const jg_device *device) {
     const double share = jg_key_multiplies_scalars(key)    ? device->f32_share
-                         : jg_sum_bytes(key) == 8          ? device->f64_share
+                         : jg_is_f64(key)                  ? device->f64_share
                          : key->math == JITGEMM_MATH_SPLIT ? 0.5 / 3
                          : jg_input_bits(key) == 4         ? 2
                                                            : 16.0 / jg_input_bits(key);

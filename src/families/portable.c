@@ -57,7 +57,7 @@ static int multiply_registers(const jg_key *key, int rows, int columns) {
     const int sums = rows * columns / 32;
     if (jg_key_multiplies_scalars(key))
         return sums + (jg_key_is_k_major(key, JG_A) ? rows : 0) + (jg_key_is_k_major(key, JG_B) ? columns / 2 : 0) - 16;
-    if (jg_sum_bytes(key) == 8) return 2 * sums + rows / 4 - 16;
+    if (jg_is_f64(key)) return 2 * sums + rows / 4 - 16;
     if (jg_type_is_fp8(key->formats[JG_A].type)) return 2 * sums + rows / 2; /* sm_90 does these through f16 */
     return sums + (jg_input_bits(key) == 16 ? rows / 4 : rows / 2);
 }
@@ -232,8 +232,7 @@ static const struct {
 static double peak_share(const jg_config *config, const block *b) {
     const jg_key *key = config->key;
     const int k_major_inputs = jg_key_is_k_major(key, JG_A) + jg_key_is_k_major(key, JG_B);
-    if (jg_key_multiplies_scalars(key) || jg_sum_bytes(key) == 8)
-        return fit.copying_share * jg_warp_peak_share(key, b->warp_rows, b->warp_columns);
+    if (jg_is_full_precision(key)) return fit.copying_share * jg_warp_peak_share(key, b->warp_rows, b->warp_columns);
     if (jg_input_bits(key) < 8 && k_major_inputs < 2) return fit.gather_share * jg_input_bits(key);
     return config->device->sm == 90 ? fit.hopper_share : 1;
 }
@@ -251,7 +250,7 @@ static double estimate_us(const jg_config *config) {
     const double shared_us =
         (fragment_bytes + (fit.chunk_bytes * b.register_chunks + fit.copy_bytes * b.copies) * b.threads) /
         fit.shared_rate;
-    const double warp_us = jg_key_multiplies_scalars(config->key) || jg_sum_bytes(config->key) == 8
+    const double warp_us = jg_is_full_precision(config->key)
                                ? tensor_us * SCHEDULERS * 32 / b.threads
                                : fit.warp_us * b.warp_rows * b.warp_columns * knob[TILE_K_BYTES] / (16 * 8 * 32);
     const double store_us =

@@ -93,8 +93,7 @@ static jitgemm_status enter_without_operands(jitgemm_runtime *runtime, const jit
                                              call *c, jg_error *error) {
     jitgemm_problem p;
     if (!given) return check(runtime, given, c, error);
-    JG_TRY(jg_validate_struct(given, "JITGEMM_PROBLEM_INIT",
-                              offsetof(jitgemm_problem, workspace_bytes) + sizeof(int64_t), &p, sizeof p, error));
+    JG_TRY(jg_validate_problem_struct(given, &p, error));
     const uint64_t d_address = (uintptr_t)p.d.data;
     p.struct_size = sizeof p;
     p.a.data = stand_in_for(p.a.data, JG_A);

@@ -2,7 +2,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 static jg_probe_format integer_format(int bits, bool is_signed) {
     const double lowest = is_signed ? -ldexp(1, bits - 1) : 0;
@@ -75,8 +74,8 @@ jitgemm_status jg_probe_launch(jg_kernels *kernels, const jg_stream *stream, con
                                const void *argument, size_t argument_bytes, jg_error *error) {
     jg_kernel *kernel;
     JG_TRY(jg_kernels_load(kernels, stream->context, recipe, &kernel, error));
-    jg_launch launch = {.blocks = blocks, .threads = JG_PROBE_THREADS};
-    memcpy(launch.argument, argument, argument_bytes);
+    jg_launch launch;
+    jg_launch_plainly(&launch, blocks, JG_PROBE_THREADS, argument, argument_bytes);
     const jitgemm_status status = jg_kernel_launch(kernel, stream, &launch, error);
     jg_kernel_release(kernel);
     return status;
