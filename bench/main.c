@@ -41,16 +41,16 @@ static jitgemm_status read_option(request *asked, int option, const char *value,
     case 'e':
         asked->options.effort = jg_effort_named(value);
         if (asked->options.effort) break;
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--effort '%s': use quick, default or exhaustive", value);
+        return JG_INVALID(error, "--effort '%s': use quick, default or exhaustive", value);
     case 'r': {
         char *end = NULL;
         const long runs = strtol(value, &end, 10);
         if (*end || runs < 1 || runs > MAX_RUNS)
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--runs '%s': use a number from 1 to %d", value, MAX_RUNS);
+            return JG_INVALID(error, "--runs '%s': use a number from 1 to %d", value, MAX_RUNS);
         asked->runs = (int)runs;
         break;
     }
-    default: return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "see --help for the options");
+    default: return JG_INVALID(error, "see --help for the options");
     }
     return JITGEMM_OK;
 }
@@ -65,7 +65,7 @@ static bool list_has(const char *list, const char *name) {
 }
 
 static jitgemm_status select_rows(request *asked, const jg_shapes *shapes, jg_error *error) {
-    if (shapes->count == 0) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "no shapes were given; see --help");
+    if (shapes->count == 0) return JG_INVALID(error, "no shapes were given; see --help");
     asked->rows = calloc((size_t)shapes->count, sizeof *asked->rows);
     if (!asked->rows) return JG_FAIL_HOST_MEMORY(error);
     for (const jg_shape *shape = shapes->items; shape < shapes->items + shapes->count; ++shape) {
@@ -75,7 +75,7 @@ static jitgemm_status select_rows(request *asked, const jg_shapes *shapes, jg_er
         asked->rows[asked->row_count++] = (row){.shape = *shape, .skipped = skipped};
     }
     if (asked->row_count > 0) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--suite '%s' matches no row", asked->suites);
+    return JG_INVALID(error, "--suite '%s' matches no row", asked->suites);
 }
 
 static jitgemm_status read_arguments(int count, char **arguments, request *asked, jg_error *error) {
@@ -162,7 +162,7 @@ static jitgemm_status run_all(bench *self, const request *asked, FILE *csv, jg_e
 static jitgemm_status run_to_file(bench *self, const request *asked, jg_error *error) {
     if (!asked->csv_path) return run_all(self, asked, NULL, error);
     FILE *csv = fopen(asked->csv_path, "w");
-    if (!csv) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "cannot write %s: %s", asked->csv_path, strerror(errno));
+    if (!csv) return JG_INVALID(error, "cannot write %s: %s", asked->csv_path, strerror(errno));
     const jitgemm_status status = run_all(self, asked, csv, error);
     const bool incomplete = ferror(csv);
     if ((fclose(csv) != 0 || incomplete) && status == JITGEMM_OK)

@@ -94,7 +94,7 @@ static jitgemm_status capture_launches(experiment *self, jg_error *error) {
     JG_TRY(jg_driver_check(graphs.cuGraphGetRootNodes(self->graph, &node, &found), "walk the graph", error));
     while (found > 0) {
         if (self->launch_count == JG_COUNT(self->launches))
-            return JG_FAIL(error, JITGEMM_UNSUPPORTED, "the plan has more than %d launches", MAX_LAUNCHES);
+            return JG_UNSUPPORTED(error, "the plan has more than %d launches", MAX_LAUNCHES);
         JG_TRY(read_launch(node, edge.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, stream,
                            &self->launches[self->launch_count++], error));
         JG_TRY(

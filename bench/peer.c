@@ -20,7 +20,7 @@ static jitgemm_status data_type_of(jitgemm_type type, cudaDataType_t *data_type,
     case JITGEMM_E5M2: *data_type = CUDA_R_8F_E5M2; break;
     case JITGEMM_I8: *data_type = CUDA_R_8I; break;
     case JITGEMM_I32: *data_type = CUDA_R_32I; break;
-    default: return JG_FAIL(error, JITGEMM_UNSUPPORTED, "cuBLASLt has no %s", jg_type_name(type));
+    default: return JG_UNSUPPORTED(error, "cuBLASLt has no %s", jg_type_name(type));
     }
     return JITGEMM_OK;
 }
@@ -78,7 +78,7 @@ static jitgemm_status describe_operation(peer *self, const jg_problem *problem, 
     if (!key->bias_type) return JITGEMM_OK;
 
     if (key->bias_axis != JITGEMM_PER_ROW)
-        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "cuBLASLt has a bias only along D's consecutive elements");
+        return JG_UNSUPPORTED(error, "cuBLASLt has a bias only along D's consecutive elements");
     JG_TRY(data_type_of(key->bias_type, &type, error));
     SET(cublasLtMatmulDescSetAttribute, self->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t,
         CUBLASLT_EPILOGUE_BIAS);

@@ -60,7 +60,8 @@ typedef enum jitgemm_type {
 
 typedef enum jitgemm_order {
     JITGEMM_ROW_MAJOR = 1, /* element (i, j) is at i * ld + j */
-    JITGEMM_COL_MAJOR = 2  /* element (i, j) is at j * ld + i */
+    JITGEMM_COL_MAJOR = 2, /* element (i, j) is at j * ld + i */
+    JITGEMM_PACKED_V1 = 3  /* for B alone: weights and their scales in version 1 of jitgemm_pack's format */
 } jitgemm_order;
 
 /* Precision is the caller's choice, never the tuner's. */
@@ -76,6 +77,26 @@ typedef enum jitgemm_axis {
     JITGEMM_PER_ROW = 1,   /* m values: value i belongs to row i of D */
     JITGEMM_PER_COLUMN = 2 /* n values: value j belongs to column j of D */
 } jitgemm_axis;
+
+typedef enum jitgemm_activation {
+    JITGEMM_NO_ACTIVATION = 0,
+    JITGEMM_RELU = 1,
+    JITGEMM_GELU_TANH = 2, /* the approximation that cuBLASLt and GPT-2 use */
+    JITGEMM_GELU_ERF = 3,
+    JITGEMM_SILU = 4
+} jitgemm_activation;
+
+/* Which elements of an input share a scale. A channel is a row of A or a column of B, and the last four are blocks of
+ * so many channels by so much of K. */
+typedef enum jitgemm_scaling {
+    JITGEMM_NO_SCALES = 0,
+    JITGEMM_SCALE_TENSOR = 1,
+    JITGEMM_SCALE_CHANNEL = 2,
+    JITGEMM_SCALE_1X32 = 3,
+    JITGEMM_SCALE_1X64 = 4,
+    JITGEMM_SCALE_1X128 = 5,
+    JITGEMM_SCALE_128X128 = 6
+} jitgemm_scaling;
 
 /* As an input's batch_stride: every batch entry reads the same matrix. */
 #define JITGEMM_BROADCAST INT64_MIN
@@ -98,17 +119,29 @@ typedef struct jitgemm_output {
     int64_t batch_stride;
 } jitgemm_output;
 
-/* Consecutive values in device memory, one for each row or column of D, shared by the whole batch. */
+/* Consecutive values in device memory, one for each row or column of D. */
 typedef struct jitgemm_vector {
     const void *data;
     jitgemm_type type;
     jitgemm_axis axis;
+    int64_t batch_stride; /* with 0 the whole batch shares them */
 } jitgemm_vector;
 
-/* D[m,n] = alpha * A[m,k] * B[k,n] + beta * D + bias, for each of `batch` entries.
+/* What the elements of an input are multiplied by, in device memory. The scales of blocks form a matrix that has one
+ * element where the input has a block; `order` and `ld` are for that matrix alone. */
+typedef struct jitgemm_scales {
+    const float *data;
+    jitgemm_scaling scaling;
+    jitgemm_order order;
+    int64_t ld;
+    int64_t batch_stride; /* with 0 the whole batch shares them */
+} jitgemm_scales;
+
+/* D[m,n] = activation(alpha * A[m,k] * B[k,n] + beta * C + bias), for each of `batch` entries, rounded once.
  *
- * An empty D does nothing. With k = 0 or alpha = 0, A and B are not read; with beta = 0, D is not read. Matrices may
- * interleave in memory, but no element of D may be an input's or another batch entry's. */
+ * An empty D does nothing. With k = 0 or alpha = 0, A, B and their scales are not read; with beta = 0, C is not read.
+ * Matrices may interleave in memory, but no element of D may be another batch entry's or an input's, unless C is D.
+ * Every field after `d` is optional, and off while it is all zero. */
 typedef struct jitgemm_problem {
     uint32_t struct_size; /* set by JITGEMM_PROBLEM_INIT */
     jitgemm_math math;
@@ -116,7 +149,27 @@ typedef struct jitgemm_problem {
     double alpha, beta; /* applied in f32, or in D's type where that is f64 or i32 (then whole numbers) */
     jitgemm_input a, b;
     jitgemm_output d;
-    jitgemm_vector bias; /* of D's type, or the one that alpha is applied in; all zero for none */
+
+    jitgemm_input c;     /* in D's order; without one, C is D */
+    jitgemm_vector bias; /* of D's type, or the one that alpha is applied in; f16, bf16 or f32 for an fp8 D */
+    jitgemm_activation activation;
+
+    /* 1 if B has 2 n columns, those of a gate and then those of an up projection, as have its scales and a bias by
+     * column. Then D = activation(alpha * A * gate + bias) * (alpha * A * up + bias) + beta * C. */
+    int32_t gated;
+
+    /* For 8-bit A and B. Packed weights hold their own scales, and set b_scales.scaling alone. */
+    jitgemm_scales a_scales, b_scales;
+    const float *d_scale; /* in device memory: what the result is multiplied by before it becomes an fp8 D */
+
+    /* In device memory, and of the type that they are applied in: each takes the place of alpha or beta. Where alpha
+     * turns out to be 0, the values of A and B do not count, but both must be there. */
+    const void *device_alpha, *device_beta;
+
+    /* batch + 1 numbers in device memory. A, C and D are then one row-major matrix each, and their rows from
+     * group_offsets[i] up to group_offsets[i + 1] go with batch entry i of B. Rows in no group stay as they are. An
+     * offset is raised to 0 and to those before it, and lowered to m. */
+    const int32_t *group_offsets;
 
     /* Device memory that the call may overwrite until its work on the stream is done. With NULL the library uses its
      * own. Too little gives a slower kernel, never an error. */
@@ -187,7 +240,8 @@ typedef struct jitgemm_options {
 
 /* clang-format off */
 #ifdef __cplusplus
-#define JITGEMM_PROBLEM_INIT {sizeof(jitgemm_problem), JITGEMM_MATH_DEFAULT, 0, 0, 0, 1, 1.0, 0.0, {}, {}, {}, {}, {}, 0}
+#define JITGEMM_PROBLEM_INIT \
+    {sizeof(jitgemm_problem), {}, 0, 0, 0, 1, 1.0, 0.0, {}, {}, {}, {}, {}, {}, 0, {}, {}, {}, {}, {}, {}, {}, 0}
 #define JITGEMM_OPTIONS_INIT {sizeof(jitgemm_options), {}, {}, {}, {}, 0, 0, {}, {}, {}, {}, 0, {}, {}}
 #else
 #define JITGEMM_PROBLEM_INIT {.struct_size = sizeof(jitgemm_problem), .batch = 1, .alpha = 1.0}
@@ -217,9 +271,21 @@ JITGEMM_API jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_
 /* Does all that a first call would, except multiply. Afterwards calls for the problem in this stream's context compile,
  * load, free and wait for nothing.
  *
- * Pointers are not followed, and only their alignment counts: NULL stands for an aligned one. A thread without a
- * context that gives neither a stream nor D gets the first GPU's primary context. */
+ * Pointers are not followed, and only their alignment counts: NULL stands for an aligned one, except in device_alpha,
+ * device_beta and group_offsets, where it means "off". A thread without a context that gives neither a stream nor D
+ * gets the first GPU's primary context. */
 JITGEMM_API jitgemm_status jitgemm_prepare(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream);
+
+/* Weights of 4 or 8 bits, for an f16 or bf16 A, are packed once, on the host. Both calls read from `problem` only what
+ * the packed bytes depend on: n, k, batch, gated, a.type, b.type, b.order and b_scales.scaling. */
+JITGEMM_API jitgemm_status jitgemm_packed_size(const jitgemm_problem *problem, int64_t *bytes);
+
+/* Everything here is in host memory. B is (weights - zero_points) * scales, rounded to A's type. `weights` has B's
+ * type and sizes. `scales`, of A's type, and `zero_points`, of B's, have its columns, and a row for each group along K.
+ * `zero_points` may be NULL for zeros. Copy the result to a device address that is a multiple of 16. */
+JITGEMM_API jitgemm_status jitgemm_pack(const jitgemm_problem *problem, const jitgemm_input *weights,
+                                        const jitgemm_input *scales, const jitgemm_input *zero_points, void *packed,
+                                        int64_t packed_bytes);
 
 typedef enum jitgemm_origin {
     JITGEMM_FROM_DATABASE = 1,

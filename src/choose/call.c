@@ -163,7 +163,7 @@ static jitgemm_status choose(call *c, jg_request *rung, jg_error *error) {
         c->target = jg_ranges_target(&chooser->ranges, &r->key);
 
     if (memcmp(&c->target.key, &r->key, sizeof r->key) != 0) {
-        const bool is_transposed = r->given.formats[JG_D].order != JITGEMM_ROW_MAJOR;
+        const bool is_transposed = !jg_key_is_canonical(&r->given);
         const jg_key shown = is_transposed ? jg_key_transposed(&c->target.key) : c->target.key;
         *rung = jg_request_start(chooser, r->device, &shown);
         c->rung = rung;

@@ -22,12 +22,11 @@ static jitgemm_status ask_model(jg_request *r, jg_error *error) {
 static jitgemm_status choose_and_save(jg_request *r, const jg_stream *stream, jg_error *error) {
     jg_chooser *chooser = r->chooser;
     if (jg_store_is_homeless(chooser->store))
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "there is no home folder for the database; set JITGEMM_DB");
+        return JG_INVALID(error, "there is no home folder for the database; set JITGEMM_DB");
     jg_request_look(r);
     if (r->stored_is_foreign)
-        return JG_FAIL(error, JITGEMM_UNSUPPORTED,
-                       "%s has a choice that this version does not understand, and may not replace",
-                       jg_store_path(chooser->store));
+        return JG_UNSUPPORTED(error, "%s has a choice that this version does not understand, and may not replace",
+                              jg_store_path(chooser->store));
     if (stream && is_worth_tuning(r)) {
         JG_TRY(jg_request_tune(r, stream->context, stream, NULL, error));
         r->replaces_any |= chooser->retunes;

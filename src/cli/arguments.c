@@ -12,8 +12,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
-
 enum {
     ALL = ~0,
     ON_CHOICES = JG_EXPLAIN | JG_EXPORT | JG_PIN | JG_FORGET,
@@ -87,19 +85,20 @@ jitgemm_status jg_arguments_parse(jg_command command, int argc, char **argv, jg_
 
     *arguments = (jg_arguments){.command = command};
     for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
-        if (code == '?' && optopt > 0 && optopt < FIRST_CODE) return INVALID("unknown option -%c", optopt);
-        if (code == '?') return INVALID("unknown option %s", argv[optind - 1]);
+        if (code == '?' && optopt > 0 && optopt < FIRST_CODE) return JG_INVALID(error, "unknown option -%c", optopt);
+        if (code == '?') return JG_INVALID(error, "unknown option %s", argv[optind - 1]);
         const int option = code == 'h' ? JG_OPTION_HELP : (code == ':' ? optopt : code) - FIRST_CODE;
         const char *name = options[option].name;
-        if (!(options[option].commands & command)) return INVALID("%s does not take --%s", argv[0], name);
-        if (options[option].value && (code == ':' || !*optarg)) return INVALID("--%s needs a value", name);
-        if (arguments->options[option]) return INVALID("--%s is given twice", name);
+        if (!(options[option].commands & command)) return JG_INVALID(error, "%s does not take --%s", argv[0], name);
+        if (options[option].value && (code == ':' || !*optarg)) return JG_INVALID(error, "--%s needs a value", name);
+        if (arguments->options[option]) return JG_INVALID(error, "--%s is given twice", name);
         arguments->options[option] = options[option].value ? optarg : "";
     }
     arguments->operands = argv + optind;
     arguments->operand_count = argc - optind;
     if (arguments->operand_count && (command & (JG_PRUNE | JG_CHECK | JG_DOCTOR)))
-        return INVALID("%s takes only options, and \"%s\" is none: a database goes after --db", argv[0], argv[optind]);
+        return JG_INVALID(error, "%s takes only options, and \"%s\" is none: a database goes after --db", argv[0],
+                          argv[optind]);
     return JITGEMM_OK;
 }
 
@@ -111,8 +110,8 @@ jitgemm_status jg_arguments_integer(const jg_arguments *arguments, jg_option opt
     errno = 0;
     *value = strtoll(text, &end, 10);
     if (!*end && !errno && *value >= min && *value <= max) return JITGEMM_OK;
-    return INVALID("--%s is \"%s\", but must be a whole number from %" PRId64 " to %" PRId64, options[option].name,
-                   text, min, max);
+    return JG_INVALID(error, "--%s is \"%s\", but must be a whole number from %" PRId64 " to %" PRId64,
+                      options[option].name, text, min, max);
 }
 
 jitgemm_status jg_arguments_real(const jg_arguments *arguments, jg_option option, double *value, jg_error *error) {
@@ -121,7 +120,7 @@ jitgemm_status jg_arguments_real(const jg_arguments *arguments, jg_option option
     char *end = NULL;
     *value = strtod(text, &end);
     if (!*end && isfinite(*value)) return JITGEMM_OK;
-    return INVALID("--%s is \"%s\", but must be a finite number", options[option].name, text);
+    return JG_INVALID(error, "--%s is \"%s\", but must be a finite number", options[option].name, text);
 }
 
 static jitgemm_status read_shard(const char *text, int *shard, int *count, jg_error *error) {
@@ -129,8 +128,8 @@ static jitgemm_status read_shard(const char *text, int *shard, int *count, jg_er
     const long first = strtol(text, &slash, 10);
     const long second = *slash == '/' ? strtol(slash + 1, &end, 10) : 0;
     if (slash == text || !end || *end || first < 0 || first >= second || second > JG_MAX_SHARDS)
-        return INVALID("--shard is \"%s\", but must be I/N, with I from 0 to N - 1 and N at most %d", text,
-                       JG_MAX_SHARDS);
+        return JG_INVALID(error, "--shard is \"%s\", but must be I/N, with I from 0 to N - 1 and N at most %d", text,
+                          JG_MAX_SHARDS);
     *shard = (int)first;
     *count = (int)second;
     return JITGEMM_OK;
@@ -152,7 +151,7 @@ static jitgemm_status read_operand(jg_command command, const char *operand, cons
                                    jg_shapes *shapes, jg_error *error) {
     if (jg_shapes_is_sizes(operand)) return jg_shapes_parse(shapes, operand, defaults, error);
     if (!is_database(operand)) return jg_shapes_read(shapes, operand, defaults, error);
-    if (command & ON_CHOICES) return INVALID("%s is a database, which goes after --db", operand);
+    if (command & ON_CHOICES) return JG_INVALID(error, "%s is a database, which goes after --db", operand);
     return jg_stored_read_misses(operand, shapes, error);
 }
 
@@ -173,7 +172,8 @@ jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *sha
     JG_TRY(jg_arguments_integer(arguments, JG_OPTION_TENSOR_PARALLEL, 1, INT32_MAX, &defaults.workload.tensor_parallel,
                                 error));
     jg_error cause;
-    if (jg_shapes_check_defaults(&defaults, &cause) != JITGEMM_OK) return INVALID("in the options, %s", cause.message);
+    if (jg_shapes_check_defaults(&defaults, &cause) != JITGEMM_OK)
+        return JG_INVALID(error, "in the options, %s", cause.message);
     int shard = 0, shard_count = 1;
     if (arguments->options[JG_OPTION_SHARD])
         JG_TRY(read_shard(arguments->options[JG_OPTION_SHARD], &shard, &shard_count, error));
@@ -181,12 +181,12 @@ jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *sha
     if (arguments->options[JG_OPTION_MISSES])
         JG_TRY(jg_stored_read_misses(arguments->resolved.db, shapes, error));
     else if (arguments->operand_count == 0)
-        return INVALID("no shapes: give sizes as MxNxK, a file, or - for stdin");
+        return JG_INVALID(error, "no shapes: give sizes as MxNxK, a file, or - for stdin");
     for (int index = 0; index < arguments->operand_count; ++index)
         JG_TRY(read_operand(arguments->command, arguments->operands[index], &defaults, shapes, error));
     for (jg_option option = JG_OPTION_TOKENS; option <= JG_OPTION_TRAINING; ++option)
         if (arguments->options[option] && !shapes->model_count)
-            return INVALID("--%s applies to a model's config.json, and none is given", options[option].name);
+            return JG_INVALID(error, "--%s applies to a model's config.json, and none is given", options[option].name);
     return shard_count > 1 ? jg_shard_keep(shapes, shard, shard_count, error) : JITGEMM_OK;
 }
 
@@ -201,7 +201,7 @@ jitgemm_status jg_arguments_resolve(jg_arguments *arguments, jg_error *error) {
 
     const char *effort = arguments->options[JG_OPTION_EFFORT];
     if (effort && !(given->effort = jg_effort_named(effort)))
-        return INVALID("--effort is \"%s\", but must be quick, default or exhaustive", effort);
+        return JG_INVALID(error, "--effort is \"%s\", but must be quick, default or exhaustive", effort);
 
     int64_t budget_ms = 0;
     JG_TRY(jg_arguments_integer(arguments, JG_OPTION_BUDGET_MS, 1, INT32_MAX, &budget_ms, error));
@@ -212,7 +212,7 @@ jitgemm_status jg_arguments_resolve(jg_arguments *arguments, jg_error *error) {
     if (family || knobs) given->force = arguments->force.text;
     if ((size_t)snprintf(arguments->force.text, sizeof arguments->force.text, "%s%s%s", family ? family : "",
                          family && knobs ? "," : "", knobs ? knobs : "") >= sizeof arguments->force.text)
-        return INVALID("--family and --knobs have more than %zu bytes", sizeof arguments->force.text - 1);
+        return JG_INVALID(error, "--family and --knobs have more than %zu bytes", sizeof arguments->force.text - 1);
     return jg_options_resolve(given, &arguments->resolved, error);
 }
 

@@ -152,5 +152,5 @@ jitgemm_status jg_command_doctor(const jg_arguments *arguments, jg_error *error)
     examine_database(&self, arguments);
     JG_TRY(examine_seeds(&self, arguments->resolved.seed_db, error));
     if (!self.faults) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "%d part%s not OK", JG_COUNTED(self.faults));
+    return JG_UNSUPPORTED(error, "%d part%s not OK", JG_COUNTED(self.faults));
 }

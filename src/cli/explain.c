@@ -138,7 +138,7 @@ static jitgemm_status explain_entry(void *closure, const jg_entry *entry, jg_err
     explanation *self = closure;
     jg_error cause;
     if (jg_stored_check(entry, &self->device, &cause) != JITGEMM_OK)
-        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "%s on %s: %s", entry->problem, entry->device, cause.message);
+        return JG_UNSUPPORTED(error, "%s on %s: %s", entry->problem, entry->device, cause.message);
     self->key = jg_key_canonical(&entry->key);
     if (self->choices++) putchar('\n');
     print_choice(self, entry);
@@ -188,11 +188,10 @@ static jitgemm_status write_kernel(const explanation *self, jg_option option, jg
     const char *path = self->arguments->options[option];
     if (!path) return JITGEMM_OK;
     if (self->choices > 1)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT,
-                       "there are %d choices, and a file holds one kernel: give one shape, and --device",
-                       self->choices);
+        return JG_INVALID(error, "there are %d choices, and a file holds one kernel: give one shape, and --device",
+                          self->choices);
     if (jg_stored_is_same_file(path, jg_catalog_path(self->catalog)))
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is the database: name another file", path);
+        return JG_INVALID(error, "%s is the database: name another file", path);
     jg_cubin cubin = {0};
     const jg_cubin_id id = jg_jit_identify(&self->recipe, self->device.arch);
     if (option == JG_OPTION_CUBIN && !jg_catalog_find_cubin(self->catalog, &id, &cubin))
@@ -203,15 +202,15 @@ static jitgemm_status write_kernel(const explanation *self, jg_option option, jg
     free(cubin.image);
     const bool has_failed = !file || ferror(file);
     if ((!file || fclose(file) == 0) && !has_failed) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "cannot write %s: %s", path, strerror(errno));
+    return JG_UNSUPPORTED(error, "cannot write %s: %s", path, strerror(errno));
 }
 
 static jitgemm_status explain(explanation *self, const jg_shapes *shapes, jg_error *error) {
     int lacking = 0;
     JG_TRY(jg_stored_visit_shapes(self->catalog, self->arguments, shapes, explain_entry, self, &lacking, error));
     if (lacking || !self->choices)
-        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "only choices in %s can be explained: run jitgemm tune first",
-                       jg_catalog_path(self->catalog));
+        return JG_UNSUPPORTED(error, "only choices in %s can be explained: run jitgemm tune first",
+                              jg_catalog_path(self->catalog));
     JG_TRY(write_kernel(self, JG_OPTION_SOURCE, error));
     return write_kernel(self, JG_OPTION_CUBIN, error);
 }

@@ -72,7 +72,7 @@ static jitgemm_status run_command(const struct command *command, int argc, char 
     jg_arguments arguments;
     jg_error cause;
     if (jg_arguments_parse(command->bit, argc, argv, &arguments, &cause) != JITGEMM_OK)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s; see jitgemm %s --help", cause.message, command->name);
+        return JG_INVALID(error, "%s; see jitgemm %s --help", cause.message, command->name);
     if (!arguments.options[JG_OPTION_HELP]) {
         JG_TRY(jg_arguments_resolve(&arguments, error));
         return command->run(&arguments, error);
@@ -93,7 +93,7 @@ static jitgemm_status dispatch(int argc, char **argv, jg_error *error) {
     else if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0)
         print_usage(stdout);
     else
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "unknown command \"%s\"; see jitgemm --help", argv[0]);
+        return JG_INVALID(error, "unknown command \"%s\"; see jitgemm --help", argv[0]);
     return JITGEMM_OK;
 }
 
@@ -105,7 +105,7 @@ int main(int argc, char **argv) {
     jg_error error;
     jitgemm_status status = dispatch(argc - 1, argv + 1, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == JITGEMM_OK)
-        status = JG_FAIL(&error, JITGEMM_UNSUPPORTED, "cannot write the output: %s", strerror(errno));
+        status = JG_UNSUPPORTED(&error, "cannot write the output: %s", strerror(errno));
     if (status == JITGEMM_OK) return EXIT_DONE;
     fprintf(stderr, "jitgemm: %s\n", error.message);
     return status == JITGEMM_INVALID_ARGUMENT ? EXIT_BAD_INPUT : EXIT_FAILED;

@@ -28,7 +28,7 @@ typedef struct run {
 
 static jitgemm_status read_key(const jg_arguments *arguments, jg_key *key, jg_error *error) {
     if (arguments->operand_count != 1 || !jg_shapes_is_sizes(arguments->operands[0]))
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "run takes one shape, MxNxK, as in 4096x6144x4096");
+        return JG_INVALID(error, "run takes one shape, MxNxK, as in 4096x6144x4096");
     jg_shapes shapes;
     const jitgemm_status status = jg_arguments_shapes(arguments, &shapes, error);
     if (status == JITGEMM_OK) *key = shapes.items[0].key;
@@ -58,8 +58,7 @@ static jitgemm_status read_problem(run *self, const jg_arguments *arguments, jg_
     JG_TRY(jg_arguments_real(arguments, JG_OPTION_BETA, &given.beta, error));
     JG_TRY(jg_values_read(arguments, given.a.type, &self->values, error));
     JG_TRY(jg_validate_problem(&given, &self->problem, error));
-    if (jg_key_is_empty(&key))
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "D is empty, so there is nothing to run");
+    if (jg_key_is_empty(&key)) return JG_INVALID(error, "D is empty, so there is nothing to run");
     return jg_values_check_range(&self->values, &self->problem, error);
 }
 

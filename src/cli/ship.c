@@ -38,7 +38,7 @@ static jitgemm_status export_choices(exporter *self, const jg_shapes *shapes, jg
     JG_TRY(jg_stored_visit_shapes(self->catalog, self->arguments, shapes, export_entry, self, &(int){0}, error));
     jg_export_write_end(stdout);
     fprintf(stderr, "%d exported from %s\n", self->written, jg_catalog_path(self->catalog));
-    return self->unusable ? JG_FAIL(error, JITGEMM_UNSUPPORTED, "%d left out", self->unusable) : JITGEMM_OK;
+    return self->unusable ? JG_UNSUPPORTED(error, "%d left out", self->unusable) : JITGEMM_OK;
 }
 
 jitgemm_status jg_command_export(const jg_arguments *arguments, jg_error *error) {
@@ -110,7 +110,7 @@ static jitgemm_status copy_choice(void *closure, const jg_entry *entry, jg_error
 
 static jitgemm_status import_files(importer *self, const jg_arguments *arguments, jg_error *error) {
     if (!arguments->operand_count)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "no files: give the output of jitgemm export, or - for stdin");
+        return JG_INVALID(error, "no files: give the output of jitgemm export, or - for stdin");
     JG_TRY(jg_stored_open(":memory:", JG_CATALOG_CREATE, &self->staging, error));
     for (int index = 0; index < arguments->operand_count; ++index)
         JG_TRY(jg_export_read(arguments->operands[index], stage_row, self, error));
@@ -163,7 +163,7 @@ static jitgemm_status merge_source(jg_catalog *target, const char *source, jg_er
 
 jitgemm_status jg_command_merge(const jg_arguments *arguments, jg_error *error) {
     const int count = arguments->operand_count;
-    if (!count) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "no databases: give those to merge into that of --db");
+    if (!count) return JG_INVALID(error, "no databases: give those to merge into that of --db");
     char **sources = calloc((size_t)count, sizeof *sources);
     if (!sources) return JG_FAIL_HOST_MEMORY(error);
     jitgemm_status status = JITGEMM_OK;

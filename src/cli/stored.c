@@ -11,8 +11,6 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
-
 /* ---- The database ---- */
 
 static bool read_key(const char *const *cells, jg_key *key) {
@@ -27,7 +25,7 @@ jitgemm_status jg_stored_open(const char *path, jg_catalog_mode mode, jg_catalog
 jitgemm_status jg_stored_open_file(const char *path, jg_catalog **catalog, jg_error *error) {
     JG_TRY(jg_stored_open(path, JG_CATALOG_CREATE, catalog, error));
     if (strcmp(jg_catalog_path(*catalog), ":memory:") != 0) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "the database is in memory, and would be lost: name a file with --db");
+    return JG_UNSUPPORTED(error, "the database is in memory, and would be lost: name a file with --db");
 }
 
 bool jg_stored_is_same_file(const char *left, const char *right) {
@@ -93,7 +91,7 @@ static jitgemm_status find_device(const jg_entry *entry, jg_device *device, jg_e
     snprintf(device->name, sizeof device->name, "%s", entry->device);
     jg_device_complete(device);
     if (strcmp(device->arch, entry->arch) == 0) return JITGEMM_OK;
-    return INVALID("arch is \"%.20s\", but must be a target such as sm_80 or sm_90a", entry->arch);
+    return JG_INVALID(error, "arch is \"%.20s\", but must be a target such as sm_80 or sm_90a", entry->arch);
 }
 
 static jitgemm_status check_settings(const char *role, const jg_settings *settings, const jg_key *key,
@@ -103,13 +101,14 @@ static jitgemm_status check_settings(const char *role, const jg_settings *settin
     const char *reason = jg_candidate_from_settings(settings, &candidate, &cause) == JITGEMM_OK
                              ? jg_candidate_reject_reason(&candidate, key, device)
                              : cause.message;
-    return reason ? INVALID("the %s cannot be used: %s", role, reason) : JITGEMM_OK;
+    return reason ? JG_INVALID(error, "the %s cannot be used: %s", role, reason) : JITGEMM_OK;
 }
 
 jitgemm_status jg_stored_check(const jg_entry *entry, jg_device *device, jg_error *error) {
-    if (!entry->is_readable) return INVALID("this version cannot read the row");
+    if (!entry->is_readable) return JG_INVALID(error, "this version cannot read the row");
     if (jg_validate_support(&entry->key, error) != JITGEMM_OK) return JITGEMM_INVALID_ARGUMENT;
-    if (jg_key_is_empty(&entry->key) || entry->key.k == 0) return INVALID("the problem has nothing to multiply");
+    if (jg_key_is_empty(&entry->key) || entry->key.k == 0)
+        return JG_INVALID(error, "the problem has nothing to multiply");
     JG_TRY(find_device(entry, device, error));
     const jg_key key = jg_key_canonical(&entry->key);
     JG_TRY(check_settings("kernel", &entry->choice.winner, &key, device, error));

@@ -71,7 +71,7 @@ static jitgemm_status set_aside(tuning *self, jg_error *error) {
     }
     shapes->count = kept;
     if (kept || self->empty || !self->unsupported) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "none of the shapes is supported");
+    return JG_UNSUPPORTED(error, "none of the shapes is supported");
 }
 
 static void print_summary_end(const tuning *self) {
@@ -175,7 +175,7 @@ static jitgemm_status tune_shapes(tuning *self, jg_error *error) {
                 "Nothing was timed: these are the cost model's picks for the %s. A first call there measures them.\n",
                 self->device.name);
     if (!self->failed) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "%d of %d shapes failed", self->failed, self->shapes.count);
+    return JG_UNSUPPORTED(error, "%d of %d shapes failed", self->failed, self->shapes.count);
 }
 
 static jitgemm_status find_gpu(tuning *self, jg_error *error) {
@@ -197,8 +197,7 @@ static jitgemm_status run_steps(tuning *self, const jg_arguments *arguments, jg_
     self->is_present = !options[JG_OPTION_DEVICE];
     if (!self->is_present) JG_TRY(jg_device_named(options[JG_OPTION_DEVICE], &self->device, error));
     if (options[JG_OPTION_RETUNE] && (!self->is_present || options[JG_OPTION_CHECK]))
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT,
-                       "--retune measures again, so it goes with neither --device nor --check");
+        return JG_INVALID(error, "--retune measures again, so it goes with neither --device nor --check");
     JG_TRY(jg_arguments_shapes(arguments, &self->shapes, error));
     JG_TRY(jg_arguments_open_runtime(arguments, &self->runtime, error));
     if (self->is_present) JG_TRY(find_gpu(self, error));

@@ -46,8 +46,7 @@ static jitgemm_status pin_entry(void *closure, const jg_entry *entry, jg_error *
     jg_device device;
     jg_error cause;
     if (jg_stored_check(entry, &device, &cause) != JITGEMM_OK)
-        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "nothing is pinned: %s on %s: %s", entry->problem, entry->device,
-                       cause.message);
+        return JG_UNSUPPORTED(error, "nothing is pinned: %s on %s: %s", entry->problem, entry->device, cause.message);
     jg_catalog_pin(self->catalog, entry);
     ++self->choices;
     return JITGEMM_OK;
@@ -55,7 +54,7 @@ static jitgemm_status pin_entry(void *closure, const jg_entry *entry, jg_error *
 
 static jitgemm_status pin(upkeep *self, jg_error *error) {
     JG_TRY(edit_choices(self, pin_entry, error));
-    if (self->faults) return JG_FAIL(error, JITGEMM_UNSUPPORTED, "nothing is pinned: tune those shapes first");
+    if (self->faults) return JG_UNSUPPORTED(error, "nothing is pinned: tune those shapes first");
     return report(self, self->choices, "pinned", error);
 }
 
@@ -73,7 +72,7 @@ static jitgemm_status forget_entry(void *closure, const jg_entry *entry, jg_erro
 
 static jitgemm_status forget_choices(upkeep *self, jg_error *error) {
     JG_TRY(edit_choices(self, forget_entry, error));
-    if (self->faults && !self->choices) return JG_FAIL(error, JITGEMM_UNSUPPORTED, "there was nothing to forget");
+    if (self->faults && !self->choices) return JG_UNSUPPORTED(error, "there was nothing to forget");
     return report(self, self->choices, "forgotten", error);
 }
 
@@ -84,7 +83,7 @@ static jitgemm_status forget_misses(upkeep *self, jg_error *error) {
 jitgemm_status jg_command_forget(const jg_arguments *arguments, jg_error *error) {
     if (!arguments->options[JG_OPTION_MISSES]) return keep_up(arguments, true, JG_CATALOG_EDIT, forget_choices, error);
     if (arguments->operand_count || arguments->options[JG_OPTION_DEVICE])
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--misses forgets all misses: give no shapes and no --device");
+        return JG_INVALID(error, "--misses forgets all misses: give no shapes and no --device");
     return keep_up(arguments, false, JG_CATALOG_EDIT, forget_misses, error);
 }
 
@@ -99,9 +98,8 @@ static jitgemm_status note_needs(void *closure, const jg_entry *entry, jg_error 
     upkeep *self = closure;
     jg_error cause;
     if (jg_stored_add_cubins(entry, true, &self->needed, &cause) == JITGEMM_OK) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED,
-                   "nothing is pruned, since it is not known which cubins %s on %s needs: %s", entry->problem,
-                   entry->device, cause.message);
+    return JG_UNSUPPORTED(error, "nothing is pruned, since it is not known which cubins %s on %s needs: %s",
+                          entry->problem, entry->device, cause.message);
 }
 
 static void prune_cubin(void *closure, const jg_cubin *cubin) {
@@ -169,10 +167,9 @@ static jitgemm_status check(upkeep *self, jg_error *error) {
     printf("%s: %d choice%s, %d cubin%s, %d fault%s\n", jg_catalog_path(self->catalog), JG_COUNTED(self->choices),
            JG_COUNTED(self->cubins), JG_COUNTED(self->faults));
     if (!self->faults) return JITGEMM_OK;
-    return JG_FAIL(
-        error, JITGEMM_UNSUPPORTED,
-        "the database has faults. \"jitgemm export | jitgemm import -\" rebuilds cubins, prune removes damaged "
-        "ones, and forget removes a choice.");
+    return JG_UNSUPPORTED(
+        error, "the database has faults. \"jitgemm export | jitgemm import -\" rebuilds cubins, prune removes damaged "
+               "ones, and forget removes a choice.");
 }
 
 jitgemm_status jg_command_check(const jg_arguments *arguments, jg_error *error) {

@@ -10,7 +10,7 @@ enum { MAX_PARAMETERS = 3, MAX_INT_SCALE = 24, GAUSSIAN_REACH = 9 /* standard de
 enum { TF32_DIGITS = 11, FP8_SUM_DIGITS = 13, FP8_PROMOTION_DEPTH = 128 };
 
 static jitgemm_status refuse(const char *text, const char *cause, jg_error *error) {
-    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--init is \"%s\", but %s", text, cause);
+    return JG_INVALID(error, "--init is \"%s\", but %s", text, cause);
 }
 
 /* Reads ":X,Y" into a list of places that ends with NULL. With no text they keep their values. */
@@ -79,8 +79,8 @@ static double largest_value(const jg_distribution *values, int64_t rows, int64_t
 
 static jitgemm_status check_range(const char *operand, jitgemm_type type, double largest, jg_error *error) {
     if (!type || jg_type_is_integer(type) || largest <= jg_distribution_highest_value(type)) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "--init gives %s values up to %g, which %s cannot hold", operand,
-                   largest, jg_type_name(type));
+    return JG_INVALID(error, "--init gives %s values up to %g, which %s cannot hold", operand, largest,
+                      jg_type_name(type));
 }
 
 jitgemm_status jg_values_check_range(const jg_distribution *values, const jg_problem *problem, jg_error *error) {

@@ -73,5 +73,5 @@ jitgemm_status jg_device_named(const char *name, jg_device *device, jg_error *er
         *device = device_of(entry);
         return JITGEMM_OK;
     }
-    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "unknown device '%s': use h100, h200, a100 or l40s", name);
+    return JG_INVALID(error, "unknown device '%s': use h100, h200, a100 or l40s", name);
 }

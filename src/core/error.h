@@ -11,6 +11,8 @@ __attribute__((format(printf, 2, 3))) void jg_error_format(jg_error *error, cons
 
 /* Sets the message and yields the status, for `return JG_FAIL(...)`. */
 #define JG_FAIL(error, status, ...) (jg_error_format(error, __VA_ARGS__), (status))
+#define JG_INVALID(error, ...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
+#define JG_UNSUPPORTED(error, ...) JG_FAIL(error, JITGEMM_UNSUPPORTED, __VA_ARGS__)
 #define JG_FAIL_HOST_MEMORY(error) JG_FAIL(error, JITGEMM_OUT_OF_MEMORY, "out of host memory")
 #define JG_FAIL_CANCELLED(error) JG_FAIL(error, JITGEMM_NOT_TUNED, "cancelled")
 

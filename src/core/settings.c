@@ -12,13 +12,11 @@ static jitgemm_status parse_item(const char *item, int length, jg_settings *sett
     const char *equals = memchr(item, '=', (size_t)length);
     const int name_length = equals ? (int)(equals - item) : length;
     if (name_length == 0 || name_length >= JG_NAME_BYTES)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "'%.*s' does not start with a family or knob name", length,
-                       item);
+        return JG_INVALID(error, "'%.*s' does not start with a family or knob name", length, item);
     if (!equals) {
         if (settings->family[0])
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT,
-                           "'%.*s' follows the family '%s': write a knob as name=value", length, item,
-                           settings->family);
+            return JG_INVALID(error, "'%.*s' follows the family '%s': write a knob as name=value", length, item,
+                              settings->family);
         memcpy(settings->family, item, (size_t)length);
         return JITGEMM_OK;
     }
@@ -26,13 +24,12 @@ static jitgemm_status parse_item(const char *item, int length, jg_settings *sett
     char *end;
     const long value = strtol(equals + 1, &end, 10);
     if (end == equals + 1 || end != item + length || value < INT_MIN || value > INT_MAX)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "'%.*s' needs a whole number as its value", length, item);
-    if (settings->count == JG_MAX_SETTINGS)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "there are more than %d knobs", JG_MAX_SETTINGS);
+        return JG_INVALID(error, "'%.*s' needs a whole number as its value", length, item);
+    if (settings->count == JG_MAX_SETTINGS) return JG_INVALID(error, "there are more than %d knobs", JG_MAX_SETTINGS);
     jg_setting setting = {.value = (int)value};
     memcpy(setting.name, item, (size_t)name_length);
     if (jg_settings_find(settings, setting.name))
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "the knob '%s' is given twice", setting.name);
+        return JG_INVALID(error, "the knob '%s' is given twice", setting.name);
     settings->knobs[settings->count++] = setting;
     return JITGEMM_OK;
 }

@@ -1,20 +1,23 @@
 #include "core/support.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #define BIT(value) (1U << (value))
+#define FP8 (BIT(JITGEMM_E4M3) | BIT(JITGEMM_E5M2))
+#define WEIGHTS (BIT(JITGEMM_I4) | BIT(JITGEMM_U4) | BIT(JITGEMM_I8) | BIT(JITGEMM_U8))
 #define FLOATS (BIT(JITGEMM_F16) | BIT(JITGEMM_BF16) | BIT(JITGEMM_F32))
 
-/* A and B may each have any type of one row. */
+/* A and B may each have any type of one row. Packed weights count as the type that they become. */
 static const struct combination {
     unsigned inputs, outputs, other_maths;
 } supported[] = {
-    {BIT(JITGEMM_F16), FLOATS, 0},
-    {BIT(JITGEMM_BF16), FLOATS, 0},
+    {BIT(JITGEMM_F16), FLOATS | FP8, 0},
+    {BIT(JITGEMM_BF16), FLOATS | FP8, 0},
     {BIT(JITGEMM_F32), BIT(JITGEMM_F32), BIT(JITGEMM_MATH_TF32) | BIT(JITGEMM_MATH_SPLIT)},
     {BIT(JITGEMM_F64), BIT(JITGEMM_F64), 0},
-    {BIT(JITGEMM_E4M3) | BIT(JITGEMM_E5M2), FLOATS, BIT(JITGEMM_MATH_FAST)},
+    {FP8, FLOATS | FP8, BIT(JITGEMM_MATH_FAST)},
     {BIT(JITGEMM_I8) | BIT(JITGEMM_U8), FLOATS | BIT(JITGEMM_I8) | BIT(JITGEMM_I32), 0},
     {BIT(JITGEMM_I4) | BIT(JITGEMM_U4), BIT(JITGEMM_I32), 0},
     {BIT(JITGEMM_B1), BIT(JITGEMM_I32), BIT(JITGEMM_MATH_XOR)},
@@ -45,28 +48,103 @@ static jitgemm_status refuse_types(const jg_key *key, jg_error *error) {
         append(&rows, "; ", list_types(row->inputs).text);
         append(&rows, " to ", list_types(row->outputs).text);
     }
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "a.type is %s, b.type is %s and d.type is %s: supported are %s",
-                   jg_type_name(key->formats[JG_A].type), jg_type_name(key->formats[JG_B].type),
-                   jg_type_name(key->formats[JG_D].type), rows.text);
+    return JG_UNSUPPORTED(error,
+                          "a.type is %s, b.type is %s and d.type is %s: supported are %s; and in place of a B of f16 "
+                          "or bf16, packed weights of %s",
+                          jg_type_name(key->formats[JG_A].type), jg_type_name(key->formats[JG_B].type),
+                          jg_type_name(key->formats[JG_D].type), rows.text, list_types(WEIGHTS).text);
 }
 
 static jitgemm_status refuse_math(const jg_key *key, const struct combination *row, jg_error *error) {
     list maths = {""};
     for (int math = 0; math < JG_COUNT(math_names); ++math)
         if (math == JITGEMM_MATH_DEFAULT || row->other_maths & BIT(math)) append(&maths, ", ", math_names[math]);
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "math is %s: %s inputs support %s", math_names[key->math],
-                   list_types(row->inputs).text, maths.text);
+    return JG_UNSUPPORTED(error, "math is %s: %s inputs support %s", math_names[key->math],
+                          list_types(row->inputs).text, maths.text);
+}
+
+static jitgemm_status validate_types(const jg_key *key, jg_error *error) {
+    unsigned inputs = BIT(key->formats[JG_A].type) | BIT(key->formats[JG_B].type);
+    if (jg_key_has_packed_weights(key)) inputs &= ~WEIGHTS;
+    const struct combination *row = supported, *const end = supported + JG_COUNT(supported);
+    while (row < end && inputs & ~row->inputs) ++row;
+    if (row == end || !(row->outputs & BIT(key->formats[JG_D].type))) return refuse_types(key, error);
+    if (key->math != JITGEMM_MATH_DEFAULT && !(row->other_maths & BIT(key->math))) return refuse_math(key, row, error);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status validate_addend(const char *name, jitgemm_type type, jitgemm_type d, unsigned types,
+                                      jg_error *error) {
+    if (!type || types & BIT(type)) return JITGEMM_OK;
+    return JG_UNSUPPORTED(error, "%s.type is %s: with d.type %s, supported are %s", name, jg_type_name(type),
+                          jg_type_name(d), list_types(types).text);
+}
+
+static jitgemm_status validate_epilogue(const jg_key *key, jg_error *error) {
+    const jitgemm_type d = key->formats[JG_D].type, factors = jg_type_of_factors(d);
+    const unsigned addends = jg_type_is_fp8(d) ? FLOATS : BIT(d) | BIT(factors);
+    JG_TRY(validate_addend("bias", key->bias_type, d, addends, error));
+    JG_TRY(validate_addend("c", key->c_type, d, addends | BIT(d), error));
+    if (key->activation > JITGEMM_RELU && factors != JITGEMM_F32)
+        return JG_UNSUPPORTED(error, "activation is %d: with d.type %s, only JITGEMM_RELU is supported",
+                              (int)key->activation, jg_type_name(d));
+    return JITGEMM_OK;
+}
+
+static jitgemm_status validate_scalings(const jg_key *key, jg_error *error) {
+    const jitgemm_scaling a = key->fusions[JG_A].scaling, b = key->fusions[JG_B].scaling;
+    const jitgemm_type type = key->formats[JG_A].type;
+    const char *rule = NULL;
+    if (jg_key_has_packed_weights(key)) {
+        if (a || b < JITGEMM_SCALE_CHANNEL || b > JITGEMM_SCALE_1X128)
+            rule = "packed weights have scales by channel, 1x32, 1x64 or 1x128, and A then has none";
+    } else if (!a && !b) {
+        return JITGEMM_OK;
+    } else if (jg_type_bits(type) != 8 || key->formats[JG_D].type == JITGEMM_I32) {
+        rule = "scales are for 8-bit inputs with a D that is not i32, and for packed weights";
+    } else if ((jg_scaling_depth(a) || jg_scaling_depth(b)) &&
+               !(jg_type_is_fp8(type) && jg_min(a, b) >= JITGEMM_SCALE_1X128)) {
+        rule = "scales of blocks are for fp8, and then each input has those of 1x128 or 128x128";
+    }
+    return rule ? JG_UNSUPPORTED(error, "a_scales.scaling is %d and b_scales.scaling is %d: %s", (int)a, (int)b, rule)
+                : JITGEMM_OK;
+}
+
+/* Neither can be launched in parts along its own side. */
+static jitgemm_status validate_gate_and_groups(const jg_key *key, jg_error *error) {
+    const jitgemm_type type = key->formats[JG_A].type;
+    if (jg_key_is_gated(key)) {
+        if (jg_type_bits(type) != 16 && !jg_type_is_fp8(type))
+            return JG_UNSUPPORTED(error, "gated is 1 and a.type is %s: supported are f16, bf16 and fp8",
+                                  jg_type_name(type));
+        if (key->n > JG_GATED_COLUMN_LIMIT)
+            return JG_UNSUPPORTED(error, "gated is 1 and n is %" PRId64 ": the limit is %d", key->n,
+                                  JG_GATED_COLUMN_LIMIT);
+        if (key->fusions[JG_B].scaling == JITGEMM_SCALE_128X128 && key->n % 128)
+            return JG_UNSUPPORTED(
+                error, "gated is 1 and n is %" PRId64 ": with scales of 128x128 it must be a multiple of 128", key->n);
+    }
+    if (!jg_key_is_grouped(key)) return JITGEMM_OK;
+    if (key->formats[JG_A].order != JITGEMM_ROW_MAJOR || key->formats[JG_D].order != JITGEMM_ROW_MAJOR)
+        return JG_UNSUPPORTED(error, "group_offsets is set: A and D must be row-major");
+    if (key->fusions[JG_A].scaling == JITGEMM_SCALE_128X128)
+        return JG_UNSUPPORTED(error, "group_offsets is set: the scales of A cannot be of 128x128");
+    if (key->batch > JG_GROUP_LIMIT || key->m > JG_GROUPED_ROW_LIMIT)
+        return JG_UNSUPPORTED(
+            error, "group_offsets is set, batch is %" PRId64 " and m is %" PRId64 ": the limits are %d and %d",
+            key->batch, key->m, JG_GROUP_LIMIT, JG_GROUPED_ROW_LIMIT);
+    if (jg_key_is_gated(key) && key->m * key->n > JG_GROUPED_GATED_ELEMENT_LIMIT)
+        return JG_UNSUPPORTED(
+            error, "group_offsets and gated are set, m is %" PRId64 " and n is %" PRId64 ": the limit of m * n is 2^31",
+            key->m, key->n);
+    return JITGEMM_OK;
 }
 
 jitgemm_status jg_validate_support(const jg_key *key, jg_error *error) {
-    const jitgemm_type d = key->formats[JG_D].type, factors = jg_type_of_factors(d);
-    const unsigned inputs = BIT(key->formats[JG_A].type) | BIT(key->formats[JG_B].type);
-    const struct combination *row = supported, *const end = supported + JG_COUNT(supported);
-    while (row < end && inputs & ~row->inputs) ++row;
-    if (row == end || !(row->outputs & BIT(d))) return refuse_types(key, error);
-    if (key->math != JITGEMM_MATH_DEFAULT && !(row->other_maths & BIT(key->math))) return refuse_math(key, row, error);
-    if (key->bias_type && key->bias_type != d && key->bias_type != factors)
-        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "bias.type is %s: with d.type %s, supported are %s",
-                       jg_type_name(key->bias_type), jg_type_name(d), list_types(BIT(d) | BIT(factors)).text);
-    return JITGEMM_OK;
+    if (jg_key_is_packed(key, JG_A) || (jg_key_is_packed(key, JG_B) && !jg_key_is_k_major(key, JG_B)))
+        return refuse_types(key, error);
+    JG_TRY(validate_types(key, error));
+    JG_TRY(validate_epilogue(key, error));
+    JG_TRY(validate_scalings(key, error));
+    return validate_gate_and_groups(key, error);
 }

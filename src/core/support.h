@@ -1,7 +1,10 @@
-/* Which types and math modes go together. */
+/* Which types, math modes and fusions go together. */
 #pragma once
 
 #include "core/problem.h"
 
-/* Fails with UNSUPPORTED, listing what is supported, unless a family serves these types under this math mode. */
+enum { JG_GATED_COLUMN_LIMIT = 1 << 20, JG_GROUPED_ROW_LIMIT = 1 << 22, JG_GROUP_LIMIT = 1 << 12 };
+#define JG_GROUPED_GATED_ELEMENT_LIMIT ((int64_t)1 << 31)
+
+/* Takes a key as a caller gives it. Fails with UNSUPPORTED, saying what is supported, unless a family serves it. */
 jitgemm_status jg_validate_support(const jg_key *key, jg_error *error);

@@ -11,6 +11,9 @@
  * BLAS rules comes back with k = 0. */
 jitgemm_status jg_validate_problem(const jitgemm_problem *given, jg_problem *problem, jg_error *error);
 
+/* The part of that which reads no address or stride. All alignments come back full. */
+jitgemm_status jg_validate_key(const jitgemm_problem *given, jg_key *key, jg_error *error);
+
 /* Copies a public struct that starts with its size into this version's, which has `bytes`. The fields that an older
  * caller lacks are zero, and those that a newer one adds must be. `first_bytes` is its size in the first release. */
 jitgemm_status jg_validate_struct(const void *given, const char *initializer, size_t first_bytes, void *copy,

@@ -50,8 +50,8 @@ static jitgemm_status describe_current_device(jg_device *device, CUuuid *uuid, j
     device->sm = 10 * major + minor;
     device->l2_bytes = l2_bytes;
     if (device->sm < JG_OLDEST_SM)
-        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "the %s is sm_%d, and jitgemm needs sm_%d or later", device->name,
-                       device->sm, JG_OLDEST_SM);
+        return JG_UNSUPPORTED(error, "the %s is sm_%d, and jitgemm needs sm_%d or later", device->name, device->sm,
+                              JG_OLDEST_SM);
     jg_device_complete(device);
     return JITGEMM_OK;
 }

@@ -47,7 +47,7 @@ void jg_gpu_close(jg_gpu *gpu) {
 static jitgemm_status primary_context(int ordinal, CUcontext *context, jg_error *error) {
     static _Atomic(CUcontext) retained[MAX_DEVICES];
     if (ordinal < 0 || ordinal >= MAX_DEVICES)
-        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "GPU %d is not among the first %d", ordinal, MAX_DEVICES);
+        return JG_UNSUPPORTED(error, "GPU %d is not among the first %d", ordinal, MAX_DEVICES);
 
     *context = atomic_load(&retained[ordinal]);
     if (*context) return JITGEMM_OK;
@@ -70,9 +70,8 @@ static jitgemm_status context_of_address(uint64_t address, CUcontext *context, j
     const char *action = "find the context of d.data";
     const CUresult result = jg_driver.cuPointerGetAttribute(context, CU_POINTER_ATTRIBUTE_CONTEXT, address);
     if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CONTEXT)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT,
-                       "d.data is 0x%" PRIx64 ": it is not device memory, and this thread has no current context",
-                       address);
+        return JG_INVALID(
+            error, "d.data is 0x%" PRIx64 ": it is not device memory, and this thread has no current context", address);
     JG_TRY(jg_driver_check(result, action, error));
     if (*context) return JITGEMM_OK;
 
@@ -84,7 +83,7 @@ static jitgemm_status context_of_address(uint64_t address, CUcontext *context, j
 }
 
 static jitgemm_status fail_in_broken_capture(CUstream stream, jg_error *error) {
-    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "stream is %p: its capture has already failed", (void *)stream);
+    return JG_INVALID(error, "stream is %p: its capture has already failed", (void *)stream);
 }
 
 /* The others stand for a stream of the current context. */
@@ -134,8 +133,8 @@ static jitgemm_status ask_if_capturing(jg_stream *stream, jg_error *error) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     const CUresult result = jg_driver.cuStreamIsCapturing(stream->handle, &capture);
     if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT,
-                       "stream is the legacy stream, which cannot be used while a blocking stream is being captured");
+        return JG_INVALID(
+            error, "stream is the legacy stream, which cannot be used while a blocking stream is being captured");
     JG_TRY(jg_driver_check(result, "query the stream", error));
     if (capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED) return fail_in_broken_capture(stream->handle, error);
     stream->capturing = capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;

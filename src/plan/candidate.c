@@ -45,20 +45,20 @@ jg_settings jg_candidate_settings(const jg_candidate *candidate) {
 
 jitgemm_status jg_candidate_from_settings(const jg_settings *settings, jg_candidate *candidate, jg_error *error) {
     const jg_family *family = jg_family_named(settings->family);
-    if (!family) return JG_FAIL(error, JITGEMM_UNSUPPORTED, "there is no family '%s'", settings->family);
+    if (!family) return JG_UNSUPPORTED(error, "there is no family '%s'", settings->family);
     *candidate = (jg_candidate){.family = family};
     for (int index = 0; index < jg_candidate_knob_count(family); ++index)
         candidate->knobs[index] = jg_candidate_knob(family, index)->when_absent;
 
     for (const jg_setting *setting = settings->knobs; setting < settings->knobs + settings->count; ++setting) {
         const int index = jg_candidate_find_knob(family, setting->name);
-        if (index < 0) return JG_FAIL(error, JITGEMM_UNSUPPORTED, "%s has no knob '%s'", family->name, setting->name);
+        if (index < 0) return JG_UNSUPPORTED(error, "%s has no knob '%s'", family->name, setting->name);
         const jg_knob *knob = jg_candidate_knob(family, index);
         if (!jg_knob_allows(knob, setting->value)) {
             char values[32] = "powers of two";
             if (knob->step) snprintf(values, sizeof values, "steps of %d", knob->step);
-            return JG_FAIL(error, JITGEMM_UNSUPPORTED, "%s is %d: %s takes %s from %d to %d", knob->name,
-                           setting->value, family->name, values, knob->min, knob->max);
+            return JG_UNSUPPORTED(error, "%s is %d: %s takes %s from %d to %d", knob->name, setting->value,
+                                  family->name, values, knob->min, knob->max);
         }
         candidate->knobs[index] = setting->value;
     }

@@ -43,8 +43,7 @@ static jitgemm_status outline_largest_part(jg_plan *plan, const jg_key *key, jg_
     if (launch.cluster_blocks <= 1) return JITGEMM_OK;
     int clusters = 0;
     JG_TRY(jg_kernel_resident_clusters(plan->kernel, launch.threads, launch.cluster_blocks, &clusters, error));
-    if (clusters == 0)
-        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "no cluster of %d blocks fits", launch.cluster_blocks);
+    if (clusters == 0) return JG_UNSUPPORTED(error, "no cluster of %d blocks fits", launch.cluster_blocks);
     plan->device.resident_clusters[launch.cluster_blocks] = clusters;
     outline_part(plan, &part, &plan->outline);
     return JITGEMM_OK;

@@ -112,9 +112,8 @@ jitgemm_status jg_propose_all(const jg_key *key, const jg_device *device, const 
     }
     if (w.visited > 0) return JITGEMM_OK;
     const jg_settings_text described = jg_settings_describe(forced);
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "no kernel%s%s can compute %s on the %s: %s",
-                   described.text[0] ? " with " : "", described.text, jg_key_describe(key).text, device->name,
-                   w.last_reason);
+    return JG_UNSUPPORTED(error, "no kernel%s%s can compute %s on the %s: %s", described.text[0] ? " with " : "",
+                          described.text, jg_key_describe(key).text, device->name, w.last_reason);
 }
 
 void jg_propose_polished(const jg_candidate *candidate, const jg_key *key, const jg_device *device,

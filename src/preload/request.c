@@ -106,7 +106,7 @@ static jg_obstacle translate_fusions(const jg_request *request, jitgemm_problem 
     if (request->activation) return "an activation";
     if (problem->beta != 0 && !is_same_matrix(&request->c, &request->d, request->batch)) return "a C that is not D";
     if (!request->has_bias) return NULL;
-    problem->bias = (jitgemm_vector){request->bias, jg_preload_type(request->bias_type), JITGEMM_PER_ROW};
+    problem->bias = (jitgemm_vector){request->bias, jg_preload_type(request->bias_type), JITGEMM_PER_ROW, 0};
     return problem->bias.type ? NULL : "a bias of unknown type";
 }
 

@@ -12,10 +12,10 @@ typedef struct call {
 } call;
 
 static jitgemm_status check(const jitgemm_runtime *runtime, const jitgemm_problem *given, call *c, jg_error *error) {
-    if (!runtime) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "runtime is NULL");
+    if (!runtime) return JG_INVALID(error, "runtime is NULL");
     JG_TRY(jg_validate_problem(given, &c->problem, error));
     c->problem.key.reproducible = runtime->is_reproducible;
-    c->is_transposed = c->problem.key.formats[JG_D].order != JITGEMM_ROW_MAJOR;
+    c->is_transposed = !jg_key_is_canonical(&c->problem.key);
     if (c->is_transposed) c->problem = jg_problem_transposed(&c->problem);
     return JITGEMM_OK;
 }
@@ -101,6 +101,10 @@ static jitgemm_status enter_without_operands(jitgemm_runtime *runtime, const jit
     p.d.data = stand_in_for(p.d.data, JG_D);
     if (p.bias.type || p.bias.axis) p.bias.data = stand_in_for(p.bias.data, JG_OPERANDS);
     if (p.workspace_bytes > 0) p.workspace = stand_in_for(p.workspace, JG_OPERANDS + 1);
+    if (p.c.type) p.c.data = stand_in_for(p.c.data, JG_OPERANDS + 2);
+    if (p.a_scales.scaling) p.a_scales.data = stand_in_for(p.a_scales.data, JG_OPERANDS + 3);
+    if (p.b_scales.scaling && p.b.order != JITGEMM_PACKED_V1)
+        p.b_scales.data = stand_in_for(p.b_scales.data, JG_OPERANDS + 4);
     JG_TRY(check(runtime, &p, c, error));
     c->stream = (jg_stream){0};
     if (jg_key_is_empty(&c->problem.key)) return JITGEMM_OK;
@@ -162,7 +166,7 @@ static void describe(const jg_prepared *entry, const jg_problem *problem, jitgem
 
 static jitgemm_status query(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream,
                             jitgemm_choice *choice, jg_error *error) {
-    if (!choice) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "choice is NULL");
+    if (!choice) return JG_INVALID(error, "choice is NULL");
     *choice = (jitgemm_choice){.origin = JITGEMM_FROM_RULES, .state = JITGEMM_ESTIMATED, .is_final = 1};
     call c;
     JG_TRY(enter_without_operands(runtime, given, stream, &c, error));

@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
-
 /* The size in the first release. */
 enum { FIRST_OPTIONS_BYTES = offsetof(jitgemm_options, log_context) + sizeof(void *) };
 
@@ -29,7 +27,7 @@ static jitgemm_status read_count(const char *name, int64_t limit, int64_t *value
     errno = 0;
     *value = strtoll(text, &end, 10);
     if (errno || *end || *value < 0 || *value > limit)
-        return INVALID("%s is '%s': use a whole number from 0 to %" PRId64, name, text, limit);
+        return JG_INVALID(error, "%s is '%s': use a whole number from 0 to %" PRId64, name, text, limit);
     return JITGEMM_OK;
 }
 
@@ -40,13 +38,13 @@ static jitgemm_status read_word(const char *name, const char *const *names, int 
     if (!text) return JITGEMM_OK;
     for (*value = 1; *value <= count; ++*value)
         if (strcasecmp(text, names[*value - 1]) == 0) return JITGEMM_OK;
-    return INVALID("%s is '%s': use %s", name, text, advice);
+    return JG_INVALID(error, "%s is '%s': use %s", name, text, advice);
 }
 
 static jitgemm_status resolve_log(const jitgemm_options *given, jg_logger *logger, jg_error *error) {
     static const char *const names[] = {"off", "warn", "info", "debug"};
     int level = (int)given->log;
-    if ((unsigned)level > JITGEMM_LOG_DEBUG) return INVALID("log is %d: not a jitgemm_log_level", level);
+    if ((unsigned)level > JITGEMM_LOG_DEBUG) return JG_INVALID(error, "log is %d: not a jitgemm_log_level", level);
     if (!level) JG_TRY(read_word("JITGEMM_LOG", names, JG_COUNT(names), "off, warn, info or debug", &level, error));
     if (!level) level = given->log_callback ? JITGEMM_LOG_WARN : JITGEMM_LOG_OFF;
     *logger = (jg_logger){(jitgemm_log_level)level, given->log_callback, given->log_context};
@@ -56,7 +54,7 @@ static jitgemm_status resolve_log(const jitgemm_options *given, jg_logger *logge
 static jitgemm_status resolve_tune(jitgemm_tune given, jitgemm_tune *tune, jg_error *error) {
     static const char *const names[] = {"first-call", "background", "never", "strict"};
     int mode = (int)given;
-    if ((unsigned)mode > JITGEMM_TUNE_STRICT) return INVALID("tune is %d: not a jitgemm_tune", mode);
+    if ((unsigned)mode > JITGEMM_TUNE_STRICT) return JG_INVALID(error, "tune is %d: not a jitgemm_tune", mode);
     if (!mode)
         JG_TRY(
             read_word("JITGEMM_TUNE", names, JG_COUNT(names), "first-call, background, never or strict", &mode, error));
@@ -68,7 +66,7 @@ static jitgemm_status resolve_switch(jitgemm_switch given, const char *field, co
                                      jg_error *error) {
     static const char *const names[] = {"1", "0", "on", "off", "true", "false", "yes", "no"};
     if (given < JITGEMM_OFF || given > JITGEMM_ON)
-        return INVALID("%s is %d: use JITGEMM_ON or JITGEMM_OFF", field, (int)given);
+        return JG_INVALID(error, "%s is %d: use JITGEMM_ON or JITGEMM_OFF", field, (int)given);
     int word = given == JITGEMM_ON;
     if (!given) JG_TRY(read_word(name, names, JG_COUNT(names), "0 or 1", &word, error));
     *is_on = word % 2;
@@ -76,10 +74,11 @@ static jitgemm_status resolve_switch(jitgemm_switch given, const char *field, co
 }
 
 static jitgemm_status resolve_effort(jitgemm_effort given, jitgemm_effort *effort, jg_error *error) {
-    if ((unsigned)given > JITGEMM_EFFORT_EXHAUSTIVE) return INVALID("effort is %d: not a jitgemm_effort", (int)given);
+    if ((unsigned)given > JITGEMM_EFFORT_EXHAUSTIVE)
+        return JG_INVALID(error, "effort is %d: not a jitgemm_effort", (int)given);
     const char *text = variable("JITGEMM_EFFORT");
     *effort = given ? given : text ? jg_effort_named(text) : JITGEMM_EFFORT_DEFAULT;
-    return *effort ? JITGEMM_OK : INVALID("JITGEMM_EFFORT is '%s': use quick, default or exhaustive", text);
+    return *effort ? JITGEMM_OK : JG_INVALID(error, "JITGEMM_EFFORT is '%s': use quick, default or exhaustive", text);
 }
 
 static jitgemm_status resolve_force(const char *given, jg_settings *forced, jg_error *error) {
@@ -88,11 +87,11 @@ static jitgemm_status resolve_force(const char *given, jg_settings *forced, jg_e
     if (jg_settings_parse(text ? text : "", forced, &cause) == JITGEMM_OK &&
         jg_propose_check_forced(forced, &cause) == JITGEMM_OK)
         return JITGEMM_OK;
-    return INVALID("%s is '%.400s': %.500s", given ? "force" : "JITGEMM_FORCE", text, cause.message);
+    return JG_INVALID(error, "%s is '%.400s': %.500s", given ? "force" : "JITGEMM_FORCE", text, cause.message);
 }
 
 static jitgemm_status resolve_budget(int32_t given, int *budget_ms, jg_error *error) {
-    if (given < 0) return INVALID("budget_ms is %" PRId32 ": it must not be negative", given);
+    if (given < 0) return JG_INVALID(error, "budget_ms is %" PRId32 ": it must not be negative", given);
     int64_t value = given;
     if (!given) JG_TRY(read_count("JITGEMM_BUDGET_MS", INT32_MAX, &value, error));
     *budget_ms = (int)value;
@@ -101,7 +100,7 @@ static jitgemm_status resolve_budget(int32_t given, int *budget_ms, jg_error *er
 
 static jitgemm_status resolve_workspace_limit(int64_t given, int64_t *limit_bytes, jg_error *error) {
     if (given < 0 && given != JITGEMM_NO_WORKSPACE)
-        return INVALID("workspace_limit_bytes is %" PRId64 ": use a size or JITGEMM_NO_WORKSPACE", given);
+        return JG_INVALID(error, "workspace_limit_bytes is %" PRId64 ": use a size or JITGEMM_NO_WORKSPACE", given);
     *limit_bytes = given ? jg_max(given, 0) : JG_DEFAULT_WORKSPACE_BYTES;
     return given ? JITGEMM_OK : read_count("JITGEMM_WORKSPACE_LIMIT_BYTES", INT64_MAX, limit_bytes, error);
 }
@@ -109,10 +108,10 @@ static jitgemm_status resolve_workspace_limit(int64_t given, int64_t *limit_byte
 jitgemm_status jg_options_resolve(const jitgemm_options *given, jg_options *options, jg_error *error) {
     jitgemm_options own = JITGEMM_OPTIONS_INIT;
     if (given) JG_TRY(jg_validate_struct(given, "JITGEMM_OPTIONS_INIT", FIRST_OPTIONS_BYTES, &own, sizeof own, error));
-    if (own.db && !*own.db) return INVALID("db is empty: use a path, \":memory:\", or NULL for the default");
+    if (own.db && !*own.db) return JG_INVALID(error, "db is empty: use a path, \":memory:\", or NULL for the default");
     options->db = own.db ? own.db : variable("JITGEMM_DB");
     options->seed_db = own.seed_db ? own.seed_db : variable("JITGEMM_SEED_DB");
-    if (own.reserved) return INVALID("reserved is %" PRId32 ": it must be 0", own.reserved);
+    if (own.reserved) return JG_INVALID(error, "reserved is %" PRId32 ": it must be 0", own.reserved);
     JG_TRY(resolve_log(&own, &options->logger, error));
     JG_TRY(resolve_tune(own.tune, &options->tune, error));
     JG_TRY(resolve_switch(own.reproducible, "reproducible", "JITGEMM_REPRODUCIBLE", &options->is_reproducible, error));
@@ -120,7 +119,8 @@ jitgemm_status jg_options_resolve(const jitgemm_options *given, jg_options *opti
         resolve_switch(own.record_misses, "record_misses", "JITGEMM_RECORD_MISSES", &options->records_misses, error));
     JG_TRY(resolve_force(own.force, &options->forced, error));
     if (options->tune == JITGEMM_TUNE_STRICT && (options->forced.family[0] || options->forced.count))
-        return INVALID("%s uses no stored choice, and strict mode nothing else", own.force ? "force" : "JITGEMM_FORCE");
+        return JG_INVALID(error, "%s uses no stored choice, and strict mode nothing else",
+                          own.force ? "force" : "JITGEMM_FORCE");
     JG_TRY(resolve_effort(own.effort, &options->effort, error));
     JG_TRY(resolve_budget(own.budget_ms, &options->budget_ms, error));
     return resolve_workspace_limit(own.workspace_limit_bytes, &options->workspace_limit_bytes, error);

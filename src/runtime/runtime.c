@@ -88,7 +88,7 @@ static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options
 
 jitgemm_status jitgemm_open(const jitgemm_options *options, jitgemm_runtime **runtime) {
     jg_error error;
-    if (!runtime) return jg_runtime_report(JG_FAIL(&error, JITGEMM_INVALID_ARGUMENT, "runtime is NULL"), &error);
+    if (!runtime) return jg_runtime_report(JG_INVALID(&error, "runtime is NULL"), &error);
     *runtime = calloc(1, sizeof **runtime);
     const jitgemm_status status = *runtime ? open_parts(*runtime, options, &error) : JG_FAIL_HOST_MEMORY(&error);
     if (status != JITGEMM_OK) {

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
 #define LIBRARY_TAG "[cublasLt]["
 #define TRACE_TAG "][Trace]["
 
@@ -51,10 +50,10 @@ static jitgemm_status split_pairs(char *text, const char *owner, pairs *list, jg
         char *name = text;
         text += strcspn(text, "= \n");
         if (*text != '=') continue;
-        if (list->count == MAX_PAIRS) return INVALID("%s has more than %d fields", owner, MAX_PAIRS);
+        if (list->count == MAX_PAIRS) return JG_INVALID(error, "%s has more than %d fields", owner, MAX_PAIRS);
         *text++ = '\0';
         char *end = *text == '[' ? closing_bracket(text++) : text + strcspn(text, " \n");
-        if (!end) return INVALID("the line is cut short in %.40s", name);
+        if (!end) return JG_INVALID(error, "the line is cut short in %.40s", name);
         list->names[list->count] = name;
         list->values[list->count++] = text;
         text = end + (*end != '\0');
@@ -76,19 +75,20 @@ static const char *find_or(const pairs *list, const char *name, const char *stan
 
 static jitgemm_status require(const pairs *list, const char *name, const char **value, jg_error *error) {
     *value = find(list, name);
-    return *value ? JITGEMM_OK : INVALID("%s has no %s", list->owner, name);
+    return *value ? JITGEMM_OK : JG_INVALID(error, "%s has no %s", list->owner, name);
 }
 
 static jitgemm_status open_descriptor(const pairs *line, const char *name, pairs *descriptor, jg_error *error) {
     char *text = find(line, name);
-    return text ? split_pairs(text, name, descriptor, error) : INVALID("%s has no %s", line->owner, name);
+    return text ? split_pairs(text, name, descriptor, error) : JG_INVALID(error, "%s has no %s", line->owner, name);
 }
 
 static jitgemm_status read_integer(const char *name, const char *text, int base, int64_t *value, jg_error *error) {
     char *end = NULL;
     errno = 0;
     *value = strtoll(text, &end, base);
-    return end != text && !*end && !errno ? JITGEMM_OK : INVALID("%s is \"%.60s\", but must be a number", name, text);
+    return end != text && !*end && !errno ? JITGEMM_OK
+                                          : JG_INVALID(error, "%s is \"%.60s\", but must be a number", name, text);
 }
 
 /* A type that we have no name for becomes an obstacle, and NULL. */
@@ -102,7 +102,7 @@ static jitgemm_status read_type(const char *name, const char **type, jg_call *ca
         if (strcmp(name, types[index][0]) == 0) *type = types[index][1];
     if (*type) return JITGEMM_OK;
     if (strncmp(name, "R_", 2) != 0 && strncmp(name, "C_", 2) != 0)
-        return INVALID("\"%.60s\" is not one of CUDA's types", name);
+        return JG_INVALID(error, "\"%.60s\" is not one of CUDA's types", name);
     jg_call_obstruct(call, "the type ", name);
     return JITGEMM_OK;
 }
@@ -139,7 +139,8 @@ static jitgemm_status read_matrix(const pairs *line, const pairs *compute, jg_op
     const char *transpose = operand == JG_D ? "OP_N" : find_or(compute, names[operand].transpose, "OP_N");
     const bool is_transposed = jg_cell_is_among(transpose, "OP_T OP_C");
     if (!is_transposed && strcmp(transpose, "OP_N") != 0)
-        return INVALID("%s is \"%.60s\", but must be OP_N, OP_T or OP_C", names[operand].transpose, transpose);
+        return JG_INVALID(error, "%s is \"%.60s\", but must be OP_N, OP_T or OP_C", names[operand].transpose,
+                          transpose);
     const char *order = find_or(&layout, "order", "ORDER_COL");
     if (!jg_cell_is_among(order, "ORDER_COL ORDER_ROW")) jg_call_obstruct(call, "the order ", order);
     self->is_row_major = (strcmp(order, "ORDER_ROW") == 0) != is_transposed;
@@ -179,8 +180,8 @@ static void spell_inputs(const matrix *matrices, const pairs *compute, char *tex
 static jitgemm_status make_key(const matrix *matrices, jg_row row, jg_key *key, jg_error *error) {
     const matrix *a = &matrices[JG_A], *b = &matrices[JG_B], *d = &matrices[JG_D];
     if (strcmp(a->rows, d->rows) != 0 || strcmp(b->columns, d->columns) != 0 || strcmp(a->columns, b->rows) != 0)
-        return INVALID("the sizes do not fit: %.20sx%.20s times %.20sx%.20s into %.20sx%.20s", a->rows, a->columns,
-                       b->rows, b->columns, d->rows, d->columns);
+        return JG_INVALID(error, "the sizes do not fit: %.20sx%.20s times %.20sx%.20s into %.20sx%.20s", a->rows,
+                          a->columns, b->rows, b->columns, d->rows, d->columns);
     char layout[JG_OPERANDS + 1] = "";
     for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand) {
         layout[operand] = matrices[operand].is_row_major ? 'r' : 'c';
@@ -198,7 +199,7 @@ static jitgemm_status make_key(const matrix *matrices, jg_row row, jg_key *key, 
         jg_format *format = &key->formats[operand];
         format->align_bytes = jg_storage_align_bytes(key, operand, &matrices[operand].storage);
         if (format->align_bytes < jg_type_bytes(format->type))
-            return INVALID("the address of %c is not a multiple of its element's size", "ABD"[operand]);
+            return JG_INVALID(error, "the address of %c is not a multiple of its element's size", "ABD"[operand]);
     }
     return JITGEMM_OK;
 }
@@ -222,14 +223,15 @@ static jitgemm_status read_call(char *text, jg_call *call, jg_error *error) {
 
 static jitgemm_status read_line(char *line, jg_call *call, jg_error *error) {
     char *tag = strstr(line, LIBRARY_TAG);
-    if (!tag) return is_hipblaslt(line) ? INVALID("this is a hipBLASLt log: only cuBLASLt's are read") : JITGEMM_OK;
+    if (!tag)
+        return is_hipblaslt(line) ? JG_INVALID(error, "this is a hipBLASLt log: only cuBLASLt's are read") : JITGEMM_OK;
     char *rest = strstr(tag, TRACE_TAG);
     if (!rest) return JITGEMM_OK;
     rest += strlen(TRACE_TAG);
 
     /* cublasLtMatmul, or for a call of classic cuBLAS the like of cublasLtHSHMatmul. */
     const char *suffix = strstr(strsep(&rest, "]"), "Matmul");
-    if (!rest) return INVALID("the line is cut short in the function's name");
+    if (!rest) return JG_INVALID(error, "the line is cut short in the function's name");
     return suffix && strcmp(suffix, "Matmul") == 0 ? read_call(rest, call, error) : JITGEMM_OK;
 }
 

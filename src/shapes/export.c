@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
-
 /* Each format has one header. A further column makes a new format, since a reader that passed over a field of the key
  * would store the choice for another problem. */
 #define START_MARK "# jitgemm choices format "
@@ -63,17 +61,18 @@ void jg_export_write_end(FILE *file) {
 /* ---- A row ---- */
 
 static jitgemm_status refuse(const char *name, const char *cell, const char *wanted, jg_error *error) {
-    return INVALID("%s is \"%.60s\", but must be %s", name, cell, wanted);
+    return JG_INVALID(error, "%s is \"%.60s\", but must be %s", name, cell, wanted);
 }
 
 static jitgemm_status read_name(const char *name, const char *cell, char *copy, size_t bytes, jg_error *error) {
     if (*cell && (size_t)snprintf(copy, bytes, "%s", cell) < bytes) return JITGEMM_OK;
-    return INVALID("%s is \"%.60s\", but must have 1 to %zu bytes", name, cell, bytes - 1);
+    return JG_INVALID(error, "%s is \"%.60s\", but must have 1 to %zu bytes", name, cell, bytes - 1);
 }
 
 static jitgemm_status read_settings(const char *name, const char *cell, jg_settings *settings, jg_error *error) {
     jg_error cause;
-    if (jg_settings_parse(cell, settings, &cause) != JITGEMM_OK) return INVALID("in %s, %s", name, cause.message);
+    if (jg_settings_parse(cell, settings, &cause) != JITGEMM_OK)
+        return JG_INVALID(error, "in %s, %s", name, cause.message);
     return settings->family[0] ? JITGEMM_OK : refuse(name, cell, "a family and its knobs", error);
 }
 
@@ -119,10 +118,11 @@ typedef struct reader {
 } reader;
 
 static jitgemm_status read_start(reader *self, const char *format, jg_error *error) {
-    if (self->place == IN_ROWS) return INVALID("the choices above are cut short: they lack the line " END_MARK);
+    if (self->place == IN_ROWS)
+        return JG_INVALID(error, "the choices above are cut short: they lack the line " END_MARK);
     self->place = BEFORE_HEADER;
     if (strcmp(format, FORMAT) == 0) return JITGEMM_OK;
-    return INVALID("the format is \"%.20s\", and this version of jitgemm reads format " FORMAT, format);
+    return JG_INVALID(error, "the format is \"%.20s\", and this version of jitgemm reads format " FORMAT, format);
 }
 
 static jitgemm_status read_header(reader *self, const char *const *cells, int count, jg_error *error) {
@@ -130,7 +130,8 @@ static jitgemm_status read_header(reader *self, const char *const *cells, int co
     for (int place = 0; place < CELLS; ++place)
         snprintf(joined + strlen(joined), sizeof joined - strlen(joined), "%s%s", place ? "," : "", cells[place]);
     self->place = IN_ROWS;
-    return count == CELLS && jg_cell_is_among(joined, HEADER) ? JITGEMM_OK : INVALID("the header must be " HEADER);
+    return count == CELLS && jg_cell_is_among(joined, HEADER) ? JITGEMM_OK
+                                                              : JG_INVALID(error, "the header must be " HEADER);
 }
 
 static jitgemm_status read_record(reader *self, jg_records *records, jg_error *error) {
@@ -151,12 +152,13 @@ static jitgemm_status read_record(reader *self, jg_records *records, jg_error *e
     if (self->place == IN_ROWS && strcmp(first, END_MARK) == 0) self->place = AFTER_END;
     if (is_blank || jg_cell_is_comment(first)) return JITGEMM_OK;
     if (self->place == BEFORE_HEADER) return read_header(self, cells, records->cell_count, error);
-    if (self->place == AFTER_END) return INVALID("a row follows the line " END_MARK);
-    if (self->place == BEFORE_START) return INVALID("not an export, which starts with the line " START_MARK FORMAT);
+    if (self->place == AFTER_END) return JG_INVALID(error, "a row follows the line " END_MARK);
+    if (self->place == BEFORE_START)
+        return JG_INVALID(error, "not an export, which starts with the line " START_MARK FORMAT);
 
     if (records->cell_count != CELLS)
-        return INVALID("the row has %d cells, but the header has %d", records->cell_count, CELLS);
-    if (++self->row_count > JG_SHAPES_MAX_COUNT) return INVALID("more than %d choices", JG_SHAPES_MAX_COUNT);
+        return JG_INVALID(error, "the row has %d cells, but the header has %d", records->cell_count, CELLS);
+    if (++self->row_count > JG_SHAPES_MAX_COUNT) return JG_INVALID(error, "more than %d choices", JG_SHAPES_MAX_COUNT);
     jg_export_row row;
     JG_TRY(read_row(cells, &row, error));
     return self->visit(self->closure, &row, error);
@@ -169,8 +171,10 @@ static jitgemm_status read_records(void *closure, jg_records *records, jg_error 
         if (!records->line[0]) break;
         JG_TRY(read_record(self, records, error));
     }
-    if (self->place == BEFORE_START) return INVALID("empty: an export starts with the line " START_MARK FORMAT);
-    return self->place == AFTER_END ? JITGEMM_OK : INVALID("the file is cut short: it lacks the line " END_MARK);
+    if (self->place == BEFORE_START)
+        return JG_INVALID(error, "empty: an export starts with the line " START_MARK FORMAT);
+    return self->place == AFTER_END ? JITGEMM_OK
+                                    : JG_INVALID(error, "the file is cut short: it lacks the line " END_MARK);
 }
 
 jitgemm_status jg_export_read(const char *path, jg_export_visitor visit, void *closure, jg_error *error) {

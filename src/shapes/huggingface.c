@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
-
 enum {
     MAX_SIZE = 1 << 24,
     ATTENTION_BIASES = JG_MODEL_QKV_BIAS | JG_MODEL_ATTENTION_OUT_BIAS,
@@ -54,14 +52,15 @@ static jitgemm_status find_architecture(config *self, const architecture **found
     self->is_nested = nested.text[0] != '\0';
     self->path = self->is_nested ? "$.text_config" : "$";
     JG_TRY(jg_json_member(self->json, self->path, "model_type", &self->model_type, error));
-    if (!self->model_type.text[0]) return INVALID("this JSON has no model_type, as a model's config.json does");
+    if (!self->model_type.text[0])
+        return JG_INVALID(error, "this JSON has no model_type, as a model's config.json does");
 
     char known[512] = "";
     for (*found = architectures; *found < architectures + JG_COUNT(architectures); ++*found) {
         if (jg_cell_is_among(self->model_type.text, (*found)->model_types)) return JITGEMM_OK;
         snprintf(known + strlen(known), sizeof known - strlen(known), " %s", (*found)->model_types);
     }
-    return INVALID("the model type \"%s\" is not one of:%s", self->model_type.text, known);
+    return JG_INVALID(error, "the model type \"%s\" is not one of:%s", self->model_type.text, known);
 }
 
 /* `standard` stands in for a size that is absent or null; 0 makes that an error. */
@@ -70,9 +69,9 @@ static jitgemm_status read_size(const config *self, const char *name, int64_t st
     jg_json_value value;
     JG_TRY(jg_json_member(self->json, self->path, name, &value, error));
     *size = standard;
-    if (!value.text[0]) return standard ? JITGEMM_OK : INVALID("%s is missing", name);
+    if (!value.text[0]) return standard ? JITGEMM_OK : JG_INVALID(error, "%s is missing", name);
     if (jg_cell_whole_number(value.text, false, size) && *size >= 1 && *size <= MAX_SIZE) return JITGEMM_OK;
-    return INVALID("%s is \"%s\", but must be a whole number from 1 to %d", name, value.text, MAX_SIZE);
+    return JG_INVALID(error, "%s is \"%s\", but must be a whole number from 1 to %d", name, value.text, MAX_SIZE);
 }
 
 static jitgemm_status read_sizes(const config *self, const architecture *kind, jg_model *model, jg_error *error) {
@@ -112,7 +111,7 @@ static jitgemm_status read_switch(const config *self, const char *name, int trai
     jg_json_value value;
     JG_TRY(jg_json_member(self->json, self->path, name, &value, error));
     if (value.text[0] && !jg_cell_is_among(value.text, "0 1"))
-        return INVALID("%s is \"%s\", but must be true or false", name, value.text);
+        return JG_INVALID(error, "%s is \"%s\", but must be true or false", name, value.text);
     if (value.text[0] == '1') model->traits |= traits;
     return JITGEMM_OK;
 }
@@ -122,7 +121,8 @@ static jitgemm_status read_type(config *self, jg_model *model, jg_error *error) 
     for (int index = 0; index < JG_COUNT(paths); ++index) {
         jg_json_value quantization;
         JG_TRY(jg_json_member(self->json, paths[index], "quantization_config", &quantization, error));
-        if (quantization.text[0]) return INVALID("the model is quantized: give the type of its GEMMs with --type");
+        if (quantization.text[0])
+            return JG_INVALID(error, "the model is quantized: give the type of its GEMMs with --type");
         if (!self->type.text[0]) JG_TRY(jg_json_member(self->json, paths[index], "dtype", &self->type, error));
         if (!self->type.text[0]) JG_TRY(jg_json_member(self->json, paths[index], "torch_dtype", &self->type, error));
     }

@@ -53,7 +53,7 @@ static jitgemm_status read_calls(reader *self, const jg_importer *importer, jg_r
     }
     if (self->has_calls) return JITGEMM_OK;
     records->first_line_number = 1;
-    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s", importer->no_calls_message);
+    return JG_INVALID(error, "%s", importer->no_calls_message);
 }
 
 jitgemm_status jg_import_read(const jg_importer *importer, jg_records *records, bool is_reproducible, jg_shapes *shapes,

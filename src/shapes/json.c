@@ -7,7 +7,7 @@ static jitgemm_status read_text(jg_records *records, sqlite3_str *text, jg_error
         sqlite3_str_appendall(text, records->line);
         if (sqlite3_str_errcode(text) != SQLITE_OK) return JG_FAIL_HOST_MEMORY(error);
         if (sqlite3_str_length(text) > JG_SHAPES_MAX_LINE_BYTES)
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "the JSON is longer than 1 MiB");
+            return JG_INVALID(error, "the JSON is longer than 1 MiB");
         JG_TRY(jg_records_read_line(records, error));
     }
     records->first_line_number = 1;
@@ -16,7 +16,7 @@ static jitgemm_status read_text(jg_records *records, sqlite3_str *text, jg_error
 
 static jitgemm_status fail(const jg_json *json, jg_error *error) {
     if (sqlite3_errcode(json->database) == SQLITE_NOMEM) return JG_FAIL_HOST_MEMORY(error);
-    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s", sqlite3_errmsg(json->database));
+    return JG_INVALID(error, "%s", sqlite3_errmsg(json->database));
 }
 
 jitgemm_status jg_json_open(jg_json *json, jg_records *records, jg_error *error) {

@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
-
 enum { MAX_LAYERS = 24, MAX_TOKENS = 1 << 24 };
 
 typedef struct layer {
@@ -35,7 +33,7 @@ static void add_summed_layer(network *self, int64_t inputs, int bias_trait) {
 
 static jitgemm_status check_split(const char *what, int64_t count, int64_t gpus, jg_error *error) {
     if (count % gpus == 0) return JITGEMM_OK;
-    return INVALID("--tensor-parallel %" PRId64 " does not divide the %" PRId64 " %s", gpus, count, what);
+    return JG_INVALID(error, "--tensor-parallel %" PRId64 " does not divide the %" PRId64 " %s", gpus, count, what);
 }
 
 static jitgemm_status add_mlp(network *self, int64_t width, int64_t gpus, jg_error *error) {
@@ -116,15 +114,17 @@ static bool take_range(const char **text, int64_t *first, int64_t *last) {
 
 jitgemm_status jg_model_append(jg_shapes *shapes, const jg_model *model, const jg_workload *workload, jg_error *error) {
     if (!workload->tokens)
-        return INVALID("a model's config does not tell the token counts: give them, as in --tokens 1,8,64-4096");
+        return JG_INVALID(error,
+                          "a model's config does not tell the token counts: give them, as in --tokens 1,8,64-4096");
     network self = {.model = model, .workload = workload};
     JG_TRY(list_layers(&self, error));
     const char *rest = workload->tokens;
     do {
         int64_t first = 0, last = 0;
         if (!take_range(&rest, &first, &last))
-            return INVALID("--tokens is \"%.60s\", but must be counts or rising ranges from 1 to %d, as in 1,8,64-4096",
-                           workload->tokens, MAX_TOKENS);
+            return JG_INVALID(
+                error, "--tokens is \"%.60s\", but must be counts or rising ranges from 1 to %d, as in 1,8,64-4096",
+                workload->tokens, MAX_TOKENS);
         JG_TRY(append_pass(shapes, &self, first, error));
         for (int64_t power = 1; power < last; power *= 2)
             if (power > first) JG_TRY(append_pass(shapes, &self, power, error));

@@ -37,8 +37,7 @@ static bool is_header(const jg_records *records) {
 
 static jitgemm_status read_header(reader *list, jg_error *error) {
     const jg_records *records = list->records;
-    if (records->cell_count > MAX_COLUMNS)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "more than %d columns", MAX_COLUMNS);
+    if (records->cell_count > MAX_COLUMNS) return JG_INVALID(error, "more than %d columns", MAX_COLUMNS);
     list->column_count = records->cell_count;
 
     const char *label = list->shapes->label_column;
@@ -53,8 +52,7 @@ static jitgemm_status read_header(reader *list, jg_error *error) {
             if (*cell)
                 snprintf(ignored + length, sizeof ignored - length, "%s%.*s", length ? ", " : "", MAX_NAME_BYTES, cell);
         } else if (names[column]) {
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "the columns %s and %s mean the same: keep one",
-                           names[column], cell);
+            return JG_INVALID(error, "the columns %s and %s mean the same: keep one", names[column], cell);
         } else {
             names[column] = cell;
         }
@@ -91,8 +89,8 @@ static jitgemm_status find_format(reader *list, jg_error *error) {
 
     const bool is_empty = records->line_number == 1;
     records->first_line_number = 1;
-    return JG_FAIL(
-        error, JITGEMM_INVALID_ARGUMENT,
+    return JG_INVALID(
+        error,
         "%s: a shape list starts with a header that names the columns m,n,k, between commas, semicolons or tabs; "
         "TunableOp files, cuBLASLt logs and a model's config.json are read too",
         is_empty ? "empty" : "no header");
@@ -121,8 +119,8 @@ static jitgemm_status read_row(reader *list, jg_error *error) {
         if (!*cell) continue;
         is_blank = false;
         if (place >= list->column_count)
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "the row has %d cells, but the header has %d",
-                           records->cell_count, list->column_count);
+            return JG_INVALID(error, "the row has %d cells, but the header has %d", records->cell_count,
+                              list->column_count);
         if (list->columns[place] != JG_COLUMNS) row.cells[list->columns[place]] = cell;
     }
     return is_blank ? JITGEMM_OK : jg_row_append(list->shapes, &row, list->defaults, error);

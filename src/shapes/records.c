@@ -29,7 +29,7 @@ static jitgemm_status read_stream(FILE *file, const char *name, jg_records_reade
 jitgemm_status jg_records_read_file(const char *path, jg_records_reader read, void *closure, jg_error *error) {
     if (strcmp(path, "-") == 0) return read_stream(stdin, "stdin", read, closure, error);
     FILE *file = fopen(path, "rbe");
-    if (!file) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "cannot open %s: %s", path, strerror(errno));
+    if (!file) return JG_INVALID(error, "cannot open %s: %s", path, strerror(errno));
     const jitgemm_status status = read_stream(file, path, read, closure, error);
     fclose(file);
     return status;
@@ -41,11 +41,9 @@ static jitgemm_status read_next_line(jg_records *records, jg_error *error) {
     int byte;
     while ((byte = getc_unlocked(records->file)) != EOF && byte != '\n' && byte != '\r') {
         if (byte == '\0' && length == strlen(JG_DATABASE_MARK) && memcmp(records->line, JG_DATABASE_MARK, length) == 0)
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "this is a database, where text is expected");
-        if (byte == '\0')
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "not UTF-8 text: save the list as CSV in UTF-8");
-        if (length == JG_SHAPES_MAX_LINE_BYTES)
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "the line is longer than 1 MiB");
+            return JG_INVALID(error, "this is a database, where text is expected");
+        if (byte == '\0') return JG_INVALID(error, "not UTF-8 text: save the list as CSV in UTF-8");
+        if (length == JG_SHAPES_MAX_LINE_BYTES) return JG_INVALID(error, "the line is longer than 1 MiB");
         records->line[length++] = (char)byte;
         /* On any line, since lists are joined with cat. */
         if (length == strlen(BYTE_ORDER_MARK) && memcmp(records->line, BYTE_ORDER_MARK, length) == 0) length = 0;
@@ -54,7 +52,7 @@ static jitgemm_status read_next_line(jg_records *records, jg_error *error) {
         const int next = getc_unlocked(records->file);
         if (next != '\n') ungetc(next, records->file);
     }
-    if (ferror(records->file)) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s", strerror(errno));
+    if (ferror(records->file)) return JG_INVALID(error, "%s", strerror(errno));
     if (byte != EOF || length > 0) records->line[length++] = '\n';
     records->line[length] = '\0';
     return JITGEMM_OK;
@@ -113,15 +111,13 @@ bool jg_records_try_line(jg_records *records, const char *text, char delimiter) 
 jitgemm_status jg_records_split(jg_records *records, char delimiter, jg_error *error) {
     start_record(records, delimiter);
     for (size_t bytes = strlen(records->line); records->line[0]; bytes += strlen(records->line)) {
-        if (bytes > JG_SHAPES_MAX_LINE_BYTES + 1)
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "a quote is not closed within 1 MiB");
+        if (bytes > JG_SHAPES_MAX_LINE_BYTES + 1) return JG_INVALID(error, "a quote is not closed within 1 MiB");
         if (!feed(records, records->line)) {
             if (csv_error(&records->parser) != CSV_EPARSE) return JG_FAIL_HOST_MEMORY(error);
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT,
-                           "a stray quote: quote the whole cell, and double those in it");
+            return JG_INVALID(error, "a stray quote: quote the whole cell, and double those in it");
         }
         if (records->is_complete) return JITGEMM_OK;
         JG_TRY(read_next_line(records, error));
     }
-    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "a quote is never closed");
+    return JG_INVALID(error, "a quote is never closed");
 }

@@ -43,8 +43,7 @@ jg_column jg_column_named(const char *name) {
 #define TYPE_NAMES "f16, bf16, f32, f64, e4m3, e5m2, i8, u8, i4, u4, b1 or i32"
 
 static jitgemm_status refuse(const jg_row *row, jg_column column, const char *wanted, jg_error *error) {
-    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is \"%.60s\", but must be %s", columns[column].name,
-                   row->cells[column], wanted);
+    return JG_INVALID(error, "%s is \"%.60s\", but must be %s", columns[column].name, row->cells[column], wanted);
 }
 
 /* Leaves *value as it is where there is no cell. */
@@ -61,7 +60,7 @@ static jitgemm_status read_number(const jg_row *row, jg_column column, int64_t *
 static jitgemm_status read_sizes(const jg_row *row, jg_key *key, jg_error *error) {
     int64_t *const sizes[] = {&key->m, &key->n, &key->k, &key->batch};
     for (jg_column column = JG_COLUMN_M; column <= JG_COLUMN_BATCH; ++column) {
-        if (!row->cells[column]) return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is missing", columns[column].name);
+        if (!row->cells[column]) return JG_INVALID(error, "%s is missing", columns[column].name);
         JG_TRY(read_number(row, column, sizes[column - JG_COLUMN_M], error));
     }
     return JITGEMM_OK;
@@ -120,8 +119,8 @@ static jitgemm_status check_span(const jg_key *key, jg_operand operand, int64_t 
     const double elements = (double)ld * (double)jg_key_extent(key, operand).outer * (double)jg_max(key->batch, 1);
     const double bytes = elements * jg_type_bits(key->formats[operand].type) / 8;
     if (bytes <= (double)JG_SPAN_LIMIT_BYTES) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%c would take %.3g bytes, and the limit is %" PRId64,
-                   "ABD"[operand], bytes, JG_SPAN_LIMIT_BYTES);
+    return JG_INVALID(error, "%c would take %.3g bytes, and the limit is %" PRId64, "ABD"[operand], bytes,
+                      JG_SPAN_LIMIT_BYTES);
 }
 
 /* An alignment alone implies a leading dimension padded to it. Beside one it can only lower the class. */
@@ -208,7 +207,7 @@ jitgemm_status jg_shapes_read_key(const char *const *cells, jg_key *key, jg_erro
         if (*cells[place])
             row.cells[order[place]] = cells[place];
         else if (order[place] != JG_COLUMN_BIAS_TYPE || !jg_cell_is_among(cells[place - 1], "none"))
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is missing", columns[order[place]].name);
+            return JG_INVALID(error, "%s is missing", columns[order[place]].name);
     }
     return jg_row_key(&row, key, error);
 }
@@ -218,8 +217,7 @@ jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shap
     jg_shape shape = {0};
     JG_TRY(read_key(&full, &shape.key, error));
     if ((size_t)snprintf(shape.label, sizeof shape.label, "%s", full.cells[JG_COLUMN_LABEL]) >= sizeof shape.label)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "%s is longer than %zu bytes", shapes->label_column,
-                       sizeof shape.label - 1);
+        return JG_INVALID(error, "%s is longer than %zu bytes", shapes->label_column, sizeof shape.label - 1);
     return jg_shapes_add(shapes, &shape, error);
 }
 
@@ -230,5 +228,5 @@ void jg_row_write(FILE *file, const jg_key *key, jg_row_extras extras) {
     for (int operand = 0; extras.alignments && operand < JG_OPERANDS; ++operand)
         fprintf(file, ",%d", key->formats[operand].align_bytes);
     if (extras.bias) fprintf(file, ",%s,%s", spelled.bias, spelled.bias_type ? spelled.bias_type : "");
-    if (extras.reproducible) fprintf(file, ",%" PRId64, key->reproducible);
+    if (extras.reproducible) fprintf(file, ",%d", key->reproducible);
 }

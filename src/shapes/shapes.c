@@ -17,8 +17,7 @@ jitgemm_status jg_shapes_parse(jg_shapes *shapes, const char *text, const jg_sha
     jg_row row = {0};
     for (jg_column column = JG_COLUMN_M; column <= JG_COLUMN_K; ++column) row.cells[column] = strsep(&rest, "xX");
     if (!row.cells[JG_COLUMN_K] || rest)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "\"%.96s\" is not three sizes, MxNxK, as in 4096x6144x4096",
-                       text);
+        return JG_INVALID(error, "\"%.96s\" is not three sizes, MxNxK, as in 4096x6144x4096", text);
 
     jg_error cause;
     const jitgemm_status status = jg_row_append(shapes, &row, defaults, &cause);
@@ -31,7 +30,7 @@ static int compare_keys(const void *left, const void *right) {
 
 static jitgemm_status make_room(jg_shapes *shapes, jg_error *error) {
     if (shapes->count == JG_SHAPES_MAX_COUNT)
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "more than %d distinct shapes", JG_SHAPES_MAX_COUNT);
+        return JG_INVALID(error, "more than %d distinct shapes", JG_SHAPES_MAX_COUNT);
     if (shapes->count < shapes->capacity) return JITGEMM_OK;
     const int capacity = (int)jg_max(64, 2 * (int64_t)shapes->capacity);
     jg_shape *items = realloc(shapes->items, (size_t)capacity * sizeof *items);

@@ -6,8 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define INVALID(...) JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, __VA_ARGS__)
-
 /* No field has any of these, so a spreadsheet's quotes and delimiters count as the commas that PyTorch writes. */
 static const char gaps[] = ",;\t \"\n";
 
@@ -64,7 +62,7 @@ static jitgemm_status read_type(const char *type, jg_row *row, jg_call *call, jg
     else if (strstr(type, "complex<") || strstr(type, "Float8_"))
         jg_call_obstruct(call, "the type ", type);
     else
-        return INVALID("\"%.60s\" is not one of TunableOp's types", type);
+        return JG_INVALID(error, "\"%.60s\" is not one of TunableOp's types", type);
     return JITGEMM_OK;
 }
 
@@ -76,16 +74,16 @@ static jitgemm_status read_line(char *line, jg_call *call, jg_error *error) {
     char *parameters = strtok_r(NULL, gaps, &rest);
     const char *type = name;
     const operation kind = take_operation(&type);
-    if (kind == OPERATIONS) return INVALID("\"%.60s\" is not one of TunableOp's GEMM operators", name);
+    if (kind == OPERATIONS) return JG_INVALID(error, "\"%.60s\" is not one of TunableOp's GEMM operators", name);
 
     jg_row row = {.cells = {[JG_COLUMN_BIAS] = kind == BIASED ? "row" : NULL}};
     if (!parameters || !split_parameters(parameters, kind, &row))
-        return INVALID("the second field of a TunableOp row must be like tn_M_N_K%s_ld_LDA_LDB_LDC",
-                       kind == BATCHED ? "_B_BATCH" : "");
+        return JG_INVALID(error, "the second field of a TunableOp row must be like tn_M_N_K%s_ld_LDA_LDB_LDC",
+                          kind == BATCHED ? "_B_BATCH" : "");
     char *transposes = strrchr(name, '_');
     if (strcasecmp(transposes + 1, row.cells[JG_COLUMN_LAYOUT]) != 0)
-        return INVALID("the operator \"%.60s\" does not end in the transposes of its sizes, %s", name,
-                       row.cells[JG_COLUMN_LAYOUT]);
+        return JG_INVALID(error, "the operator \"%.60s\" does not end in the transposes of its sizes, %s", name,
+                          row.cells[JG_COLUMN_LAYOUT]);
     *transposes = '\0';
 
     if (kind == SCALED)

@@ -15,8 +15,8 @@ const char *jg_catalog_path(const jg_catalog *catalog) {
 
 jitgemm_status jg_catalog_status(const jg_catalog *catalog, jg_error *error) {
     if (!catalog->sql.cause) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "cannot %s the database %s: %s",
-                   catalog->access == JG_READ ? "read" : "write", jg_catalog_path(catalog), catalog->sql.error.message);
+    return JG_UNSUPPORTED(error, "cannot %s the database %s: %s", catalog->access == JG_READ ? "read" : "write",
+                          jg_catalog_path(catalog), catalog->sql.error.message);
 }
 
 static jitgemm_status begin(jg_catalog *catalog, jg_catalog_mode mode, jg_error *error) {

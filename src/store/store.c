@@ -45,8 +45,7 @@ jitgemm_status jg_store_open(const char *path, const jg_logger *logger, jg_store
 
 jitgemm_status jg_store_add_seed(jg_store *store, const char *path, jg_error *error) {
     if (store->layer_count == JG_COUNT(store->layers))
-        return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "seed_db or JITGEMM_SEED_DB names more than %d databases",
-                       JG_MAX_SEEDS);
+        return JG_INVALID(error, "seed_db or JITGEMM_SEED_DB names more than %d databases", JG_MAX_SEEDS);
     if (!add_layer(store, path)) return JG_FAIL_HOST_MEMORY(error);
     store->layers[store->layer_count - 1].database.is_seed = true;
     return JITGEMM_OK;
@@ -58,9 +57,7 @@ jitgemm_status jg_store_check_seeds(jg_store *store, jg_error *error) {
         jg_database_begin(&seed->database, JG_READ, &sql);
         jg_sql_run(&sql, "SELECT (SELECT max(id) FROM winners), (SELECT max(id) FROM kernels)", JG_NO_VALUES);
         jg_database_end(&seed->database, JG_READ, &sql);
-        if (sql.cause)
-            return JG_FAIL(error, JITGEMM_INVALID_ARGUMENT, "cannot read the seed %s: %s", seed->database.path,
-                           sql.error.message);
+        if (sql.cause) return JG_INVALID(error, "cannot read the seed %s: %s", seed->database.path, sql.error.message);
     }
     return JITGEMM_OK;
 }
@@ -203,7 +200,7 @@ jitgemm_status jg_store_save(jg_store *store, const jg_record *record, jg_error 
         JG_SQL_FAIL(&sql, JG_SQL_UNREADABLE_CHOICE, "it has a choice for %s that this version does not understand",
                     jg_key_describe(record->key).text);
     if (!sql.cause) return JITGEMM_OK;
-    return JG_FAIL(error, JITGEMM_UNSUPPORTED, "cannot write the database %s: %s", database->path, sql.error.message);
+    return JG_UNSUPPORTED(error, "cannot write the database %s: %s", database->path, sql.error.message);
 }
 
 void jg_store_remember(jg_store *store, const jg_device *device, const jg_key *key, const jg_choice *choice) {

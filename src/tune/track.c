@@ -151,11 +151,11 @@ static jitgemm_status run_and_compare(const jg_track *track, jg_contender *conte
 static jitgemm_status load(jg_track *track, jg_contender *contender, const jg_problem *problem, jg_error *error) {
     const char *reason =
         jg_candidate_reject_reason(&contender->candidate, &problem->key, jg_context_device(track->stream.context));
-    if (reason) return JG_FAIL(error, JITGEMM_UNSUPPORTED, "cannot run the slice that is timed: %s", reason);
+    if (reason) return JG_UNSUPPORTED(error, "cannot run the slice that is timed: %s", reason);
     JG_TRY(jg_plan_load(track->kernels, track->stream.context, &contender->candidate, &problem->key, &contender->plan,
                         error));
     if (!jg_plan_fit(&contender->plan, problem, jg_scratch_workspace_limit_bytes(&track->scratch), &contender->fit))
-        return JG_FAIL(error, JITGEMM_UNSUPPORTED, "needs too much workspace");
+        return JG_UNSUPPORTED(error, "needs too much workspace");
     return jg_scratch_reserve_workspace(&track->scratch, contender->fit.workspace_bytes, error);
 }
 

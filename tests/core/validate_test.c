@@ -72,7 +72,7 @@ Test(validate, pointers) {
     INVALID("bias.data is NULL", p.bias.type = JITGEMM_F32, p.bias.axis = JITGEMM_PER_ROW);
     INVALID("a.data is 0x100001", p.a.data = at(0x100001));
     INVALID("d.data is 0x300002", p.d.data = at(0x300002), p.d.type = JITGEMM_F32);
-    INVALID("bias.data is 0x400002", p.bias = (jitgemm_vector){at(0x400002), JITGEMM_F32, JITGEMM_PER_ROW});
+    INVALID("bias.data is 0x400002", p.bias = (jitgemm_vector){at(0x400002), JITGEMM_F32, JITGEMM_PER_ROW, 0});
     INVALID("workspace is NULL", p.workspace_bytes = 64);
     INVALID("workspace_bytes is -1", p.workspace = at(0x500000), p.workspace_bytes = -1);
 }
@@ -111,7 +111,7 @@ Test(validate, what_is_not_served_is_unsupported) {
     UNSUPPORTED("math is JITGEMM_MATH_TF32: bf16 inputs support JITGEMM_MATH_DEFAULT", p.math = JITGEMM_MATH_TF32);
     UNSUPPORTED("b1 inputs support JITGEMM_MATH_DEFAULT, JITGEMM_MATH_XOR", BITS, p.math = JITGEMM_MATH_FAST);
     ACCEPTED(INTEGERS, p.b.type = JITGEMM_U8, p.b.order = JITGEMM_ROW_MAJOR);
-    UNSUPPORTED("bias.type is f16", p.bias = (jitgemm_vector){at(0x400000), JITGEMM_F16, JITGEMM_PER_ROW});
+    UNSUPPORTED("bias.type is f16", p.bias = (jitgemm_vector){at(0x400000), JITGEMM_F16, JITGEMM_PER_ROW, 0});
 }
 
 Test(validate, blas_rules) {

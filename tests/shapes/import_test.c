@@ -104,7 +104,7 @@ Test(import, a_linear_layer_has_the_key_of_its_row_major_call) {
     layer.d.data = (void *)0x30000;
     layer.d.type = JITGEMM_F16;
     layer.d.order = JITGEMM_ROW_MAJOR;
-    layer.bias = (jitgemm_vector){(void *)0x40000, JITGEMM_F16, JITGEMM_PER_COLUMN};
+    layer.bias = (jitgemm_vector){(void *)0x40000, JITGEMM_F16, JITGEMM_PER_COLUMN, 0};
     jg_problem problem;
     cr_assert_eq(jg_validate_problem(&layer, &problem, &error), JITGEMM_OK, "%s", error.message);
 

@@ -39,7 +39,7 @@ jitgemm_problem product_plan_problem(const product_plan *plan) {
     problem.a = (jitgemm_input){nowhere(a, 1), a->type, a->order, a->ld, a->batch_stride};
     problem.b = (jitgemm_input){nowhere(b, 2), b->type, b->order, b->ld, b->batch_stride};
     problem.d = (jitgemm_output){nowhere(d, 3), d->type, d->order, d->ld, d->batch_stride};
-    if (plan->bias.type) problem.bias = (jitgemm_vector){nowhere(&plan->bias, 4), plan->bias.type, plan->bias_axis};
+    if (plan->bias.type) problem.bias = (jitgemm_vector){nowhere(&plan->bias, 4), plan->bias.type, plan->bias_axis, 0};
     return problem;
 }
 
