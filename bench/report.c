@@ -55,13 +55,12 @@ static void write_text(FILE *file, const char *text, char after) {
 void report_csv_row(FILE *file, const jg_shape *shape, int run, const jg_device *device, const measurement *result) {
     const jg_key *key = &shape->key;
     write_text(file, shape->label, ',');
-    fprintf(file, "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",", key->m, key->n, key->k, key->batch);
-    const jg_key_columns columns = jg_key_spell(key);
-    fprintf(file, "%s,%s,%s,%d,%.2f,%s,%s,%.2f,%s,%.1f,%d,%d,%s,", columns.layout, columns.type, columns.out, run + 1,
-            result->floor_us, peer_figure(result->peer_first_us, 2, "").text,
-            peer_figure(result->peer_best_us, 2, "").text, result->time_us,
-            peer_figure(measurement_ratio(result), 4, "").text, result->first_call_ms, result->outcome.compiled_kernels,
-            result->outcome.timed_candidates, jg_state_name(result->outcome.choice.state));
+    jg_key_write_cells(file, key, JG_PLAIN_KEY_COLUMNS);
+    fprintf(file, ",%d,%.2f,%s,%s,%.2f,%s,%.1f,%d,%d,%s,", run + 1, result->floor_us,
+            peer_figure(result->peer_first_us, 2, "").text, peer_figure(result->peer_best_us, 2, "").text,
+            result->time_us, peer_figure(measurement_ratio(result), 4, "").text, result->first_call_ms,
+            result->outcome.compiled_kernels, result->outcome.timed_candidates,
+            jg_state_name(result->outcome.choice.state));
     write_text(file, jg_settings_describe(&result->outcome.choice.winner).text, ',');
     write_text(file, device->name, ',');
     write_text(file, result->fault[0] ? result->fault : "ok", '\n');

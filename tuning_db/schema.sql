@@ -5,24 +5,31 @@
 -- No table is STRICT, since that would lock out sqlite3 programs older than 3.37.
 
 -- A problem and its transposed twin share a row. `key` spells the twin whose D is row-major, and the other columns
--- show the one that was given first. A later field of the key joins `key` only where it is not "off", so that older
--- libraries go on finding the problems that they know, and no others.
+-- show the one that was given first; a problem that is gated, grouped or has packed weights has no twin. A field joins
+-- `key` only where it is not "off", so that older libraries go on finding the problems that they know, and no others.
 CREATE TABLE problems (
-    id           INTEGER PRIMARY KEY,
-    key          TEXT NOT NULL UNIQUE,
-    m            INTEGER NOT NULL, -- D[m,n] = A[m,k] * B[k,n], for each of `batch` entries
-    n            INTEGER NOT NULL,
-    k            INTEGER NOT NULL,
-    batch        INTEGER NOT NULL,
-    layout       TEXT NOT NULL,    -- the orders of A, B and D: r or c each
-    type         TEXT NOT NULL,    -- of A and B
-    out          TEXT NOT NULL,    -- of D
-    align_a      INTEGER NOT NULL, -- the bytes, up to 16, that divide the operand's address and strides
-    align_b      INTEGER NOT NULL,
-    align_d      INTEGER NOT NULL,
-    bias         TEXT NOT NULL,    -- none, row or column
-    bias_type    TEXT,             -- NULL without a bias
-    reproducible INTEGER NOT NULL -- 1 if only kernels that all give the same bits could be chosen, else 0
+    id             INTEGER PRIMARY KEY,
+    key            TEXT NOT NULL UNIQUE,
+    m              INTEGER NOT NULL, -- D[m,n] = A[m,k] * B[k,n], for each of `batch` entries
+    n              INTEGER NOT NULL,
+    k              INTEGER NOT NULL,
+    batch          INTEGER NOT NULL,
+    layout         TEXT NOT NULL,    -- the orders of A, B and D: r or c each
+    type           TEXT NOT NULL,    -- of A and B
+    out            TEXT NOT NULL,    -- of D
+    align_a        INTEGER NOT NULL, -- the bytes, up to 16, that divide the operand's address and strides
+    align_b        INTEGER NOT NULL,
+    align_d        INTEGER NOT NULL,
+    bias           TEXT NOT NULL,    -- none, row or column
+    bias_type      TEXT,             -- NULL without a bias
+    activation     TEXT NOT NULL,    -- none, relu, gelu_tanh, gelu_erf or silu
+    c_type         TEXT,             -- of C; NULL where it is D's
+    scale_a        TEXT NOT NULL,    -- what shares a scale: none, tensor, channel, 1x32, 1x64, 1x128 or 128x128
+    scale_b        TEXT NOT NULL,
+    device_factors INTEGER NOT NULL, -- 1 if alpha or beta is in device memory, else 0
+    gated          INTEGER NOT NULL, -- 1 if B has 2 n columns, a gate's and an up projection's
+    grouped        INTEGER NOT NULL, -- 1 if the m rows are divided among `batch` matrices B
+    reproducible   INTEGER NOT NULL  -- 1 if only kernels that all give the same bits could be chosen
 );
 
 -- What was chosen for a problem on one model of GPU. Knobs describe the twin in `key`. Ids rise in the order of
@@ -109,19 +116,24 @@ CREATE TABLE kernels (
 
 -- The output of each view, as CSV with a header, is a shape list.
 CREATE VIEW choices AS
-SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type, reproducible,
-       family, params, state, round(time_us, 3) AS time_us, round(2e-6 * m * n * k * batch / time_us, 3) AS tflops,
+SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type,
+       activation, c_type, scale_a, scale_b, device_factors, gated, grouped, reproducible,
+       family, params, state, round(time_us, 3) AS time_us,
+       round(2e-6 * m * n * k * (1 + gated) * (CASE WHEN grouped THEN 1 ELSE batch END) / time_us, 3) AS tflops,
        fallback_family, fallback_params, effort, search, stored_at
 FROM winners JOIN problems ON problems.id = problem_id;
 
 CREATE VIEW trials AS
-SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type, reproducible,
+SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type,
+       activation, c_type, scale_a, scale_b, device_factors, gated, grouped, reproducible,
        c.family, c.params, c.family = w.family AND c.params = w.params AS won,
        round(estimate_us, 3) AS estimate_us, round(c.time_us, 3) AS time_us,
-       round(2e-6 * m * n * k * batch / c.time_us, 3) AS tflops, rounds, dropped, registers
+       round(2e-6 * m * n * k * (1 + gated) * (CASE WHEN grouped THEN 1 ELSE batch END) / c.time_us, 3) AS tflops,
+       rounds, dropped, registers
 FROM candidates c JOIN winners w ON w.id = winner_id JOIN problems ON problems.id = problem_id;
 
 CREATE VIEW misses AS
-SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type, reproducible,
+SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type,
+       activation, c_type, scale_a, scale_b, device_factors, gated, grouped, reproducible,
        missed_at
 FROM missed JOIN problems ON problems.id = problem_id;

@@ -3,6 +3,7 @@
 #include "cli/shard.h"
 #include "cli/stored.h"
 #include "core/choice.h"
+#include "shapes/row.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -26,11 +27,18 @@ static const struct {
     const char *help;
 } options[JG_OPTIONS] = {
     [JG_OPTION_LAYOUT] = {"layout", "ORDERS", ON_SHAPES, "of A, B and D: r or c each (rcr, a linear layer)"},
-    [JG_OPTION_TYPE] = {"type", "TYPE", ON_SHAPES, "of A and B, such as f16, bf16 or i8 (bf16)"},
-    [JG_OPTION_OUT] = {"out", "TYPE", ON_SHAPES, "of D (as --type; i32 for integers)"},
-    [JG_OPTION_BATCH] = {"batch", "N", ON_SHAPES, "the number of products (1)"},
+    [JG_OPTION_TYPE] = {"type", "TYPE", ON_SHAPES, "of A and B, such as f16, i8, or bf16xi4 for packed weights (bf16)"},
+    [JG_OPTION_OUT] = {"out", "TYPE", ON_SHAPES, "of D (A's; i32 for integers, bf16 for fp8)"},
+    [JG_OPTION_BATCH] = {"batch", "N", ON_SHAPES, "the number of products, or of groups (1)"},
     [JG_OPTION_BIAS] = {"bias", "AXIS", ON_SHAPES, "none, or a value for each row or column of D (none)"},
-    [JG_OPTION_BIAS_TYPE] = {"bias-type", "TYPE", ON_SHAPES, "of the bias (as --out)"},
+    [JG_OPTION_BIAS_TYPE] = {"bias-type", "TYPE", ON_SHAPES, "of the bias (as --out; bf16 for fp8)"},
+    [JG_OPTION_ACTIVATION] = {"activation", "NAME", ON_SHAPES, "none, relu, gelu_tanh, gelu_erf or silu (none)"},
+    [JG_OPTION_C_TYPE] = {"c-type", "TYPE", ON_SHAPES, "of the addend C (as --out)"},
+    [JG_OPTION_SCALE_A] = {"scale-a", "KIND", ON_SHAPES, "none, tensor, channel, 1x128 or 128x128 (none)"},
+    [JG_OPTION_SCALE_B] = {"scale-b", "KIND", ON_SHAPES, "those, 1x32 or 1x64 (none; 1x128 for packed weights)"},
+    [JG_OPTION_DEVICE_FACTORS] = {"device-factors", NULL, ON_SHAPES, "alpha and beta are in device memory"},
+    [JG_OPTION_GATED] = {"gated", NULL, ON_SHAPES, "B has 2 N columns: a gate's, then an up projection's"},
+    [JG_OPTION_GROUPED] = {"grouped", NULL, ON_SHAPES, "the M rows are divided among --batch matrices B"},
     [JG_OPTION_REPRODUCIBLE] = {"reproducible", NULL, ON_SHAPES, "only kernels that all give the same bits"},
     [JG_OPTION_TOKENS] = {"tokens", "N,A-B,...", ON_LISTS,
                           "for a config.json: token counts; A-B is A, B and the powers of two between"},
@@ -48,7 +56,7 @@ static const struct {
     [JG_OPTION_EFFORT] = {"effort", "LEVEL", JG_TUNE | JG_RUN, "quick, default or exhaustive (default)"},
     [JG_OPTION_BUDGET_MS] = {"budget-ms", "N", JG_TUNE | JG_RUN, "settle for the best so far after this long"},
     [JG_OPTION_ALPHA] = {"alpha", "X", JG_RUN, "the factor of A * B (1)"},
-    [JG_OPTION_BETA] = {"beta", "X", JG_RUN, "the factor of D's old values (0)"},
+    [JG_OPTION_BETA] = {"beta", "X", JG_RUN, "the factor of C (0)"},
     [JG_OPTION_INIT] = {"init", "KIND[:X,...]", JG_RUN,
                         "the operands' values (gaussian), one of\n"
                         "  uniform[:MIN,MAX]  (-1,1)\n"
@@ -159,16 +167,14 @@ jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *sha
     static const jg_logger logger = {.level = JITGEMM_LOG_WARN};
     *shapes = (jg_shapes){.logger = &logger};
     jg_shape_defaults defaults = {
-        .batch = arguments->options[JG_OPTION_BATCH],
-        .layout = arguments->options[JG_OPTION_LAYOUT],
-        .type = arguments->options[JG_OPTION_TYPE],
-        .out = arguments->options[JG_OPTION_OUT],
-        .bias = arguments->options[JG_OPTION_BIAS],
-        .bias_type = arguments->options[JG_OPTION_BIAS_TYPE],
         .is_reproducible = arguments->resolved.is_reproducible,
         .workload = {.tokens = arguments->options[JG_OPTION_TOKENS],
                      .is_training = arguments->options[JG_OPTION_TRAINING] != NULL},
     };
+    for (jg_option option = JG_OPTION_LAYOUT; option <= JG_OPTION_GROUPED; ++option)
+        if (arguments->options[option])
+            defaults.cells[jg_column_named(options[option].name)] =
+                options[option].value ? arguments->options[option] : "1";
     JG_TRY(jg_arguments_integer(arguments, JG_OPTION_TENSOR_PARALLEL, 1, INT32_MAX, &defaults.workload.tensor_parallel,
                                 error));
     jg_error cause;

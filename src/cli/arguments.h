@@ -21,12 +21,19 @@ typedef enum jg_command {
 } jg_command;
 
 typedef enum jg_option {
-    JG_OPTION_LAYOUT,
+    JG_OPTION_LAYOUT, /* up to JG_OPTION_GROUPED, each is named after the column whose default it sets */
     JG_OPTION_TYPE,
     JG_OPTION_OUT,
     JG_OPTION_BATCH,
     JG_OPTION_BIAS,
     JG_OPTION_BIAS_TYPE,
+    JG_OPTION_ACTIVATION,
+    JG_OPTION_C_TYPE,
+    JG_OPTION_SCALE_A,
+    JG_OPTION_SCALE_B,
+    JG_OPTION_DEVICE_FACTORS,
+    JG_OPTION_GATED,
+    JG_OPTION_GROUPED,
     JG_OPTION_REPRODUCIBLE,
     JG_OPTION_TOKENS,
     JG_OPTION_TENSOR_PARALLEL,

@@ -1,18 +1,66 @@
-/* How a key is spelled in the columns of the database and of shape lists. */
+/* How a key is spelled in the columns of the database, of shape lists and of exports. */
 #pragma once
 
 #include "core/problem.h"
 
-/* The fields that are not plain numbers. */
-typedef struct jg_key_columns {
-    char layout[4];        /* the orders of A, B and D, as in "rcr" */
-    char type[16];         /* of the inputs: as in "bf16", "u8xi8" where they differ, "tf32", "e4m3fast" or "b1xor" */
-    const char *out;       /* D's type */
-    const char *bias;      /* "none", "row" or "column" */
-    const char *bias_type; /* NULL without a bias */
-} jg_key_columns;
+#include <stdio.h>
 
-jg_key_columns jg_key_spell(const jg_key *key);
+/* Each column in its order, with its name and the cell that means "off", or NULL if it cannot be. tuning_db/schema.sql
+ * has the same. Columns of one kind are in the order of jg_operand. */
+#define JG_FOR_KEY_COLUMNS(X)                                                                                          \
+    X(M, "m", NULL)                                                                                                    \
+    X(N, "n", NULL)                                                                                                    \
+    X(K, "k", NULL)                                                                                                    \
+    X(BATCH, "batch", NULL)                                                                                            \
+    X(LAYOUT, "layout", NULL)                                                                                          \
+    X(TYPE, "type", NULL)                                                                                              \
+    X(OUT, "out", NULL)                                                                                                \
+    X(ALIGN_A, "align_a", NULL)                                                                                        \
+    X(ALIGN_B, "align_b", NULL)                                                                                        \
+    X(ALIGN_D, "align_d", NULL)                                                                                        \
+    X(BIAS, "bias", "none")                                                                                            \
+    X(BIAS_TYPE, "bias_type", "")                                                                                      \
+    X(ACTIVATION, "activation", "none")                                                                                \
+    X(C_TYPE, "c_type", "")                                                                                            \
+    X(SCALE_A, "scale_a", "none")                                                                                      \
+    X(SCALE_B, "scale_b", "none")                                                                                      \
+    X(DEVICE_FACTORS, "device_factors", "0")                                                                           \
+    X(GATED, "gated", "0")                                                                                             \
+    X(GROUPED, "grouped", "0")                                                                                         \
+    X(REPRODUCIBLE, "reproducible", "0")
+
+#define JG_COLUMN_ENUMERATOR(id, name, off) JG_COLUMN_##id,
+enum { JG_FOR_KEY_COLUMNS(JG_COLUMN_ENUMERATOR) JG_KEY_COLUMNS };
+typedef int jg_column; /* shape lists have further ones */
+
+const char *jg_column_name(jg_column column);
+
+/* Whether the cell says that the column's feature is not used. */
+bool jg_column_is_off(jg_column column, const char *cell);
+
+/* A layout is as in "rcr"; a type as in "bf16", "u8xi8" where A and B differ, "tf32", "e4m3fast" or "b1xor". */
+typedef struct jg_key_cells {
+    char text[JG_KEY_COLUMNS][24];
+} jg_key_cells;
+jg_key_cells jg_key_spell(const jg_key *key);
+
+/* ---- CSV ---- */
+
+/* A bit for each column. */
+typedef uint32_t jg_column_set;
+enum {
+    JG_PLAIN_KEY_COLUMNS = (2 << JG_COLUMN_OUT) - 1, /* from m to out */
+    JG_ALL_KEY_COLUMNS = (1 << JG_KEY_COLUMNS) - 1,
+};
+
+/* The plain ones, and those that are not off. The alignments are not among them. */
+jg_column_set jg_key_columns_in_use(const jg_key *key);
+
+/* Both put commas between the cells, and nothing after the last. */
+void jg_key_write_header(FILE *file, jg_column_set columns);
+void jg_key_write_cells(FILE *file, const jg_key *key, jg_column_set columns);
+
+/* ---- The words in cells ---- */
 
 /* The name of f32 inputs under a math mode that is theirs alone; else NULL. */
 const char *jg_math_type_name(jitgemm_math math);
@@ -20,5 +68,7 @@ const char *jg_math_type_name(jitgemm_math math);
 /* What follows the types' names under the other modes: "fast", "xor" or nothing. */
 const char *jg_math_suffix(jitgemm_math math);
 
-/* "none" for 0, else "row" or "column". */
+/* Each is "none" for 0. */
 const char *jg_bias_axis_name(jitgemm_axis axis);
+const char *jg_activation_name(jitgemm_activation activation);
+const char *jg_scaling_name(jitgemm_scaling scaling);

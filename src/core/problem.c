@@ -5,7 +5,9 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static_assert(sizeof(jg_key) == 4 * sizeof(int64_t) + 22 * sizeof(int32_t), "keys are compared as bytes");
 
@@ -218,19 +220,31 @@ double jg_key_operations(const jg_key *key) {
            (double)jg_key_matrices(key, JG_D);
 }
 
+__attribute__((format(printf, 2, 3))) static void append(jg_key_text *described, const char *format, ...) {
+    const size_t length = strlen(described->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(described->text + length, sizeof described->text - length, format, arguments);
+    va_end(arguments);
+}
+
 jg_key_text jg_key_describe(const jg_key *key) {
-    const jg_key_columns columns = jg_key_spell(key);
+    const jg_key_cells cells = jg_key_spell(key);
+    jg_key_text described = {""};
+    append(&described, "%" PRId64 "x%" PRId64 "x%" PRId64 " %s %s>%s", key->m, key->n, key->k,
+           cells.text[JG_COLUMN_LAYOUT], cells.text[JG_COLUMN_TYPE], cells.text[JG_COLUMN_OUT]);
+    if (jg_key_is_grouped(key) || key->batch != 1)
+        append(&described, " %s %" PRId64, jg_key_is_grouped(key) ? "groups" : "batch", key->batch);
+    if (key->fusions[JG_A].scaling || key->fusions[JG_B].scaling)
+        append(&described, " scales %s,%s", cells.text[JG_COLUMN_SCALE_A], cells.text[JG_COLUMN_SCALE_B]);
+    if (key->bias_type) append(&described, " %s %s bias", cells.text[JG_COLUMN_BIAS_TYPE], cells.text[JG_COLUMN_BIAS]);
+    if (key->c_type) append(&described, " %s C", cells.text[JG_COLUMN_C_TYPE]);
+    if (jg_key_is_gated(key)) append(&described, " gated");
+    if (key->activation) append(&described, " %s", cells.text[JG_COLUMN_ACTIVATION]);
+    if (key->device_factors) append(&described, " device factors");
     const int a = key->formats[JG_A].align_bytes, b = key->formats[JG_B].align_bytes,
               d = key->formats[JG_D].align_bytes;
-    char batch[32] = "", bias[32] = "", alignments[48] = "";
-    if (key->batch != 1) snprintf(batch, sizeof batch, " batch %" PRId64, key->batch);
-    if (key->bias_type) snprintf(bias, sizeof bias, " %s %s bias", columns.bias_type, columns.bias);
-    if (jg_min(jg_min(a, b), d) < JG_FULL_ALIGN_BYTES)
-        snprintf(alignments, sizeof alignments, " align %d,%d,%d", a, b, d);
-
-    jg_key_text described;
-    snprintf(described.text, sizeof described.text, "%" PRId64 "x%" PRId64 "x%" PRId64 " %s %s>%s%s%s%s%s", key->m,
-             key->n, key->k, columns.layout, columns.type, columns.out, batch, bias, alignments,
-             key->reproducible ? " reproducible" : "");
+    if (jg_min(jg_min(a, b), d) < JG_FULL_ALIGN_BYTES) append(&described, " align %d,%d,%d", a, b, d);
+    if (key->reproducible) append(&described, " reproducible");
     return described;
 }

@@ -129,11 +129,29 @@ bool jg_cell_switch(const char *text, bool *is_on) {
     return *is_on || jg_cell_is_among(text, "0 0.0 false no");
 }
 
+static bool is_none(const char *text) {
+    return jg_cell_is_among(text, "none no false 0");
+}
+
 bool jg_cell_bias(const char *text, jitgemm_axis *axis) {
     *axis = 0;
     if (jg_cell_is_among(text, "row")) *axis = JITGEMM_PER_ROW;
     if (jg_cell_is_among(text, "column col")) *axis = JITGEMM_PER_COLUMN;
-    return *axis || jg_cell_is_among(text, "none no false 0");
+    return *axis || is_none(text);
+}
+
+bool jg_cell_activation(const char *text, jitgemm_activation *activation) {
+    if (jg_cell_is_among(text, "gelu")) text = jg_activation_name(JITGEMM_GELU_ERF);
+    if (jg_cell_is_among(text, "swish")) text = jg_activation_name(JITGEMM_SILU);
+    *activation = JITGEMM_SILU;
+    while (*activation && !jg_cell_is_among(text, jg_activation_name(*activation))) --*activation;
+    return *activation || is_none(text);
+}
+
+bool jg_cell_scaling(const char *text, jitgemm_scaling *scaling) {
+    *scaling = JITGEMM_SCALE_128X128;
+    while (*scaling && !jg_cell_is_among(text, jg_scaling_name(*scaling))) --*scaling;
+    return *scaling || is_none(text);
 }
 
 bool jg_cell_is_comment(const char *text) {

@@ -26,6 +26,11 @@ bool jg_cell_switch(const char *text, bool *is_on);
 /* The axis is 0 for no bias. */
 bool jg_cell_bias(const char *text, jitgemm_axis *axis);
 
+/* Our names, "swish" for silu, and "gelu" for gelu_erf, as in PyTorch. */
+bool jg_cell_activation(const char *text, jitgemm_activation *activation);
+
+bool jg_cell_scaling(const char *text, jitgemm_scaling *scaling);
+
 /* Whether `text` is one of `words`, which are separated by spaces. */
 bool jg_cell_is_among(const char *text, const char *words);
 

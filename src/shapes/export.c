@@ -2,7 +2,6 @@
 
 #include "shapes/cells.h"
 #include "shapes/records.h"
-#include "shapes/row.h"
 
 #include <limits.h>
 #include <math.h>
@@ -14,11 +13,10 @@
 #define START_MARK "# jitgemm choices format "
 #define FORMAT "1"
 #define END_MARK "# end of choices"
-#define HEADER                                                                                                         \
-    "m,n,k,batch,layout,type,out,align_a,align_b,align_d,bias,bias_type,reproducible,"                                 \
-    "device,arch,state,effort,search,time_us,kernel,fallback"
+#define NAME_AND_COMMA(id, name, off) name ","
+#define HEADER JG_FOR_KEY_COLUMNS(NAME_AND_COMMA) "device,arch,state,effort,search,time_us,kernel,fallback"
 
-enum { DEVICE = JG_KEY_CELLS, ARCH, STATE, EFFORT, SEARCH, TIME_US, KERNEL, FALLBACK, CELLS };
+enum { DEVICE = JG_KEY_COLUMNS, ARCH, STATE, EFFORT, SEARCH, TIME_US, KERNEL, FALLBACK, CELLS };
 
 /* ---- Writing ---- */
 
@@ -43,7 +41,7 @@ static void write_settings(FILE *file, const jg_settings *settings) {
 
 void jg_export_write_row(FILE *file, const jg_export_row *row) {
     const jg_choice *choice = &row->choice;
-    jg_row_write(file, &row->key, (jg_row_extras){.alignments = true, .bias = true, .reproducible = true});
+    jg_key_write_cells(file, &row->key, JG_ALL_KEY_COLUMNS);
     write_cell(file, row->device);
     write_cell(file, row->arch);
     fprintf(file, ",%s,%s,%d,", jg_state_name(choice->state), choice->effort ? jg_effort_name(choice->effort) : "",

@@ -148,6 +148,7 @@ static jitgemm_status read_list(void *closure, jg_records *records, jg_error *er
 }
 
 jitgemm_status jg_shapes_read(jg_shapes *shapes, const char *path, const jg_shape_defaults *defaults, jg_error *error) {
-    reader list = {.shapes = shapes, .defaults = defaults ? defaults : &(jg_shape_defaults){0}};
+    static const jg_shape_defaults none;
+    reader list = {.shapes = shapes, .defaults = defaults ? defaults : &none};
     return jg_records_read_file(path, read_list, &list, error);
 }

@@ -1,33 +1,20 @@
 #include "shapes/row.h"
 
-#include "core/columns.h"
 #include "core/validate.h"
 #include "shapes/cells.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static const struct {
-    const char *name, *other_names;
-} columns[JG_COLUMN_LABEL] = {
-    [JG_COLUMN_M] = {"m", ""},
-    [JG_COLUMN_N] = {"n", ""},
-    [JG_COLUMN_K] = {"k", ""},
-    [JG_COLUMN_BATCH] = {"batch", "batch_count"},
-    [JG_COLUMN_LAYOUT] = {"layout", ""},
-    [JG_COLUMN_TYPE] = {"type", "dtype"},
-    [JG_COLUMN_OUT] = {"out", "out_type out_dtype"},
-    [JG_COLUMN_TRANSA] = {"transa", "trans_a"},
-    [JG_COLUMN_TRANSB] = {"transb", "trans_b"},
-    [JG_COLUMN_LDA] = {"lda", ""},
-    [JG_COLUMN_LDB] = {"ldb", ""},
-    [JG_COLUMN_LDD] = {"ldd", "ldc"},
-    [JG_COLUMN_ALIGN_A] = {"align_a", ""},
-    [JG_COLUMN_ALIGN_B] = {"align_b", ""},
-    [JG_COLUMN_ALIGN_D] = {"align_d", "align_c"},
-    [JG_COLUMN_BIAS] = {"bias", ""},
-    [JG_COLUMN_BIAS_TYPE] = {"bias_type", "bias_dtype"},
-    [JG_COLUMN_REPRODUCIBLE] = {"reproducible", ""},
+static const char *name_of(jg_column column) {
+    static const char *const further_names[] = {"transa", "transb", "lda", "ldb", "ldd"};
+    return column < JG_KEY_COLUMNS ? jg_column_name(column) : further_names[column - JG_KEY_COLUMNS];
+}
+
+static const char *const other_names[JG_COLUMN_LABEL] = {
+    [JG_COLUMN_BATCH] = "batch_count", [JG_COLUMN_TYPE] = "dtype",           [JG_COLUMN_OUT] = "out_type out_dtype",
+    [JG_COLUMN_ALIGN_D] = "align_c",   [JG_COLUMN_BIAS_TYPE] = "bias_dtype", [JG_COLUMN_C_TYPE] = "c_dtype",
+    [JG_COLUMN_TRANSA] = "trans_a",    [JG_COLUMN_TRANSB] = "trans_b",       [JG_COLUMN_LDD] = "ldc",
 };
 
 jg_column jg_column_named(const char *name) {
@@ -35,7 +22,8 @@ jg_column jg_column_named(const char *name) {
     snprintf(joined, sizeof joined, "%s", name);
     for (char *gap = joined; (gap = strpbrk(gap, " -"));) *gap = '_';
     for (jg_column column = 0; column < JG_COLUMN_LABEL; ++column)
-        if (jg_cell_is_among(joined, columns[column].name) || jg_cell_is_among(joined, columns[column].other_names))
+        if (jg_cell_is_among(joined, name_of(column)) ||
+            (other_names[column] && jg_cell_is_among(joined, other_names[column])))
             return column;
     return JG_COLUMNS;
 }
@@ -43,7 +31,7 @@ jg_column jg_column_named(const char *name) {
 #define TYPE_NAMES "f16, bf16, f32, f64, e4m3, e5m2, i8, u8, i4, u4, b1 or i32"
 
 static jitgemm_status refuse(const jg_row *row, jg_column column, const char *wanted, jg_error *error) {
-    return JG_INVALID(error, "%s is \"%.60s\", but must be %s", columns[column].name, row->cells[column], wanted);
+    return JG_INVALID(error, "%s is \"%.60s\", but must be %s", name_of(column), row->cells[column], wanted);
 }
 
 /* Leaves *value as it is where there is no cell. */
@@ -60,7 +48,7 @@ static jitgemm_status read_number(const jg_row *row, jg_column column, int64_t *
 static jitgemm_status read_sizes(const jg_row *row, jg_key *key, jg_error *error) {
     int64_t *const sizes[] = {&key->m, &key->n, &key->k, &key->batch};
     for (jg_column column = JG_COLUMN_M; column <= JG_COLUMN_BATCH; ++column) {
-        if (!row->cells[column]) return JG_INVALID(error, "%s is missing", columns[column].name);
+        if (!row->cells[column]) return JG_INVALID(error, "%s is missing", name_of(column));
         JG_TRY(read_number(row, column, sizes[column - JG_COLUMN_M], error));
     }
     return JITGEMM_OK;
@@ -82,9 +70,10 @@ static jitgemm_status read_orders(const jg_row *row, jg_key *key, jg_error *erro
     return JITGEMM_OK;
 }
 
-static jitgemm_type default_output(jitgemm_type input) {
+static jitgemm_type default_output(const jg_key *key) {
+    const jitgemm_type input = key->formats[JG_A].type;
     if (jg_type_is_integer(input)) return JITGEMM_I32;
-    return jg_type_bits(input) == 8 ? JITGEMM_BF16 : input;
+    return jg_type_is_fp8(input) ? JITGEMM_BF16 : input;
 }
 
 static jitgemm_status read_type(const jg_row *row, jg_column column, jitgemm_type absent, jitgemm_type *type,
@@ -97,11 +86,41 @@ static jitgemm_status read_types(const jg_row *row, jg_key *key, jg_error *error
     if (!jg_cell_inputs(row->cells[JG_COLUMN_TYPE], key))
         return refuse(row, JG_COLUMN_TYPE, TYPE_NAMES "; a pair such as u8xi8; or tf32, f32split, e4m3fast or b1xor",
                       error);
-    JG_TRY(read_type(row, JG_COLUMN_OUT, default_output(key->formats[JG_A].type), &key->formats[JG_D].type, error));
-    if (!jg_cell_bias(row->cells[JG_COLUMN_BIAS], &key->bias_axis))
-        return refuse(row, JG_COLUMN_BIAS, "none, row or column", error);
-    if (!key->bias_axis) return JITGEMM_OK;
-    return read_type(row, JG_COLUMN_BIAS_TYPE, key->formats[JG_D].type, &key->bias_type, error);
+    if (jg_key_is_packed(key, JG_B) && !jg_key_is_k_major(key, JG_B))
+        return JG_INVALID(error,
+                          "type is \"%.60s\", whose B is packed weights: the layout must have c for B, as in rcr",
+                          row->cells[JG_COLUMN_TYPE]);
+    return read_type(row, JG_COLUMN_OUT, default_output(key), &key->formats[JG_D].type, error);
+}
+
+static jitgemm_status read_epilogue(const jg_row *row, jg_key *key, jg_error *error) {
+    const jitgemm_type d = key->formats[JG_D].type;
+    const char *bias = row->cells[JG_COLUMN_BIAS], *activation = row->cells[JG_COLUMN_ACTIVATION];
+    if (bias && !jg_cell_bias(bias, &key->bias_axis)) return refuse(row, JG_COLUMN_BIAS, "none, row or column", error);
+    if (key->bias_axis)
+        JG_TRY(read_type(row, JG_COLUMN_BIAS_TYPE, jg_type_is_fp8(d) ? JITGEMM_BF16 : d, &key->bias_type, error));
+    if (activation && !jg_cell_activation(activation, &key->activation))
+        return refuse(row, JG_COLUMN_ACTIVATION, "none, relu, gelu_tanh, gelu_erf or silu", error);
+    JG_TRY(read_type(row, JG_COLUMN_C_TYPE, d, &key->c_type, error));
+    if (key->c_type == d) key->c_type = 0;
+    return JITGEMM_OK;
+}
+
+static jitgemm_status read_scalings(const jg_row *row, jg_key *key, jg_error *error) {
+    if (jg_key_is_packed(key, JG_B)) key->fusions[JG_B].scaling = JITGEMM_SCALE_1X128;
+    for (int input = JG_A; input <= JG_B; ++input) {
+        const char *cell = row->cells[JG_COLUMN_SCALE_A + input];
+        if (cell && !jg_cell_scaling(cell, &key->fusions[input].scaling))
+            return refuse(row, JG_COLUMN_SCALE_A + input, "none, tensor, channel, 1x32, 1x64, 1x128 or 128x128", error);
+    }
+    return JITGEMM_OK;
+}
+
+static jitgemm_status read_switch(const jg_row *row, jg_column column, int32_t *flag, jg_error *error) {
+    bool is_on = false;
+    if (row->cells[column] && !jg_cell_switch(row->cells[column], &is_on)) return refuse(row, column, "0 or 1", error);
+    *flag = is_on;
+    return JITGEMM_OK;
 }
 
 static int elements_a_byte(const jg_key *key, jg_operand operand) {
@@ -111,12 +130,13 @@ static int elements_a_byte(const jg_key *key, jg_operand operand) {
 int jg_row_align_bytes(const jg_key *key, jg_operand operand, int64_t ld) {
     const jg_extent extent = jg_key_extent(key, operand);
     jg_storage storage = {.ld = ld ? ld : jg_round_up(extent.inner, elements_a_byte(key, operand))};
-    storage.batch_stride = storage.ld * extent.outer;
+    if (jg_key_matrices(key, operand) > 1) storage.batch_stride = storage.ld * extent.outer;
     return jg_storage_align_bytes(key, operand, &storage);
 }
 
 static jitgemm_status check_span(const jg_key *key, jg_operand operand, int64_t ld, jg_error *error) {
-    const double elements = (double)ld * (double)jg_key_extent(key, operand).outer * (double)jg_max(key->batch, 1);
+    const double elements =
+        (double)ld * (double)jg_key_extent(key, operand).outer * (double)jg_max(jg_key_matrices(key, operand), 1);
     const double bytes = elements * jg_type_bits(key->formats[operand].type) / 8;
     if (bytes <= (double)JG_SPAN_LIMIT_BYTES) return JITGEMM_OK;
     return JG_INVALID(error, "%c would take %.3g bytes, and the limit is %" PRId64, "ABD"[operand], bytes,
@@ -128,11 +148,13 @@ static jitgemm_status read_alignment(const jg_row *row, jg_operand operand, jg_k
     const jg_column ld_column = JG_COLUMN_LDA + operand;
     const jg_column align_column = JG_COLUMN_ALIGN_A + operand;
     const int64_t inner = jg_key_extent(key, operand).inner;
-    const int element_bytes = jg_type_bytes(key->formats[operand].type);
+    const int least_bytes =
+        jg_key_is_packed(key, operand) ? JG_FULL_ALIGN_BYTES : jg_type_bytes(key->formats[operand].type);
     char wanted[64];
 
     int64_t ld = 0;
     JG_TRY(read_number(row, ld_column, &ld, error));
+    if (ld && jg_key_is_packed(key, operand)) return refuse(row, ld_column, "empty for packed weights", error);
     if (ld && ld < inner) {
         snprintf(wanted, sizeof wanted, "at least %" PRId64 " in this layout", inner);
         return refuse(row, ld_column, wanted, error);
@@ -145,43 +167,44 @@ static jitgemm_status read_alignment(const jg_row *row, jg_operand operand, jg_k
 
     int64_t align_bytes = JG_FULL_ALIGN_BYTES;
     JG_TRY(read_number(row, align_column, &align_bytes, error));
-    if (align_bytes < element_bytes || (align_bytes & (align_bytes - 1))) {
-        snprintf(wanted, sizeof wanted, "a power of two, in bytes, of %d or more", element_bytes);
+    if (align_bytes < least_bytes || (align_bytes & (align_bytes - 1))) {
+        snprintf(wanted, sizeof wanted, "a power of two, in bytes, of %d or more", least_bytes);
         return refuse(row, align_column, wanted, error);
     }
-    const bool is_padded = row->cells[align_column] && !ld;
-    key->formats[operand].align_bytes =
-        (int32_t)jg_min(align_bytes, is_padded ? JG_FULL_ALIGN_BYTES : jg_row_align_bytes(key, operand, ld));
+    if (row->cells[align_column] && !ld) ld = jg_round_up(inner, (int64_t)8 * JG_FULL_ALIGN_BYTES);
+    key->formats[operand].align_bytes = (int32_t)jg_min(align_bytes, jg_row_align_bytes(key, operand, ld));
     return JITGEMM_OK;
 }
 
-static void fill_cell(jg_row *row, jg_column column, const char *given, const char *standard) {
-    if (!row->cells[column]) row->cells[column] = given ? given : standard;
+static void fill_cell(jg_row *row, jg_column column, const char *cell) {
+    if (!row->cells[column]) row->cells[column] = cell;
 }
 
 static jg_row with_defaults(const jg_row *given, const jg_shape_defaults *defaults) {
     jg_row row = *given;
-    fill_cell(&row, JG_COLUMN_BATCH, defaults->batch, "1");
-    fill_cell(&row, JG_COLUMN_TYPE, defaults->type, "bf16");
-    fill_cell(&row, JG_COLUMN_OUT, defaults->out, NULL);
-    fill_cell(&row, JG_COLUMN_BIAS, defaults->bias, "none");
-    fill_cell(&row, JG_COLUMN_BIAS_TYPE, defaults->bias_type, NULL);
-    fill_cell(&row, JG_COLUMN_REPRODUCIBLE, defaults->is_reproducible ? "1" : NULL, "0");
-    fill_cell(&row, JG_COLUMN_LABEL, NULL, "");
-    if (!row.cells[JG_COLUMN_TRANSA] && !row.cells[JG_COLUMN_TRANSB])
-        fill_cell(&row, JG_COLUMN_LAYOUT, defaults->layout, "rcr");
+    const bool has_transposes = row.cells[JG_COLUMN_TRANSA] || row.cells[JG_COLUMN_TRANSB];
+    for (jg_column column = 0; column < JG_KEY_COLUMNS; ++column)
+        if (column != JG_COLUMN_LAYOUT || !has_transposes) fill_cell(&row, column, defaults->cells[column]);
+    if (!has_transposes) fill_cell(&row, JG_COLUMN_LAYOUT, "rcr");
+    if (defaults->is_reproducible) fill_cell(&row, JG_COLUMN_REPRODUCIBLE, "1");
+    fill_cell(&row, JG_COLUMN_BATCH, "1");
+    fill_cell(&row, JG_COLUMN_TYPE, "bf16");
+    fill_cell(&row, JG_COLUMN_LABEL, "");
     return row;
 }
 
+/* Alignments come last, since they depend on the operands' extents. */
 static jitgemm_status read_key(const jg_row *row, jg_key *key, jg_error *error) {
     JG_TRY(read_sizes(row, key, error));
     JG_TRY(read_orders(row, key, error));
     JG_TRY(read_types(row, key, error));
+    JG_TRY(read_epilogue(row, key, error));
+    JG_TRY(read_scalings(row, key, error));
+    JG_TRY(read_switch(row, JG_COLUMN_DEVICE_FACTORS, &key->device_factors, error));
+    JG_TRY(read_switch(row, JG_COLUMN_GATED, &key->fusions[JG_B].is_gated, error));
+    JG_TRY(read_switch(row, JG_COLUMN_GROUPED, &key->fusions[JG_A].is_grouped, error));
+    JG_TRY(read_switch(row, JG_COLUMN_REPRODUCIBLE, &key->reproducible, error));
     for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand) JG_TRY(read_alignment(row, operand, key, error));
-    bool is_reproducible;
-    if (!jg_cell_switch(row->cells[JG_COLUMN_REPRODUCIBLE], &is_reproducible))
-        return refuse(row, JG_COLUMN_REPRODUCIBLE, "0 or 1", error);
-    key->reproducible = is_reproducible;
     return JITGEMM_OK;
 }
 
@@ -198,16 +221,13 @@ jitgemm_status jg_row_key(const jg_row *row, jg_key *key, jg_error *error) {
 }
 
 jitgemm_status jg_shapes_read_key(const char *const *cells, jg_key *key, jg_error *error) {
-    static const jg_column order[JG_KEY_CELLS] = {
-        JG_COLUMN_M,    JG_COLUMN_N,         JG_COLUMN_K,           JG_COLUMN_BATCH,   JG_COLUMN_LAYOUT,
-        JG_COLUMN_TYPE, JG_COLUMN_OUT,       JG_COLUMN_ALIGN_A,     JG_COLUMN_ALIGN_B, JG_COLUMN_ALIGN_D,
-        JG_COLUMN_BIAS, JG_COLUMN_BIAS_TYPE, JG_COLUMN_REPRODUCIBLE};
     jg_row row = {0};
-    for (int place = 0; place < JG_KEY_CELLS; ++place) {
-        if (*cells[place])
-            row.cells[order[place]] = cells[place];
-        else if (order[place] != JG_COLUMN_BIAS_TYPE || !jg_cell_is_among(cells[place - 1], "none"))
-            return JG_INVALID(error, "%s is missing", columns[order[place]].name);
+    for (jg_column column = 0; column < JG_KEY_COLUMNS; ++column) {
+        const bool needs_type = column == JG_COLUMN_BIAS_TYPE && !jg_cell_is_among(cells[JG_COLUMN_BIAS], "none");
+        if (*cells[column])
+            row.cells[column] = cells[column];
+        else if (needs_type || !jg_column_is_off(column, ""))
+            return JG_INVALID(error, "%s is missing", name_of(column));
     }
     return jg_row_key(&row, key, error);
 }
@@ -219,14 +239,4 @@ jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shap
     if ((size_t)snprintf(shape.label, sizeof shape.label, "%s", full.cells[JG_COLUMN_LABEL]) >= sizeof shape.label)
         return JG_INVALID(error, "%s is longer than %zu bytes", shapes->label_column, sizeof shape.label - 1);
     return jg_shapes_add(shapes, &shape, error);
-}
-
-void jg_row_write(FILE *file, const jg_key *key, jg_row_extras extras) {
-    const jg_key_columns spelled = jg_key_spell(key);
-    fprintf(file, "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%s,%s,%s", key->m, key->n, key->k, key->batch,
-            spelled.layout, spelled.type, spelled.out);
-    for (int operand = 0; extras.alignments && operand < JG_OPERANDS; ++operand)
-        fprintf(file, ",%d", key->formats[operand].align_bytes);
-    if (extras.bias) fprintf(file, ",%s,%s", spelled.bias, spelled.bias_type ? spelled.bias_type : "");
-    if (extras.reproducible) fprintf(file, ",%d", key->reproducible);
 }

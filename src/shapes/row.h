@@ -3,29 +3,16 @@
 
 #include "shapes/shapes.h"
 
-/* Columns of one kind are in the order of jg_operand. */
-typedef enum jg_column {
-    JG_COLUMN_M,
-    JG_COLUMN_N,
-    JG_COLUMN_K,
-    JG_COLUMN_BATCH,
-    JG_COLUMN_LAYOUT,
-    JG_COLUMN_TYPE,
-    JG_COLUMN_OUT,
-    JG_COLUMN_TRANSA,
+/* What a list may have besides the key's columns. Those of one kind are in the order of jg_operand. */
+enum {
+    JG_COLUMN_TRANSA = JG_KEY_COLUMNS,
     JG_COLUMN_TRANSB,
     JG_COLUMN_LDA,
     JG_COLUMN_LDB,
     JG_COLUMN_LDD,
-    JG_COLUMN_ALIGN_A,
-    JG_COLUMN_ALIGN_B,
-    JG_COLUMN_ALIGN_D,
-    JG_COLUMN_BIAS,
-    JG_COLUMN_BIAS_TYPE,
-    JG_COLUMN_REPRODUCIBLE,
     JG_COLUMN_LABEL, /* whichever the list's label_column names */
     JG_COLUMNS,
-} jg_column;
+};
 
 /* The column that a header's cell names, or JG_COLUMNS. */
 jg_column jg_column_named(const char *name);
@@ -44,9 +31,3 @@ jitgemm_status jg_row_key(const jg_row *row, jg_key *key, jg_error *error);
 /* The alignment class of an operand at an aligned address, with this leading dimension, or for 0 with the shortest
  * lines that end on a byte. */
 int jg_row_align_bytes(const jg_key *key, jg_operand operand, int64_t ld);
-
-/* Writes a key's cells from m to out, and those of the further columns that are asked for, with no line break. */
-typedef struct jg_row_extras {
-    bool alignments, bias, reproducible;
-} jg_row_extras;
-void jg_row_write(FILE *file, const jg_key *key, jg_row_extras extras);

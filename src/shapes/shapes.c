@@ -57,20 +57,22 @@ jitgemm_status jg_shapes_add(jg_shapes *shapes, const jg_shape *shape, jg_error 
     return JITGEMM_OK;
 }
 
-void jg_shapes_write(const jg_shapes *shapes, FILE *file) {
-    jg_row_extras needed = {0};
-    for (int index = 0; index < shapes->count; ++index) {
-        const jg_key *key = &shapes->items[index].key;
-        for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
-            needed.alignments |= key->formats[operand].align_bytes != jg_row_align_bytes(key, operand, 0);
-        needed.bias |= key->bias_axis != 0;
-        needed.reproducible |= key->reproducible != 0;
-    }
+/* With those whose defaults would stand for something else. */
+static jg_column_set needed_columns(const jg_key *key) {
+    jg_column_set columns = jg_key_columns_in_use(key);
+    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
+        if (key->formats[operand].align_bytes != jg_row_align_bytes(key, operand, 0))
+            columns |= 1U << JG_COLUMN_ALIGN_A | 1U << JG_COLUMN_ALIGN_B | 1U << JG_COLUMN_ALIGN_D;
+    return jg_key_is_packed(key, JG_B) ? columns | 1U << JG_COLUMN_SCALE_B : columns;
+}
 
-    fprintf(file, "m,n,k,batch,layout,type,out%s%s%s\n", needed.alignments ? ",align_a,align_b,align_d" : "",
-            needed.bias ? ",bias,bias_type" : "", needed.reproducible ? ",reproducible" : "");
+void jg_shapes_write(const jg_shapes *shapes, FILE *file) {
+    jg_column_set columns = JG_PLAIN_KEY_COLUMNS;
+    for (int index = 0; index < shapes->count; ++index) columns |= needed_columns(&shapes->items[index].key);
+    jg_key_write_header(file, columns);
+    fputc('\n', file);
     for (int index = 0; index < shapes->count; ++index) {
-        jg_row_write(file, &shapes->items[index].key, needed);
+        jg_key_write_cells(file, &shapes->items[index].key, columns);
         fputc('\n', file);
     }
 }

@@ -1,8 +1,8 @@
 /* Shape lists: CSV with the columns m, n and k, as people and spreadsheets save it. docs/command.md has the format. */
 #pragma once
 
+#include "core/columns.h"
 #include "core/log.h"
-#include "core/problem.h"
 
 #include <stdio.h>
 
@@ -36,7 +36,7 @@ typedef struct jg_workload {
 
 /* The cells that stand in where a row has none. NULL means the format's own default. */
 typedef struct jg_shape_defaults {
-    const char *batch, *layout, *type, *out, *bias, *bias_type;
+    const char *cells[JG_KEY_COLUMNS];
     bool is_reproducible; /* also for recorded calls and models */
     jg_workload workload;
 } jg_shape_defaults;
@@ -56,9 +56,7 @@ jitgemm_status jg_shapes_parse(jg_shapes *shapes, const char *text, const jg_sha
 
 jitgemm_status jg_shapes_add(jg_shapes *shapes, const jg_shape *shape, jg_error *error);
 
-/* The key in the cells that an export and the database have, m to reproducible. No default stands in for an empty one.
- */
-enum { JG_KEY_CELLS = 13 };
+/* The key in the JG_KEY_COLUMNS cells of an export or the database. No default stands in for an empty one. */
 jitgemm_status jg_shapes_read_key(const char *const *cells, jg_key *key, jg_error *error);
 
 /* Writes a list that reads back as the same keys. It has the columns after `out` only if a shape needs them. */

@@ -68,8 +68,8 @@ jitgemm_status jg_catalog_commit(jg_catalog *catalog, jg_error *error) {
 
 /* ---- Choices and misses ---- */
 
-#define ENTRY_COLUMNS "key, device, arch, " JG_KEY_COLUMNS
-enum { ID, STORED_AT, PROBLEM, DEVICE, ARCH, FIRST_KEY_CELL };
+#define ENTRY_COLUMNS "device, arch, " JG_PROBLEM_COLUMNS
+enum { ID, STORED_AT, DEVICE, ARCH, PROBLEM, FIRST_KEY_CELL };
 
 #define SELECT_CHOICES                                                                                                 \
     "SELECT " JG_CHOICE_COLUMNS ", winners.id, stored_at, " ENTRY_COLUMNS                                              \
@@ -85,8 +85,8 @@ static jg_entry read_entry(jg_catalog *catalog, sqlite3_stmt *row, int first) {
         .arch = jg_sql_text(sql, row, first + ARCH),
         .stored_at = jg_sql_text(sql, row, first + STORED_AT),
     };
-    const char *cells[JG_KEY_COLUMN_COUNT];
-    for (int cell = 0; cell < JG_KEY_COLUMN_COUNT; ++cell)
+    const char *cells[JG_KEY_COLUMNS];
+    for (int cell = 0; cell < JG_KEY_COLUMNS; ++cell)
         cells[cell] = jg_sql_text(sql, row, first + FIRST_KEY_CELL + cell);
     entry.is_readable =
         catalog->read_key(cells, &entry.key) && strcmp(jg_stored_key_of(&entry.key).text, entry.problem) == 0;

@@ -15,6 +15,3 @@ struct jg_catalog {
 
 /* The transaction's first failure, if any. */
 jitgemm_status jg_catalog_status(const jg_catalog *catalog, jg_error *error);
-
-#define JG_KEY_COLUMNS "m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type, reproducible"
-enum { JG_KEY_COLUMN_COUNT = 13 };

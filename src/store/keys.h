@@ -1,12 +1,16 @@
 /* Keys as the database spells them. The texts are part of the file's format: respelling one would lose stored rows. */
 #pragma once
 
-#include "core/problem.h"
+#include "core/columns.h"
 #include "store/sql.h"
 
+/* For SQL: "key, m, n" and so on. */
+#define JG_COLUMN_IN_LIST(id, name, off) ", " name
+#define JG_PROBLEM_COLUMNS "key" JG_FOR_KEY_COLUMNS(JG_COLUMN_IN_LIST)
+
 typedef struct jg_stored_key {
-    char text[224]; /* problems.key */
-    char kind[128]; /* winners.kind */
+    char text[320]; /* problems.key */
+    char kind[224]; /* winners.kind */
     char cell[96];  /* winners.cell */
     jg_key canonical;
 } jg_stored_key;

@@ -25,9 +25,10 @@
 /* clang-format off */
 static const char script[] =
     /* Of a problem's two twins, the one whose D is row-major is shown. */
-    "INSERT INTO main.problems (key, " JG_KEY_COLUMNS ") SELECT key, " JG_KEY_COLUMNS " FROM source.problems WHERE true"
+    "INSERT INTO main.problems (" JG_PROBLEM_COLUMNS ") SELECT " JG_PROBLEM_COLUMNS " FROM source.problems WHERE true"
     " ON CONFLICT (key) DO UPDATE SET m = excluded.m, n = excluded.n, layout = excluded.layout, type = excluded.type,"
-    "  align_a = excluded.align_a, align_b = excluded.align_b, bias = excluded.bias"
+    "  align_a = excluded.align_a, align_b = excluded.align_b, bias = excluded.bias, scale_a = excluded.scale_a,"
+    "  scale_b = excluded.scale_b"
     " WHERE substr(excluded.layout, 3) > substr(layout, 3);"
     "CREATE TEMP TABLE twins (source_problem_id INTEGER PRIMARY KEY, main_problem_id);"
     "INSERT INTO twins SELECT s.id, m.id FROM source.problems s JOIN main.problems m USING (key);"

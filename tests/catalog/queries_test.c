@@ -43,7 +43,8 @@ Test(queries, each_example_gives_its_rows) {
         {"knobs", "sm_90a|hopper|tile_m|64|3\nsm_90a|hopper|tile_n|8|2\nsm_90a|hopper|tile_n|16|1\n"},
         {"margins", "H100|1000|256|64|1|bf16|4.0|5.0|25.0\n"},
         {"space", "sm_90a|hopper.cu|NVRTC 13.0|1|6|90\n"},
-        {"unmeasured", "16|256|64|1|rcr|bf16|bf16|16|16|16|none||0\n24|256|64|1|rcr|bf16|bf16|16|16|16|none||0\n"},
+        {"unmeasured", "16|256|64|1|rcr|bf16|bf16|16|16|16|none||none||none|none|0|0|0|0\n24|256|64|1|rcr|bf16|bf16|16|"
+                       "16|16|none||none||none|none|0|0|0|0\n"},
     };
     if (system("command -v sqlite3 >/dev/null") != 0) cr_skip_test("there is no sqlite3 program");
     glob_t files;

@@ -26,7 +26,9 @@ static void tune_two(void) {
 Test(stored, an_export_is_imported_without_a_gpu_and_then_needs_no_compiler) {
     tune_two();
     shell(0, "jitgemm export | tee choices.csv");
-    assert_contains(output, "8,64,64,1,rcr,bf16,bf16,16,16,16,none,,0,NVIDIA H100 80GB HBM3,sm_90a,measured,quick,");
+    assert_contains(
+        output,
+        "8,64,64,1,rcr,bf16,bf16,16,16,16,none,,none,,none,none,0,0,0,0,NVIDIA H100 80GB HBM3,sm_90a,measured,quick,");
     shell(0, "jitgemm import choices.csv --db new/tuning.db");
     assert_contains(messages, "2 imported, 0 already stored");
     cr_assert_str_eq(scratch_query("new/tuning.db", CHOICES), query(CHOICES));

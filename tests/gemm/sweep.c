@@ -45,7 +45,7 @@ bool sweep_has_type(int number, const char *name) {
     const input_kind input = input_of(number);
     const jg_format format = {input.type, JITGEMM_ROW_MAJOR, VECTOR_BYTES};
     const jg_key key = {.formats = {format, format, format}, .math = input.math};
-    return strcmp(name, jg_key_spell(&key).type) == 0;
+    return strcmp(name, jg_key_spell(&key).text[JG_COLUMN_TYPE]) == 0;
 }
 
 /* ---- Problems ---- */

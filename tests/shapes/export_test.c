@@ -7,10 +7,12 @@
 
 #define START                                                                                                          \
     "# jitgemm choices format 1\n"                                                                                     \
-    "m,n,k,batch,layout,type,out,align_a,align_b,align_d,bias,bias_type,reproducible,"                                 \
+    "m,n,k,batch,layout,type,out,align_a,align_b,align_d,bias,bias_type,"                                              \
+    "activation,c_type,scale_a,scale_b,device_factors,gated,grouped,reproducible,"                                     \
     "device,arch,state,effort,search,time_us,kernel,fallback\n"
 #define END "# end of choices\n"
-#define KEY "8,16,32,1,rcr,bf16,bf16,16,16,16,none,,0,"
+#define UNFUSED "16,16,16,none,,none,,none,none,0,0,0,0,"
+#define KEY "8,16,32,1,rcr,bf16,bf16," UNFUSED
 #define ROW KEY "GPU,sm_90a,measured,default,1,2.5,hopper tile_n=8 stages=4,portable\n"
 
 static jg_error error;
@@ -39,8 +41,10 @@ static void assert_reads_as(const char *text, const char *clean) {
 }
 
 Test(exported, what_is_written_reads_back) {
-    const char *text =
-        START ROW "1,2,3,4,ccc,e4m3xe5m2fast,f32,1,2,4,row,f32,1,\"A, \"\"B\"\"\",sm_89,pinned,,0,,portable,\n" END;
+    const char *text = START ROW
+        "1,2,3,4,ccc,e4m3xe5m2fast,f32,1,2,4,row,f32,relu,f16,tensor,channel,1,0,0,1,"
+        "\"A, \"\"B\"\"\",sm_89,pinned,,0,,portable,\n"
+        "9,8,7,6,rcr,f16xu4,f16,2,16,16,none,,silu,,none,1x32,0,1,1,0,GPU,sm_80,estimated,,1,,portable,\n" END;
     assert_reads_as(text, text);
 }
 
@@ -61,8 +65,8 @@ Test(exported, a_bad_file_is_refused_with_its_line_and_cause) {
         {"# jitgemm choices format 1\nm,n,k\n", ":2: the header must be m,n,k,batch"},
         {START ROW START ROW END, ":4: the choices above are cut short"},
         {START END ROW, ":4: a row follows"},
-        {START "<<<<<<< HEAD\n" ROW END, ":3: the row has 1 cells, but the header has 21"},
-        {START "8,16,32,1,rcr,,bf16,16,16,16,none,,0,G,sm_80,pinned,,1,,portable,\n" END, ":3: type is missing"},
+        {START "<<<<<<< HEAD\n" ROW END, ":3: the row has 1 cells, but the header has 28"},
+        {START "8,16,32,1,rcr,,bf16," UNFUSED "G,sm_80,pinned,,1,,portable,\n" END, ":3: type is missing"},
         {START KEY ",sm_80,pinned,,1,,portable,\n" END, ":3: device is \"\""},
         {START KEY "G,sm_80,guessed,,1,,portable,\n" END, ":3: state is \"guessed\""},
         {START KEY "G,sm_80,pinned,some,1,,portable,\n" END, ":3: effort is \"some\""},

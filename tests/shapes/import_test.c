@@ -27,7 +27,9 @@ static void tear_down(void) {
 TestSuite(import, .init = scratch_create, .fini = tear_down);
 
 static jitgemm_status import_text(const char *text) {
-    static const jg_shape_defaults unused = {.batch = "7", .type = "i8", .out = "i32", .bias = "column"};
+    static const jg_shape_defaults unused = {
+        .cells = {
+            [JG_COLUMN_BATCH] = "7", [JG_COLUMN_TYPE] = "i8", [JG_COLUMN_OUT] = "i32", [JG_COLUMN_BIAS] = "column"}};
     jg_shapes_free(&shapes);
     return jg_shapes_read(&shapes, scratch_write("calls", text, strlen(text)), &unused, &error);
 }

@@ -103,7 +103,9 @@ Test(shapes, alignments_come_from_sizes_leading_dimensions_or_their_own_columns)
 }
 
 Test(shapes, defaults_stand_in_only_for_missing_cells) {
-    defaults = (jg_shape_defaults){.batch = "3", .layout = "ccr", .type = "f16", .bias = "row"};
+    defaults = (jg_shape_defaults){
+        .cells = {
+            [JG_COLUMN_BATCH] = "3", [JG_COLUMN_LAYOUT] = "ccr", [JG_COLUMN_TYPE] = "f16", [JG_COLUMN_BIAS] = "row"}};
     assert_reads_as("m,n,k,type,bias,bias_type,transa\n8,8,8\n8,8,8,i8,none,,T\n8,8,8,,col,f32\n",
                     HEADER ",bias,bias_type\n8,8,8,3,ccr,f16,f16,row,f16\n8,8,8,3,rcc,i8,i32,none,\n"
                            "8,8,8,3,ccr,f16,f16,column,f32\n");
@@ -200,15 +202,57 @@ Test(shapes, sizes_are_told_from_file_names) {
     cr_assert_str_eq(written(), HEADER "\n1,2,3,1,rcr,bf16,bf16\n");
 }
 
+Test(shapes, fusions_have_defaults_and_other_spellings) {
+    assert_reads_as(
+        "m,n,k,type,out,bias,activation,c_type\n8,16,16,f16xi4,,,Swish,half\n8,16,16,e4m3,e5m2,row,gelu,f32\n",
+        HEADER ",bias,bias_type,activation,c_type,scale_b\n8,16,16,1,rcr,f16xi4,f16,none,,silu,,1x128\n"
+               "8,16,16,1,rcr,e4m3,e5m2,row,bf16,gelu_erf,f32,none\n");
+}
+
+Test(shapes, a_gate_and_groups_decide_alignments_and_spans) {
+    const char text[] = "m,n,k,batch,layout,gated,grouped\n8,12,8,1,rrr,1,0\n1,8,3,4,rcr,0,1\n1e8,8,64,1000,rcr,0,1\n";
+    cr_assert_eq(read_bytes(text, strlen(text)), JITGEMM_OK, "%s", error.message);
+    cr_assert_eq(shapes.items[0].key.formats[JG_B].align_bytes, 8, "the up projection starts 24 bytes into a row");
+    cr_assert_eq(shapes.items[1].key.formats[JG_A].align_bytes, 16, "a single row has no stride");
+}
+
+Test(shapes, a_bad_fusion_is_refused_with_its_cause) {
+    static const char *const cases[][2] = {
+        {"m,n,k,activation\n1,1,1,tanh\n", "activation is \"tanh\", but must be none, relu,"},
+        {"m,n,k,scale_b\n1,1,1,1x16\n", "scale_b is \"1x16\""},
+        {"m,n,k,c_type\n1,1,1,text\n", "c_type is \"text\""},
+        {"m,n,k,gated\n1,1,1,2\n", "gated is \"2\", but must be 0 or 1"},
+        {"m,n,k,type,layout\n1,1,1,bf16xi4,rrr\n", "the layout must have c for B"},
+        {"m,n,k,type,ldb\n1,1,1,bf16xi4,256\n", "ldb is \"256\", but must be empty for packed weights"},
+        {"m,n,k,type,align_b\n1,1,1,bf16xi4,8\n", "align_b is \"8\""},
+    };
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        cr_assert_eq(read_bytes(cases[index][0], strlen(cases[index][0])), JITGEMM_INVALID_ARGUMENT, "%s",
+                     cases[index][0]);
+        assert_contains(error.message, cases[index][1]);
+    }
+}
+
 static jg_key random_key(unsigned *seed) {
     jg_key key = {.m = rand_r(seed) % 40, .n = rand_r(seed) % 40, .k = rand_r(seed) % 40, .batch = rand_r(seed) % 3};
     key.math = rand_r(seed) % 4 ? JITGEMM_MATH_DEFAULT : JITGEMM_MATH_TF32 + rand_r(seed) % 4;
     key.reproducible = rand_r(seed) % 2;
     for (int operand = 0; operand < JG_OPERANDS; ++operand) {
         const jitgemm_type type = jg_math_type_name(key.math) ? JITGEMM_F32 : 1 + rand_r(seed) % JITGEMM_I32;
-        key.formats[operand] =
-            (jg_format){type, 1 + rand_r(seed) % 2, (int32_t)jg_max(jg_type_bytes(type), 1 << rand_r(seed) % 5)};
+        key.formats[operand] = (jg_format){.type = type, .order = 1 + rand_r(seed) % 2};
     }
+    if (jg_key_is_packed(&key, JG_B)) key.formats[JG_B].order = JITGEMM_COL_MAJOR;
+    key.fusions[JG_A] = (jg_fusion){.scaling = rand_r(seed) % 7, .is_grouped = rand_r(seed) % 2};
+    key.fusions[JG_B] = (jg_fusion){.scaling = rand_r(seed) % 7, .is_gated = rand_r(seed) % 2};
+    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand) {
+        const int offset = (int)jg_max(jg_type_bytes(key.formats[operand].type), 1 << rand_r(seed) % 5);
+        const jg_storage storage = {.address = jg_key_is_packed(&key, operand) ? 0 : offset};
+        key.formats[operand].align_bytes = jg_storage_align_bytes(&key, operand, &storage);
+    }
+    key.activation = rand_r(seed) % 5;
+    key.c_type = rand_r(seed) % JITGEMM_I32;
+    if (key.c_type == key.formats[JG_D].type) key.c_type = 0;
+    key.device_factors = rand_r(seed) % 2;
     key.bias_axis = rand_r(seed) % 3;
     key.bias_type = key.bias_axis ? 1 + rand_r(seed) % JITGEMM_I32 : 0;
     return key;

@@ -64,8 +64,29 @@ Test(rows, the_stored_key_keeps_its_spelling) {
     key.bias_type = JITGEMM_F32;
     cr_assert_eq(save(&h100, key_with(128), choice_with(JG_ESTIMATED, 1)), JITGEMM_OK);
     cr_assert_eq(save(&h100, jg_key_transposed(&key), choice_with(JG_ESTIMATED, 1)), JITGEMM_OK);
-    cr_assert_str_eq(query("SELECT key FROM problems ORDER BY id"), "128x256x64x1 rcr bf16 bf16 16,16,16\n"
-                                                                    "128x256x64x1 rcr bf16 bf16 16,16,16 bias=row,f32");
+    key.activation = JITGEMM_GELU_TANH;
+    key.c_type = JITGEMM_F32;
+    key.fusions[JG_A] = (jg_fusion){.scaling = JITGEMM_SCALE_1X128, .is_grouped = 1};
+    key.fusions[JG_B] = (jg_fusion){.scaling = JITGEMM_SCALE_128X128, .is_gated = 1};
+    key.device_factors = key.reproducible = 1;
+    cr_assert_eq(save(&h100, key, choice_with(JG_ESTIMATED, 1)), JITGEMM_OK);
+    cr_assert_str_eq(query("SELECT key FROM problems ORDER BY id"),
+                     "128x256x64x1 rcr bf16 bf16 16,16,16\n"
+                     "128x256x64x1 rcr bf16 bf16 16,16,16 bias=row bias_type=f32\n"
+                     "128x256x64x1 rcr bf16 bf16 16,16,16 bias=row bias_type=f32 activation=gelu_tanh c_type=f32"
+                     " scale_a=1x128 scale_b=128x128 device_factors gated grouped reproducible");
+}
+
+Test(rows, a_gate_doubles_the_operations_and_groups_add_none) {
+    jg_key key = key_with(1000);
+    key.batch = 10;
+    key.fusions[JG_A].is_grouped = key.fusions[JG_B].is_gated = 1;
+    const jg_choice choice = choice_with(JG_MEASURED, 7);
+    const jg_trial trial = {.settings = choice.winner, .time_us = choice.time_us};
+    const jg_record record = {.device = &h100, .key = &key, .choice = &choice, .trials = &trial, .trial_count = 1};
+    cr_assert_eq(jg_store_save(store, &record, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert_str_eq(query("SELECT typeof(gated), c_type IS NULL, tflops FROM choices"), "integer|1|26.214");
+    cr_assert_str_eq(query("SELECT gated, grouped, tflops FROM trials"), "1|1|26.214");
 }
 
 Test(rows, every_field_is_in_the_key) {
