@@ -1,6 +1,6 @@
 include(../support/both_devices.cmake)
 
-add_library(jg_test_gemm STATIC calls.c candidates.c sweep.c)
+add_library(jg_test_gemm STATIC calls.c candidates.c problems.c sweep.c)
 target_link_libraries(jg_test_gemm PUBLIC jg_test_support jg_runtime)
 
 jitgemm_add_device_test(gemm SOURCES chain_test.c edge_test.c lifetime_test.c numbers_test.c

@@ -4,22 +4,15 @@
 #include "candidates.h"
 #include "core/columns.h"
 #include "families/families.h"
-#include "support/kinds.h"
+#include "problems.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    ATTEMPTS = 40,
-    VECTOR_BYTES = 16,
-    MAX_DEPTH = 40000,
-    SIMULATED_WORK = 100 << 20, /* elements of D times bytes of K: half a second or so */
-    MAX_DEEP_SPLITS = 8,        /* K grows no further for more, which then get shorter shares */
-};
+enum { ATTEMPTS = 40, SEARCH_LIMIT = 4096 };
 
 static uint64_t setting(const char *name, uint64_t otherwise) {
     const char *text = getenv(name);
@@ -33,182 +26,127 @@ int sweep_candidate_count(void) {
     return (int)setting("JITGEMM_TEST_CANDIDATES", device.simulated ? 64 : 768);
 }
 
-/* Consecutive candidates take the kinds of input in turn, and each round of those takes the next family. */
-static input_kind input_of(int number) {
-    return input_kind_at(number % input_kind_count());
-}
-static int family_of(int number) {
-    return number / input_kind_count() % jg_family_count;
+const char *sweep_filter(void) {
+    const char *filter = getenv("JITGEMM_TEST_ONLY");
+    return filter ? filter : "";
 }
 
-bool sweep_has_type(int number, const char *name) {
-    const input_kind input = input_of(number);
-    const jg_format format = {input.type, JITGEMM_ROW_MAJOR, VECTOR_BYTES};
-    const jg_key key = {.formats = {format, format, format}, .math = input.math};
-    return strcmp(name, jg_key_spell(&key).text[JG_COLUMN_TYPE]) == 0;
+/* ---- Candidates ---- */
+
+/* Candidates come in rounds, with one for each kind of input. Each family has a round in turn; then as many rounds are
+ * fused, and take the features in turn. */
+typedef struct slot {
+    int family;
+    bool is_fused;
+    int input; /* of a plain one */
+    feature feature;
+} slot;
+
+static slot slot_of(int number) {
+    const int inputs = input_kind_count(), round = number / inputs, turn = round / jg_family_count;
+    return (slot){round % jg_family_count, turn % 2, number % inputs, (turn / 2 * inputs + number % inputs) % FEATURES};
 }
 
-/* ---- Problems ---- */
-
-/* All of a problem that a compiled kernel depends on. Problems of one kind share a candidate's compile. */
-typedef struct problem_kind {
-    product_plan plan; /* its types, orders and bias */
-    int align_bytes[JG_OPERANDS];
-    bool reproducible;
-} problem_kind;
-
-static problem_kind random_kind(input_kind input, generator *random) {
-    jg_key types = {.bias_axis = one_in(random, 3) ? (jitgemm_axis)random_between(random, 1, 2) : 0};
-    draw_types(input, random, &types);
-    problem_kind kind = {.plan = {.math = types.math, .bias_axis = types.bias_axis}, .reproducible = one_in(random, 6)};
-    kind.plan.bias = (matrix_layout){.type = types.bias_type, .order = JITGEMM_ROW_MAJOR};
-
-    matrix_layout *layouts[] = {&kind.plan.a, &kind.plan.b, &kind.plan.d};
-    const bool has_spare_bits = number_bits(input.type) < 8 && one_in(random, 3);
-    for (int index = 0; index < JG_OPERANDS; ++index) {
-        layouts[index]->type = types.formats[index].type;
-        layouts[index]->order = one_in(random, 2) ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR;
-        const int64_t lesser = number_bytes(layouts[index]->type, 1) << random_between(random, 0, 3);
-        kind.align_bytes[index] = one_in(random, 3) ? (int)jg_min(lesser, VECTOR_BYTES) : VECTOR_BYTES;
-        if (has_spare_bits && index != JG_D) kind.align_bytes[index] = 1;
-    }
-    return kind;
+static bool device_serves(slot which) {
+    if (!which.is_fused) return device_has(input_kind_at(which.input).type);
+    return (which.feature != FEATURE_BLOCKS && which.feature != FEATURE_FP8_OUT) || device_has(JITGEMM_E4M3);
 }
 
 static jg_key key_in_kind(const problem_kind *kind, const product_plan *plan) {
     jg_key key = key_of(plan);
-    key.reproducible = kind->reproducible;
+    key.reproducible = kind->key.reproducible;
     return key;
 }
 
-/* Gives the matrix strides and an offset whose common alignment is exactly align_bytes, or for 16 at least that. */
-static void place(matrix_layout *layout, matrix_shape shape, int align_bytes, bool may_broadcast, generator *random) {
-    const int64_t unit = 8 * align_bytes / number_bits(layout->type);
-    const int64_t inner = layout->order == JITGEMM_ROW_MAJOR ? shape.columns : shape.rows;
-    const int64_t outer = layout->order == JITGEMM_ROW_MAJOR ? shape.rows : shape.columns;
-    const int64_t line = jg_round_up(inner, unit) + (one_in(random, 2) ? unit * random_between(random, 1, 9) : 0);
-    const int64_t gap = one_in(random, 2) ? unit * random_between(random, 1, 9) : 0;
-
-    const bool interleaved = shape.batch > 1 && one_in(random, 3);
-    layout->ld = interleaved ? shape.batch * line + gap : line;
-    layout->batch_stride = interleaved ? line : outer * line + gap;
-    layout->offset = one_in(random, 2) ? unit * random_between(random, 1, 9) : 0;
-    const bool odd_stride = outer > 1 && layout->ld / unit % 2 == 1;
-    if (align_bytes < VECTOR_BYTES && !odd_stride) layout->offset |= unit;
-    layout->unguarded = one_in(random, 2);
-
-    if (!interleaved && gap == 0) layout->batch_stride = 0;
-    if (layout->ld == inner) layout->ld = 0;
-    if (may_broadcast && one_in(random, 5)) layout->batch_stride = JITGEMM_BROADCAST;
-}
-
-/* Values with as many bits as leave the sums exact, so that a narrowed input or a wrong rounding shows. */
-static void choose_magnitudes(product_plan *plan, generator *random) {
-    const jitgemm_type type = plan->a.type;
-    plan->magnitude = 2;
-    if (one_in(random, 3)) return;
-    if (number_is_integer(type))
-        plan->magnitude = 255;
-    else if (type == JITGEMM_F64)
-        plan->magnitude = 1 << 20;
-    else if (type == JITGEMM_F32)
-        *(one_in(random, 2) ? &plan->a_magnitude : &plan->b_magnitude) = 8191; /* two bits more than tf32 has */
-    else if (plan->k < 16384)
-        plan->magnitude = number_bits(type) == 8 ? 4 : 15;
-}
-
-static void choose_factors(product_plan *plan, generator *random) {
-    static const double alphas[] = {1, 1, 1, -1, 2, 3, 0.5, -0.25}, betas[] = {0, 0, 0, 1, -1, 2, 0.5};
-    plan->alpha = RANDOM_ITEM(random, alphas);
-    plan->beta = RANDOM_ITEM(random, betas);
-    if (plan->d.type == JITGEMM_I32) {
-        plan->alpha *= 4;
-        plan->beta *= 2;
-    } else if (number_is_integer(plan->a.type)) { /* so that some results saturate an i8, and most do not */
-        const bool has_one_sign = number_lowest(plan->a.type) == 0 && number_lowest(plan->b.type) == 0;
-        const double k = (double)plan->k, sum = (has_one_sign ? k : sqrt(k)) * plan->magnitude * plan->magnitude / 4;
-        plan->alpha = ldexp(plan->alpha, 4 - ilogb(sum));
+/* False if the family proposes nothing on this device. */
+static bool draw_candidate(slot which, generator *random, problem_kind *kind, jg_candidate *candidate) {
+    for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
+        /* Sizes of every magnitude, since a family proposes by size. This problem is not run. */
+        int64_t sizes[3];
+        for (int index = 0; index < 3; ++index) {
+            const int64_t scale = (index < 2 && device.simulated ? 16 : 64)
+                                  << random_between(random, 0, index < 2 ? 6 : 9);
+            sizes[index] = random_between(random, index == 2 ? scale : 1, 2 * scale);
+        }
+        *kind = which.is_fused ? random_fused_kind(which.feature, random)
+                               : random_plain_kind(input_kind_at(which.input), random);
+        const product_plan plan = random_plan(kind, (matrix_shape){1, sizes[0], sizes[1]}, sizes[2], random);
+        const jg_key key = key_in_kind(kind, &plan);
+        if (!pick_at_random(&key, jg_families[which.family]->name, random, candidate)) continue;
+        if (one_in(random, 2)) mutate(candidate, &key, random);
+        return true;
     }
+    return false;
 }
 
-/* A K close to the one wished for that stays within the kind. One that ends inside a byte would lose the alignment, and
- * a short one would turn split f32 into plain. */
-static int64_t depth_in_kind(const problem_kind *kind, int64_t k) {
-    if (kind->plan.math == JITGEMM_MATH_SPLIT && k < JG_SHORTEST_SPLIT_K) return k + JG_SHORTEST_SPLIT_K;
-    const bool is_aligned = kind->align_bytes[JG_A] > 1 || kind->align_bytes[JG_B] > 1;
-    return is_aligned ? jg_round_up(k, number_per_byte(kind->plan.a.type)) : k;
+/* Where the family has nothing, an earlier one stands in. Returns the generator for the candidate's problems. */
+static generator draw_numbered(uint64_t seed, int number, problem_kind *kind, jg_candidate *candidate) {
+    generator random = {seed};
+    random.state = random_bits(&random) ^ (uint64_t)number;
+    slot which = slot_of(number);
+    while (!draw_candidate(which, &random, kind, candidate)) MUST(--which.family < 0);
+    return random;
 }
 
-static product_plan random_plan(const problem_kind *kind, matrix_shape d, int64_t wished_k, generator *random) {
-    const int64_t k = depth_in_kind(kind, wished_k);
-    product_plan plan = kind->plan;
-    plan.m = d.rows;
-    plan.n = d.columns;
-    plan.k = k;
-    plan.batch = d.batch;
-    place(&plan.a, (matrix_shape){d.batch, d.rows, k}, kind->align_bytes[0], true, random);
-    place(&plan.b, (matrix_shape){d.batch, k, d.columns}, kind->align_bytes[1], true, random);
-    place(&plan.d, d, kind->align_bytes[2], false, random);
-    plan.d.unguarded = false;
-    plan.bias.offset = random_between(random, 0, 3);
-    plan.bias.unguarded = one_in(random, 2);
-    choose_magnitudes(&plan, random);
-    choose_factors(&plan, random);
-    plan.seed = random_bits(random);
-    return plan;
-}
-
-/* Small sizes hide missing waits, so sizes are set against the candidate's own tiles and stages. */
-typedef enum problem_style {
-    STYLE_DEEP,    /* a few tiles, each block's share of which goes more than twice round the ring of stages */
-    STYLE_WIDE,    /* more tiles than blocks, so that a block goes on to another */
-    STYLE_BATCHED, /* likewise, but from a batch of small matrices */
-    STYLE_TINY,    /* less than a tile of D, and for each block a tile or two of K, or none */
-    STYLES
-} problem_style;
-
-/* A size that ends anywhere in its last tile, and often at the end. */
-static int64_t size_of_tiles(int64_t tiles, int64_t tile, generator *random) {
-    return tiles * tile - (one_in(random, 4) ? 0 : random_between(random, 0, tile - 1));
-}
-
-static product_plan plan_in_style(const problem_kind *kind, const jg_candidate *candidate, problem_style style,
-                                  generator *random) {
-    const bool flipped = (kind->plan.d.order == JITGEMM_COL_MAJOR) != (candidate->knobs[JG_SWAP] != 0);
-    const int64_t tile_rows = knob_value(candidate, flipped ? "tile_n" : "tile_m", 128);
-    const int64_t tile_columns = knob_value(candidate, flipped ? "tile_m" : "tile_n", 128);
-    const int64_t tile_k_bytes = knob_value(candidate, "tile_k_bytes", 128);
-    const int64_t tile_depth = 8 * tile_k_bytes / number_bits(kind->plan.a.type);
-    const int64_t stages = knob_value(candidate, "stages", 4);
-    const int64_t split_k = knob_value(candidate, "split_k", 1), splits = jg_min(split_k, MAX_DEEP_SPLITS);
-    const int64_t many_tiles = device.facts.sm_count * random_between(random, 3, 5) + random_between(random, 1, 7);
-
-    matrix_shape tiles = {1, random_between(random, 1, 3), random_between(random, 1, 3)};
-    int64_t k_tiles = random_between(random, splits, splits + stages + 1);
-    switch (style) {
-    case STYLE_DEEP: k_tiles = jg_max(split_k, splits * (2 * stages + 1)) + random_between(random, 0, stages); break;
-    case STYLE_WIDE:
-        tiles.rows = random_between(random, 2, device.simulated ? 6 : 40);
-        tiles.columns = jg_divide_up(many_tiles, tiles.rows);
-        break;
-    case STYLE_BATCHED: tiles.batch = random_between(random, 2, 2 + many_tiles / (tiles.rows * tiles.columns)); break;
-    default:
-        tiles = (matrix_shape){random_between(random, 1, 3), 1, 1};
-        k_tiles = random_between(random, 1, 2 * split_k - 1);
+static bool draw_plan(const problem_kind *kind, const jg_candidate *candidate, problem_style style, generator *random,
+                      product_plan *plan) {
+    for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
+        *plan = plan_in_style(kind, candidate, style, random);
+        const jg_key key = key_in_kind(kind, plan);
+        if (!jg_candidate_reject_reason(candidate, &key, &device.facts)) return true;
     }
-
-    const int64_t k_tile_work = tiles.batch * tiles.rows * tiles.columns * tile_rows * tile_columns * tile_k_bytes;
-    if (device.simulated)
-        k_tiles = jg_min(k_tiles, jg_max(SIMULATED_WORK / k_tile_work, style == STYLE_DEEP ? 2 * stages + 1 : 2));
-
-    matrix_shape d = {.batch = tiles.batch};
-    d.rows = style == STYLE_TINY && one_in(random, 4) ? 1 : size_of_tiles(tiles.rows, tile_rows, random);
-    d.columns = style == STYLE_TINY && one_in(random, 4) ? 1 : size_of_tiles(tiles.columns, tile_columns, random);
-    const int64_t k = size_of_tiles(jg_min(k_tiles, MAX_DEPTH / tile_depth), tile_depth, random);
-    return random_plan(kind, d, k, random);
+    return false;
 }
 
-/* ---- Running one ---- */
+/* ---- Filters ---- */
+
+static bool has_word(const char *filter, const char *word) {
+    const size_t length = strlen(word);
+    for (const char *at = filter; (at = strstr(at, word)); ++at)
+        if ((at == filter || at[-1] == ',') && (at[length] == ',' || !at[length])) return true;
+    return false;
+}
+
+static bool has_type(const char *filter, jitgemm_type type, jitgemm_math math) {
+    const jg_format format = {type, JITGEMM_ROW_MAJOR, JG_FULL_ALIGN_BYTES};
+    return has_word(filter,
+                    jg_key_spell(&(jg_key){.formats = {format, format, format}, .math = math}).text[JG_COLUMN_TYPE]);
+}
+
+static bool names_a_type(const char *filter) {
+    for (int index = 0; index < input_kind_count(); ++index)
+        if (has_type(filter, input_kind_at(index).type, input_kind_at(index).math)) return true;
+    return false;
+}
+
+/* How many of the filter's words the slot alone does not meet. */
+static int unmet_words(const char *filter, slot which) {
+    int words = *filter != 0;
+    for (const char *at = filter; *at; ++at) words += *at == ',';
+    return words - has_word(filter, jg_families[which.family]->name) -
+           has_word(filter, which.is_fused ? "fused" : "plain") -
+           (which.is_fused && has_word(filter, feature_name(which.feature)));
+}
+
+static bool draws_type(uint64_t seed, int number, const char *filter) {
+    const slot which = slot_of(number);
+    if (!which.is_fused) return has_type(filter, input_kind_at(which.input).type, input_kind_at(which.input).math);
+    if (!device_serves(which)) return false;
+    problem_kind kind;
+    jg_candidate candidate;
+    (void)draw_numbered(seed, number, &kind, &candidate);
+    return has_type(filter, kind.key.formats[JG_A].type, kind.key.math);
+}
+
+int sweep_next(uint64_t seed, int first, const char *filter) {
+    const bool wants_type = names_a_type(filter);
+    for (int number = first; number < first + SEARCH_LIMIT; ++number)
+        if (unmet_words(filter, slot_of(number)) == wants_type && (!wants_type || draws_type(seed, number, filter)))
+            return number;
+    return -1;
+}
+
+/* ---- Running ---- */
 
 enum { LIBRARY_WORKSPACE = -1 };
 
@@ -256,62 +194,25 @@ static bool problem_is_right(jitgemm_runtime *runtime, const product_plan *plan,
     return right;
 }
 
-/* ---- Candidates ---- */
-
-/* False if the family proposes nothing on this device. */
-static bool draw_candidate(const jg_family *family, input_kind input, generator *random, problem_kind *kind,
-                           jg_candidate *candidate) {
-    for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
-        /* Sizes of every magnitude, since a family proposes by size. This problem is not run. */
-        int64_t sizes[3];
-        for (int index = 0; index < 3; ++index) {
-            const int64_t scale = (index < 2 && device.simulated ? 16 : 64)
-                                  << random_between(random, 0, index < 2 ? 6 : 9);
-            sizes[index] = random_between(random, index == 2 ? scale : 1, 2 * scale);
-        }
-        *kind = random_kind(input, random);
-        const product_plan plan = random_plan(kind, (matrix_shape){1, sizes[0], sizes[1]}, sizes[2], random);
-        const jg_key key = key_in_kind(kind, &plan);
-        if (!pick_at_random(&key, family->name, random, candidate)) continue;
-        if (one_in(random, 2)) mutate(candidate, &key, random);
-        return true;
-    }
-    return false;
-}
-
-static bool draw_plan(const problem_kind *kind, const jg_candidate *candidate, problem_style style, generator *random,
-                      product_plan *plan) {
-    for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
-        *plan = plan_in_style(kind, candidate, style, random);
-        const jg_key key = key_in_kind(kind, plan);
-        if (!jg_candidate_reject_reason(candidate, &key, &device.facts)) return true;
-    }
-    return false;
-}
-
 void sweep_candidate(uint64_t seed, int number, sweep_tally *tally) {
-    if (!device_has(input_of(number).type)) return;
-    generator random = {seed};
-    random.state = random_bits(&random) ^ (uint64_t)number;
+    if (!device_serves(slot_of(number))) return;
     problem_kind kind;
     jg_candidate candidate;
-    int family = family_of(number);
-    while (!draw_candidate(jg_families[family], input_of(number), &random, &kind, &candidate)) MUST(--family < 0);
-
+    generator random = draw_numbered(seed, number, &kind, &candidate);
     const jg_settings_text force = force_text(&candidate);
 
     /* On a GPU the candidate also meets the tuner's checks, which would take the simulator several times as long. */
     jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){
         .force = force.text,
         .tune = device.simulated ? JITGEMM_TUNE_NEVER : JITGEMM_TUNE_FIRST_CALL,
-        .reproducible = kind.reproducible ? JITGEMM_ON : JITGEMM_OFF,
+        .reproducible = kind.key.reproducible ? JITGEMM_ON : JITGEMM_OFF,
     });
     for (problem_style style = 0; style < STYLES; ++style) {
         product_plan plan;
         if (!draw_plan(&kind, &candidate, style, &random, &plan)) continue;
         const int64_t workspace_bytes = random_workspace_bytes(&plan, &random);
         if (setting("JITGEMM_TEST_VERBOSE", 0)) {
-            fprintf(stderr, "%s, workspace %" PRId64 ", ", force.text, workspace_bytes);
+            fprintf(stderr, "%d: %s, workspace %" PRId64 ", ", number, force.text, workspace_bytes);
             product_plan_print(&plan);
         }
         const bool right = problem_is_right(runtime, &plan, workspace_bytes);
@@ -319,7 +220,8 @@ void sweep_candidate(uint64_t seed, int number, sweep_tally *tally) {
         if (right) continue;
         const jg_key key = key_in_kind(&kind, &plan);
         fprintf(stderr, "FAILED: gemm_sweep %" PRIu64 " %d 1: %s on %s\n", seed, number, jg_key_describe(&key).text,
-                candidate.family->name);
+                force.text);
+        product_plan_print(&plan);
         ++tally->wrong;
         break;
     }

@@ -1,7 +1,6 @@
 /* Random problems on random candidates of every family. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct sweep_tally {
@@ -12,8 +11,12 @@ typedef struct sweep_tally {
 uint64_t sweep_seed(void);
 int sweep_candidate_count(void);
 
-/* Whether A has this type, named as in a shape list, in the candidate with that number. */
-bool sweep_has_type(int number, const char *name);
+/* A filter is words with commas between them, all of which a candidate must meet: "plain" or "fused", a family, a
+ * feature, or A's type as in a shape list. This one is JITGEMM_TEST_ONLY, or empty. */
+const char *sweep_filter(void);
+
+/* The first candidate from `first` on that passes the filter, or -1 if none seems to. */
+int sweep_next(uint64_t seed, int first, const char *filter);
 
 /* Runs several problems on the candidate that the seed and its number stand for, up to the first that fails,
  * which it names on stderr. */

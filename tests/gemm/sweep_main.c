@@ -1,4 +1,4 @@
-/* gemm_sweep SEED FIRST COUNT [TYPE]: that many of the sweep's candidates, of any type or of one, in one process. */
+/* gemm_sweep SEED FIRST COUNT [FILTER]: that many of the sweep's candidates, in one process. */
 #include "support/device.h"
 #include "support/kinds.h"
 #include "sweep.h"
@@ -6,27 +6,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The first candidate from `number` on that has the type, or -1 if none has. */
-static int next_of_type(int number, const char *type) {
-    for (int step = 0; step < input_kind_count(); ++step)
-        if (!type || sweep_has_type(number + step, type)) return number + step;
-    return -1;
+static int explain_usage(void) {
+    fprintf(stderr, "Usage: gemm_sweep SEED FIRST COUNT [FILTER]\n"
+                    "FILTER, by default JITGEMM_TEST_ONLY, is words with commas between them that a candidate must all "
+                    "meet:\nplain, fused, a family, A's type as in a shape list, or one of the features\n ");
+    for (feature which = 0; which < FEATURES; ++which) fprintf(stderr, " %s", feature_name(which));
+    fprintf(stderr, "\nJITGEMM_TEST_VERBOSE=1 names each problem before it runs.\n");
+    return 2;
 }
 
 int main(int count, char **arguments) {
     uint64_t numbers[3];
-    const char *type = count == 2 + JG_COUNT(numbers) ? arguments[count - 1] : NULL;
-    bool understood = type ? next_of_type(0, type) >= 0 : count == 1 + JG_COUNT(numbers);
+    const bool has_filter = count == 2 + JG_COUNT(numbers);
+    const char *filter = has_filter ? arguments[count - 1] : sweep_filter();
+    bool understood = has_filter || count == 1 + JG_COUNT(numbers);
     for (int index = 0; understood && index < JG_COUNT(numbers); ++index) {
         char *end = NULL;
         numbers[index] = strtoull(arguments[1 + index], &end, 0);
         understood = end != arguments[1 + index] && !*end;
     }
-    if (!understood) {
-        fprintf(stderr, "Usage: gemm_sweep SEED FIRST COUNT [TYPE]\nTYPE is that of A, named as in a shape list.\n"
-                        "JITGEMM_TEST_VERBOSE=1 names each problem before it runs.\n");
-        return 2;
-    }
+    if (!understood) return explain_usage();
     const char *absence = device_open();
     if (absence) {
         fprintf(stderr, "%s\n", absence);
@@ -36,10 +35,15 @@ int main(int count, char **arguments) {
     sweep_tally tally = {0};
     int number = (int)numbers[1];
     for (uint64_t step = 0; step < numbers[2]; ++step, ++number) {
-        number = next_of_type(number, type);
+        number = sweep_next(numbers[0], number, filter);
+        if (number < 0) break;
         sweep_candidate(numbers[0], number, &tally);
     }
-    printf("%d problems right, %d wrong\n", tally.right, tally.wrong);
     device_close();
+    if (number < 0) {
+        fprintf(stderr, "No candidate is \"%s\".\n", filter);
+        return explain_usage();
+    }
+    printf("%d problems right, %d wrong\n", tally.right, tally.wrong);
     return tally.wrong == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -25,7 +25,10 @@ static void run_shard(int shard) {
     if (shard >= sweep_candidate_count()) cr_skip_test("there are fewer candidates than shards");
     sweep_tally tally = {0};
     sigaction(SIGABRT, &(struct sigaction){.sa_handler = say_last_words}, NULL);
-    for (int number = shard; number < sweep_candidate_count(); number += SHARDS) {
+    for (int index = 0, number = -1; index < sweep_candidate_count(); ++index) {
+        number = sweep_next(sweep_seed(), number + 1, sweep_filter());
+        cr_assert_geq(number, 0, "no candidate is \"%s\"", sweep_filter());
+        if (index % SHARDS != shard) continue;
         snprintf(last_words, sizeof last_words, "To repeat: JITGEMM_TEST_VERBOSE=1 gemm_sweep %lu %d 1\n", sweep_seed(),
                  number);
         sweep_candidate(sweep_seed(), number, &tally);

@@ -15,3 +15,24 @@ input_kind input_kind_at(int index);
 
 /* Sets a key's math, and the types of its operands and of a bias if it has an axis for one, to any supported mix. */
 void draw_types(input_kind input, generator *random, jg_key *key);
+
+/* What can be fused with a product. */
+typedef enum feature {
+    FEATURE_PACKED,
+    FEATURE_BLOCKS, /* scales of blocks */
+    FEATURE_SCALES, /* of a tensor or of channels */
+    FEATURE_FP8_OUT,
+    FEATURE_GATED,
+    FEATURE_GROUPED,
+    FEATURE_C,
+    FEATURE_BIAS,
+    FEATURE_ACTIVATION,
+    FEATURE_FACTORS, /* in device memory */
+    FEATURES
+} feature;
+
+const char *feature_name(feature which);
+
+/* Adds the feature to a supported key, in any form that keeps it so; this may change its orders, and the types of B and
+ * D. False if there is no such form. A C of D's type leaves no trace in the key. */
+bool add_feature(feature which, generator *random, jg_key *key);

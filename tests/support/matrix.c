@@ -16,11 +16,8 @@ enum { SIDE_PERIOD = 131, BATCH_PERIOD = 5, GUARD_BYTES = 4096, CHUNKS_PER_THREA
 static bool is_row_major(const matrix *self) {
     return self->layout.order == JITGEMM_ROW_MAJOR;
 }
-static int64_t table_size(const matrix *self) {
-    return self->period.batch * self->period.rows * self->period.columns;
-}
 
-matrix matrix_create(matrix_layout layout, matrix_shape shape, matrix_role role) {
+matrix matrix_create_on_host(matrix_layout layout, matrix_shape shape, matrix_role role) {
     if (layout.batch_stride == JITGEMM_BROADCAST) shape.batch = 1;
     matrix self = {
         .layout = layout, .shape = shape, .poison = layout.type == JITGEMM_B1 && role == ROLE_B ? 0xb5 : 0xff};
@@ -35,10 +32,15 @@ matrix matrix_create(matrix_layout layout, matrix_shape shape, matrix_role role)
     self.batch_stride = layout.batch_stride > 0 ? layout.batch_stride : self.ld * self.outer;
 
     const int64_t span =
-        table_size(&self) ? (shape.batch - 1) * self.batch_stride + (self.outer - 1) * self.ld + self.inner : 0;
+        matrix_table_size(&self) ? (shape.batch - 1) * self.batch_stride + (self.outer - 1) * self.ld + self.inner : 0;
     const int64_t guard_bytes = layout.unguarded && span > 0 ? 0 : GUARD_BYTES;
     self.first_byte = guard_bytes + number_bytes(layout.type, layout.offset);
     self.allocated_bytes = self.first_byte + number_bytes(layout.type, span) + guard_bytes;
+    return self;
+}
+
+matrix matrix_create(matrix_layout layout, matrix_shape shape, matrix_role role) {
+    matrix self = matrix_create_on_host(layout, shape, role);
     MUST(jg_driver.cuCtxGetCurrent(&self.context));
     MUST(jg_driver.cuMemAlloc(&self.allocation, (size_t)self.allocated_bytes));
     return self;
@@ -47,6 +49,7 @@ matrix matrix_create(matrix_layout layout, matrix_shape shape, matrix_role role)
 void matrix_destroy(matrix *self) {
     if (self->allocation) MUST(jg_driver.cuMemFree(self->allocation));
     free(self->values);
+    free(self->ceilings);
     *self = (matrix){0};
 }
 
@@ -55,8 +58,8 @@ void *matrix_data(const matrix *self) {
 }
 
 void matrix_set_constant(matrix *self, double value) {
-    if (!self->values) self->values = must_allocate(table_size(self) * (int64_t)sizeof(double));
-    for (int64_t index = 0; index < table_size(self); ++index) self->values[index] = value;
+    if (!self->values) self->values = must_allocate(matrix_table_size(self) * (int64_t)sizeof(double));
+    for (int64_t index = 0; index < matrix_table_size(self); ++index) self->values[index] = value;
 }
 
 void matrix_set_random(matrix *self, generator *random, int magnitude) {
@@ -64,15 +67,21 @@ void matrix_set_random(matrix *self, generator *random, int magnitude) {
     const int64_t lowest = number_is_integer(type) ? (int64_t)fmax(-magnitude, number_lowest(type)) : -magnitude;
     const int64_t highest = number_is_integer(type) ? (int64_t)fmin(magnitude, number_highest(type)) : magnitude;
     matrix_set_constant(self, 0);
-    for (int64_t index = 0; index < table_size(self); ++index)
+    for (int64_t index = 0; index < matrix_table_size(self); ++index)
         self->values[index] = (double)random_between(random, lowest, highest);
 }
 
 void matrix_set_fractions(matrix *self, generator *random, double lowest) {
     const jitgemm_type type = self->layout.type;
     matrix_set_constant(self, 0);
-    for (int64_t index = 0; index < table_size(self); ++index)
-        self->values[index] = number_decode(type, number_encode(type, lowest + (1 - lowest) * random_fraction(random)));
+    for (int64_t index = 0; index < matrix_table_size(self); ++index)
+        self->values[index] = number_round(type, lowest + (1 - lowest) * random_fraction(random));
+}
+
+void matrix_set_scales(matrix *self, generator *random) {
+    static const double scales[] = {0.25, 0.5, 0.75, 1.25, 1.5, 2, -0.5, -1};
+    matrix_set_constant(self, 0);
+    for (int64_t index = 0; index < matrix_table_size(self); ++index) self->values[index] = RANDOM_ITEM(random, scales);
 }
 
 /* ---- The expected bytes, a chunk at a time ---- */
@@ -82,13 +91,13 @@ typedef struct transfer {
     bool compares;
     int element_bytes; /* rounded up */
     int64_t period_bytes, outer_period;
-    unsigned char *lines; /* the table encoded, in memory's order; NULL if there are no values */
+    unsigned char *lines;            /* the table encoded, in memory's order; NULL if there are no values */
+    const struct transfer *ceilings; /* renders the matrix's ceilings, if it has any */
     atomic_llong next_chunk, wrong_elements;
 } transfer;
 
 static double value_at(const matrix *self, int64_t batch, int64_t line, int64_t place) {
-    const int64_t row = is_row_major(self) ? line : place, column = is_row_major(self) ? place : line;
-    return matrix_row(self, batch, row)[column % self->period.columns];
+    return is_row_major(self) ? matrix_at(self, batch, line, place) : matrix_at(self, batch, place, line);
 }
 
 /* Along a line of elements smaller than a byte, the bytes repeat only after several periods. */
@@ -97,9 +106,10 @@ static void encode_table(transfer *job) {
     const jitgemm_type type = self->layout.type;
     const int64_t inner_period = is_row_major(self) ? self->period.columns : self->period.rows;
     const int64_t length = jg_min(self->inner, inner_period * number_per_byte(type)), bits = number_bits(type);
+    job->element_bytes = (int)number_bytes(type, 1);
     job->period_bytes = number_bytes(type, length);
     job->outer_period = is_row_major(self) ? self->period.rows : self->period.columns;
-    if (!self->values || table_size(self) == 0) return;
+    if (!self->values || matrix_table_size(self) == 0) return;
 
     unsigned char *next = job->lines = must_allocate(self->period.batch * job->outer_period * job->period_bytes);
     for (int64_t batch = 0; batch < self->period.batch; ++batch)
@@ -139,6 +149,15 @@ static void render(const transfer *job, int64_t begin, int64_t end, unsigned cha
     }
 }
 
+unsigned char *matrix_bytes(const matrix *self) {
+    transfer job = {.matrix = self};
+    unsigned char *bytes = must_allocate(self->allocated_bytes);
+    encode_table(&job);
+    render(&job, 0, self->allocated_bytes, bytes);
+    free(job.lines);
+    return bytes;
+}
+
 static void describe_difference(const transfer *job, int64_t byte, double found, double expected) {
     const matrix *self = job->matrix;
     const int64_t element = (byte - self->first_byte) * 8 / number_bits(self->layout.type);
@@ -154,16 +173,18 @@ static void describe_difference(const transfer *job, int64_t byte, double found,
 }
 
 static void compare(transfer *job, int64_t begin, int64_t bytes, const unsigned char *found,
-                    const unsigned char *expected) {
+                    const unsigned char *expected, const unsigned char *ceilings) {
     if (memcmp(found, expected, (size_t)bytes) == 0) return;
     const jitgemm_type type = number_bits(job->matrix->layout.type) < 8 ? JITGEMM_U8 : job->matrix->layout.type;
     for (int64_t at = 0; at < bytes; at += job->element_bytes) {
-        uint64_t found_bits = 0, expected_bits = 0;
+        uint64_t found_bits = 0, expected_bits = 0, ceiling_bits = 0;
         memcpy(&found_bits, found + at, (size_t)job->element_bytes);
         memcpy(&expected_bits, expected + at, (size_t)job->element_bytes);
         if (found_bits == expected_bits) continue;
         const double found_value = number_decode(type, found_bits), expected_value = number_decode(type, expected_bits);
-        if (found_value != expected_value && atomic_fetch_add(&job->wrong_elements, 1) == 0)
+        memcpy(&ceiling_bits, ceilings + at, (size_t)job->element_bytes);
+        const bool is_right = found_value >= expected_value && found_value <= number_decode(type, ceiling_bits);
+        if (!is_right && atomic_fetch_add(&job->wrong_elements, 1) == 0)
             describe_difference(job, begin + at, found_value, expected_value);
     }
 }
@@ -175,6 +196,7 @@ static void *transfer_chunks(void *closure) {
     CUstream stream = stream_create();
     unsigned char *expected = must_allocate(jg_min(CHUNK_BYTES, self->allocated_bytes));
     unsigned char *found = must_allocate(jg_min(CHUNK_BYTES, self->allocated_bytes));
+    unsigned char *ceilings = job->ceilings ? must_allocate(jg_min(CHUNK_BYTES, self->allocated_bytes)) : NULL;
 
     for (int64_t begin = 0; (begin = atomic_fetch_add(&job->next_chunk, 1) * CHUNK_BYTES) < self->allocated_bytes;) {
         const int64_t bytes = jg_min(CHUNK_BYTES, self->allocated_bytes - begin);
@@ -183,9 +205,11 @@ static void *transfer_chunks(void *closure) {
         MUST(job->compares ? jg_driver.cuMemcpyDtoHAsync(found, address, (size_t)bytes, stream)
                            : device.cuMemcpyHtoDAsync(address, expected, (size_t)bytes, stream));
         MUST(jg_driver.cuStreamSynchronize(stream));
-        if (job->compares) compare(job, begin, bytes, found, expected);
+        if (ceilings) render(job->ceilings, begin, begin + bytes, ceilings);
+        if (job->compares) compare(job, begin, bytes, found, expected, ceilings ? ceilings : expected);
     }
 
+    free(ceilings);
     free(found);
     free(expected);
     MUST(jg_driver.cuStreamDestroy(stream));
@@ -196,13 +220,18 @@ static void *transfer_chunks(void *closure) {
 
 /* Returns how many elements differ. */
 static int64_t run_transfer(const matrix *self, bool compares) {
-    transfer job = {.matrix = self, .compares = compares, .element_bytes = (int)number_bytes(self->layout.type, 1)};
+    matrix highest = *self;
+    highest.values = compares ? self->ceilings : NULL;
+    transfer ceilings = {.matrix = &highest};
+    transfer job = {.matrix = self, .compares = compares, .ceilings = highest.values ? &ceilings : NULL};
+    encode_table(&ceilings);
     encode_table(&job);
     pthread_t threads[MAX_THREADS];
     const int64_t count = jg_min(MAX_THREADS, self->allocated_bytes / (CHUNKS_PER_THREAD * CHUNK_BYTES));
     for (int index = 0; index < count; ++index) MUST(pthread_create(&threads[index], NULL, transfer_chunks, &job));
     transfer_chunks(&job);
     for (int index = 0; index < count; ++index) MUST(pthread_join(threads[index], NULL));
+    free(ceilings.lines);
     free(job.lines);
     return job.wrong_elements;
 }
@@ -216,6 +245,12 @@ void matrix_upload(const matrix *self) {
     MUST(jg_driver.cuMemsetD8Async(self->allocation, self->poison, (size_t)self->allocated_bytes, stream));
     MUST(jg_driver.cuStreamSynchronize(stream));
     MUST(jg_driver.cuStreamDestroy(stream));
+}
+
+void matrix_upload_bytes(const matrix *self, const void *bytes) {
+    const size_t count = (size_t)number_bytes(self->layout.type, self->shape.columns);
+    MUST(device.cuMemcpyHtoDAsync((CUdeviceptr)matrix_data(self), bytes, count, device.stream));
+    MUST(jg_driver.cuStreamSynchronize(device.stream));
 }
 
 void matrix_download(matrix *self) {

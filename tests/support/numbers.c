@@ -85,6 +85,10 @@ double number_decode(jitgemm_type type, uint64_t bits) {
     return copysign(rest == overflow_bits(type) ? INFINITY : magnitude, has_top_bit ? -1 : 1);
 }
 
+double number_largest(jitgemm_type type) {
+    return number_decode(type, overflow_bits(type) - 1);
+}
+
 double number_round_to_tf32(double value) {
     if (!isfinite(value)) return value;
     const double unit = ldexp(1, exponent_of(JITGEMM_F32, value) - 10);

@@ -28,5 +28,12 @@ double number_highest(jitgemm_type type);
 uint64_t number_encode(jitgemm_type type, double value);
 double number_decode(jitgemm_type type, uint64_t bits);
 
+static inline double number_round(jitgemm_type type, double value) {
+    return number_decode(type, number_encode(type, value));
+}
+
+/* The largest finite value of a floating-point type. */
+double number_largest(jitgemm_type type);
+
 /* To the nearest value with 11 significant bits in f32's range, with ties to even. */
 double number_round_to_tf32(double value);

@@ -1,171 +1,181 @@
 #include "support/product.h"
 
 #include "support/numbers.h"
+#include "support/weights.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-product_plan product_plan_of(int64_t m, int64_t n, int64_t k, const char *orders, jitgemm_type in, jitgemm_type out) {
-    product_plan plan = {.m = m, .n = n, .k = k, .batch = 1, .alpha = 1, .magnitude = 2, .seed = 1};
-    matrix_layout *layouts[] = {&plan.a, &plan.b, &plan.d};
-    for (int index = 0; index < JG_COUNT(layouts); ++index) {
-        layouts[index]->type = layouts[index] == &plan.d ? out : in;
-        layouts[index]->order = orders[index] == 'r' ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR;
-    }
-    if (number_bits(in) < 8) {
-        plan.a.ld = jg_round_up(orders[0] == 'r' ? k : m, number_per_byte(in));
-        plan.b.ld = jg_round_up(orders[1] == 'r' ? n : k, number_per_byte(in));
-    }
-    return plan;
-}
-
-/* `region` keeps the operands far apart. */
-static void *nowhere(const matrix_layout *layout, uint64_t region) {
-    return (void *)((region << 44) + (uint64_t)number_bytes(layout->type, layout->offset));
-}
-
-jitgemm_problem product_plan_problem(const product_plan *plan) {
-    jitgemm_problem problem = JITGEMM_PROBLEM_INIT;
-    const matrix_layout *a = &plan->a, *b = &plan->b, *d = &plan->d;
-    problem.math = plan->math;
-    problem.m = plan->m;
-    problem.n = plan->n;
-    problem.k = plan->k;
-    problem.batch = plan->batch;
-    problem.alpha = plan->alpha;
-    problem.beta = plan->beta;
-    problem.a = (jitgemm_input){nowhere(a, 1), a->type, a->order, a->ld, a->batch_stride};
-    problem.b = (jitgemm_input){nowhere(b, 2), b->type, b->order, b->ld, b->batch_stride};
-    problem.d = (jitgemm_output){nowhere(d, 3), d->type, d->order, d->ld, d->batch_stride};
-    if (plan->bias.type) problem.bias = (jitgemm_vector){nowhere(&plan->bias, 4), plan->bias.type, plan->bias_axis, 0};
-    return problem;
-}
-
-static void print_layout(const char *name, const matrix_layout *layout) {
-    const bool broadcast = layout->batch_stride == JITGEMM_BROADCAST;
-    fprintf(stderr, "; %s %s %s ld %" PRId64 " batch_stride %" PRId64 "%s offset %" PRId64, name,
-            number_name(layout->type), layout->order == JITGEMM_ROW_MAJOR ? "row-major" : "column-major", layout->ld,
-            broadcast ? 0 : layout->batch_stride, broadcast ? " (broadcast)" : "", layout->offset);
-}
-
-void product_plan_print(const product_plan *plan) {
-    flockfile(stderr);
-    fprintf(stderr, "%" PRId64 "x%" PRId64 "x%" PRId64 " batch %" PRId64 " math %d alpha %g beta %g", plan->m, plan->n,
-            plan->k, plan->batch, (int)plan->math, plan->alpha, plan->beta);
-    print_layout("A", &plan->a);
-    print_layout("B", &plan->b);
-    print_layout("D", &plan->d);
-    if (plan->bias.type)
-        fprintf(stderr, "; bias %s per %s offset %" PRId64, number_name(plan->bias.type),
-                plan->bias_axis == JITGEMM_PER_ROW ? "row" : "column", plan->bias.offset);
-    fputc('\n', stderr);
-    funlockfile(stderr);
+/* With magnitude 0 it holds NaN. */
+static void fill(matrix *operand, generator *random, int magnitude) {
+    if (magnitude > 0) matrix_set_random(operand, random, magnitude);
+    matrix_upload(operand);
 }
 
 static matrix create_operand(matrix_layout layout, matrix_shape shape, matrix_role role, generator *random,
                              int magnitude) {
     matrix operand = matrix_create(layout, shape, role);
-    if (magnitude > 0) matrix_set_random(&operand, random, magnitude);
-    matrix_upload(&operand);
+    fill(&operand, random, magnitude);
     return operand;
 }
 
-product product_create(const product_plan *plan) {
-    generator random = {plan->seed};
+static matrix create_scalar(jitgemm_type type, double value) {
+    const matrix_layout layout = {.type = type, .order = JITGEMM_ROW_MAJOR, .offset = 1, .unguarded = true};
+    matrix scalar = matrix_create(layout, (matrix_shape){1, 1, 1}, ROLE_OTHER);
+    matrix_set_constant(&scalar, value);
+    matrix_upload(&scalar);
+    return scalar;
+}
+
+/* For a bias or scales, whose batch_stride of 0 does not mean packed. */
+static matrix_layout shared_unless_strided(matrix_layout layout) {
+    if (layout.batch_stride == 0) layout.batch_stride = JITGEMM_BROADCAST;
+    return layout;
+}
+
+/* ---- Inputs ---- */
+
+static bool product_counts(const product_plan *plan) {
+    return plan->alpha != 0 && plan->k > 0;
+}
+
+static matrix create_scales(const product_plan *plan, matrix_role input, generator *random) {
+    matrix_layout layout = shared_unless_strided(input == ROLE_A ? plan->a_scales.layout : plan->b_scales.layout);
+    layout.type = JITGEMM_F32;
+    matrix scales = matrix_create(layout, product_plan_scales_shape(plan, input), input);
+    if (product_counts(plan)) matrix_set_scales(&scales, random);
+    matrix_upload(&scales);
+    return scales;
+}
+
+static void create_packed_weights(product *self, const product_plan *plan, generator *random) {
+    quantised_weights weights = weights_create(plan, random);
+    const matrix_layout values = {plan->a.type, JITGEMM_ROW_MAJOR, .batch_stride = plan->b.batch_stride};
+    matrix *b = &self->b;
+    *b = matrix_create_on_host(values, product_plan_b_shape(plan), ROLE_B);
+    matrix_set_constant(b, 0);
+    for (int64_t batch = 0; batch < b->period.batch; ++batch)
+        for (int64_t depth = 0; depth < plan->k; ++depth)
+            for (int64_t column = 0; column < b->period.columns; ++column)
+                matrix_row(b, batch, depth)[column] = weights_at(&weights, batch, depth, column);
+
+    int64_t bytes;
+    unsigned char *packed = weights_pack(&weights, &bytes);
+    const matrix_layout layout = {JITGEMM_U8, JITGEMM_ROW_MAJOR, .offset = number_bytes(plan->b.type, plan->b.offset),
+                                  .unguarded = plan->b.unguarded};
+    self->packed = create_operand(layout, (matrix_shape){1, 1, bytes}, ROLE_OTHER, random, 0);
+    if (product_counts(plan)) matrix_upload_bytes(&self->packed, packed);
+    free(packed);
+    weights_destroy(&weights);
+}
+
+static void create_inputs(product *self, const product_plan *plan, generator *random) {
+    jitgemm_problem *problem = &self->problem;
+    const bool is_packed = plan->b.order == JITGEMM_PACKED_V1;
     const int a = plan->alpha == 0 ? 0 : plan->a_magnitude ? plan->a_magnitude : plan->magnitude;
     const int b = plan->alpha == 0 ? 0 : plan->b_magnitude ? plan->b_magnitude : plan->magnitude;
-    const int addend = plan->beta == 0 ? 0 : plan->magnitude;
+    self->a = create_operand(plan->a, product_plan_a_shape(plan), ROLE_A, random, a);
+    if (is_packed)
+        create_packed_weights(self, plan, random);
+    else
+        self->b = create_operand(plan->b, product_plan_b_shape(plan), ROLE_B, random, b);
+    problem->a.data = matrix_data(&self->a);
+    problem->b.data = matrix_data(is_packed ? &self->packed : &self->b);
+
+    if (problem->a_scales.data) self->a_scales = create_scales(plan, ROLE_A, random);
+    if (problem->b_scales.data) self->b_scales = create_scales(plan, ROLE_B, random);
+    problem->a_scales.data = matrix_data(&self->a_scales);
+    problem->b_scales.data = matrix_data(&self->b_scales);
+}
+
+/* ---- D, and what the epilogue reads ---- */
+
+/* Results do not repeat along a side that groups or square blocks divide. */
+static matrix create_d(const product_plan *plan, generator *random, int magnitude) {
+    matrix d = matrix_create(plan->d, product_plan_d_shape(plan), ROLE_OTHER);
+    if (plan->groups || plan->a_scales.scaling == JITGEMM_SCALE_128X128) d.period.rows = plan->m;
+    if (plan->b_scales.scaling == JITGEMM_SCALE_128X128) d.period.columns = plan->n;
+    if (plan->groups) matrix_set_constant(&d, NAN); /* the rows in no group need a table too */
+    fill(&d, random, magnitude);
+    return d;
+}
+
+static void create_epilogue(product *self, const product_plan *plan, generator *random) {
+    jitgemm_problem *problem = &self->problem;
+    const int magnitude = plan->addend_magnitude ? plan->addend_magnitude : plan->magnitude;
+    const int c = plan->beta == 0 ? 0 : magnitude;
+    self->d = create_d(plan, random, plan->c.type ? 0 : c);
+    if (plan->c.type) self->c = create_operand(plan->c, product_plan_d_shape(plan), ROLE_OTHER, random, c);
+    if (plan->bias.type)
+        self->bias = create_operand(shared_unless_strided(plan->bias), product_plan_bias_shape(plan), ROLE_OTHER,
+                                    random, magnitude);
+    problem->d.data = matrix_data(&self->d);
+    problem->c.data = matrix_data(&self->c);
+    problem->bias.data = matrix_data(&self->bias);
+
+    const jitgemm_type factors =
+        plan->d.type == JITGEMM_F64 || plan->d.type == JITGEMM_I32 ? plan->d.type : JITGEMM_F32;
+    if (problem->d_scale) self->d_scale = create_scalar(JITGEMM_F32, plan->d_scale);
+    if (problem->device_alpha) self->alpha = create_scalar(factors, plan->alpha);
+    if (problem->device_beta) self->beta = create_scalar(factors, plan->beta);
+    problem->d_scale = matrix_data(&self->d_scale);
+    problem->device_alpha = matrix_data(&self->alpha);
+    problem->device_beta = matrix_data(&self->beta);
+}
+
+/* ---- Groups ---- */
+
+static int compare_offsets(const void *left, const void *right) {
+    const double difference = *(const double *)left - *(const double *)right;
+    return (difference > 0) - (difference < 0);
+}
+
+/* One that is too high ends all later groups, so only the last few are. */
+static void spoil_offsets(double *offsets, int64_t groups, int64_t rows, generator *random) {
+    for (int64_t index = 0; index <= groups; ++index) {
+        const double low[] = {-1, INT32_MIN, -offsets[index], floor(offsets[index] / 2)};
+        const double high[] = {(double)(rows + 1), (double)(rows + 1000), INT32_MAX};
+        if (one_in(random, 3)) offsets[index] = RANDOM_ITEM(random, low);
+        if (index >= jg_max(groups - 1, 1) && one_in(random, 2)) offsets[index] = RANDOM_ITEM(random, high);
+    }
+}
+
+void product_regroup(product *self, grouping groups, generator *random) {
+    const int64_t count = self->problem.batch, rows = self->problem.m;
+    matrix_set_constant(&self->offsets, 0);
+    double *offsets = self->offsets.values;
+    for (int64_t index = 0; index <= count; ++index) {
+        const int64_t row = random_between(random, 0, rows);
+        const bool is_empty = index > 1 && one_in(random, 4);
+        offsets[index] = is_empty ? offsets[index - 1] : (double)(one_in(random, 5) ? row / 64 * 64 : row);
+    }
+    qsort(offsets, (size_t)count + 1, sizeof *offsets, compare_offsets);
+    if (groups == GROUPS_OF_ALL_ROWS) {
+        offsets[0] = 0;
+        offsets[count] = (double)rows;
+    }
+    if (groups == GROUPS_WITH_BAD_OFFSETS) spoil_offsets(offsets, count, rows, random);
+    matrix_upload(&self->offsets);
+}
+
+/* ---- The whole ---- */
+
+product product_create(const product_plan *plan) {
+    generator random = {plan->seed};
     product self = {.problem = product_plan_problem(plan)};
-    self.a = create_operand(plan->a, (matrix_shape){plan->batch, plan->m, plan->k}, ROLE_A, &random, a);
-    self.b = create_operand(plan->b, (matrix_shape){plan->batch, plan->k, plan->n}, ROLE_B, &random, b);
-    self.d = create_operand(plan->d, (matrix_shape){plan->batch, plan->m, plan->n}, ROLE_OTHER, &random, addend);
-    self.problem.a.data = matrix_data(&self.a);
-    self.problem.b.data = matrix_data(&self.b);
-    self.problem.d.data = matrix_data(&self.d);
-    if (plan->bias.type) {
-        const matrix_shape shape = {1, 1, plan->bias_axis == JITGEMM_PER_ROW ? plan->m : plan->n};
-        self.bias = create_operand(plan->bias, shape, ROLE_OTHER, &random, plan->magnitude);
-        self.problem.bias.data = matrix_data(&self.bias);
+    create_inputs(&self, plan, &random);
+    create_epilogue(&self, plan, &random);
+    if (plan->groups) {
+        const matrix_layout layout = {JITGEMM_I32, JITGEMM_ROW_MAJOR, .offset = 1, .unguarded = true};
+        self.offsets = matrix_create(layout, (matrix_shape){1, 1, plan->batch + 1}, ROLE_A);
+        self.problem.group_offsets = matrix_data(&self.offsets);
+        product_regroup(&self, plan->groups, &random);
     }
     return self;
 }
 
 void product_destroy(product *self) {
-    matrix_destroy(&self->a);
-    matrix_destroy(&self->b);
-    matrix_destroy(&self->d);
-    matrix_destroy(&self->bias);
-}
-
-/* One period of a row of A times B. */
-static void multiply_row(jitgemm_math math, const matrix *a, const matrix *b, int64_t batch, int64_t row,
-                         int64_t columns, double *restrict sums) {
-    const double *a_row = matrix_row(a, batch, row);
-    for (int64_t depth = 0; depth < a->shape.columns; ++depth) {
-        const double factor = a_row[depth % a->period.columns], *b_row = matrix_row(b, batch, depth);
-        if (math == JITGEMM_MATH_XOR)
-            for (int64_t column = 0; column < columns; ++column) sums[column] += fabs(factor - b_row[column]);
-        else
-            for (int64_t column = 0; column < columns; ++column) sums[column] += factor * b_row[column];
-    }
-}
-
-/* A copy of the table, which the caller frees. */
-static matrix rounded_to_tf32(const matrix *input) {
-    matrix rounded = *input;
-    const int64_t count = input->period.batch * input->period.rows * input->period.columns;
-    rounded.values = must_allocate(count * (int64_t)sizeof(double));
-    for (int64_t index = 0; index < count; ++index) rounded.values[index] = number_round_to_tf32(input->values[index]);
-    return rounded;
-}
-
-static uint32_t wrapped(double whole) {
-    return (uint32_t)(int64_t)whole;
-}
-
-/* Each step in the type that the API names for it. */
-static double finish(const jitgemm_problem *problem, double sum, double bias, double addend) {
-    const jitgemm_type type = problem->d.type;
-    if (type == JITGEMM_F64) return fma(problem->beta, addend, fma(problem->alpha, sum, bias));
-    if (type == JITGEMM_I32)
-        return (int32_t)(wrapped(problem->alpha) * wrapped(sum) + wrapped(bias) +
-                         wrapped(problem->beta) * wrapped(addend));
-    const float narrow_sum = number_is_integer(problem->a.type) ? (float)(int32_t)wrapped(sum) : (float)sum;
-    const float value = fmaf((float)problem->beta, (float)addend, fmaf((float)problem->alpha, narrow_sum, (float)bias));
-    return number_decode(type, number_encode(type, value));
-}
-
-static void multiply(const jitgemm_problem *problem, const matrix *a, const matrix *b, const matrix *bias, matrix *d) {
-    const int64_t columns = d->period.columns;
-    if (problem->beta == 0) matrix_set_constant(d, 0);
-    for (int64_t batch = 0; batch < d->period.batch; ++batch)
-        for (int64_t row = 0; row < d->period.rows && columns > 0; ++row) {
-            double *sums = must_allocate(columns * (int64_t)sizeof *sums), *results = matrix_row(d, batch, row);
-            if (problem->alpha != 0 && problem->k > 0) multiply_row(problem->math, a, b, batch, row, columns, sums);
-            for (int64_t column = 0; column < columns; ++column) {
-                const int64_t place = problem->bias.axis == JITGEMM_PER_ROW ? row : column;
-                results[column] =
-                    finish(problem, sums[column], bias->values ? bias->values[place] : 0, results[column]);
-            }
-            free(sums);
-        }
-}
-
-void reference_gemm(const jitgemm_problem *problem, const matrix *a, const matrix *b, const matrix *bias, matrix *d) {
-    if (problem->math != JITGEMM_MATH_TF32 || !a->values) {
-        multiply(problem, a, b, bias, d);
-        return;
-    }
-    const matrix rounded_a = rounded_to_tf32(a), rounded_b = rounded_to_tf32(b);
-    multiply(problem, &rounded_a, &rounded_b, bias, d);
-    free(rounded_a.values);
-    free(rounded_b.values);
-}
-
-bool product_is_right(product *self, CUstream stream) {
-    reference_gemm(&self->problem, &self->a, &self->b, &self->bias, &self->d);
-    MUST(jg_driver.cuStreamSynchronize(stream));
-    return matrix_matches(&self->d);
+    matrix *all[] = {&self->a,        &self->b,       &self->d,     &self->c,    &self->bias,    &self->a_scales,
+                     &self->b_scales, &self->d_scale, &self->alpha, &self->beta, &self->offsets, &self->packed};
+    for (int index = 0; index < JG_COUNT(all); ++index) matrix_destroy(all[index]);
 }

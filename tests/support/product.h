@@ -1,41 +1,36 @@
-/* A GEMM with operands whose sums are exact in any order, so that each element of D has one right value. */
+/* A GEMM with operands whose sums are exact in any order, so that each element of D has one right value, or after GELU
+ * or SiLU a narrow range of them. */
 #pragma once
 
-#include "support/matrix.h"
-
-typedef struct product_plan {
-    int64_t m, n, k, batch;
-    matrix_layout a, b, d;
-    matrix_layout bias; /* with type 0 for none */
-    jitgemm_axis bias_axis;
-    jitgemm_math math;
-    double alpha, beta;
-    int magnitude;                /* of the random values */
-    int a_magnitude, b_magnitude; /* in its place, unless 0 */
-    uint64_t seed;
-} product_plan;
-
-/* Packed as far as whole bytes allow and without a bias, with alpha 1, beta 0 and values in -2..2. `orders` is as in
- * "rcr". */
-product_plan product_plan_of(int64_t m, int64_t n, int64_t k, const char *orders, jitgemm_type in, jitgemm_type out);
-
-/* With pointers that are aligned as the operands' will be, and lead nowhere. */
-jitgemm_problem product_plan_problem(const product_plan *plan);
-
-/* Every field, on one line of stderr. */
-void product_plan_print(const product_plan *plan);
+#include "support/product_plan.h"
 
 typedef struct product {
-    matrix a, b, d, bias;
+    matrix a, b, d, c, bias;
+    matrix a_scales, b_scales, d_scale, alpha, beta, offsets;
+    matrix packed; /* the bytes of packed weights; `b` is then on the host alone, and has what they stand for */
     jitgemm_problem problem;
 } product;
 
-/* Allocates in the current context and uploads. What the call must not read holds NaN. */
+/* Allocates in the current context and uploads. What the call must not read, or must not count, holds NaN. */
 product product_create(const product_plan *plan);
 void product_destroy(product *self);
 
-/* The reference: makes D's table what the call should leave. `bias` may have no values. */
+/* Draws and uploads other offsets. */
+void product_regroup(product *self, grouping groups, generator *random);
+
+/* ---- reference.c ---- */
+
+/* Makes D's table what the call should leave. */
+void reference_apply(product *self);
+
+/* The same for a problem with nothing fused but a bias, which may have no values. */
 void reference_gemm(const jitgemm_problem *problem, const matrix *a, const matrix *b, const matrix *bias, matrix *d);
+
+/* The least and the most that an activation may give. */
+typedef struct interval {
+    double low, high;
+} interval;
+interval reference_activation(jitgemm_activation activation, double x);
 
 /* Applies the reference once, waits for the stream, and compares D and all around it. */
 bool product_is_right(product *self, CUstream stream);
