@@ -13,6 +13,7 @@
 #define TRACE_TAG "][Trace]["
 
 enum { MAX_PAIRS = 64 };
+enum { MATRIX_C = JG_OPERANDS, MATRICES };
 
 typedef struct pairs {
     const char *owner; /* for messages */
@@ -91,17 +92,18 @@ static jitgemm_status read_integer(const char *name, const char *text, int base,
                                           : JG_INVALID(error, "%s is \"%.60s\", but must be a number", name, text);
 }
 
-/* A type that we have no name for becomes an obstacle, and NULL. */
+/* A type that we have no name for becomes an obstacle, and NULL. A bias's type is logged as its number. */
 static jitgemm_status read_type(const char *name, const char **type, jg_call *call, jg_error *error) {
     static const char *const types[][2] = {
-        {"R_16F", "f16"},      {"R_16BF", "bf16"}, {"R_32F", "f32"}, {"R_64F", "f64"}, {"R_8F_E4M3", "e4m3"},
-        {"R_8F_E5M2", "e5m2"}, {"R_8I", "i8"},     {"R_8U", "u8"},   {"R_32I", "i32"},
+        {"R_16F 2", "f16"}, {"R_16BF 14", "bf16"},    {"R_32F 0", "f32"},
+        {"R_64F 1", "f64"}, {"R_8F_E4M3 28", "e4m3"}, {"R_8F_E5M2 29", "e5m2"},
+        {"R_8I 3", "i8"},   {"R_8U 8", "u8"},         {"R_32I 10", "i32"},
     };
     *type = NULL;
     for (int index = 0; index < JG_COUNT(types) && !*type; ++index)
-        if (strcmp(name, types[index][0]) == 0) *type = types[index][1];
+        if (jg_cell_is_among(name, types[index][0])) *type = types[index][1];
     if (*type) return JITGEMM_OK;
-    if (strncmp(name, "R_", 2) != 0 && strncmp(name, "C_", 2) != 0)
+    if (strncmp(name, "R_", 2) != 0 && strncmp(name, "C_", 2) != 0 && !jg_cell_whole_number(name, false, &(int64_t){0}))
         return JG_INVALID(error, "\"%.60s\" is not one of CUDA's types", name);
     jg_call_obstruct(call, "the type ", name);
     return JITGEMM_OK;
@@ -121,11 +123,12 @@ static jitgemm_status read_storage(const pairs *line, const pairs *layout, const
     return read_integer("stridedBatchOffset", stride, 10, &self->storage.batch_stride, error);
 }
 
-static jitgemm_status read_matrix(const pairs *line, const pairs *compute, jg_operand operand, matrix *self,
-                                  jg_call *call, jg_error *error) {
+static jitgemm_status read_matrix(const pairs *line, const pairs *compute, int operand, matrix *self, jg_call *call,
+                                  jg_error *error) {
     static const struct {
         const char *pointer, *layout, *transpose;
-    } names[JG_OPERANDS] = {{"A", "Adesc", "transa"}, {"B", "Bdesc", "transb"}, {"D", "Ddesc", NULL}};
+    } names[MATRICES] = {
+        {"A", "Adesc", "transa"}, {"B", "Bdesc", "transb"}, {"D", "Ddesc", NULL}, {"C", "Cdesc", "transc"}};
     pairs layout;
     JG_TRY(open_descriptor(line, names[operand].layout, &layout, error));
     JG_TRY(read_storage(line, &layout, names[operand].pointer, self, error));
@@ -148,19 +151,50 @@ static jitgemm_status read_matrix(const pairs *line, const pairs *compute, jg_op
     return require(&layout, "cols", is_transposed ? &self->rows : &self->columns, error);
 }
 
+static bool has_pointer(const pairs *compute, const char *name) {
+    return strtoull(find_or(compute, name, "0"), NULL, 16) != 0;
+}
+
+static void read_scales(const pairs *compute, jg_row *row, jg_call *call) {
+    static const char *const names[][2] = {{"aScalePointer", "aScaleMode"}, {"bScalePointer", "bScaleMode"}};
+    static const char *const modes[][2] = {
+        {"SCALAR_32F", "tensor"}, {"OUTER_VEC_32F", "channel"}, {"VEC128_32F", "1x128"}, {"BLK128x128_32F", "128x128"}};
+    for (int input = JG_A; input <= JG_B; ++input) {
+        if (!has_pointer(compute, names[input][0])) continue;
+        const char *mode = find_or(compute, names[input][1], modes[0][0]);
+        const char **cell = &row->cells[JG_COLUMN_SCALE_A + input];
+        for (int index = 0; index < JG_COUNT(modes); ++index)
+            if (strcmp(mode, modes[index][0]) == 0) *cell = modes[index][1];
+        if (!*cell) jg_call_obstruct(call, "the scale mode ", mode);
+    }
+    if (has_pointer(compute, "cScalePointer")) jg_call_obstruct(call, "a scale for C", "");
+    if (has_pointer(compute, "dOutScalePointer") || find(compute, "dScaleMode"))
+        jg_call_obstruct(call, "scales for parts of D", "");
+    if (has_pointer(compute, "amaxDPointer")) jg_call_obstruct(call, "the largest magnitude in D", "");
+}
+
 static jitgemm_status read_epilogue(const pairs *compute, jg_row *row, jg_call *call, jg_error *error) {
-    for (int index = 0; index < compute->count; ++index)
-        if (strstr(compute->names[index], "ScalePointer")) jg_call_obstruct(call, "scale factors", "");
-    if (strstr(find_or(compute, "pointerMode", ""), "VECTOR")) jg_call_obstruct(call, "scale factors", "");
+    const char *pointer_mode = find_or(compute, "pointerMode", "MODE_HOST");
+    if (!jg_cell_is_among(pointer_mode, "MODE_HOST MODE_DEVICE")) jg_call_obstruct(call, "a vector of alphas", "");
+    if (strcmp(pointer_mode, "MODE_DEVICE") == 0) row->cells[JG_COLUMN_DEVICE_FACTORS] = "1";
 
     const char *epilogue = find_or(compute, "epilogue", "EPILOGUE_DEFAULT");
-    if (!jg_cell_is_among(epilogue, "EPILOGUE_DEFAULT EPILOGUE_BIAS"))
+    if (jg_cell_is_among(epilogue, "EPILOGUE_RELU EPILOGUE_RELU_BIAS"))
+        row->cells[JG_COLUMN_ACTIVATION] = jg_activation_name(JITGEMM_RELU);
+    else if (jg_cell_is_among(epilogue, "EPILOGUE_GELU EPILOGUE_GELU_BIAS"))
+        row->cells[JG_COLUMN_ACTIVATION] = jg_activation_name(JITGEMM_GELU_TANH);
+    else if (!jg_cell_is_among(epilogue, "EPILOGUE_DEFAULT EPILOGUE_BIAS"))
         jg_call_obstruct(call, "the epilogue ", epilogue);
-    if (strcmp(epilogue, "EPILOGUE_BIAS") != 0) return JITGEMM_OK;
+    if (!strstr(epilogue, "_BIAS")) return JITGEMM_OK;
     row->cells[JG_COLUMN_BIAS] = "row";
-    if (strcmp(find_or(compute, "biasBatchStride", "0"), "0") != 0) jg_call_obstruct(call, "a batch of biases", "");
     const char *type = find(compute, "biasDataType");
     return type ? read_type(type, &row->cells[JG_COLUMN_BIAS_TYPE], call, error) : JITGEMM_OK;
+}
+
+/* A beta in device memory is logged as a question mark. */
+static bool reads_c(const pairs *line) {
+    char *end = NULL;
+    return strtod(find_or(line, "beta", "0"), &end) != 0 || *end;
 }
 
 /* The compute type counts only for f32 inputs, which it may round, and fast accumulation only for fp8. */
@@ -193,13 +227,18 @@ static jitgemm_status make_key(const matrix *matrices, jg_row row, jg_key *key, 
     row.cells[JG_COLUMN_BATCH] = d->batch;
     row.cells[JG_COLUMN_LAYOUT] = layout;
     row.cells[JG_COLUMN_OUT] = d->type;
+    row.cells[JG_COLUMN_C_TYPE] = matrices[MATRIX_C].type;
     JG_TRY(jg_row_key(&row, key, error));
 
-    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand) {
+    /* D's alignment is also that of a C of its type. */
+    const int count = matrices[MATRIX_C].type && !key->c_type ? MATRICES : JG_OPERANDS;
+    for (int index = 0; index < count; ++index) {
+        const jg_operand operand = index == MATRIX_C ? JG_D : (jg_operand)index;
         jg_format *format = &key->formats[operand];
-        format->align_bytes = jg_storage_align_bytes(key, operand, &matrices[operand].storage);
-        if (format->align_bytes < jg_type_bytes(format->type))
-            return JG_INVALID(error, "the address of %c is not a multiple of its element's size", "ABD"[operand]);
+        const int align_bytes = jg_storage_align_bytes(key, operand, &matrices[index].storage);
+        if (index != MATRIX_C || align_bytes < format->align_bytes) format->align_bytes = align_bytes;
+        if (align_bytes < jg_type_bytes(format->type))
+            return JG_INVALID(error, "the address of %c is not a multiple of its element's size", "ABDC"[index]);
     }
     return JITGEMM_OK;
 }
@@ -208,12 +247,15 @@ static jitgemm_status read_call(char *text, jg_call *call, jg_error *error) {
     pairs line, compute;
     JG_TRY(split_pairs(text, "the call", &line, error));
     JG_TRY(open_descriptor(&line, "computeDesc", &compute, error));
-    matrix matrices[JG_OPERANDS] = {0};
-    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
+    matrix matrices[MATRICES] = {0};
+    for (int operand = 0; operand < (reads_c(&line) ? MATRICES : JG_OPERANDS); ++operand)
         JG_TRY(read_matrix(&line, &compute, operand, &matrices[operand], call, error));
+    if (matrices[MATRIX_C].type && matrices[MATRIX_C].is_row_major != matrices[JG_D].is_row_major)
+        jg_call_obstruct(call, "a C in another order than D", "");
 
     char inputs[16];
     jg_row row = {.cells = {[JG_COLUMN_TYPE] = inputs}};
+    read_scales(&compute, &row, call);
     JG_TRY(read_epilogue(&compute, &row, call, error));
     if (call->obstacle[0]) return JITGEMM_OK;
     spell_inputs(matrices, &compute, inputs, sizeof inputs, call);

@@ -7,7 +7,7 @@
 typedef struct jg_call {
     bool has_key;
     jg_key key;
-    char obstacle[64]; /* what a key cannot describe, such as "the epilogue EPILOGUE_GELU" */
+    char obstacle[64]; /* what a key cannot describe, such as "the epilogue EPILOGUE_DGELU" */
 } jg_call;
 
 typedef struct jg_importer {

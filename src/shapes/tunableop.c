@@ -45,6 +45,17 @@ static bool take_marker(char **rest, const char *marker) {
     return true;
 }
 
+/* As in rw_0_bias_None, which older files lack. The first tells whether rows and columns have their own scales. */
+static bool split_fusions(char *rest, jg_row *row) {
+    const bool by_channel = take_marker(&rest, "rw_1_bias_");
+    row->cells[JG_COLUMN_SCALE_A] = row->cells[JG_COLUMN_SCALE_B] = by_channel ? "channel" : "tensor";
+    if (!by_channel && !take_marker(&rest, "rw_0_bias_")) return !rest;
+    if (strcasecmp(rest, "None") == 0) return true;
+    row->cells[JG_COLUMN_BIAS] = "row";
+    row->cells[JG_COLUMN_BIAS_TYPE] = rest;
+    return true;
+}
+
 /* Older files have no leading dimensions, and none has batch strides: both are then packed. */
 static bool split_parameters(char *rest, operation kind, jg_row *row) {
     row->cells[JG_COLUMN_LAYOUT] = strsep(&rest, "_");
@@ -53,17 +64,42 @@ static bool split_parameters(char *rest, operation kind, jg_row *row) {
     if (kind == BATCHED && !(take_marker(&rest, "B_") && take_cells(&rest, row, JG_COLUMN_BATCH, JG_COLUMN_BATCH)))
         return false;
     if (take_marker(&rest, "ld_") && !take_cells(&rest, row, JG_COLUMN_LDA, JG_COLUMN_LDD)) return false;
-    return !rest || (kind == SCALED && take_marker(&rest, "rw_"));
+    return kind == SCALED ? split_fusions(rest, row) : !rest;
 }
 
-static jitgemm_status read_type(const char *type, jg_row *row, jg_call *call, jg_error *error) {
+/* Leaves the cell as it is for a type that we lack. */
+static jitgemm_status read_type(const char *type, const char **cell, jg_call *call, jg_error *error) {
     if (jg_cell_is_among(type, "Half BFloat16 float tf32 double Float8_e4m3fn Float8_e5m2"))
-        row->cells[JG_COLUMN_TYPE] = type;
+        *cell = type;
     else if (strstr(type, "complex<") || strstr(type, "Float8_"))
         jg_call_obstruct(call, "the type ", type);
     else
         return JG_INVALID(error, "\"%.60s\" is not one of TunableOp's types", type);
     return JITGEMM_OK;
+}
+
+/* Ends the first of several types, whose own name may have an underscore, and moves past it. */
+static const char *take_type(char **rest) {
+    const char *type = *rest;
+    (void)take_marker(rest, "Float8_");
+    strsep(rest, "_");
+    return type;
+}
+
+/* A scaled operator names the types of PyTorch's first and second matrix, which are BLAS's B and A, and the result's.
+ */
+static jitgemm_status read_scaled_key(char *types, jg_row row, jg_call *call, jg_error *error) {
+    const char *first = take_type(&types), *second = take_type(&types), *a = NULL, *b = NULL;
+    if (!types) return JG_INVALID(error, "a ScaledGemmTunableOp must name three types");
+    JG_TRY(read_type(first, &b, call, error));
+    JG_TRY(read_type(second, &a, call, error));
+    JG_TRY(read_type(types, &row.cells[JG_COLUMN_OUT], call, error));
+    char inputs[32];
+    if (a && b) {
+        snprintf(inputs, sizeof inputs, "%sx%s", a, b);
+        row.cells[JG_COLUMN_TYPE] = inputs;
+    }
+    return jg_row_key(&row, &call->key, error);
 }
 
 static jitgemm_status read_line(char *line, jg_call *call, jg_error *error) {
@@ -86,11 +122,9 @@ static jitgemm_status read_line(char *line, jg_call *call, jg_error *error) {
                           row.cells[JG_COLUMN_LAYOUT]);
     *transposes = '\0';
 
-    if (kind == SCALED)
-        jg_call_obstruct(call, "scale factors", "");
-    else
-        JG_TRY(read_type(type, &row, call, error));
     call->has_key = true;
+    if (kind == SCALED) return read_scaled_key(name + strlen(operator_prefixes[kind]), row, call, error);
+    JG_TRY(read_type(type, &row.cells[JG_COLUMN_TYPE], call, error));
     return jg_row_key(&row, &call->key, error);
 }
 

@@ -57,7 +57,13 @@ Test(import, tunableop_rows_are_blas_calls) {
         {"GemmTunableOp_float_NN,nn_8_8_8\nValidator,A,1\nGemmTunableOp_float_NN,nn_8_8_8_ld_16_8_8\n",
          "8x8x8 ccc f32>f32"},
         {"GemmTunableOp_c10::complex<float>_NN,nn_8_8_8\n", ""},
-        {"ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_Half_TN,tn_16_16_16_ld_16_16_16_rw_0_bias_None\n", ""},
+        {"ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_Half_TN,tn_16_16_16_ld_16_16_16_rw_0_bias_None\n",
+         "16x16x16 rcc e5m2xe4m3>f16 scales tensor,tensor"},
+        {"ScaledGemmTunableOp_Float8_e4m3fn_Float8_e4m3fn_Float8_e5m2_TN,tn_16_16_16_ld_16_16_16_rw_1_bias_Half\n",
+         "16x16x16 rcc e4m3>e5m2 scales channel,channel f16 row bias"},
+        {"ScaledGemmTunableOp_Float8_e4m3fn_Float8_e4m3fn_float_TN,tn_16_16_16\n",
+         "16x16x16 rcc e4m3>f32 scales tensor,tensor"},
+        {"ScaledGemmTunableOp_Float8_e4m3fnuz_Float8_e4m3fnuz_Half_TN,tn_16_16_16\n", ""},
     };
     assert_imports(cases, JG_COUNT(cases));
 }
@@ -65,7 +71,7 @@ Test(import, tunableop_rows_are_blas_calls) {
 Test(import, trace_lines_are_calls) {
     static const char *const cases[][2] = {
         {"loading\n" SQUARE_CALL("R_16F", "") "[cublasLt][77][Api][cublasLtMatmul] A=0X1\nm,n,k\n" SQUARE_CALL(
-             "R_16F", "new=[a=[1]] pointerMode=MODE_DEVICE"),
+             "R_16F", "new=[a=[1]] aScalePointer=0x0"),
          "8x8x8 ccc f16>f16"},
         {"50% [cublasLt][7][Trace][cublasLtHSHMatmul] A=0X12 Adesc=[" HALF "] B=0X14 Bdesc=[" HALF
          "] D=0X18 Ddesc=[" HALF "] computeDesc=[]",
@@ -84,12 +90,23 @@ Test(import, trace_lines_are_calls) {
         {SQUARE_CALL("R_16F", "computeType=COMPUTE_32F_FAST_TF32"), "8x8x8 ccc f16>f16"},
         {SQUARE_CALL("R_32F", "computeType=COMPUTE_32F_FAST_16BF"), "8x8x8 ccc tf32>f32"},
         {SQUARE_CALL("R_32F", "computeType=COMPUTE_32F_EMULATED_16BFX9"), ""},
-        {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_BIAS biasBatchStride=8"), ""},
+        {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_BIAS biasBatchStride=8 biasDataType=0"),
+         "8x8x8 ccc f16>f16 f32 row bias"},
         {SQUARE_CALL("C_32F", ""), ""},
-        {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_GELU_BIAS"), ""},
+        {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_GELU_BIAS"), "8x8x8 ccc f16>f16 f16 row bias gelu_tanh"},
+        {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_RELU pointerMode=MODE_DEVICE"),
+         "8x8x8 ccc f16>f16 relu device factors"},
+        {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_GELU_AUX_BIAS"), ""},
+        {SQUARE_CALL("R_16F", "pointerMode=ALPHA_DEVICE_VECTOR_BETA_ZERO"), ""},
+        {SQUARE_CALL("R_16F", "transc=OP_T"), ""},
         {CALL(SQUARE("R_8F_E4M3"), SQUARE("R_8F_E5M2"), HALF, "fastAccumulationFlag=1"),
          "8x8x8 ccc e4m3xe5m2fast>f16 align 8,8,16"},
-        {SQUARE_CALL("R_8F_E4M3", "aScalePointer=0x40"), ""},
+        {SQUARE_CALL("R_8F_E4M3", "aScalePointer=0x40 dScalePointer=0x44"),
+         "8x8x8 ccc e4m3>e4m3 scales tensor,none align 8,8,8"},
+        {SQUARE_CALL("R_8F_E4M3", "aScalePointer=0x40 aScaleMode=VEC32_UE8M0"), ""},
+        {SQUARE_CALL("R_8F_E4M3", "cScalePointer=0x40"), ""},
+        {SQUARE_CALL("R_8F_E4M3", "dOutScalePointer=0x40"), ""},
+        {SQUARE_CALL("R_8F_E4M3", "amaxDPointer=0x40"), ""},
         {CALL(HALF " order=ORDER_COL32", HALF, HALF, ""), ""},
         {CALL(HALF " stridedBatchOffset=-64", HALF, HALF, ""), ""},
     };
@@ -131,6 +148,8 @@ Test(import, a_bad_call_is_refused_with_its_line_and_cause) {
         {"GemmStridedBatchedTunableOp_Half_TN,tn_8_8_8\n", "tn_M_N_K_B_BATCH"},
         {"GemmTunableOp_Half_TN,nn_8_8_8\n", "does not end in the transposes"},
         {"GemmTunableOp_Quarter_TN,tn_8_8_8\n", "\"Quarter\" is not one of TunableOp's types"},
+        {"ScaledGemmTunableOp_Float8_e4m3fn_TN,tn_8_8_8\n", "must name three types"},
+        {"ScaledGemmTunableOp_Half_Half_Half_TN,tn_8_8_8_rw_2_bias_None\n", ":1: the second field"},
         {"GemmTunableOp_Half_TN,tn_8_x_8\n", ":1: n is \"x\""},
         {"GemmTunableOp_Half_TN,tn_8_8_8_ld_4_8_8\n", ":1: lda is \"4\""},
         {"start\n[2025-01-02 03:04:05][HIPBLASLT][7][Trace][rocblaslt_matmul] A=0x10\n", ":2: this is a hipBLASLt log"},
