@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -22,11 +23,12 @@ FLOATS = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32, "f
 DTYPES = {**FLOATS, "tf32": torch.float32, "i8": torch.int8, "e4m3": torch.float8_e4m3fn}
 # The error allowed in a sum, as a share of the sum of its terms' magnitudes.
 SUM_ERRORS = {"bf16": 2**-17, "f16": 2**-17, "f32": 2**-19, "tf32": 2**-10, "f64": 2**-48, "i8": 0, "e4m3": 2**-10}
+BLOCK = 128  # the side of a block of fp8 values that share a scale
 
 
 @dataclass
 class Product:
-    """result = alpha * a @ b + beta * addend"""
+    """result = activation(alpha * a @ b + beta * addend)"""
 
     result: Tensor
     a: Tensor
@@ -34,6 +36,15 @@ class Product:
     addend: Tensor | None = None
     alpha: float = 1
     beta: float = 1
+    activation: Callable[[Tensor], Tensor] | None = None
+
+
+def scaled(matrix: Tensor, scales: Tensor) -> Tensor:
+    """In f64 on the CPU. The scales divide the matrix evenly among them."""
+    scales = torch.atleast_2d(scales).double()
+    for axis in 0, 1:
+        scales = scales.repeat_interleave(matrix.shape[axis] // scales.shape[axis], axis)
+    return matrix.cpu().double() * scales
 
 
 class Case:
@@ -77,6 +88,13 @@ class Case:
         alpha, beta = self.factors()
         return Product(torch.addmm(addend, a, b, alpha=alpha, beta=beta), a, b, addend, alpha, beta)
 
+    def addmm_activation(self) -> Product:
+        a, b, bias = self.operand(self.m, self.k), self.operand(self.k, self.n), self.contiguous(self.n)
+        use_gelu = self.random.choice([False, True])
+        self.views.append("gelu" if use_gelu else "relu")
+        activation = partial(torch.nn.functional.gelu, approximate="tanh") if use_gelu else torch.relu
+        return Product(torch._addmm_activation(bias, a, b, use_gelu=use_gelu), a, b, bias, activation=activation)
+
     def bmm(self) -> Product:
         a, b = self.operand(self.batch, self.m, self.k), self.operand(self.batch, self.k, self.n)
         return Product(torch.bmm(a, b), a, b)
@@ -107,10 +125,26 @@ class Case:
         a, b = self.k_major_operands()
         return Product(torch._int_mm(a, b), a, b)
 
-    def scaled_mm(self) -> Product:
+    def scales(self, *shape: int) -> Tensor:
+        return torch.rand(shape, generator=self.generator) + 0.5
+
+    def scaled_mm(self, scale_a: Tensor, scale_b: Tensor, has_bias: bool) -> Product:
         a, b = self.k_major_operands()
-        scale_a, scale_b = (torch.tensor(scale, device=DEVICE) for scale in (0.5, 3.0))
-        return Product(torch._scaled_mm(a, b, scale_a, scale_b, out_dtype=torch.bfloat16), a, b, alpha=1.5)
+        bias = self.scales(self.n).to(torch.bfloat16).to(DEVICE) if has_bias else None
+        self.views += ["bias"] * has_bias
+        result = torch._scaled_mm(a, b, scale_a.to(DEVICE), scale_b.to(DEVICE), bias=bias, out_dtype=torch.bfloat16)
+        return Product(result, scaled(a, scale_a), scaled(b, scale_b), bias)
+
+    def scaled_mm_tensors(self) -> Product:
+        return self.scaled_mm(self.scales(), self.scales(), has_bias=self.index % 2 == 0)
+
+    def scaled_mm_rows(self) -> Product:
+        return self.scaled_mm(self.scales(self.m, 1), self.scales(1, self.n), has_bias=self.index % 2 == 0)
+
+    def scaled_mm_blocks(self) -> Product:
+        """1x128 by 128x128, which PyTorch has on Hopper alone. With four blocks along K no scales need padding."""
+        self.n, self.k = BLOCK * self.random.choice([2, 3]), BLOCK * 4
+        return self.scaled_mm(self.scales(4, self.m).mT, self.scales(self.n // BLOCK, 4).mT, has_bias=False)
 
     def worst_error(self) -> float:
         """As a share of what is allowed."""
@@ -123,15 +157,24 @@ class Case:
         if product.result.is_floating_point():  # PyTorch may round before it adds, and after
             limits = torch.finfo(product.result.dtype)
             allowed = allowed + limits.eps * (sums.abs() + addend.abs() + limits.tiny)
-        return float(((result - sums - addend).abs() / allowed).max())
+        expected = sums + addend
+        if product.activation:  # whose slope is below 2, and which is itself computed in f32
+            expected, allowed = product.activation(expected), 2 * allowed + 2**-18 * expected.abs()
+        return float(((result - expected).abs() / allowed).max())
 
 
-FLOAT_OPERATORS: dict[str, Callable[[Case], Product]] = {
-    operator.__name__: operator for operator in (Case.mm, Case.addmm, Case.bmm, Case.baddbmm, Case.linear, Case.einsum)
-}
-OPERATORS = {**FLOAT_OPERATORS, "_int_mm": Case.int_mm, "_scaled_mm": Case.scaled_mm}
-KINDS = [(operator, type_name) for type_name in [*FLOATS, "tf32"] for operator in FLOAT_OPERATORS]
-KINDS += [("_int_mm", "i8"), ("_scaled_mm", "e4m3")] * 3
+def by_name(*operators: Callable[[Case], Product]) -> dict[str, Callable[[Case], Product]]:
+    return {operator.__name__: operator for operator in operators}
+
+
+PLAIN_OPERATORS = by_name(Case.mm, Case.addmm, Case.bmm, Case.baddbmm, Case.linear, Case.einsum)
+FLOAT_OPERATORS = PLAIN_OPERATORS | by_name(Case.addmm_activation)
+SCALED_OPERATORS = by_name(Case.scaled_mm_tensors, Case.scaled_mm_rows, Case.scaled_mm_blocks)
+OPERATORS = FLOAT_OPERATORS | SCALED_OPERATORS | by_name(Case.int_mm)
+KINDS = [(operator, type_name) for type_name in [*FLOATS, "tf32"] for operator in PLAIN_OPERATORS]
+KINDS += [("addmm_activation", type_name) for type_name in ("bf16", "f16", "f32")] * 2
+KINDS += [("int_mm", "i8")] * 3
+KINDS += [(operator, "e4m3") for operator in SCALED_OPERATORS] * 2  # with and without a bias
 
 
 def check(case: Case) -> float:

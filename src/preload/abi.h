@@ -11,6 +11,7 @@
     X(CUBLAS_OP_C, 2)                                                                                                  \
     X(CUBLAS_FILL_MODE_FULL, 2)                                                                                        \
     X(CUBLAS_POINTER_MODE_HOST, 0)                                                                                     \
+    X(CUBLAS_POINTER_MODE_DEVICE, 1)                                                                                   \
     X(CUBLAS_DEFAULT_MATH, 0)                                                                                          \
     X(CUBLAS_TENSOR_OP_MATH, 1)                                                                                        \
     X(CUBLAS_PEDANTIC_MATH, 2)                                                                                         \
@@ -43,6 +44,10 @@
     X(CUBLASLT_EPILOGUE_RELU, 2)                                                                                       \
     X(CUBLASLT_EPILOGUE_BIAS, 4)                                                                                       \
     X(CUBLASLT_EPILOGUE_GELU, 32)                                                                                      \
+    X(CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F, 0)                                                                      \
+    X(CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F, 3)                                                                   \
+    X(CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F, 4)                                                                      \
+    X(CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F, 5)                                                                  \
     X(CUBLASLT_MATRIX_LAYOUT_TYPE, 0)                                                                                  \
     X(CUBLASLT_MATRIX_LAYOUT_ORDER, 1)                                                                                 \
     X(CUBLASLT_MATRIX_LAYOUT_ROWS, 2)                                                                                  \
@@ -68,7 +73,11 @@
     X(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, 20)                                                                        \
     X(CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, 21)                                                                         \
     X(CUBLASLT_MATMUL_DESC_FAST_ACCUM, 25)                                                                             \
-    X(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, 26)
+    X(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, 26)                                                                         \
+    X(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, 31)                                                                           \
+    X(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, 32)                                                                           \
+    X(CUBLASLT_MATMUL_DESC_D_SCALE_MODE, 34)                                                                           \
+    X(CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER, 36)
 
 #define JG_CUBLAS_CONSTANT(name, value) JG_##name = (value),
 enum { JG_CUBLAS_CONSTANTS(JG_CUBLAS_CONSTANT) };

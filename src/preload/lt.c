@@ -2,7 +2,7 @@
  * cuBLASLt would do the work, and are not used. */
 #include "preload/serve.h"
 
-enum { ACTIVATIONS = JG_CUBLASLT_EPILOGUE_RELU | JG_CUBLASLT_EPILOGUE_GELU, BIAS_TYPE_UNSET = -1 };
+enum { BIAS_TYPE_UNSET = -1, FIRST_VERSION_WITH_SCALE_MODES = 120800 };
 
 typedef struct operand {
     const void *data, *layout;
@@ -85,27 +85,38 @@ static jg_obstacle read_arithmetic(descriptor matmul, jg_request *request) {
     READ(matmul, MATMUL_DESC_POINTER_MODE, request->pointer_mode);
     READ(matmul, MATMUL_DESC_FAST_ACCUM, fast_accumulation);
     READ(matmul, MATMUL_DESC_SM_COUNT_TARGET, request->sm_count_target);
-    READ(matmul, MATMUL_DESC_A_SCALE_POINTER, request->a_scale);
-    READ(matmul, MATMUL_DESC_B_SCALE_POINTER, request->b_scale);
-    READ(matmul, MATMUL_DESC_C_SCALE_POINTER, request->c_scale);
-    READ(matmul, MATMUL_DESC_D_SCALE_POINTER, request->d_scale);
     request->allows_fast_sums = fast_accumulation;
     request->scalar_type = jg_preload_type(scale_type);
     return request->scalar_type ? NULL : "an unknown scale type";
 }
 
+static jg_obstacle read_scales(const jg_cublas *cublas, descriptor matmul, jg_request *request) {
+    const void *c_scale, *computed_scales = NULL;
+    int32_t d_mode = JG_CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F;
+    READ(matmul, MATMUL_DESC_A_SCALE_POINTER, request->a_scale.data);
+    READ(matmul, MATMUL_DESC_B_SCALE_POINTER, request->b_scale.data);
+    READ(matmul, MATMUL_DESC_C_SCALE_POINTER, c_scale);
+    READ(matmul, MATMUL_DESC_D_SCALE_POINTER, request->d_scale);
+    if (cublas->version >= FIRST_VERSION_WITH_SCALE_MODES) {
+        READ(matmul, MATMUL_DESC_A_SCALE_MODE, request->a_scale.mode);
+        READ(matmul, MATMUL_DESC_B_SCALE_MODE, request->b_scale.mode);
+        READ(matmul, MATMUL_DESC_D_SCALE_MODE, d_mode);
+        READ(matmul, MATMUL_DESC_D_OUT_SCALE_POINTER, computed_scales);
+    }
+    if (computed_scales || d_mode != JG_CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F) return "scales for parts of D";
+    return c_scale ? "a scale for C" : NULL;
+}
+
 static jg_obstacle read_bias(descriptor matmul, jg_request *request) {
-    int64_t batch_stride;
     READ(matmul, MATMUL_DESC_BIAS_POINTER, request->bias);
     READ(matmul, MATMUL_DESC_BIAS_DATA_TYPE, request->bias_type);
-    READ(matmul, MATMUL_DESC_BIAS_BATCH_STRIDE, batch_stride);
-    if (batch_stride && request->batch > 1) return "a batch of biases";
+    if (request->batch > 1) READ(matmul, MATMUL_DESC_BIAS_BATCH_STRIDE, request->bias_batch_stride);
     if (request->d.order != JG_CUBLASLT_ORDER_COL) return "a bias for a D that is not column-major";
     if (request->bias_type != BIAS_TYPE_UNSET) return NULL;
 
     /* It is D's type, but for 8-bit inputs only where that has 16 bits. */
     const jitgemm_type a = jg_preload_type(request->a.type), d = jg_preload_type(request->d.type);
-    const bool has_byte_inputs = a == JITGEMM_I8 || a == JITGEMM_E4M3 || a == JITGEMM_E5M2;
+    const bool has_byte_inputs = a == JITGEMM_I8 || jg_preload_is_fp8(a);
     request->bias_type = request->d.type;
     return has_byte_inputs && d != JITGEMM_F16 && d != JITGEMM_BF16 ? "a bias of unknown type" : NULL;
 }
@@ -114,8 +125,10 @@ static jg_obstacle read_epilogue(descriptor matmul, jg_request *request) {
     int32_t epilogue;
     READ(matmul, MATMUL_DESC_EPILOGUE, epilogue);
     if (epilogue == JG_CUBLASLT_EPILOGUE_DEFAULT) return NULL;
-    if (!epilogue || epilogue & ~(JG_CUBLASLT_EPILOGUE_BIAS | ACTIVATIONS)) return "an auxiliary or gradient epilogue";
-    request->activation = epilogue & ACTIVATIONS;
+    const int32_t activation = epilogue & ~JG_CUBLASLT_EPILOGUE_BIAS;
+    if (activation == JG_CUBLASLT_EPILOGUE_RELU) request->activation = JITGEMM_RELU;
+    if (activation == JG_CUBLASLT_EPILOGUE_GELU) request->activation = JITGEMM_GELU_TANH;
+    if (!request->activation && epilogue != JG_CUBLASLT_EPILOGUE_BIAS) return "an auxiliary or gradient epilogue";
     request->has_bias = epilogue & JG_CUBLASLT_EPILOGUE_BIAS;
     return request->has_bias ? read_bias(matmul, request) : NULL;
 }
@@ -144,6 +157,7 @@ static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_requ
     request->stream = call->stream;
     JG_TRY_TO_SERVE(read_matrices(cublas, matmul, call, request));
     JG_TRY_TO_SERVE(read_arithmetic(matmul, request));
+    JG_TRY_TO_SERVE(read_scales(cublas, matmul, request));
     JG_TRY_TO_SERVE(read_epilogue(matmul, request));
     return refuse_side_effects(cublas, matmul);
 }

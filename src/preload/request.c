@@ -1,5 +1,7 @@
 #include "preload/request.h"
 
+#include "preload/scales.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -70,7 +72,6 @@ static double read_f16(const void *address) {
 }
 
 static jg_obstacle read_scalar(const void *address, jitgemm_type type, double *value) {
-    if (!address) return "a null alpha or beta";
     switch (type) {
     case JITGEMM_F16: *value = read_f16(address); return NULL;
     case JITGEMM_F32: *value = *(const float *)address; return NULL;
@@ -80,33 +81,41 @@ static jg_obstacle read_scalar(const void *address, jitgemm_type type, double *v
     }
 }
 
+static jg_obstacle translate_factors(const jg_request *request, jitgemm_type scalar_type, jitgemm_problem *problem) {
+    const jitgemm_type d = problem->d.type, applied_in = d == JITGEMM_F64 || d == JITGEMM_I32 ? d : JITGEMM_F32;
+    if (request->pointer_mode != JG_CUBLAS_POINTER_MODE_HOST && request->pointer_mode != JG_CUBLAS_POINTER_MODE_DEVICE)
+        return "a vector of alphas";
+    if (!request->alpha || !request->beta) return "a null alpha or beta";
+    if (request->pointer_mode == JG_CUBLAS_POINTER_MODE_DEVICE) {
+        problem->device_alpha = request->alpha;
+        problem->device_beta = request->beta;
+        return scalar_type == applied_in ? NULL : "alpha and beta in device memory that would have to be converted";
+    }
+    if (scalar_type == JITGEMM_F64 && applied_in != JITGEMM_F64) return "f64 scalars for a narrower result";
+    JG_TRY_TO_SERVE(read_scalar(request->alpha, scalar_type, &problem->alpha));
+    return read_scalar(request->beta, scalar_type, &problem->beta);
+}
+
 static jg_obstacle translate_arithmetic(const jg_request *request, bool allows_tf32, jitgemm_problem *problem) {
     const unsigned inputs = BIT(problem->a.type) | BIT(problem->b.type);
     const struct compute_type *compute = compute_types;
     while (compute->inputs && compute->number != request->compute_type) ++compute;
     if (inputs & ~compute->inputs) return "a compute type that jitgemm lacks for these inputs";
     if (inputs == BIT(JITGEMM_F32) && compute->allows_tf32 && allows_tf32) problem->math = JITGEMM_MATH_TF32;
-    if (inputs & (BIT(JITGEMM_E4M3) | BIT(JITGEMM_E5M2)) && request->allows_fast_sums)
-        problem->math = JITGEMM_MATH_FAST;
-
-    if (request->pointer_mode != JG_CUBLAS_POINTER_MODE_HOST) return "alpha or beta in device memory";
-    const jitgemm_type scalar_type = request->scalar_type ? request->scalar_type : compute->scalar_type;
-    if (scalar_type == JITGEMM_F64 && problem->d.type != JITGEMM_F64) return "f64 scalars for a narrower result";
-    JG_TRY_TO_SERVE(read_scalar(request->alpha, scalar_type, &problem->alpha));
-    return read_scalar(request->beta, scalar_type, &problem->beta);
+    if (jg_preload_is_fp8(problem->a.type) && request->allows_fast_sums) problem->math = JITGEMM_MATH_FAST;
+    return translate_factors(request, request->scalar_type ? request->scalar_type : compute->scalar_type, problem);
 }
 
-static bool is_same_matrix(const jg_request_matrix *c, const jg_request_matrix *d, int64_t batch) {
-    return c->data == d->data && c->type == d->type && c->operation == d->operation && c->order == d->order &&
-           c->ld == d->ld && (batch == 1 || c->batch_stride == d->batch_stride);
-}
-
-static jg_obstacle translate_fusions(const jg_request *request, jitgemm_problem *problem) {
-    if (request->a_scale || request->b_scale || request->c_scale || request->d_scale) return "scale factors";
-    if (request->activation) return "an activation";
-    if (problem->beta != 0 && !is_same_matrix(&request->c, &request->d, request->batch)) return "a C that is not D";
+/* A C that is not read may have any type and no address, and must not show in the key. */
+static jg_obstacle translate_epilogue(const jg_request *request, jitgemm_problem *problem) {
+    problem->activation = request->activation;
+    if (jg_preload_reads_c(problem)) {
+        if (request->c.operation != JG_CUBLAS_OP_N) return "a transposed C";
+        JG_TRY_TO_SERVE(translate_matrix(&request->c, request->batch, &problem->c));
+    }
     if (!request->has_bias) return NULL;
-    problem->bias = (jitgemm_vector){request->bias, jg_preload_type(request->bias_type), JITGEMM_PER_ROW, 0};
+    problem->bias = (jitgemm_vector){request->bias, jg_preload_type(request->bias_type), JITGEMM_PER_ROW,
+                                     request->bias_batch_stride};
     return problem->bias.type ? NULL : "a bias of unknown type";
 }
 
@@ -123,5 +132,6 @@ jg_obstacle jg_preload_translate(const jg_request *request, bool allows_tf32, ji
     JG_TRY_TO_SERVE(translate_matrix(&request->d, request->batch, &d));
     problem->d = (jitgemm_output){(void *)d.data, d.type, d.order, d.ld, d.batch_stride};
     JG_TRY_TO_SERVE(translate_arithmetic(request, allows_tf32, problem));
-    return translate_fusions(request, problem);
+    JG_TRY_TO_SERVE(translate_epilogue(request, problem));
+    return jg_preload_translate_scales(request, problem);
 }

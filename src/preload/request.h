@@ -24,7 +24,13 @@ typedef struct jg_request_matrix {
     int64_t ld, batch_stride;
 } jg_request_matrix;
 
-/* D = activation(alpha * op(A) * op(B) + beta * C + bias). Zero is "off" in every field from pointer_mode on. */
+typedef struct jg_request_scale {
+    const float *data;
+    int32_t mode;
+} jg_request_scale;
+
+/* D = d_scale * activation(alpha * a_scale * op(A) * b_scale * op(B) + beta * C + bias). Zero is "off" in every field
+ * from pointer_mode on. */
 typedef struct jg_request {
     int64_t m, n, k, batch;
     jg_request_matrix a, b, c, d;
@@ -39,12 +45,23 @@ typedef struct jg_request {
     bool has_bias;
     const void *bias; /* a value for each row of D */
     int32_t bias_type;
-    int32_t activation; /* the epilogue's flag for it */
-    const void *a_scale, *b_scale, *c_scale, *d_scale;
+    int64_t bias_batch_stride;
+    jitgemm_activation activation;
+    jg_request_scale a_scale, b_scale;
+    const float *d_scale;
 } jg_request;
 
 /* The same type in jitgemm's terms, or 0. */
 jitgemm_type jg_preload_type(int32_t cuda_type);
+
+static inline bool jg_preload_is_fp8(jitgemm_type type) {
+    return type == JITGEMM_E4M3 || type == JITGEMM_E5M2;
+}
+
+/* Whether the result may depend on C. */
+static inline bool jg_preload_reads_c(const jitgemm_problem *problem) {
+    return problem->beta != 0 || problem->device_beta;
+}
 
 /* Leaves to jitgemm_gemm the checks that it makes anyway. */
 jg_obstacle jg_preload_translate(const jg_request *request, bool allows_tf32, jitgemm_problem *problem);

@@ -44,8 +44,23 @@ static void start(void) {
 static _Atomic uint64_t hopeless_shapes[4096];
 
 static uint64_t hash_shape(const jitgemm_problem *p) {
-    const int64_t fields[] = {p->m,       p->n,      p->k,       p->batch,  p->math,    p->a.type,
-                              p->a.order, p->b.type, p->b.order, p->d.type, p->d.order, p->bias.type};
+    const int64_t fields[] = {p->m,
+                              p->n,
+                              p->k,
+                              p->batch,
+                              p->math,
+                              p->a.type,
+                              p->a.order,
+                              p->b.type,
+                              p->b.order,
+                              p->d.type,
+                              p->d.order,
+                              p->bias.type,
+                              p->c.type,
+                              p->activation,
+                              p->a_scales.scaling,
+                              p->b_scales.scaling,
+                              p->device_alpha != NULL};
     return XXH3_64bits(fields, sizeof fields);
 }
 
@@ -64,8 +79,8 @@ static jg_verdict run(const jitgemm_problem *problem, void *stream) {
     if (status == JITGEMM_NO_COMPILER || (status == JITGEMM_DEVICE_ERROR && !may_have_launched)) *slot = hash;
 
     /* cuBLAS could not redo a call whose addend may be partly overwritten. */
-    return (jg_verdict){may_have_launched && problem->beta != 0 ? JG_FAILED : JG_PASSED_ON, jitgemm.status_name(status),
-                        message};
+    const bool may_have_lost_c = may_have_launched && jg_preload_reads_c(problem) && problem->c.data == problem->d.data;
+    return (jg_verdict){may_have_lost_c ? JG_FAILED : JG_PASSED_ON, jitgemm.status_name(status), message};
 }
 
 static jg_verdict multiply(const jg_request *request) {

@@ -39,6 +39,13 @@ matmul matmul_create(int m, int n, int k, cudaDataType in, cudaDataType out) {
     return call;
 }
 
+matmul scaled_matmul_create(int m, int n, int k, cudaDataType out) {
+    const matmul call = matmul_create(m, n, k, CUDA_R_8F_E4M3, out);
+    SET(call, A_SCALE_POINTER, void *, OTHER);
+    SET(call, B_SCALE_POINTER, void *, ANOTHER);
+    return call;
+}
+
 int matmul_run(const matmul *call) {
     return cublasLtMatmul((cublasLtHandle_t)&handle, call->descriptor, call->alpha, call->a, call->a_layout, call->b,
                           call->b_layout, call->beta, call->c, call->c_layout, call->d, call->d_layout, NULL, OTHER,

@@ -19,6 +19,7 @@ extern const float zero, one;
 #define B ((void *)0x200000002000)
 #define D ((void *)0x300000003000)
 #define OTHER ((void *)0x400000004000)
+#define ANOTHER ((void *)0x500000005000)
 
 /* 5x6x7, without transposes. */
 int sgemm(const float *beta);
@@ -34,6 +35,9 @@ typedef struct matmul {
 /* As PyTorch's linear layers are: packed and column-major, with A transposed, C = D, alpha 1 and beta 0. */
 matmul matmul_create(int m, int n, int k, cudaDataType in, cudaDataType out);
 int matmul_run(const matmul *call);
+
+/* Of e4m3, with the scales of A at OTHER and those of B at ANOTHER. */
+matmul scaled_matmul_create(int m, int n, int k, cudaDataType out);
 
 #define SET(call, attribute, type, value)                                                                              \
     cr_assert_eq(cublasLtMatmulDescSetAttribute((call).descriptor, CUBLASLT_MATMUL_DESC_##attribute,                   \

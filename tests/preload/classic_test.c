@@ -148,6 +148,16 @@ Test(classic, what_is_not_understood_is_passed_on) {
     assert_passed_on(sgemm(&zero), "an emulated or unknown math mode");
     handle = (struct cublasContext){.sm_count_target = 100};
     assert_passed_on(sgemm(&zero), "a target number of SMs");
-    handle = (struct cublasContext){.pointer_mode = CUBLAS_POINTER_MODE_DEVICE};
-    assert_passed_on(sgemm(OTHER), "alpha or beta in device memory");
+}
+
+Test(classic, scalars_stay_on_the_device_where_they_have_the_type_that_they_are_applied_in) {
+    const jitgemm_problem *p = &spied_problem;
+    handle.pointer_mode = CUBLAS_POINTER_MODE_DEVICE;
+    cr_assert_eq(gemm_ex(CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F, OTHER, ANOTHER), SERVED);
+    cr_assert(p->device_alpha == OTHER && p->device_beta == ANOTHER && p->c.data == D);
+    cr_assert_eq(gemm_ex(CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F, OTHER, ANOTHER), SERVED);
+    cr_assert_eq(gemm_ex(CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I, OTHER, ANOTHER), SERVED);
+    assert_passed_on(gemm_ex(CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_16F, OTHER, ANOTHER), "alpha and beta in device");
+    assert_passed_on(gemm_ex(CUDA_R_8I, CUDA_R_8I, CUBLAS_COMPUTE_32I, OTHER, ANOTHER), "alpha and beta in device");
+    assert_passed_on(sgemm(NULL), "a null alpha or beta");
 }

@@ -69,6 +69,21 @@ Test(keys, agree_with_tunableop) {
     assert_recorded_as(tf32_gemm(), "GemmTunableOp_tf32_NN,nn_5_6_7_ld_5_7_5\n");
 }
 
+Test(keys, agree_with_tunableop_on_scaled_calls) {
+    const matmul call = scaled_matmul_create(32, 48, 64, CUDA_R_16BF);
+    SET_LAYOUT(call.b_layout, TYPE, uint32_t, CUDA_R_8F_E5M2);
+    assert_recorded_as(matmul_run(&call), "ScaledGemmTunableOp_Float8_e5m2_Float8_e4m3fn_BFloat16_TN,"
+                                          "tn_32_48_64_ld_64_64_32_rw_0_bias_None\n");
+#if CUBLAS_VERSION >= 130000
+    SET(call, A_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
+    SET(call, B_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
+    SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_BIAS);
+    SET(call, BIAS_POINTER, void *, OTHER);
+    assert_recorded_as(matmul_run(&call), "ScaledGemmTunableOp_Float8_e5m2_Float8_e4m3fn_BFloat16_TN,"
+                                          "tn_32_48_64_ld_64_64_32_rw_1_bias_BFloat16\n");
+#endif
+}
+
 /* A and B have one type; D is as C. */
 static const char *trace(const char *a_address, const char *in, const char *a, const char *b, const char *out,
                          const char *d, const char *compute) {
@@ -107,3 +122,56 @@ Test(keys, agree_with_cublaslt_logs) {
                        trace("0X1000", "R_32F", "rows=5 cols=7 ld=5", "rows=7 cols=6 ld=7", "R_32F",
                              "rows=5 cols=6 ld=5", "computeType=COMPUTE_32F_FAST_16F scaleType=R_32F"));
 }
+
+#if CUBLAS_VERSION >= 130000
+static char logged_descriptors[2048];
+
+static void keep_descriptors(int level, const char *function, const char *message) {
+    (void)level, (void)function;
+    const char *start = strstr(message, "Adesc=");
+    if (start) snprintf(logged_descriptors, sizeof logged_descriptors, "%s", start);
+}
+
+/* Only a GPU gets a Trace line, but cuBLASLt spells the descriptors alike when it is asked for an algorithm. */
+static void assert_logged_alike(const matmul *call, const char *beta) {
+    enum { API_LEVEL = 5 };
+    cublasLtMatmulPreference_t preference;
+    cr_assert(!cublasLtMatmulPreferenceCreate(&preference) && !cublasLtLoggerSetCallback(keep_descriptors) &&
+              !cublasLtLoggerSetLevel(API_LEVEL));
+    (void)cublasLtMatmulAlgoGetHeuristic(NULL, call->descriptor, call->a_layout, call->b_layout, call->c_layout,
+                                         call->d_layout, preference, 1, &(cublasLtMatmulHeuristicResult_t){0},
+                                         &(int){0});
+    cr_assert(!cublasLtLoggerSetLevel(0) && !cublasLtMatmulPreferenceDestroy(preference));
+    char line[sizeof logged_descriptors + 256];
+    snprintf(line, sizeof line, "[cublasLt][6][Trace][cublasLtMatmul] A=%p B=%p C=%p D=%p beta=%s %s\n", call->a,
+             call->b, call->c, call->d, beta, logged_descriptors);
+    assert_recorded_as(matmul_run(call), line);
+}
+
+Test(keys, agree_with_cublaslt_logs_on_fusions) {
+    matmul call = matmul_create(304, 100, 200, CUDA_R_16F, CUDA_R_16F);
+    call.c = (char *)ANOTHER + 4;
+    SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_GELU_BIAS);
+    SET(call, BIAS_POINTER, void *, OTHER);
+    SET(call, BIAS_DATA_TYPE, int32_t, CUDA_R_32F);
+    assert_logged_alike(&call, "0");
+    call.beta = &one;
+    assert_logged_alike(&call, "1");
+    SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_RELU);
+    SET(call, POINTER_MODE, int32_t, CUBLASLT_POINTER_MODE_DEVICE);
+    assert_logged_alike(&call, "?");
+
+    call = scaled_matmul_create(128, 48, 256, CUDA_R_8F_E4M3);
+    call.c = (char *)ANOTHER + 2;
+    SET_LAYOUT(call.c_layout, TYPE, uint32_t, CUDA_R_16F);
+    SET(call, D_SCALE_POINTER, void *, OTHER);
+    assert_logged_alike(&call, "0");
+    call.beta = &one;
+    SET(call, A_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
+    SET(call, B_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
+    assert_logged_alike(&call, "1");
+    SET(call, A_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
+    SET(call, B_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
+    assert_logged_alike(&call, "1");
+}
+#endif

@@ -79,18 +79,100 @@ Test(lt, serves_integers_and_fp8) {
     assert_passed_on(matmul_run(&call), "a bias of unknown type");
 }
 
+Test(lt, serves_activations_and_a_batch_of_biases) {
+    const matmul call = linear_with_bias();
+    const jitgemm_problem *p = &spied_problem;
+    SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_RELU);
+    cr_assert(matmul_run(&call) == SERVED && p->activation == JITGEMM_RELU && !p->bias.type);
+    SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_GELU_BIAS);
+    SET(call, BIAS_BATCH_STRIDE, int64_t, 8);
+    set_batch(&call, 2);
+    cr_assert(matmul_run(&call) == SERVED && p->activation == JITGEMM_GELU_TANH);
+    cr_assert(p->bias.data == OTHER && p->bias.batch_stride == 8);
+}
+
 Test(lt, c_counts_only_with_a_beta) {
     matmul call = linear();
-    call.c = NULL;
-    cr_assert_eq(matmul_run(&call), SERVED);
-    call.beta = &one;
+    const jitgemm_input *c = &spied_problem.c;
     call.c = OTHER;
-    assert_passed_on(matmul_run(&call), "a C that is not D");
-    call.c = D;
-    cr_assert(matmul_run(&call) == SERVED && spied_problem.beta == 1);
+    SET_LAYOUT(call.c_layout, TYPE, uint32_t, CUDA_R_32F);
     SET_LAYOUT(call.c_layout, LD, int64_t, 8);
-    assert_passed_on(matmul_run(&call), "a C that is not D");
+    cr_assert(matmul_run(&call) == SERVED && !c->data && !c->type);
+    call.beta = &one;
+    cr_assert(matmul_run(&call) == SERVED && spied_problem.beta == 1);
+    cr_assert(c->data == OTHER && c->type == JITGEMM_F32 && c->order == JITGEMM_COL_MAJOR && c->ld == 8);
+
+    SET(call, POINTER_MODE, int32_t, CUBLASLT_POINTER_MODE_DEVICE);
+    call.alpha = call.beta = ANOTHER;
+    cr_assert(matmul_run(&call) == SERVED && spied_problem.device_beta == ANOTHER && c->data == OTHER);
+
+    call = matmul_create(8, 8, 8, CUDA_R_16F, CUDA_R_16F);
+    call.beta = &one;
+    SET(call, TRANSC, int32_t, CUBLAS_OP_T);
+    assert_passed_on(matmul_run(&call), "a transposed C");
 }
+
+Test(lt, a_failed_launch_is_redone_unless_it_may_have_overwritten_c) {
+    matmul call = linear();
+    SET(call, POINTER_MODE, int32_t, CUBLASLT_POINTER_MODE_DEVICE);
+    spy.gemm_status = JITGEMM_DEVICE_ERROR;
+    cr_assert_eq(matmul_run(&call), CUBLAS_STATUS_EXECUTION_FAILED);
+    call.c = OTHER;
+    cr_assert_eq(matmul_run(&call), PASSED_ON);
+}
+
+Test(lt, serves_the_scales_of_tensors) {
+    const matmul call = scaled_matmul_create(32, 32, 32, CUDA_R_8F_E4M3);
+    const jitgemm_problem *p = &spied_problem;
+    SET(call, D_SCALE_POINTER, const void *, &one);
+    set_batch(&call, 2);
+    cr_assert(matmul_run(&call) == SERVED && p->d_scale == &one && p->d.type == JITGEMM_E4M3);
+    cr_assert(p->a_scales.data == OTHER && p->a_scales.scaling == JITGEMM_SCALE_TENSOR && !p->a_scales.batch_stride);
+    cr_assert(p->b_scales.data == ANOTHER && p->b_scales.scaling == JITGEMM_SCALE_TENSOR);
+    SET(call, A_SCALE_POINTER, void *, NULL);
+    cr_assert(matmul_run(&call) == SERVED && !p->a_scales.scaling && p->b_scales.scaling);
+    SET_LAYOUT(call.d_layout, TYPE, uint32_t, CUDA_R_16BF);
+    assert_passed_on(matmul_run(&call), "a scale for a D that is not fp8");
+}
+
+#if CUBLAS_VERSION >= 130000
+static matmul scaled_by(int m, int32_t a_mode, int32_t b_mode) {
+    const matmul call = scaled_matmul_create(m, 24, 640, CUDA_R_16BF);
+    SET(call, A_SCALE_MODE, int32_t, a_mode);
+    SET(call, B_SCALE_MODE, int32_t, b_mode);
+    return call;
+}
+
+#define MODE(name) CUBLASLT_MATMUL_MATRIX_SCALE_##name
+
+Test(lt, serves_the_scales_of_channels_and_blocks) {
+    const jitgemm_scales *a = &spied_problem.a_scales, *b = &spied_problem.b_scales;
+    matmul call = scaled_by(300, MODE(OUTER_VEC_32F), MODE(OUTER_VEC_32F));
+    cr_assert(matmul_run(&call) == SERVED && a->scaling == JITGEMM_SCALE_CHANNEL && b->scaling == a->scaling);
+    call = scaled_by(300, MODE(BLK128x128_32F), MODE(VEC128_32F));
+    cr_assert_eq(matmul_run(&call), SERVED);
+    cr_assert(a->scaling == JITGEMM_SCALE_128X128 && a->order == JITGEMM_ROW_MAJOR && a->ld == 8);
+    cr_assert(b->scaling == JITGEMM_SCALE_1X128 && b->order == JITGEMM_ROW_MAJOR && b->ld == 24);
+    call = scaled_by(300, MODE(VEC128_32F), MODE(BLK128x128_32F));
+    cr_assert_eq(matmul_run(&call), SERVED);
+    cr_assert(a->scaling == JITGEMM_SCALE_1X128 && a->order == JITGEMM_COL_MAJOR && a->ld == 300);
+    cr_assert(b->scaling == JITGEMM_SCALE_128X128 && b->order == JITGEMM_COL_MAJOR && b->ld == 8);
+}
+
+Test(lt, scales_that_are_not_understood_are_passed_on) {
+    matmul call = scaled_by(300, MODE(VEC32_UE8M0), MODE(VEC32_UE8M0));
+    assert_passed_on(matmul_run(&call), "an unknown scale mode");
+    call = scaled_by(301, MODE(VEC128_32F), MODE(VEC128_32F));
+    assert_passed_on(matmul_run(&call), "scales of blocks in an unknown layout");
+    call = scaled_by(300, MODE(OUTER_VEC_32F), MODE(OUTER_VEC_32F));
+    set_batch(&call, 2);
+    assert_passed_on(matmul_run(&call), "a batch with scales of channels or blocks");
+    SET(call, B_SCALE_POINTER, void *, NULL);
+    assert_passed_on(matmul_run(&call), "a scale mode without scales");
+    SET(call, D_OUT_SCALE_POINTER, void *, OTHER);
+    assert_passed_on(matmul_run(&call), "scales for parts of D");
+}
+#endif
 
 #define REFUSES(change, reason)                                                                                        \
     do {                                                                                                               \
@@ -102,22 +184,18 @@ Test(lt, c_counts_only_with_a_beta) {
     } while (0)
 
 Test(lt, what_is_not_understood_is_passed_on) {
-    REFUSES(SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_RELU), "an activation");
-    REFUSES(SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_GELU_BIAS), "an activation");
     REFUSES(SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_GELU_AUX_BIAS), "an auxiliary or gradient epilogue");
     REFUSES(SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_BGRADA), "an auxiliary or gradient epilogue");
-    REFUSES(SET(call, A_SCALE_POINTER, void *, OTHER), "scale factors");
-    REFUSES(SET(call, B_SCALE_POINTER, void *, OTHER), "scale factors");
-    REFUSES(SET(call, C_SCALE_POINTER, void *, OTHER), "scale factors");
-    REFUSES(SET(call, D_SCALE_POINTER, void *, OTHER), "scale factors");
+    REFUSES(SET(call, A_SCALE_POINTER, void *, OTHER), "scales for inputs other than fp8");
+    REFUSES(SET(call, B_SCALE_POINTER, void *, OTHER), "scales for inputs other than fp8");
+    REFUSES(SET(call, C_SCALE_POINTER, void *, OTHER), "a scale for C");
+    REFUSES(SET(call, D_SCALE_POINTER, void *, OTHER), "scales for inputs other than fp8");
     REFUSES(SET(call, AMAX_D_POINTER, void *, OTHER), "the largest magnitude in D");
-    REFUSES(SET(call, POINTER_MODE, int32_t, CUBLASLT_POINTER_MODE_DEVICE), "alpha or beta in device memory");
-    REFUSES(SET(call, POINTER_MODE, int32_t, CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO), "alpha or beta in");
+    REFUSES(SET(call, POINTER_MODE, int32_t, CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO), "a vector of");
     REFUSES(SET(call, FILL_MODE, int32_t, CUBLAS_FILL_MODE_LOWER), "a triangular fill mode");
     REFUSES(SET(call, SM_COUNT_TARGET, int32_t, 100), "a target number of SMs");
     REFUSES(SET(call, SCALE_TYPE, int32_t, CUDA_R_64F), "f64 scalars for a narrower result");
     REFUSES(SET(call, SCALE_TYPE, int32_t, CUDA_C_32F), "an unknown scale type");
-    REFUSES(SET(call, BIAS_BATCH_STRIDE, int64_t, 5), "a batch of biases");
     REFUSES(SET(call, TRANSB, int32_t, CUBLAS_OP_T), "layouts whose sizes differ");
     REFUSES(SET_LAYOUT(call.a_layout, BATCH_COUNT, int32_t, 1), "layouts whose sizes differ");
     REFUSES(SET_LAYOUT(call.a_layout, ORDER, int32_t, CUBLASLT_ORDER_COL32), "a tiled order");
