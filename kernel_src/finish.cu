@@ -1,6 +1,7 @@
-// Adds up the slices of a product, in a fixed order, and applies the epilogue. With no slices that is
-// D = beta * D + bias: what remains of a GEMM whose product is zero.
+// Adds up the slices of a product, in a fixed order, and applies the epilogue. With no slices that is what
+// remains of a GEMM whose product is zero, which alone can be gated or grouped here.
 #include <parts/epilogue.cuh>
+#include <parts/groups.cuh>
 
 constexpr int THREADS = JG_FINISH_THREADS, LANES = JG_FINISH_BYTES / sizeof(Sum);
 using Sums = Sum[LANES];
@@ -27,24 +28,32 @@ INLINE void add_slices(Sums &sums, const jg_finish_arguments &arguments, GlobalA
     }
 }
 
-INLINE void store(const Epilogue &epilogue, const Place &place, const Sums &sums) {
-    using Stored = Vector<D_TYPE, LANES>;
-    const int valid = epilogue.end().element() - place.element();
-    if (D_ALIGN_BYTES >= Stored::BYTES && valid >= LANES) {
-        Stored addend{};
-        if (epilogue.reads_d()) addend.bytes = load_global<Stored::BYTES>(epilogue.address_of(place));
-        store_global(epilogue.address_of(place),
-                     epilogue.finish<D_ROW_MAJOR>(place, sums, epilogue.reads_d(), addend).bytes);
-    } else {
+// Makes the place's batch entry the group that holds its line. False if none does.
+INLINE bool find_group(const jg_groups &groups, Place &place) {
+    GroupWalk group;
+#pragma unroll 1
+    while (group.end_line <= place.line())
+        if (!group.advance(groups)) return false;
+    place.batch = group.index;
+    return group.first_line <= place.line();
+}
+
+INLINE void store(const jg_finish_arguments &arguments, Place place, Sums &sums) {
+    if (GROUPED && !find_group(arguments.groups, place)) return;
+    const Epilogue epilogue(arguments.d);
+    if constexpr (GATED) {
 #pragma unroll
-        for (int lane = 0; lane < LANES; ++lane)
-            if (lane < valid) epilogue.store_element(place.moved_in_memory(0, lane), sums[lane]);
+        for (int lane = 0; lane < LANES; ++lane) sums[lane] = epilogue.gate(place.moved_in_memory(0, lane), {});
     }
+    const int valid = epilogue.end().element() - place.element();
+    if (D_ALIGN_BYTES >= LANES * D_BYTES && valid >= LANES) return epilogue.store(place, sums);
+#pragma unroll
+    for (int lane = 0; lane < LANES; ++lane)
+        if (lane < valid) epilogue.store(place.moved_in_memory(0, lane), {sums[lane]});
 }
 
 // A warp takes a run of vectors, each shared among `sharers` of its lanes.
 KERNEL(jitgemm_finish, jg_finish_arguments, THREADS, 1) {
-    const Epilogue epilogue(arguments.d);
     const u32 lane = thread_index() % WARP_THREADS, run = WARP_THREADS >> arguments.log_sharers;
     const u32 vector = (u32(block_index()) * THREADS + thread_index()) / WARP_THREADS * run + (lane & (run - 1));
     const int sharer = lane << arguments.log_sharers >> 5;
@@ -66,5 +75,5 @@ KERNEL(jitgemm_finish, jg_finish_arguments, THREADS, 1) {
         add_to(sums, other);
     }
     if (exists && sharer == 0)
-        store(epilogue, Place{matrix.quotient, 0, 0}.moved_in_memory(matrix.remainder, line.remainder * LANES), sums);
+        store(arguments, Place{matrix.quotient, 0, 0}.moved_in_memory(matrix.remainder, line.remainder * LANES), sums);
 }

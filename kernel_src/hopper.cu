@@ -4,20 +4,25 @@
 //
 // Recipe: CONSUMERS, PING_PONG, CLUSTER_M, CLUSTER_N, and those of the parts.
 #include <parts/box_loader.cuh>
+#include <parts/gate.cuh>
+#include <parts/multiply_by_warps.cuh>
 #include <parts/reduce_in_cluster.cuh>
 #include <parts/reduce_in_workspace.cuh>
 #include <parts/ring.cuh>
 #include <parts/scalar_multiply.cuh>
+#include <parts/scale_loader.cuh>
 #include <parts/slab_writer.cuh>
 #include <parts/slice_writer.cuh>
 #include <parts/tile_iterator.cuh>
 #include <parts/turns.cuh>
 #include <parts/warp_multiply.cuh>
 #include <parts/warpgroup_multiply.cuh>
+#include <parts/weight_multiply.cuh>
 
 constexpr int GROUP_THREADS = JG_WARPGROUP_THREADS, GROUP_WARPS = GROUP_THREADS / WARP_THREADS;
 constexpr int TILE_CONSUMERS = PING_PONG ? 1 : CONSUMERS, CONSUMER_ROWS = TILE_M / TILE_CONSUMERS;
-static_assert(CONSUMER_ROWS % JG_WGMMA_ROWS == 0 && (!PING_PONG || CONSUMERS == 2));
+constexpr int D_ROWS = D_TILE_M / TILE_CONSUMERS; // of a consumer
+static_assert(D_ROWS % JG_WGMMA_ROWS == 0 && (!PING_PONG || CONSUMERS == 2));
 
 // A cluster is `split_k` planes. The blocks of a plane share one K range and multicast to each other.
 constexpr int PLANE_BLOCKS = CLUSTER_M * CLUSTER_N;
@@ -27,13 +32,18 @@ constexpr bool LOADS_BY_THREADS = !A_BY_TMA || !B_BY_TMA;
 constexpr int TMA_BYTES = A_BY_TMA * ATile::Layout::BYTES + B_BY_TMA * BTile::Layout::BYTES;
 static_assert(!LOADS_BY_THREADS || PLANE_BLOCKS == 1, "only TMA can multicast");
 
+// Scales are loaded by a warp that TMA leaves idle.
+constexpr bool LOADS_SCALES = A_SCALING != NO_SCALES;
+static_assert(!LOADS_SCALES || !LOADS_BY_THREADS);
+
 constexpr int WARP_ROWS = CONSUMER_ROWS / GROUP_WARPS;
-using Multiply = Choose<MULTIPLIES_SCALARS, MultiplyByWarps<ScalarMultiply<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>,
-                        Choose<A_TYPE == F64, MultiplyByWarps<WarpMultiply<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>,
-                               WarpgroupMultiply<CONSUMER_ROWS>>>;
+using Multiply =
+    Choose<MULTIPLIES_SCALARS, MultiplyByWarps<ScalarMultiply<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>,
+           Choose<A_TYPE == F64, MultiplyByWarps<WarpMultiply<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>,
+                  Choose<WEIGHT_BITS != 0, WeightMultiply<CONSUMER_ROWS>, WarpgroupMultiply<CONSUMER_ROWS>>>>;
 using Sums = Multiply::Sums;
 constexpr bool SHARE_IN_TURN = Multiply::TAKES_TURNS && !PING_PONG;
-using Writer = SlabWriter<CONSUMER_ROWS, Multiply::Order>;
+using Writer = SlabWriter<D_ROWS, D_TILE_N, Multiply::Order>;
 
 // Large tiles need the registers that a producer with only TMA to drive can spare.
 constexpr int D_REGISTERS = sizeof(Sums) / 4 + Multiply::REGISTERS + Writer::HELD_REGISTERS;
@@ -74,8 +84,8 @@ struct Block {
     }
 
     INLINE Place origin_of(const Work &work) const {
-        return {work.batch, (work.tile_row * CLUSTER_M + row()) * TILE_M,
-                (work.tile_column * CLUSTER_N + column()) * TILE_N};
+        return {work.batch, work.first_row() + (work.tile_row * CLUSTER_M + row()) * D_TILE_M,
+                work.first_column() + (work.tile_column * CLUSTER_N + column()) * D_TILE_N};
     }
 };
 
@@ -97,7 +107,8 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
         }
 #pragma unroll 1
         for (int stage = warp; stage < arguments.stages; stage += WARPS) {
-            initialise_barrier(Ring::filled_barrier(stage), (TMA_BYTES > 0) + LOADS_BY_THREADS * GROUP_WARPS);
+            initialise_barrier(Ring::filled_barrier(stage),
+                               (TMA_BYTES > 0) + LOADS_BY_THREADS * GROUP_WARPS + LOADS_SCALES * WARP_THREADS);
             initialise_barrier(Ring::emptied_barrier(stage), PLANE_BLOCKS * TILE_CONSUMERS * GROUP_WARPS);
         }
         if ((PING_PONG || SHARE_IN_TURN) && warp < CONSUMERS)
@@ -112,11 +123,13 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
 
 // Run by one thread, or by the whole warpgroup if an operand is misaligned.
 INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
-    const BoxLoader<ATile, CLUSTER_N> a_boxes(arguments.a_map, block.column(), block.ranks_in_row());
-    const BoxLoader<BTile, CLUSTER_M> b_boxes(arguments.b_map, block.row(), block.ranks_in_column());
+    const BoxLoader<ATile, CLUSTER_N> a_boxes(arguments.a_map, arguments.d.rows, block.column(), block.ranks_in_row());
+    const BoxLoader<BTile, CLUSTER_M> b_boxes(arguments.b_map, arguments.d.columns, block.row(),
+                                              block.ranks_in_column());
     Ring ring(arguments.stages);
     Schedule schedule(arguments.schedule, block.worker, block.k_part);
     Work work;
+    if (GROUPED) wait_for_previous_kernel(); // otherwise the first tile is found during the wait
     bool has_work = schedule.next(work);
 
     wait_for_previous_kernel();
@@ -173,6 +186,26 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
     }
 }
 
+// Run by one warp, in step with the producer.
+INLINE void produce_scales(const jg_hopper_arguments &arguments, const Block &block) {
+    Ring ring(arguments.stages);
+    Schedule schedule(arguments.schedule, block.worker, block.k_part);
+    wait_for_previous_kernel();
+#pragma unroll 1
+    for (Work work; schedule.next(work);) {
+        const Place origin = block.origin_of(work);
+#pragma unroll 1
+        for (int k_tile = work.first_k_tile; k_tile < work.first_k_tile + work.k_tiles; ++k_tile, ring.advance()) {
+            ring.wait_until_emptied();
+            start_scale_copies<WARP_THREADS>(arguments.scales, ring.tiles(), thread_index() % WARP_THREADS,
+                                             origin.batch, origin.row, origin.column, k_tile);
+            arrive_after_copies(ring.filled());
+        }
+    }
+    commit_copies();
+    wait_until_copies_pending<0>(); // a thread must outlive its copies
+}
+
 // Tells every producer that writes into this block that one warp is done with a stage.
 INLINE void release(SharedAddress emptied, const Block &block, int lane) {
     if constexpr (PLANE_BLOCKS == 1) {
@@ -206,8 +239,9 @@ INLINE void store_cluster_total(const Sums &sums, const jg_hopper_arguments &arg
 
 INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, int consumer) {
     const int thread = thread_index() & (GROUP_THREADS - 1), lane = thread & (WARP_THREADS - 1);
-    const int part = PING_PONG ? 0 : consumer, row = part * CONSUMER_ROWS, barrier = 1 + consumer;
-    const Epilogue epilogue(arguments.d);
+    const int part = PING_PONG ? 0 : consumer, row = part * D_ROWS, barrier = 1 + consumer;
+    wait_for_previous_kernel();
+    Epilogue epilogue(arguments.d);
     const WorkspaceReduction<GROUP_THREADS, PLANE_BLOCKS * TILE_CONSUMERS> reduction(
         arguments.schedule, block.worker, block.in_plane * TILE_CONSUMERS + part, thread, barrier);
     Writer writer(arguments.d_map, epilogue, shared_base() + arguments.slab_offset + consumer * Writer::BYTES, thread,
@@ -217,7 +251,6 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
     Turns<PING_PONG ? CONSUMERS : 1> tile_turns(Ring::spare_barrier(0), consumer, lane);
     Turns<SHARE_IN_TURN ? CONSUMERS : 1> group_turns(Ring::spare_barrier(0), consumer, lane);
 
-    wait_for_previous_kernel();
     Work work;
 #pragma unroll 1
     for (int turn = 0; schedule.next(work); ++turn) {
@@ -226,8 +259,9 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
             continue;
         }
         const Place origin = block.origin_of(work);
+        if (GROUPED) epilogue.end_group_at(work.end_line);
         if (REDUCE != JG_REDUCE_AFTERWARDS)
-            epilogue.prefetch<CONSUMER_ROWS, TILE_N, GROUP_THREADS>(origin.moved(row, 0), thread);
+            epilogue.prefetch<D_ROWS, D_TILE_N, GROUP_THREADS>(origin.moved(row, 0), thread);
         Sums sums;
         Multiply multiply(sums, row, thread);
         tile_turns.take();
@@ -265,7 +299,9 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
         } else if constexpr (REDUCE == JG_REDUCE_AFTERWARDS) {
             put(SliceWriter(arguments.schedule, epilogue.end(), origin, work.slice), sums, row, thread);
         } else if (REDUCE == JG_REDUCE_NONE || reduction.complete(work, sums)) {
-            writer.store(sums, origin.moved(row, 0));
+            pass_gate<Multiply::Order, D_TILE_N, JG_WGMMA_ROWS>(
+                epilogue, origin.moved(row + thread / WARP_THREADS * 16, 0), lane, sums,
+                [&](const auto &values) { writer.store(values, origin.moved(row, 0)); });
         }
     }
     writer.close();
@@ -278,6 +314,7 @@ KERNEL(jitgemm_hopper, jg_hopper_arguments, (CONSUMERS + 1) * GROUP_THREADS, BLO
     if (warp < GROUP_WARPS) {
         if constexpr (MOVES_REGISTERS) shrink_registers_to<PRODUCER_REGISTERS>();
         if (LOADS_BY_THREADS || (warp == 0 && elect_one())) produce(arguments, block);
+        if (LOADS_SCALES && warp == 1) produce_scales(arguments, block);
         if constexpr (REDUCE == JG_REDUCE_IN_CLUSTER) { // the two barriers of store_cluster_total
             meet_cluster();
             meet_cluster();

@@ -2,8 +2,10 @@
 // plain f32, without tensor cores.
 //
 // Recipe: WARPS_M, WARPS_N, STAGES, and those of the parts.
+#include <parts/gate.cuh>
 #include <parts/reduce_in_workspace.cuh>
 #include <parts/scalar_multiply.cuh>
+#include <parts/scale_loader.cuh>
 #include <parts/slice_writer.cuh>
 #include <parts/sum_tile.cuh>
 #include <parts/tile_iterator.cuh>
@@ -11,6 +13,7 @@
 
 constexpr int THREADS = WARPS_M * WARPS_N * WARP_THREADS;
 constexpr int WARP_ROWS = TILE_M / WARPS_M, WARP_COLUMNS = TILE_N / WARPS_N;
+constexpr int D_WARP_ROWS = D_TILE_M / WARPS_M, D_WARP_COLUMNS = D_TILE_N / WARPS_N;
 using Multiply =
     Choose<MULTIPLIES_SCALARS, ScalarMultiply<WARP_ROWS, WARP_COLUMNS, 16>, WarpMultiply<WARP_ROWS, WARP_COLUMNS, 16>>;
 using Sums = Multiply::Sums;
@@ -23,16 +26,19 @@ INLINE void sum_over_k(Sums &sums, const jg_portable_arguments &arguments, const
     Iterator<ATile> a(arguments.a, thread_index(), origin.batch, origin.row, work.first_k_tile, work.k_tiles);
     Iterator<BTile> b(arguments.b, thread_index(), origin.batch, origin.column, work.first_k_tile, work.k_tiles);
     const auto stage_of = [](u32 step) { return shared_base() + step % STAGES * STAGE_BYTES; };
-    const auto start_copies = [&](SharedAddress stage) {
+    const auto start_copies = [&](int step) {
+        const SharedAddress stage = stage_of(step);
         a.start_copy(stage);
         b.start_copy(stage + B_TILE_OFFSET);
+        start_scale_copies<THREADS>(arguments.scales, stage, thread_index(), origin.batch, origin.row, origin.column,
+                                    k_tile_at(step, work.first_k_tile, work.k_tiles));
     };
     const auto finish_copies = [&](SharedAddress stage) {
         a.finish_copy(stage);
         b.finish_copy(stage + B_TILE_OFFSET);
     };
 
-    start_copies(stage_of(0));
+    start_copies(0);
     commit_copies();
     finish_copies(stage_of(0));
     a.leave_first_tile();
@@ -46,7 +52,7 @@ INLINE void sum_over_k(Sums &sums, const jg_portable_arguments &arguments, const
             sync_block(); // this step's stage is visible to all, and no warp still reads the one refilled below
         }
         const int ahead = step + STAGES - 1;
-        if (ahead < work.k_tiles) start_copies(stage_of(ahead));
+        if (ahead < work.k_tiles) start_copies(ahead);
         commit_copies(); // even if empty: the wait counts groups
         if (step >= 0) warp.add_stage(sums, stage_of(step));
         if (ahead < work.k_tiles) finish_copies(stage_of(ahead));
@@ -57,33 +63,36 @@ INLINE void sum_over_k(Sums &sums, const jg_portable_arguments &arguments, const
     warp.finish(sums);
 }
 
-template <typename Tile>
-INLINE void put(const Tile &tile, const Sums &sums, const Multiply &warp) {
-    put_sums<Multiply::Order, WARP_COLUMNS, 16>(tile, {0, warp.row, warp.column}, warp.lane, sums);
+template <typename Tile, typename Values>
+INLINE void put(const Tile &tile, const Values &values, const Multiply &warp) {
+    put_sums<Multiply::Order, D_WARP_COLUMNS, 16>(tile, {0, warp.row, warp.column}, warp.lane, values);
 }
 
 INLINE void store_tile(const Sums &sums, const Epilogue &epilogue, const Place &origin, const Multiply &warp) {
-    const SumTile<TILE_M, TILE_N> tile(shared_base());
-    put(tile, sums, warp);
+    const SumTile<D_TILE_M, D_TILE_N> tile(shared_base());
+    pass_gate<Multiply::Order, D_WARP_COLUMNS, 16>(epilogue, origin.moved(warp.row, warp.column), warp.lane, sums,
+                                                   [&](const auto &values) { put(tile, values, warp); });
     sync_block();
-    tile.store<4>(epilogue, origin, TILE_N, thread_index(), THREADS, LocalSums{});
+    tile.store<4>(epilogue, origin, D_TILE_N, thread_index(), THREADS, LocalSums{});
     sync_block(); // the next tile's stages take the same memory
 }
 
 KERNEL(jitgemm_portable, jg_portable_arguments, THREADS, 1) {
     const int warp_index = thread_index() / WARP_THREADS;
-    const Multiply warp = {warp_index / WARPS_N * WARP_ROWS, warp_index % WARPS_N * WARP_COLUMNS,
+    const Multiply warp = {warp_index / WARPS_N * D_WARP_ROWS, warp_index % WARPS_N * D_WARP_COLUMNS,
                            thread_index() % WARP_THREADS};
-    const Epilogue epilogue(arguments.d);
     const WorkspaceReduction<THREADS, 1> reduction(arguments.schedule, block_index(), 0, thread_index(), 1);
     Schedule schedule(arguments.schedule, block_index(), 0);
 
     wait_for_previous_kernel();
     if (arguments.dependent_launch == JG_DEPENDENT_AT_ONCE) let_next_kernel_start();
+    Epilogue epilogue(arguments.d);
 #pragma unroll 1
     for (Work work; schedule.next(work);) {
-        const Place origin = {work.batch, work.tile_row * TILE_M, work.tile_column * TILE_N};
-        if (REDUCE != JG_REDUCE_AFTERWARDS) epilogue.prefetch<TILE_M, TILE_N, THREADS>(origin, thread_index());
+        const Place origin = {work.batch, work.first_row() + work.tile_row * D_TILE_M,
+                              work.first_column() + work.tile_column * D_TILE_N};
+        if (GROUPED) epilogue.end_group_at(work.end_line);
+        if (REDUCE != JG_REDUCE_AFTERWARDS) epilogue.prefetch<D_TILE_M, D_TILE_N, THREADS>(origin, thread_index());
         Sums sums;
         clear(sums);
         sum_over_k(sums, arguments, work, origin, warp);

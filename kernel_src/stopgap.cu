@@ -72,7 +72,7 @@ KERNEL(jitgemm_stopgap, jg_stopgap_arguments, JG_STOPGAP_THREADS, 1) {
         const int piece = index / 4;
         const Place place = corner.moved(piece / EIGHTS * 16 + index % 4 / 2 * 8 + lane / 4,
                                          piece % EIGHTS * 8 + lane % 4 * 2 + index % 2);
-        if (place.row < end.row && place.column < end.column) epilogue.store_element(place, sums[0]);
+        if (place.row < end.row && place.column < end.column) epilogue.store(place, {sums[0]});
 #pragma unroll
         for (int next = 1; next < SUMS; ++next) sums[next - 1] = sums[next];
     }

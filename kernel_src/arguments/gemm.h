@@ -30,6 +30,12 @@ typedef struct jg_slices {
     long long line_bytes, slice_bytes;
 } jg_slices;
 
+/* `count` + 1 offsets in device memory, which divide so many lines. */
+typedef struct jg_groups {
+    unsigned long long offsets;
+    int count, lines;
+} jg_groups;
+
 /* A worker is a block or a cluster, and a tile is the part of D that it computes at one time. */
 typedef struct jg_schedule_arguments {
     int workers;
@@ -52,6 +58,10 @@ typedef struct jg_schedule_arguments {
     unsigned long long workspace;
     long long counter_bytes; /* of the streamed tiles; their partial sums follow */
     jg_slices slices;
+
+    /* Each group is walked like a matrix, in bands of its own lines. */
+    jg_groups groups;
+    jg_divisor tile_lines;
 } jg_schedule_arguments;
 
 /* The bytes from an operand's first element to just past its last. Loads may read any of them. */
@@ -65,16 +75,39 @@ typedef struct jg_iterator_arguments {
     long long line_bytes, batch_bytes;
     long long pass_bytes;   /* between the lines that one thread copies */
     long long k_tile_bytes; /* between one K tile and the next */
+    long long part_bytes;   /* from a gate to what it multiplies */
     int mn_extent;
     int last_k_tile, last_depth; /* the elements of K in that tile */
 } jg_iterator_arguments;
 
-typedef struct jg_output_arguments {
-    unsigned long long address, bias;
+/* The scales of A or B that change along K, in `groups` steps. */
+typedef struct jg_scale_arguments {
+    unsigned long long address;
+    long long channel_bytes, group_bytes, batch_bytes;
+    int channels, groups;
+} jg_scale_arguments;
+
+/* The consecutive channels of a tile that share a place for their scale: a power of two that divides both sides. */
+#define JG_SCALE_RUN(block_width, tile_side) (((block_width) | (tile_side)) & -((block_width) | (tile_side)))
+
+typedef struct jg_matrix_arguments {
+    unsigned long long address;
     long long line_bytes, batch_bytes;
+} jg_matrix_arguments;
+
+typedef struct jg_vector_arguments {
+    unsigned long long address;
+    long long batch_bytes;
+} jg_vector_arguments;
+
+typedef struct jg_output_arguments {
+    jg_matrix_arguments d;
     int rows, columns;
     unsigned long long alpha_bits,
-        beta_bits; /* in the type that they are applied in; beta_bits is 0 if D must not be read */
+        beta_bits; /* in the type that they are applied in; beta_bits is 0 if C must not be read */
+    jg_matrix_arguments c;
+    jg_vector_arguments bias, row_scales, column_scales;
+    unsigned long long alpha_address, beta_address, d_scale_address; /* each 0 for none */
 } jg_output_arguments;
 
 /* A thread of the finishing kernel adds up a vector of so many bytes, with so many loads in flight. */
@@ -88,6 +121,7 @@ typedef struct jg_finish_arguments {
     unsigned vectors;
     jg_divisor vectors_per_line, lines_per_matrix;
     int log_sharers; /* of the threads that divide a vector's slices among them */
+    jg_groups groups;
 } jg_finish_arguments;
 
 typedef struct jg_portable_arguments {
@@ -95,4 +129,5 @@ typedef struct jg_portable_arguments {
     jg_output_arguments d;
     jg_iterator_arguments a, b;
     int dependent_launch;
+    jg_scale_arguments scales[2];
 } jg_portable_arguments;

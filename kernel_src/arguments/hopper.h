@@ -18,6 +18,14 @@ enum {
     ((promotes) * (tile_n) / 2 +                                                                                       \
      (a_parts) * ((tile_k_bytes) < JG_GROUP_K_BYTES ? (tile_k_bytes) : JG_GROUP_K_BYTES) / 8)
 
+/* Likewise the scales of blocks, where each column has its own. */
+#define JG_COLUMN_SCALE_REGISTERS(tile_n) ((tile_n) / 4)
+
+/* Packed weights are dequantised so much of K at a time. For 64 rows, a thread holds two such groups, and the whole
+ * stage as it is packed. */
+#define JG_WEIGHT_GROUP_K(tile_k) ((tile_k) < 128 ? (tile_k) / 2 : 64)
+#define JG_WEIGHT_REGISTERS(bits, tile_k) (JG_WEIGHT_GROUP_K(tile_k) / 2 + (tile_k) * (bits) / 64 + 8)
+
 #define JG_STORES_SLABS(reduce) ((reduce) == JG_REDUCE_NONE || (reduce) == JG_REDUCE_IN_WORKSPACE)
 
 /* D leaves in slabs of 64 rows by this many columns: a power of two, within the tile, and at most 128 bytes. */
@@ -52,4 +60,5 @@ typedef struct jg_hopper_arguments {
     int dependent_launch;
     jg_output_arguments d;
     jg_iterator_arguments a, b;
+    jg_scale_arguments scales[2];
 } jg_hopper_arguments;

@@ -3,7 +3,8 @@
 
 #include <parts/stage.cuh>
 
-// The block is 16 x STEP_K. Lane l holds rows l / 4 and l / 4 + 8, each in two words: number l % 4 of either half of K.
+// The block is 16 x 32 bytes. Lane l holds rows l / 4 and l / 4 + 8, each in two words: number l % 4 of either half of
+// K.
 template <typename Tile>
 class Fragment {
     static constexpr int PER_WORD = larger(32 / Tile::BITS, 1);
@@ -16,7 +17,7 @@ class Fragment {
 
     static INLINE void load(Bytes<16> &block, SharedAddress tile, int mn, int k, u32 lane) {
         if constexpr (Tile::K_MAJOR || Tile::BITS == 16) {
-            const int matrix_mn = mn + (lane & 8), matrix_k = k + lane / 16 * (STEP_K / 2);
+            const int matrix_mn = mn + (lane & 8), matrix_k = k + lane / 16 * (128 / Tile::BITS);
             const int line = Tile::line_of(matrix_mn, matrix_k) + lane % 8;
             load_matrices<!Tile::K_MAJOR>(block.words,
                                           tile + Tile::Layout::offset(line, Tile::byte_of(matrix_mn, matrix_k)));

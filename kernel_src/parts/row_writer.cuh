@@ -1,18 +1,17 @@
 // Stores a warp's sums to a row-major 16-bit D whose rows are misaligned. Narrow stores would leave most of L2's
 // sectors partly written, which is several times slower, so whole rows pass through shared memory and leave as aligned
 // vectors.
-//
-// Recipe: TILE_N.
 #pragma once
 
 #include <parts/epilogue.cuh>
 #include <parts/shared_tile.cuh>
 #include <parts/unaligned_load.cuh>
 
-// Takes eight rows at a time, and does not read D.
+// Takes eight rows at a time, and does not read C.
+template <int COLUMNS>
 class RowWriter {
-    static constexpr int CHUNKS = TILE_N / 8;
-    using Layout = SharedTile<TILE_N * 2, 8, 128>;
+    static constexpr int CHUNKS = COLUMNS / 8;
+    using Layout = SharedTile<COLUMNS * 2, 8, 128>;
 
   public:
     static constexpr int BYTES = Layout::BYTES;
@@ -58,7 +57,7 @@ class RowWriter {
     // A row is a head up to its first aligned address, whole vectors, and a tail. Four lanes serve each row's ends.
     INLINE void send(const Place &corner) const {
         const int rows = epilogue.end().row - corner.row;
-        const int row_bytes = 2 * smaller(epilogue.end().column - corner.column, TILE_N);
+        const int row_bytes = 2 * smaller(epilogue.end().column - corner.column, COLUMNS);
         const GlobalAddress start = epilogue.address_of(corner);
 #pragma unroll 2
         for (u32 index = lane; index < divide_up(8 * CHUNKS, WARP_THREADS) * WARP_THREADS; index += WARP_THREADS) {

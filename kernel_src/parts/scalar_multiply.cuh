@@ -75,7 +75,7 @@ struct ScalarMultiply {
     }
 
     // Moves the sums to new registers. Stored straight from their own as vectors, they could not be in the banks that
-    // suit the main loop, which would take half as long again.
+    // suit the main loop, which would take about a fifth longer.
     static INLINE void finish(Sums &sums) {
 #pragma unroll
         for (float &sum : sums) sum = add(sum, 0.0f);

@@ -1,15 +1,19 @@
 // Which tiles of D a worker computes, and which range of K for each. All roles of a block walk the same schedule.
 //
-// Recipe: REDUCE.
+// Recipe: REDUCE, GROUPED.
 #pragma once
 
-#include <parts/arithmetic.cuh>
+#include <parts/groups.cuh>
 
 struct Work {
     int batch, tile_row, tile_column;
     int first_k_tile, k_tiles;
-    int slice;         // where K is cut into such
-    int streamed_tile; // its place among the streamed tiles, if it is one
+    int slice;                // where K is cut into such
+    int streamed_tile;        // its place among the streamed tiles, if it is one
+    int first_line, end_line; // of its group, which is its batch entry, and from whose start its tiles count
+
+    INLINE int first_row() const { return GROUPED == PER_ROW ? first_line : 0; }
+    INLINE int first_column() const { return GROUPED == PER_COLUMN ? first_line : 0; }
 };
 
 // Which share of the streamed K tiles a worker takes, if it takes one.
@@ -30,6 +34,7 @@ class Schedule {
         }
     }
 
+    // Reads global memory if there are groups.
     INLINE bool next(Work &work) {
         int index = tile;
         if (tile < plan.whole_tiles) {
@@ -46,6 +51,7 @@ class Schedule {
         } else {
             return false;
         }
+        if (GROUPED) return locate_in_group(index, work);
         locate(index, work);
         if (REDUCE == JG_REDUCE_IN_CLUSTER) take_share(k_part, work);
         if (REDUCE == JG_REDUCE_AFTERWARDS) { // each slice is walked like a matrix of its own
@@ -62,6 +68,8 @@ class Schedule {
     const int k_part;
     int tile;
     int streamed, streamed_end; // in K tiles, counted through all streamed tiles
+    GroupWalk group;
+    int group_tiles_across = 0, group_end_tile = 0;
 
     INLINE void take_share(int share, Work &work) const {
         work.first_k_tile = share_start(plan.shares, share);
@@ -77,6 +85,30 @@ class Schedule {
         const int across = band.quotient * plan.band_tiles_across.value + step.remainder;
         const int along = band.quotient & 1 ? plan.band_tiles_along - 1 - step.quotient : step.quotient;
         work.batch = matrix.quotient;
+        place(across, along, work);
+    }
+
+    // The host knows only a bound on the tiles. Indices rise, so the walk never turns back.
+    INLINE bool locate_in_group(int index, Work &work) {
+#pragma unroll 1
+        while (index >= group_end_tile) {
+            if (!group.advance(plan.groups)) return false;
+            group_tiles_across =
+                divide(group.end_line - group.first_line + plan.tile_lines.value - 1, plan.tile_lines).quotient;
+            group_end_tile += group_tiles_across * plan.band_tiles_along;
+        }
+        const Division band =
+            divide(index - group_end_tile + group_tiles_across * plan.band_tiles_along, plan.tiles_per_band);
+        const int first = band.quotient * plan.band_tiles_across.value;
+        const u32 thickness = smaller(plan.band_tiles_across.value, group_tiles_across - first);
+        work.batch = group.index;
+        work.first_line = group.first_line;
+        work.end_line = group.end_line;
+        place(first + band.remainder % thickness, band.remainder / thickness, work);
+        return true;
+    }
+
+    INLINE void place(int across, int along, Work &work) const {
         work.tile_row = plan.bands_are_columns ? along : across;
         work.tile_column = plan.bands_are_columns ? across : along;
     }

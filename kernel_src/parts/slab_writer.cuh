@@ -1,6 +1,6 @@
 // Stores a warpgroup's sums to D, one slab of 64 rows at a time, through a ring of buffers in shared memory.
 //
-// Recipe: TILE_N, SLAB_BUFFERS, DEFER_STORES.
+// Recipe: SLAB_BUFFERS, DEFER_STORES.
 #pragma once
 
 #include <arguments/hopper.h>
@@ -8,17 +8,17 @@
 #include <parts/sum_tile.cuh>
 #include <ptx/tma.cuh>
 
-// Where D is aligned and not read, slabs are finished in registers and leave by TMA. With DEFER_STORES they wait in
-// registers, and leave one by one during the next tile's main loop. Otherwise they leave through a RowWriter
-// or a SumTile.
-template <int ROWS, typename Order>
+// Where D is aligned and C is not read, slabs are finished in registers and leave by TMA. With DEFER_STORES they wait
+// in registers, and leave one by one during the next tile's main loop. Otherwise they leave through a RowWriter or a
+// SumTile.
+template <int ROWS, int WIDTH, typename Order>
 class SlabWriter {
-    static constexpr int THREADS = JG_WARPGROUP_THREADS, BUFFER_BYTES = JG_SLAB_BUFFER_BYTES(TILE_N, SUM_BYTES);
-    static constexpr int COLUMNS = JG_SLAB_COLUMNS(TILE_N, D_BYTES), ACROSS = divide_up(TILE_N, COLUMNS);
+    static constexpr int THREADS = JG_WARPGROUP_THREADS, BUFFER_BYTES = JG_SLAB_BUFFER_BYTES(WIDTH, SUM_BYTES);
+    static constexpr int COLUMNS = JG_SLAB_COLUMNS(WIDTH, D_BYTES), ACROSS = divide_up(WIDTH, COLUMNS);
     static constexpr int SLABS = ROWS / JG_WGMMA_ROWS * ACROSS;
     static_assert(SLAB_BUFFERS >= 2, "one barrier a slab is enough only if the next slab goes elsewhere");
 
-    using Sums = Sum[ROWS * TILE_N / THREADS];
+    using Sums = Sum[ROWS * WIDTH / THREADS];
     static constexpr int PAIR_WORDS = divide_up(2 * D_BYTES, 4);
     struct Slab {
         u32 words[COLUMNS / 4 * PAIR_WORDS];
@@ -34,12 +34,12 @@ class SlabWriter {
 
     // No slab of an earlier tile may still be held.
     INLINE void store(const Sums &sums, const Place &origin) {
-        if constexpr (JG_STORES_ROWS(TILE_N, D_BYTES, D_ROW_MAJOR, D_ALIGN_BYTES)) {
-            static_assert(THREADS / WARP_THREADS * RowWriter::BYTES <= BYTES);
-            const RowWriter rows(epilogue, buffers + warp_row() / 16 * RowWriter::BYTES, lane());
-            if (!epilogue.reads_d()) return rows.store(sums, origin.moved(warp_row(), 0));
+        if constexpr (JG_STORES_ROWS(WIDTH, D_BYTES, D_ROW_MAJOR, D_ALIGN_BYTES)) {
+            static_assert(THREADS / WARP_THREADS * RowWriter<WIDTH>::BYTES <= BYTES);
+            const RowWriter<WIDTH> rows(epilogue, buffers + warp_row() / 16 * RowWriter<WIDTH>::BYTES, lane());
+            if (!epilogue.reads_c()) return rows.store(sums, origin.moved(warp_row(), 0));
         }
-        if (D_ALIGN_BYTES < 16 || epilogue.reads_d() || has_ragged_edge(origin)) {
+        if (D_ALIGN_BYTES < 16 || epilogue.reads_c() || has_ragged_edge(origin)) {
             store_by_threads(sums, origin);
         } else {
             store_by_tma(sums, origin);
@@ -92,15 +92,17 @@ class SlabWriter {
         buffer = buffer + 1 == SLAB_BUFFERS ? 0 : buffer + 1;
     }
 
-    // TMA clips a line only at a multiple of 16 bytes, and would overwrite whatever follows D's last element.
+    // TMA clips a line only at a multiple of 16 bytes, and would overwrite whatever follows D's last element. It does
+    // not know where groups end at all.
     INLINE bool has_ragged_edge(const Place &origin) const {
+        if (GROUPED && origin.moved(ROWS, WIDTH).line() > epilogue.end().line()) return true;
         const int end = epilogue.end().element();
-        return (end & (16 / D_BYTES - 1)) != 0 && origin.moved(ROWS, TILE_N).element() > end;
+        return (end & (16 / D_BYTES - 1)) != 0 && origin.moved(ROWS, WIDTH).element() > end;
     }
 
     // A box has one size, so a last slab that would be narrower steps back and writes some columns a second time.
     static INLINE constexpr int column_of(int slab) {
-        return smaller(slab % ACROSS * COLUMNS, TILE_N - COLUMNS);
+        return smaller(slab % ACROSS * COLUMNS, WIDTH - COLUMNS);
     }
     static INLINE Place place_of(const Place &origin, int slab) {
         return origin.moved(slab / ACROSS * JG_WGMMA_ROWS, column_of(slab));
@@ -111,7 +113,7 @@ class SlabWriter {
     }
 
     INLINE Slab finish(const Sums &sums, const Place &origin, int slab) const {
-        const Sum *own = sums + (slab / ACROSS * TILE_N + column_of(slab)) / 2;
+        const Sum *own = sums + (slab / ACROSS * WIDTH + column_of(slab)) / 2;
         const Place corner = place_of(origin, slab).moved(warp_row(), 0);
         Slab finished;
 #pragma unroll
@@ -155,7 +157,7 @@ class SlabWriter {
         if (thread == 0) {
 #pragma unroll
             for (int byte = 0; byte < LINE_BYTES; byte += Layout::PANEL_BYTES)
-                store_box(map, place.element() + byte / D_BYTES, place.line(), place.batch,
+                store_box(map, place.element() + byte / D_BYTES, place.line(), GROUPED ? 0 : place.batch,
                           buffer_address() + Layout::unswizzled_offset(0, byte));
             commit_box_stores();
         }
@@ -176,27 +178,28 @@ class SlabWriter {
     }
 
     INLINE void store_by_threads(const Sums &sums, const Place &origin) {
-        constexpr int WIDTH = JG_SLAB_COLUMNS(TILE_N, SUM_BYTES), STEPS = divide_up(TILE_N, WIDTH);
+        constexpr int STEP = JG_SLAB_COLUMNS(WIDTH, SUM_BYTES), STEPS = divide_up(WIDTH, STEP);
         constexpr int COUNT = ROWS / JG_WGMMA_ROWS * STEPS;
         if (D_ALIGN_BYTES == 16 && thread == 0) wait_until_box_stores_reading<0>(); // in time for the second buffer
 #pragma unroll 1
         for (int slab = 0; slab < COUNT; ++slab) {
-            Sum own[WIDTH / 2] = {};
+            Sum own[STEP / 2] = {};
 #pragma unroll
             for (int known = 0; known < COUNT; ++known) { // registers can be indexed only by constants
                 if (known != slab) continue;
-                const int first = known % STEPS * WIDTH / 2;
+                const int first = known % STEPS * STEP / 2;
 #pragma unroll
-                for (int index = 0; index < WIDTH / 2; ++index)
-                    if (first + index < TILE_N / 2) own[index] = sums[known / STEPS * TILE_N / 2 + first + index];
+                for (int index = 0; index < STEP / 2; ++index)
+                    if (first + index < WIDTH / 2) own[index] = sums[known / STEPS * WIDTH / 2 + first + index];
             }
-            const SumTile<JG_WGMMA_ROWS, WIDTH> tile(buffer_address());
-            put_sums<Order, WIDTH, 0>(tile, {0, warp_row(), 0}, lane(), own);
+            const int first = slab % STEPS * STEP;
+            const Place corner = origin.moved(slab / STEPS * JG_WGMMA_ROWS, first);
+            if (GROUPED && corner.line() >= epilogue.end().line()) continue;
+            const SumTile<JG_WGMMA_ROWS, STEP> tile(buffer_address());
+            put_sums<Order, STEP, 0>(tile, {0, warp_row(), 0}, lane(), own);
             sync_group(barrier, THREADS); // this buffer is whole, and every thread is done with the one before
-            const int first = slab % STEPS * WIDTH;
-            constexpr int BATCH = smaller(WIDTH / 8, sizeof(Sums) / 4 > 176 ? 2 : 4); // as registers allow
-            tile.template store<BATCH>(epilogue, origin.moved(slab / STEPS * JG_WGMMA_ROWS, first),
-                                       smaller(WIDTH, TILE_N - first), thread, THREADS, LocalSums{});
+            constexpr int BATCH = smaller(STEP / 8, sizeof(Sums) / 4 > 176 ? 2 : 4); // as registers allow
+            tile.template store<BATCH>(epilogue, corner, smaller(STEP, WIDTH - first), thread, THREADS, LocalSums{});
             next_buffer();
         }
     }

@@ -1,7 +1,8 @@
-// A stage: one K tile of A and of B in shared memory.
+// A stage: one K tile of A and of B in shared memory, and those of their scales that change along K.
 //
-// Recipe: A_TYPE, B_TYPE, MATH, A_K_MAJOR, B_K_MAJOR, A_ALIGN_BYTES, B_ALIGN_BYTES, TILE_M, TILE_N, TILE_K_BYTES,
-// SWIZZLE_BYTES.
+// Recipe: A_TYPE, B_TYPE, MATH, A_K_MAJOR, B_K_MAJOR, A_ALIGN_BYTES, B_ALIGN_BYTES, A_SCALING, B_SCALING, GATED,
+// TILE_M, TILE_N, TILE_K_BYTES, SWIZZLE_BYTES; and WEIGHT_BITS, which is 0 unless A is packed weights that become
+// A_TYPE.
 #pragma once
 
 #include <parts/shared_tile.cuh>
@@ -12,21 +13,48 @@ constexpr int STEP_K = A_TYPE == F64 ? 16 : 256 / INPUT_BITS; // the depth of on
 constexpr bool MULTIPLIES_SCALARS = A_TYPE == F32 && MATH == MATH_DEFAULT;
 
 // Whether the tensor cores' sums are too coarse to run through all of K, and must often be added to ordinary ones.
-constexpr bool PROMOTES = MATH == MATH_SPLIT || ((A_TYPE == E4M3 || A_TYPE == E5M2) && MATH != MATH_FAST);
+constexpr bool PROMOTES = MATH == MATH_SPLIT || (is_fp8(A_TYPE) && MATH != MATH_FAST);
+constexpr bool SCALES_BLOCKS = B_SCALING != NO_SCALES;
 
-// A view of A as MN x K, or of B as its transpose, over the lines that memory holds it in.
-template <int ELEMENT_TYPE, int MN_EXTENT, bool IS_K_MAJOR, int GLOBAL_ALIGN_BYTES>
+// For each of GROUPS stretches of K, a word for every RUN of a tile's channels. A scale serves WIDTH by DEPTH elements.
+template <int SCALING, int MN, int PARTS>
+struct ScaleTile {
+    static constexpr int WIDTH = SCALING == SCALE_128X128 ? 128 : 1;
+    static constexpr int DEPTH = SCALING == SCALE_1X32 ? 32 : SCALING == SCALE_1X64 ? 64 : 128;
+    static constexpr int GROUPS = divide_up(TILE_K, DEPTH), RUN = JG_SCALE_RUN(WIDTH, MN / PARTS), COUNT = MN / RUN;
+    static constexpr int BYTES = SCALING == NO_SCALES ? 0 : 4 * GROUPS * COUNT;
+
+    static INLINE u32 offset_of(u32 mn, u32 k) { return 4 * (k / DEPTH * COUNT + mn / RUN); }
+};
+
+// A view of A as MN x K, or of B as its transpose, over the lines that memory holds it in. A gated one has two PARTS,
+// which are loaded apart and multiplied as one: some channels of the gate, and then those that they multiply.
+template <int ELEMENT_TYPE, int MN_EXTENT, bool IS_K_MAJOR, int GLOBAL_ALIGN_BYTES, int AXIS = PER_ROW>
 struct OperandTile {
-    static constexpr int TYPE = ELEMENT_TYPE, BITS = Type<TYPE>::BITS;
+    static constexpr int TYPE = ELEMENT_TYPE, BITS = Type<TYPE>::BITS, SIDE = AXIS;
     static constexpr int MN = MN_EXTENT, DEPTH = TILE_K, ALIGN_BYTES = GLOBAL_ALIGN_BYTES;
+    static constexpr int PARTS = GATED == AXIS ? 2 : 1, PART_MN = MN / PARTS;
     static constexpr bool K_MAJOR = IS_K_MAJOR;
 
-    static constexpr int LINE_BYTES = (K_MAJOR ? DEPTH : MN) * BITS / 8;
-    static_assert(LINE_BYTES % 16 == 0, "every tile starts as aligned as its operand");
+    static constexpr int PART_LINE_BYTES = (K_MAJOR ? DEPTH : PART_MN) * BITS / 8;
+    static_assert(PART_LINE_BYTES % 16 == 0, "every tile starts as aligned as its operand");
 
     // A warp that multiplies scalars reads an MN-major tile one line at a time, which needs no swizzle.
-    using Layout = SharedTile<LINE_BYTES, K_MAJOR ? MN : DEPTH, JG_PANEL_BYTES(LINE_BYTES, SWIZZLE_BYTES),
-                              K_MAJOR || !MULTIPLIES_SCALARS>;
+    using Layout = SharedTile<PART_LINE_BYTES *(K_MAJOR ? 1 : PARTS), K_MAJOR ? MN : DEPTH,
+                              JG_PANEL_BYTES(PART_LINE_BYTES, SWIZZLE_BYTES), K_MAJOR || !MULTIPLIES_SCALARS>;
+    using Scales = ScaleTile<AXIS == PER_ROW ? A_SCALING : B_SCALING, MN, PARTS>;
+
+    static constexpr int PART_LINES = K_MAJOR ? PART_MN : DEPTH;
+    static constexpr int PART_PANELS = divide_up(PART_LINE_BYTES, Layout::PANEL_BYTES);
+    static constexpr int PART_OFFSET = K_MAJOR ? PART_LINES * Layout::PANEL_BYTES : PART_PANELS * Layout::PANEL_STRIDE;
+    static_assert(PARTS == 1 || (K_MAJOR ? PART_LINES % 8 : PART_LINE_BYTES % Layout::PANEL_BYTES) == 0);
+
+    // Whoever multiplies EXTENT channels takes an equal run of each part. This is how far its channel `own` lies from
+    // its first.
+    template <int EXTENT>
+    static INLINE constexpr int spread(int own) {
+        return PARTS == 1 || own < EXTENT / 2 ? own : own - EXTENT / 2 + PART_MN;
+    }
 
     static INLINE constexpr int line_of(int mn, int k) { return K_MAJOR ? mn : k; }
     static INLINE constexpr int element_of(int mn, int k) { return K_MAJOR ? k : mn; }
@@ -34,8 +62,16 @@ struct OperandTile {
     static INLINE u32 offset_of(int mn, int k) { return Layout::offset(line_of(mn, k), byte_of(mn, k)); }
 };
 
-using ATile = OperandTile<A_TYPE, TILE_M, A_K_MAJOR, A_ALIGN_BYTES>;
-using BTile = OperandTile<B_TYPE, TILE_N, B_K_MAJOR, B_ALIGN_BYTES>;
+using ATile = OperandTile<WEIGHT_BITS == 4   ? U4
+                          : WEIGHT_BITS == 8 ? U8
+                                             : A_TYPE,
+                          TILE_M, A_K_MAJOR, A_ALIGN_BYTES, PER_ROW>;
+using BTile = OperandTile<B_TYPE, TILE_N, B_K_MAJOR, B_ALIGN_BYTES, PER_COLUMN>;
+
+// The tile of D that they make.
+constexpr int D_TILE_M = ATile::PART_MN, D_TILE_N = BTile::PART_MN;
 
 constexpr int B_TILE_OFFSET = divide_up(ATile::Layout::BYTES, 1024) * 1024;
-constexpr int STAGE_BYTES = B_TILE_OFFSET + divide_up(BTile::Layout::BYTES, 1024) * 1024;
+template <typename Tile>
+constexpr int SCALE_OFFSET = B_TILE_OFFSET + BTile::Layout::BYTES + (Tile::SIDE == PER_COLUMN) * ATile::Scales::BYTES;
+constexpr int STAGE_BYTES = divide_up(SCALE_OFFSET<BTile> + BTile::Scales::BYTES, 1024) * 1024;

@@ -87,7 +87,7 @@ class SumTile {
             const u32 line = index / LANES, element = whole + index % LANES;
             SumRequest<1> request[1] = {{true, base + Layout::offset(line, element * SUM_BYTES), {}}};
             source.read(request);
-            epilogue.store_element(origin.moved_in_memory(line, element), request[0].sums[0]);
+            epilogue.store(origin.moved_in_memory(line, element), request[0].sums);
         }
     }
 
@@ -111,7 +111,7 @@ class SumTile {
             SumRequest<LANES> requests[BATCH];
             Place places[BATCH];
             GlobalAddress addresses[BATCH];
-            Stored addends[BATCH] = {};
+            Epilogue::Addend<LANES> addends[BATCH] = {};
 #pragma unroll
             for (int turn = 0; turn < BATCH; ++turn) {
                 const u32 index = first + turn * step, panel = Layout::PANELS == 1 ? 0 : index / LINES;
@@ -120,14 +120,14 @@ class SumTile {
                     line < lines && element < elements, base + Layout::offset(line, element * SUM_BYTES), {}};
                 places[turn] = origin.moved_in_memory(line, element);
                 addresses[turn] = corner + line * epilogue.line_bytes() + element * D_BYTES;
-                if (requests[turn].wanted && epilogue.reads_d())
-                    addends[turn].bytes = load_global<Stored::BYTES>(addresses[turn]);
+                if (requests[turn].wanted && epilogue.reads_c())
+                    addends[turn] = epilogue.load_addend<LANES>(places[turn]);
             }
             source.read(requests);
 #pragma unroll
             for (int turn = 0; turn < BATCH; ++turn) {
                 const Stored stored =
-                    epilogue.finish<D_ROW_MAJOR>(places[turn], requests[turn].sums, epilogue.reads_d(), addends[turn]);
+                    epilogue.finish<D_ROW_MAJOR>(places[turn], requests[turn].sums, epilogue.reads_c(), addends[turn]);
                 if (requests[turn].wanted) store_global(addresses[turn], stored.bytes);
             }
         }

@@ -21,7 +21,8 @@ template <typename Tile, int THREADS, bool ASYNC>
 class TileIterator {
     using Layout = typename Tile::Layout;
     static constexpr int CHUNKS = Layout::PANEL_BYTES / 16, LINES_PER_PASS = THREADS / CHUNKS;
-    static constexpr int PASSES = divide_up(Layout::LINES, LINES_PER_PASS);
+    static constexpr int PASSES = divide_up(Tile::PART_LINES, LINES_PER_PASS);
+    static constexpr int PANELS = Tile::PARTS * Tile::PART_PANELS; // counted through the parts
     static_assert(PASSES <= 32, "the line mask has a bit for each pass");
     static_assert(!ASYNC || Tile::ALIGN_BYTES >= 4, "cp.async moves no less");
 
@@ -29,7 +30,7 @@ class TileIterator {
     INLINE TileIterator(const jg_iterator_arguments &steps, int thread, int batch, int first_mn, int first_k_tile,
                         int k_tiles)
         : steps(steps), line(static_cast<u32>(thread) / CHUNKS), byte(static_cast<u32>(thread) % CHUNKS * 16),
-          valid_mn(smaller(steps.mn_extent - first_mn, Tile::MN)), k_tiles(k_tiles) {
+          valid_mn(smaller(steps.mn_extent - first_mn, Tile::PART_MN)), k_tiles(k_tiles) {
         const int k_tile = k_tile_at(0, first_k_tile, k_tiles);
         source = steps.span.begin + batch * steps.batch_bytes + k_tile * steps.k_tile_bytes +
                  (Tile::line_of(first_mn, 0) + line) * steps.line_bytes +
@@ -53,7 +54,7 @@ class TileIterator {
     INLINE void start_copy(SharedAddress tile) {
         edge_mask = passes_out_of_reach();
         for_each_chunk([&](int pass, int panel, GlobalAddress address) {
-            const int bytes = valid_bytes - panel * Layout::PANEL_BYTES;
+            const int bytes = valid_bytes - start_in_line(panel);
             if constexpr (ASYNC) {
                 if (edge_mask >> pass & 1) return;
 #pragma unroll
@@ -85,7 +86,14 @@ class TileIterator {
     u32 line_mask;               // the passes whose line is in the matrix
     u32 edge_mask;               // those of them that are at either end of the whole operand
     int valid_bytes, valid_bits; // of a line, from this thread's first chunk on
-    UnalignedLoad loads[ASYNC ? 1 : PASSES][Layout::PANELS];
+    UnalignedLoad loads[ASYNC ? 1 : PASSES][PANELS];
+
+    static INLINE constexpr int start_in_line(int panel) {
+        return panel % Tile::PART_PANELS * Layout::PANEL_BYTES;
+    }
+    INLINE i64 start_in_memory(int panel) const {
+        return start_in_line(panel) + panel / Tile::PART_PANELS * steps.part_bytes;
+    }
 
     INLINE void set_masks(int depth) {
         valid_passes = divide_up(larger(Tile::line_of(valid_mn, depth) - line, 0), LINES_PER_PASS);
@@ -96,16 +104,17 @@ class TileIterator {
 
     // cp.async cannot clear the spare bits of a line's last byte, so an operand where they matter counts as misaligned.
     INLINE void store_chunk(SharedAddress tile, int pass, int panel, const Bytes<16> &bytes) const {
-        store_shared(tile + offset_of(pass, panel), first_bits(bytes, valid_bits - panel * 8 * Layout::PANEL_BYTES));
+        store_shared(tile + offset_of(pass, panel), first_bits(bytes, valid_bits - 8 * start_in_line(panel)));
     }
 
     INLINE u32 offset_of(int pass, int panel) const {
-        return Layout::offset(line + pass * LINES_PER_PASS, byte) + panel * Layout::PANEL_STRIDE;
+        return Layout::offset(line + pass * LINES_PER_PASS, byte) + panel % Tile::PART_PANELS * Layout::PANEL_STRIDE +
+               panel / Tile::PART_PANELS * Tile::PART_OFFSET;
     }
 
     // Usually all of a thread's chunks are misaligned alike, and the compiler can then prepare their shift once.
     INLINE int shift_of(GlobalAddress address) const {
-        return (LINES_PER_PASS * Tile::ALIGN_BYTES % 16 ? address : source) % 16;
+        return (LINES_PER_PASS * Tile::ALIGN_BYTES % 16 || Tile::PARTS > 1 ? address : source) % 16;
     }
 
     template <typename Visit>
@@ -113,18 +122,18 @@ class TileIterator {
         GlobalAddress address = source;
 #pragma unroll
         for (int pass = 0; pass < PASSES; ++pass, address += steps.pass_bytes) {
-            if ((pass + 1) * LINES_PER_PASS > Layout::LINES && line + pass * LINES_PER_PASS >= Layout::LINES) break;
+            if ((pass + 1) * LINES_PER_PASS > Tile::PART_LINES && line + pass * LINES_PER_PASS >= Tile::PART_LINES)
+                break;
 #pragma unroll
-            for (int panel = 0; panel < Layout::PANELS; ++panel)
-                visit(pass, panel, address + panel * Layout::PANEL_BYTES);
+            for (int panel = 0; panel < PANELS; ++panel) visit(pass, panel, address + start_in_memory(panel));
         }
     }
 
     // Whether the copies of `passes` passes from `address` on stay inside the operand. A cp.async counts with its whole
     // size, as it does for compute-sanitizer, even if it reads less.
     INLINE bool can_reach(GlobalAddress address, int passes) const {
-        constexpr int WIDTH = (Layout::PANELS - 1) * Layout::PANEL_BYTES + 16;
-        const i64 bytes = (passes - 1) * steps.pass_bytes +
+        constexpr int WIDTH = start_in_line(PANELS - 1) + 16;
+        const i64 bytes = (passes - 1) * steps.pass_bytes + (Tile::PARTS - 1) * steps.part_bytes +
                           smaller(WIDTH, (valid_bytes + Tile::ALIGN_BYTES - 1) & -Tile::ALIGN_BYTES);
         return valid_bytes <= 0 ||
                (ASYNC ? address + bytes <= steps.span.end : UnalignedLoad::can_reach(address, bytes, steps.span));
@@ -141,13 +150,12 @@ class TileIterator {
 
     INLINE void copy_edges(SharedAddress tile) const {
 #pragma unroll 1
-        for (int chunk = 0; chunk < valid_passes * Layout::PANELS; ++chunk) {
-            const int pass = chunk / Layout::PANELS, panel = chunk % Layout::PANELS,
-                      skipped_bytes = panel * Layout::PANEL_BYTES;
+        for (int chunk = 0; chunk < valid_passes * PANELS; ++chunk) {
+            const int pass = chunk / PANELS, panel = chunk % PANELS;
             if (edge_mask >> pass & 1)
-                store_chunk(
-                    tile, pass, panel,
-                    gather<Tile::BITS>(source + pass * steps.pass_bytes + skipped_bytes, valid_bytes - skipped_bytes));
+                store_chunk(tile, pass, panel,
+                            gather<Tile::BITS>(source + pass * steps.pass_bytes + start_in_memory(panel),
+                                               valid_bytes - start_in_line(panel)));
         }
     }
 };

@@ -5,12 +5,18 @@
 #include <ptx/mma.cuh>
 #include <ptx/numbers.cuh>
 
-// As in jitgemm_type and jitgemm_math. A TF32_PAIR is an f32 that is already split: see parts/convert.cuh.
+// As in jitgemm_type, jitgemm_math and jitgemm_scaling. A TF32_PAIR is an f32 that is already split: see
+// parts/convert.cuh.
 enum { F16 = 1, BF16, F32, F64, E4M3, E5M2, I8, U8, I4, U4, B1, I32, TF32_PAIR };
 enum { MATH_DEFAULT, MATH_TF32, MATH_SPLIT, MATH_FAST, MATH_XOR };
+enum { NO_SCALES, SCALE_TENSOR, SCALE_CHANNEL, SCALE_1X32, SCALE_1X64, SCALE_1X128, SCALE_128X128 };
+
+INLINE constexpr bool is_fp8(int type) {
+    return type == E4M3 || type == E5M2;
+}
 
 // A type's BITS; its Scalar, which holds any of its values and sums of their products; what the tensor cores take it
-// as; and conversions, where a kernel needs them. The 16-bit types round in pairs, as the hardware does.
+// as; and conversions, where a kernel needs them. Narrow floats round in pairs, as the hardware does.
 template <int TYPE>
 struct Type;
 
@@ -43,10 +49,20 @@ struct Type<F32> : TypeFacts<float, 32, TensorInput::tf32> {
     static INLINE float widen(u32 bits) { return bit_cast<float>(bits); }
 };
 
+template <>
+struct Type<E4M3> : TypeFacts<float, 8, TensorInput::e4m3> {
+    static INLINE float widen(u32 bits) { return widen_e4m3(static_cast<u8>(bits)); }
+    static INLINE u32 round_pair(float low, float high) { return round_to_e4m3_pair(low, high); }
+};
+
+template <>
+struct Type<E5M2> : TypeFacts<float, 8, TensorInput::e5m2> {
+    static INLINE float widen(u32 bits) { return widen_f16(static_cast<u16>(bits << 8)); }
+    static INLINE u32 round_pair(float low, float high) { return round_to_e5m2_pair(low, high); }
+};
+
 // clang-format off
 template <> struct Type<F64> : TypeFacts<double, 64> {};
-template <> struct Type<E4M3> : TypeFacts<float, 8, TensorInput::e4m3> {};
-template <> struct Type<E5M2> : TypeFacts<float, 8, TensorInput::e5m2> {};
 template <> struct Type<I8> : IntegerFacts<8, true, TensorInput::i8> {};
 template <> struct Type<U8> : IntegerFacts<8, false, TensorInput::u8> {};
 template <> struct Type<I4> : IntegerFacts<4, true, TensorInput::i8> {};
@@ -72,7 +88,7 @@ struct Vector {
             return Type<TYPE>::widen(bytes.words[lane * BITS / 32] >> (lane * BITS % 32) & LANE_MASK);
     }
 
-    // Floats round to nearest, and saturate if they become i8; integers keep their low bits.
+    // Floats round to nearest, and saturate if they become i8 or fp8; integers keep their low bits.
     template <typename Value>
     static INLINE Vector from(const Value (&values)[LANES]) {
         Vector vector{};
@@ -81,10 +97,11 @@ struct Vector {
             u32 *word = &vector.bytes.words[lane * BITS / 32];
             if constexpr (BITS == 64)
                 word[0] = bit_cast<u64>(values[lane]), word[1] = bit_cast<u64>(values[lane]) >> 32;
-            else if constexpr (BITS != 16)
+            else if constexpr (BITS != 16 && !is_fp8(TYPE))
                 *word |= (bits_of(values[lane]) & LANE_MASK) << (lane * BITS % 32);
             else if (lane % 2 == 0)
-                *word = Type<TYPE>::round_pair(values[lane], values[lane + 1 < LANES ? lane + 1 : lane]);
+                *word |= Type<TYPE>::round_pair(values[lane], values[lane + 1 < LANES ? lane + 1 : lane])
+                         << (lane * BITS % 32);
         }
         return vector;
     }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <parts/convert.cuh>
-#include <parts/fragment.cuh>
+#include <parts/promotion.cuh>
+#include <parts/weights.cuh>
 
 // An operand's block, ready for the tensor cores: 4-bit integers and split f32 become a zip of two.
 template <typename Tile>
@@ -61,38 +62,46 @@ struct WarpMultiply {
 
     int row, column, lane;
 
+    template <typename Tile = ATile>
     INLINE void add_stage(Sums &sums, SharedAddress stage) const {
+        if constexpr (Tile::TYPE != A_TYPE) {
+            WeightFragment<Tile> weights[ROWS / 16];
+#pragma unroll
+            for (int down = 0; down < ROWS / 16; ++down) weights[down].load(stage, row_of(down), lane);
+#pragma unroll
+            for (int k = 0; k < TILE_K; k += STEP_K)
+                add_step(sums, stage, k, [&](int down) { return weights[down].block(k); });
+        } else {
 #pragma unroll(PROMOTES || INPUT_BITS < 8 ? 1 : TILE_K) // long steps would only make the compile long
-        for (int k = 0; k < TILE_K; k += STEP_K) {
-            decltype(load_block<ATile>(stage, 0, 0, 0)) a[ROWS / 16];
-#pragma unroll
-            for (int down = 0; down < ROWS / 16; ++down)
-                a[down] = load_block<ATile>(stage, row + ROW_STEP * down, k, lane);
-#pragma unroll
-            for (int across = 0; across < COLUMNS / 16; ++across) {
-                const auto b = load_block<BTile>(stage + B_TILE_OFFSET, column + 16 * across, k, lane);
-#pragma unroll
-                for (int down = 0; down < ROWS / 16; ++down) {
-                    Sum *pair = sums + (down * (COLUMNS / 16) + across) * 8;
-                    add_product(pair, a[down], b, 0);
-                    add_product(pair + 4, a[down], b, 1);
-                }
-            }
+            for (int k = 0; k < TILE_K; k += STEP_K)
+                add_step(sums, stage, k, [&](int down) { return load_block<Tile>(stage, row_of(down), k, lane); });
         }
     }
 
     static INLINE void finish(Sums &) {}
 
   private:
-    template <typename ABlock, typename BBlock>
-    static INLINE void add_product(Sum *sums, const ABlock &a, const BBlock &b, int half) {
-        if constexpr (PROMOTES) {
-            Sum partial[4] = {};
-            multiply_blocks(partial, a, b, half);
+    INLINE int row_of(int down) const {
+        return row + ATile::spread<ROWS>(ROW_STEP * down);
+    }
+
+    template <typename LoadA>
+    INLINE void add_step(Sums &sums, SharedAddress stage, int k, LoadA load_a) const {
+        decltype(load_a(0)) a[ROWS / 16];
 #pragma unroll
-            for (int index = 0; index < 4; ++index) sums[index] = add(sums[index], partial[index]);
-        } else {
-            multiply_blocks(sums, a, b, half);
+        for (int down = 0; down < ROWS / 16; ++down) a[down] = load_a(down);
+#pragma unroll
+        for (int across = 0; across < COLUMNS / 16; ++across) {
+            const int own_column = column + BTile::spread<COLUMNS>(16 * across);
+            const auto b = load_block<BTile>(stage + B_TILE_OFFSET, own_column, k, lane);
+#pragma unroll
+            for (int down = 0; down < ROWS / 16; ++down) {
+                Sum *own = sums + (down * (COLUMNS / 16) + across) * 8;
+                Sum partial[8] = {};
+                multiply_blocks(PROMOTES ? partial : own, a[down], b, 0);
+                multiply_blocks((PROMOTES ? partial : own) + 4, a[down], b, 1);
+                if constexpr (PROMOTES) Promotion<16>(stage, row_of(down), own_column, k, lane).add_to(own, partial);
+            }
         }
     }
 };

@@ -3,26 +3,8 @@
 
 #include <arguments/hopper.h>
 #include <parts/convert.cuh>
-#include <parts/fragment.cuh>
-#include <ptx/wgmma.cuh>
-
-// The descriptor of the operand's block at a line and a byte of its tile. Its fields count 16 bytes: the address, the
-// distance between panels (which only MN-major operands cross), and that between groups of eight lines.
-template <typename Tile>
-INLINE u64 descriptor_of(u32 tile_units, int line, int byte) {
-    using Layout = typename Tile::Layout;
-    static_assert(Tile::K_MAJOR || Tile::BITS == 16, "wgmma transposes only 16-bit operands");
-    constexpr u32 SWIZZLE_MODE = Layout::PANEL_BYTES == 128 ? 1 : Layout::PANEL_BYTES == 64 ? 2 : 3;
-    constexpr u32 HIGH = SWIZZLE_MODE << 30 | 8 * Layout::PANEL_BYTES / 16;
-    constexpr u32 PANEL_FIELD = (Tile::K_MAJOR ? 1 : Layout::PANEL_STRIDE / 16) << 16;
-    return u64{HIGH} << 32 | (tile_units + (PANEL_FIELD + Layout::unswizzled_offset(line, byte) / 16));
-}
-
-template <typename Word, int COUNT>
-INLINE void pin_all(Word (&words)[COUNT]) {
-#pragma unroll
-    for (int index = 0; index < COUNT; ++index) pin(words[index]);
-}
+#include <parts/descriptor.cuh>
+#include <parts/promotion.cuh>
 
 // ROWS rows of the tile, from `row` on. The sums are 64 rows after 64 rows.
 template <int ROWS>
@@ -37,7 +19,8 @@ class WarpgroupMultiply {
   public:
     using Order = TensorOrder;
     using Sums = Sum[ROWS / JG_WGMMA_ROWS * COUNT];
-    static constexpr int REGISTERS = JG_MULTIPLY_REGISTERS(PROMOTES, A_PARTS, TILE_N, TILE_K_BYTES);
+    static constexpr int REGISTERS = JG_MULTIPLY_REGISTERS(PROMOTES, A_PARTS, TILE_N, TILE_K_BYTES) +
+                                     (B_SCALING == SCALE_1X128) * JG_COLUMN_SCALE_REGISTERS(TILE_N);
 
     // Whether a stage's multiplications run on, as one group, after add_stage. If not, another consumer's fill the
     // gaps.
@@ -88,22 +71,14 @@ class WarpgroupMultiply {
     INLINE Sum *sums_at(int down) {
         return sums + down / JG_WGMMA_ROWS * COUNT;
     }
-    static INLINE u32 units_of(SharedAddress stage) {
-        return (stage & 0x3ffff) / 16;
-    }
 
     template <typename Tile>
     INLINE u64 a_block(SharedAddress stage, int down, int k) const {
         constexpr u32 UNITS_PER_64_ROWS =
             Tile::Layout::unswizzled_offset(Tile::line_of(64, 0), Tile::byte_of(64, 0)) / 16;
-        return descriptor_of<Tile>(units_of(stage) + row / JG_WGMMA_ROWS * UNITS_PER_64_ROWS, Tile::line_of(down, k),
-                                   Tile::byte_of(down, k));
-    }
-
-    // In a tile of pairs, each step's high parts are followed by its low ones.
-    static INLINE u64 b_block(SharedAddress stage, int k, bool low_parts = false) {
-        return descriptor_of<BTile>(units_of(stage) + B_TILE_OFFSET / 16, BTile::line_of(0, k),
-                                    BTile::byte_of(0, k) + low_parts * 32);
+        return descriptor_of<Tile>(units_of(stage) + row / JG_WGMMA_ROWS * UNITS_PER_64_ROWS,
+                                   Tile::line_of(ATile::spread<ROWS>(down), k),
+                                   Tile::byte_of(ATile::spread<ROWS>(down), k));
     }
 
     // Multiplies 64 rows by GROUP_K of K, and waits for the result.
@@ -142,40 +117,13 @@ class WarpgroupMultiply {
         }
         commit_multiplies();
         turns.pass();
+        const Promotion<TILE_N> promotion(stage, row + ATile::spread<ROWS>(down) + thread / WARP_THREADS * 16, 0,
+                                          first_k, thread % WARP_THREADS);
         wait_until_multiplies_pending<0>();
 
         if constexpr (PROMOTES) {
             pin_all(partial);
-#pragma unroll
-            for (int index = 0; index < COUNT; ++index)
-                sums_at(down)[index] = add(sums_at(down)[index], partial[index]);
+            promotion.add_to(sums_at(down), partial);
         }
     }
-};
-
-// The same through one of the multiplications of a warp, for the products that wgmma lacks.
-template <typename WarpMultiply>
-class MultiplyByWarps {
-  public:
-    using Order = typename WarpMultiply::Order;
-    using Sums = typename WarpMultiply::Sums;
-    static constexpr int REGISTERS = JG_WARP_MULTIPLY_REGISTERS;
-    static constexpr bool RUNS_ON = false, TAKES_TURNS = false;
-
-    INLINE MultiplyByWarps(Sums &sums, int row, int thread)
-        : sums(sums), warp{row + thread / WARP_THREADS * 16, 0, thread % WARP_THREADS} {
-        clear(sums);
-    }
-
-    template <typename Turns>
-    INLINE void add_stage(SharedAddress stage, Turns &) {
-        warp.add_stage(sums, stage);
-        sync_warp(); // every lane has read the stage
-    }
-
-    INLINE void finish() { warp.finish(sums); }
-
-  private:
-    Sums &sums;
-    const WarpMultiply warp;
 };

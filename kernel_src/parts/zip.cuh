@@ -3,9 +3,10 @@
 
 #include <ptx/memory.cuh>
 
-template <typename Fragment>
+template <typename First, typename Second = First>
 struct Zip {
-    Fragment first, second;
+    First first;
+    Second second;
 
     // Loads, clears or advances both: calls visit(fragment, 0) and visit(fragment, 1).
     template <typename Visit>

@@ -56,6 +56,21 @@ DEFINE_LOAD(load_cluster, "ld.shared::cluster", ClusterAddress, "r")
 DEFINE_STORE(store_global, "st.global", GlobalAddress, "l")
 DEFINE_STORE(store_shared, "st.shared", SharedAddress, "r")
 
+// Up to 8 bytes that this launch does not write. The compiler may merge and reorder such loads between any two of the
+// other accesses.
+template <int BYTES>
+INLINE Bytes<BYTES> load_constant(GlobalAddress address) {
+    const void *pointer = __cvta_global_to_generic(address);
+    if constexpr (BYTES == 8) {
+        const u64 both = *static_cast<const u64 *>(pointer);
+        return {{u32(both), u32(both >> 32)}};
+    } else {
+        return {{BYTES == 4   ? *static_cast<const u32 *>(pointer)
+                 : BYTES == 2 ? *static_cast<const u16 *>(pointer)
+                              : *static_cast<const u8 *>(pointer)}};
+    }
+}
+
 // Doubles that are loaded as words get copied before the tensor cores take them.
 INLINE void load_shared_f64(double &value, SharedAddress address) {
     asm volatile("ld.shared.f64 %0, [%1];" : "=d"(value) : "r"(address) : "memory");
@@ -67,6 +82,10 @@ INLINE void load_shared_f64(double &first, double &second, SharedAddress address
 // The address need not be aligned.
 INLINE void prefetch_to_l2(GlobalAddress address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+INLINE void prefetch_to_l1(GlobalAddress address) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
 // Atomics that order memory across the GPU. Those that write return the old value.

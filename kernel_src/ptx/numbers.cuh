@@ -1,7 +1,7 @@
 // Conversions, and arithmetic that the compiler must not rearrange.
 #pragma once
 
-#include <ptx/thread.cuh>
+#include <ptx/mma.cuh>
 
 // Round to nearest even, with the first value in the low half.
 INLINE u32 round_to_f16_pair(float low, float high) {
@@ -16,6 +16,19 @@ INLINE u32 round_to_bf16_pair(float low, float high) {
     return pair;
 }
 
+// Likewise into 16 bits, and what is too large becomes the largest finite value. sm_89 and later.
+INLINE u32 round_to_e4m3_pair(float low, float high) {
+    u16 pair;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+INLINE u32 round_to_e5m2_pair(float low, float high) {
+    u16 pair;
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
 // Rounds to nearest even and saturates. NaN gives 0.
 INLINE int round_to_i8(float value) {
     int whole;
@@ -27,6 +40,13 @@ INLINE float widen_f16(u16 bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
     return value;
+}
+
+// sm_89 and later.
+INLINE float widen_e4m3(u8 bits) {
+    u32 pair;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(u16{bits}));
+    return widen_f16(static_cast<u16>(pair));
 }
 
 // The same bits as another type of the same size.
@@ -56,6 +76,36 @@ INLINE double add(double left, double right) {
 }
 INLINE double multiply_add(double left, double right, double addend) {
     return __fma_rn(left, right, addend);
+}
+
+// For two f16 or bf16 in each word.
+template <TensorInput INPUT>
+INLINE u32 multiply_add_pairs(u32 left, u32 right, u32 addend) {
+    u32 pair;
+    if constexpr (INPUT == TensorInput::f16)
+        asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(pair) : "r"(left), "r"(right), "r"(addend));
+    else
+        asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(pair) : "r"(left), "r"(right), "r"(addend));
+    return pair;
+}
+
+// Within two units in the last place. Numbers too small to be normal count as zero.
+INLINE float near_exp2(float exponent) {
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
+    return power;
+}
+INLINE float near_reciprocal(float value) {
+    float reciprocal;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(value));
+    return reciprocal;
+}
+
+// (bits & mask) ^ flipped. With two constants the compiler would take two instructions.
+INLINE u32 mask_and_flip(u32 bits, u32 mask, u32 flipped) {
+    u32 result;
+    asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(result) : "r"(bits), "r"(mask), "r"(flipped));
+    return result;
 }
 
 INLINE u32 multiply_high(u32 left, u32 right) {

@@ -55,29 +55,29 @@ INLINE void pin(u32 &word) {
 
 #if A_TYPE <= 2
 #define WGMMA_FORM "k16.f32" WGMMA_TYPES
-#define WGMMA_TAIL ", 1, 1" JOIN(WGMMA_TRANSPOSE_, A_K_MAJOR) JOIN(WGMMA_TRANSPOSE_, B_K_MAJOR)
+#define WGMMA_TAIL(a_flag) ", 1, 1" a_flag JOIN(WGMMA_TRANSPOSE_, B_K_MAJOR)
 #define WGMMA_SUM "+f"
 #elif A_TYPE == 3
 #define WGMMA_FORM "k8.f32" WGMMA_TYPES
-#define WGMMA_TAIL ", 1, 1"
+#define WGMMA_TAIL(a_flag) ", 1, 1"
 #define WGMMA_SUM "+f"
 #elif A_TYPE <= 6
 #define WGMMA_FORM "k32.f32" WGMMA_TYPES
-#define WGMMA_TAIL ", 1, 1"
+#define WGMMA_TAIL(a_flag) ", 1, 1"
 #define WGMMA_SUM "+f"
 #elif A_TYPE <= 8
 #define WGMMA_FORM "k32.s32" WGMMA_TYPES
-#define WGMMA_TAIL ""
+#define WGMMA_TAIL(a_flag) ""
 #define WGMMA_SUM "+r"
 #else
 #define WGMMA_FORM "k256.s32" WGMMA_TYPES ".and.popc"
-#define WGMMA_TAIL ""
+#define WGMMA_TAIL(a_flag) ""
 #define WGMMA_SUM "+r"
 #endif
 
-#define WGMMA(a_operand)                                                                                               \
+#define WGMMA(a_operand, a_flag)                                                                                       \
     "{ .reg .pred accumulate; setp.ne.u32 accumulate, %2, 0; wgmma.mma_async.sync.aligned.m64n" QUOTE(TILE_N)          \
-        WGMMA_FORM " {" JOIN(SUM_LIST_, TILE_N) "}, " a_operand ", %1, accumulate" WGMMA_TAIL "; }"
+        WGMMA_FORM " {" JOIN(SUM_LIST_, TILE_N) "}, " a_operand ", %1, accumulate" WGMMA_TAIL(a_flag) "; }"
 
 // sums[64 x TILE_N] = a[64 x 32 bytes] * b[32 bytes x TILE_N], plus the old sums if `accumulate`. `a` and `b` are
 // shared-memory descriptors, which only for 16-bit inputs can be MN-major. Warp w holds rows 16 w to 16 w + 15, as one
@@ -85,14 +85,15 @@ INLINE void pin(u32 &word) {
 template <typename Sum>
 INLINE void multiply_warpgroup(Sum *sums, u64 a, u64 b, bool accumulate) {
     u32 flag = accumulate;
-    asm volatile(WGMMA("%0") : "+l"(a), "+l"(b), "+r"(flag), JOIN(SUM_OPERANDS_, TILE_N)(WGMMA_SUM));
+    asm volatile(WGMMA("%0", JOIN(WGMMA_TRANSPOSE_, A_K_MAJOR))
+                 : "+l"(a), "+l"(b), "+r"(flag), JOIN(SUM_OPERANDS_, TILE_N)(WGMMA_SUM));
 }
 
-// The same for tf32, with each warp's rows of A in registers, as mma.sync takes them.
+// The same with each warp's rows of A in registers, as mma.sync takes them.
 template <typename Sum>
 INLINE void multiply_warpgroup(Sum *sums, const u32 (&a)[4], u64 b, bool accumulate) {
     u32 unused = 0, flag = accumulate;
-    asm volatile(WGMMA("{" JOIN(NEXT_FOUR_, TILE_N) "}")
+    asm volatile(WGMMA("{" JOIN(NEXT_FOUR_, TILE_N) "}", "")
                  : "+r"(unused), "+l"(b), "+r"(flag), JOIN(SUM_OPERANDS_, TILE_N)(WGMMA_SUM)
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]));
 }

@@ -6,7 +6,7 @@
 /* A source file and its defines, as in "hopper.cu TILE_M=128 TILE_N=256". Names come from this library's own tables
  * and values are numbers, so no stored or typed text reaches the compiler. The kernel of NAME.cu is jitgemm_NAME. */
 typedef struct jg_recipe {
-    char text[512];
+    char text[640];
 } jg_recipe;
 
 /* `name` is the source file's, without ".cu". */

@@ -24,7 +24,8 @@ static const struct {
     double partial_rate; /* of one block's partial sums through workspace */
     double partial_us;   /* to read one; the reads of small ones overlap */
     double stream_us;
-    double finish_us, finish_rate; /* of the kernel that adds up slices */
+    double finish_us, finish_rate;             /* of the kernel that adds up slices */
+    double activation_rate, dequantising_rate; /* in elements, for one SM */
 } fit = {
     .scalar_shares = {0.95, 0.8, 0.72},
     .f64_share = 1.17,
@@ -47,6 +48,8 @@ static const struct {
     .stream_us = 1.86,
     .finish_us = 1.8,
     .finish_rate = 3e6,
+    .activation_rate = 14000,
+    .dequantising_rate = 90000,
 };
 
 static double eighth_power(double value) {
@@ -61,10 +64,21 @@ double jg_floor_us(const jg_key *key, const jg_device *device) {
     double bytes = 0;
     for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) {
         const jg_extent extent = jg_key_extent(key, operand);
-        bytes += (double)extent.inner * (double)extent.outer * jg_type_bits(key->formats[operand].type) / 8;
+        bytes += (double)extent.inner * (double)extent.outer * (double)jg_key_matrices(key, operand) *
+                 jg_type_bits(key->formats[operand].type) / 8;
     }
     return 1 + fmax(jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count),
-                    bytes * (double)key->batch / device->memory_bytes_per_us);
+                    bytes / device->memory_bytes_per_us);
+}
+
+double jg_activation_us(const jg_key *key, int rows, int columns) {
+    return key->activation > JITGEMM_RELU
+               ? jg_d_side(key, JG_A, rows) * jg_d_side(key, JG_B, columns) / fit.activation_rate
+               : 0;
+}
+
+double jg_dequantising_us(const jg_key *key, int rows, int depth) {
+    return jg_weight_bits(key) ? rows * depth / fit.dequantising_rate : 0;
 }
 
 double jg_warp_peak_share(const jg_key *key, int rows, int columns) {
@@ -74,16 +88,22 @@ double jg_warp_peak_share(const jg_key *key, int rows, int columns) {
            (1 + fit.scalar_side / side);
 }
 
+static double channels_per_entry(const jg_key *key, jg_operand input) {
+    return (double)jg_key_channels(key, input) / (key->fusions[input].is_grouped ? (double)key->batch : 1);
+}
+
 /* Each input is read once if the smaller stays in L2, and otherwise again by every wave that needs it. */
 static double memory_us(const jg_config *config, const jg_tiling *tiling) {
     const jg_key *key = config->key;
-    const double m = (double)key->m, n = (double)key->n;
+    const double m = channels_per_entry(key, JG_A), n = channels_per_entry(key, JG_B);
     const double a_bytes = m * (double)jg_k_bytes(key, JG_A), b_bytes = n * (double)jg_k_bytes(key, JG_B);
     const double wave_side = sqrt((double)tiling->resident_workers * tiling->rows * tiling->columns);
     const bool stays = fmin(a_bytes, b_bytes) < fit.resident_share * (double)config->device->l2_bytes;
     const double bytes = fmax(a_bytes + b_bytes, stays ? 0 : (a_bytes * n + b_bytes * m) / wave_side);
-    const double read_bytes = bytes * (1 + fit.shallow_cost * 128 * 8 / (tiling->depth * jg_input_bits(key)));
-    const double written_bytes = fit.written_share * m * n * jg_type_bytes(key->formats[JG_D].type);
+    const double read_bytes =
+        bytes * (1 + fit.shallow_cost * 128 * 8 / (tiling->depth * jg_type_bits(key->formats[JG_A].type)));
+    const double written_bytes =
+        fit.written_share * m * n * jg_type_bytes(key->formats[JG_D].type) / (1 + jg_key_is_gated(key));
     return (double)key->batch * (read_bytes + written_bytes) / (fit.memory_share * config->device->memory_bytes_per_us);
 }
 
@@ -92,19 +112,20 @@ static double memory_us(const jg_config *config, const jg_tiling *tiling) {
 static double l2_us(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
                     double paired_share) {
     const jg_key *key = config->key;
-    const double a_bytes = (double)(key->m * counts->across) * (double)jg_k_bytes(key, JG_A);
-    const double b_bytes = (double)(key->n * counts->down) * (double)jg_k_bytes(key, JG_B);
+    const double a_bytes = (double)(jg_key_channels(key, JG_A) * counts->across) * (double)jg_k_bytes(key, JG_A);
+    const double b_bytes = (double)(jg_key_channels(key, JG_B) * counts->down) * (double)jg_k_bytes(key, JG_B);
     const double shared_bytes =
         tiling->bands_are_columns ? a_bytes * (counts->across > 1) : b_bytes * (counts->down > 1);
     const double bytes =
         a_bytes + b_bytes - paired_share * (fit.paired_gain * shared_bytes + fit.lone_gain * (a_bytes + b_bytes));
-    return bytes * (jg_tiling_shares_reads(tiling, counts) ? fit.shared_read_share : 1) * (double)key->batch /
-           (fit.l2_rate_per_sm * config->device->sm_count);
+    return bytes * (jg_tiling_shares_reads(tiling, counts) ? fit.shared_read_share : 1) *
+           (double)jg_key_matrices(key, JG_D) / (fit.l2_rate_per_sm * config->device->sm_count);
 }
 
 double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block) {
     const jg_tile_counts counts = jg_tiling_counts(tiling, config->key);
-    const int64_t running = jg_min(counts.workers, tiling->resident_workers);
+    const int64_t running =
+        jg_min(jg_key_is_grouped(config->key) ? counts.tiles : counts.workers, tiling->resident_workers);
     const double sharing = (double)jg_divide_up(running * block->blocks_per_sm, tiling->resident_workers);
 
     /* The K tiles and the tiles of the busiest worker. */

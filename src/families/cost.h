@@ -24,7 +24,11 @@ double jg_warp_peak_share(const jg_key *key, int rows, int columns);
 /* The larger of two times that overlap, and somewhat more where they are close. */
 double jg_overlapped_us(double first_us, double second_us);
 
-/* The share of the tiles along a side that lies inside the matrix. */
-static inline double jg_filled_share(int64_t extent, int tile_side) {
-    return (double)extent / (double)jg_round_up(extent, tile_side);
+/* The share of the tiles along an input's channels that is of use. */
+static inline double jg_filled_share(const jg_key *key, jg_operand input, int tile_side) {
+    return (double)jg_key_channels(key, input) / (double)(jg_tiles_along(key, input, tile_side) * tile_side);
 }
+
+/* What an SM takes to activate a tile of so many channels, and to dequantise a stage's weights. */
+double jg_activation_us(const jg_key *key, int rows, int columns);
+double jg_dequantising_us(const jg_key *key, int rows, int depth);

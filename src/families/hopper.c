@@ -6,7 +6,7 @@ static const jg_knob knobs[KNOBS] = {
     [PING_PONG] = {"ping_pong", JG_KNOB_COMPILED, 0, 1, 1, 0},
     [TILE_M] = {"tile_m", JG_KNOB_COMPILED, 64, MAX_TILE_SIDE, 64, 64},
     [TILE_N] = {"tile_n", JG_KNOB_COMPILED, 8, MAX_TILE_SIDE, 8, 64},
-    [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 64, 256, 0, 128},
+    [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 64, 512, 0, 128},
     [SWIZZLE_BYTES] = {"swizzle_bytes", JG_KNOB_COMPILED, 32, 128, 0, 128},
     [CLUSTER_M] = {"cluster_m", JG_KNOB_COMPILED, 1, 4, 0, 1},
     [CLUSTER_N] = {"cluster_n", JG_KNOB_COMPILED, 1, 4, 0, 1},
@@ -25,8 +25,20 @@ static const jg_knob knobs[KNOBS] = {
 };
 
 static int registers_to_hold_slabs(const jg_config *config, int rows) {
-    const int columns = (int)jg_round_up(config->knobs[TILE_N], slab_columns(config));
-    return rows * columns * (int)jg_max(output_bytes(config->key), 2) / 4 / JG_WARPGROUP_THREADS;
+    const int columns = (int)jg_round_up(d_tile_n(config), slab_columns(config));
+    return jg_d_side(config->key, JG_A, rows) * columns * (int)jg_max(output_bytes(config->key), 2) / 4 /
+           JG_WARPGROUP_THREADS;
+}
+
+/* As REGISTERS in the multiplications of kernel_src/parts. */
+static int multiply_registers(const jg_config *config, const jg_hopper_block *b) {
+    const jg_key *key = config->key;
+    const int *knob = config->knobs;
+    if (!uses_wgmma(key)) return JG_WARP_MULTIPLY_REGISTERS;
+    if (jg_weight_bits(key))
+        return b->consumer_rows / JG_WGMMA_ROWS * JG_WEIGHT_REGISTERS(jg_weight_bits(key), b->tiles[JG_A].depth);
+    return JG_MULTIPLY_REGISTERS(jg_promotes(key), parts_of_a(key), knob[TILE_N], knob[TILE_K_BYTES]) +
+           (jg_staged_scaling(key, JG_B) == JITGEMM_SCALE_1X128) * JG_COLUMN_SCALE_REGISTERS(knob[TILE_N]);
 }
 
 jg_hopper_block jg_hopper_block_of(const jg_config *config) {
@@ -35,7 +47,7 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
         .consumer_rows = knob[TILE_M] / (knob[PING_PONG] ? 1 : knob[CONSUMERS]),
         .plane_blocks = knob[CLUSTER_M] * knob[CLUSTER_N],
         .slab_bytes = JG_STORES_SLABS(knob[REDUCE]) * knob[CONSUMERS] * knob[SLAB_BUFFERS] *
-                      JG_SLAB_BUFFER_BYTES(knob[TILE_N], jg_sum_bytes(config->key)),
+                      JG_SLAB_BUFFER_BYTES(d_tile_n(config), jg_sum_bytes(config->key)),
     };
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         b.tiles[input] = tile_of(config, input);
@@ -43,12 +55,9 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
             b.register_chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
     }
     b.stage_bytes = jg_stage_bytes(b.tiles);
-    const int multiply_registers = !uses_wgmma(config->key)
-                                       ? JG_WARP_MULTIPLY_REGISTERS
-                                       : JG_MULTIPLY_REGISTERS(jg_promotes(config->key), parts_of_a(config->key),
-                                                               knob[TILE_N], knob[TILE_K_BYTES]);
     b.d_registers = b.consumer_rows * knob[TILE_N] * jg_sum_bytes(config->key) / 4 / JG_WARPGROUP_THREADS +
-                    multiply_registers + (knob[DEFER_STORES] ? registers_to_hold_slabs(config, b.consumer_rows) : 0);
+                    multiply_registers(config, &b) +
+                    (knob[DEFER_STORES] ? registers_to_hold_slabs(config, b.consumer_rows) : 0);
     b.most_per_sm = JG_HOPPER_BLOCKS_PER_SM(knob[CONSUMERS], b.d_registers, b.register_chunks > 0);
     b.cluster_blocks = b.plane_blocks * (knob[REDUCE] == JG_REDUCE_IN_CLUSTER ? (int)jg_max(1, knob[SPLIT_K]) : 1);
     return b;
@@ -99,6 +108,8 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
 static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
     (void)device;
     const int bits = jg_input_bits(key);
+    if (jg_staged_scaling(key, JG_A) && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
+        return "the warp that loads scales is free only where inputs are aligned";
     if (bits == 4 || key->math == JITGEMM_MATH_XOR) return "wgmma has no such product";
     if (key->formats[JG_A].type == JG_TF32_PAIR ||
         jg_type_bits(key->formats[JG_B].type) != (key->math == JITGEMM_MATH_SPLIT ? 2 * bits : bits))
@@ -119,9 +130,14 @@ static const char *reject_block_reason(const jg_config *config, const jg_hopper_
     if (knob[PING_PONG] && knob[CONSUMERS] != 2) return "ping_pong takes two consumers";
     if (b->consumer_rows != JG_WGMMA_ROWS && b->consumer_rows != 2 * JG_WGMMA_ROWS)
         return "a consumer takes 64 or 128 rows";
-    if (jg_type_is_integer(config->key->formats[JG_A].type) && knob[TILE_N] > 32 && knob[TILE_N] % 16)
+    if (jg_d_side(config->key, JG_A, b->consumer_rows) < JG_WGMMA_ROWS)
+        return "a consumer takes 64 rows of each half of a gate";
+    if (d_tile_n(config) % 8) return "each half of a gate is a multiple of 8 wide";
+    if (knob[TILE_K_BYTES] > 256 && !jg_weight_bits(config->key))
+        return "only stages of packed weights are over 256 bytes deep";
+    if (jg_type_is_integer(jg_input_type(config->key)) && knob[TILE_N] > 32 && knob[TILE_N] % 16)
         return "integer tiles wider than 32 are multiples of 16";
-    if (config->key->formats[JG_D].order == JITGEMM_ROW_MAJOR && knob[TILE_N] * output_bytes(config->key) % 16)
+    if (config->key->formats[JG_D].order == JITGEMM_ROW_MAJOR && d_tile_n(config) * output_bytes(config->key) % 16)
         return "a tile's rows of D are multiples of 16 bytes";
     if (!uses_wgmma(config->key) && (knob[TILE_N] % 16 || b->tiles[JG_A].depth % 16))
         return "without wgmma, a tile's width and depth are multiples of 16";
@@ -132,7 +148,7 @@ static const char *reject_block_reason(const jg_config *config, const jg_hopper_
     if (b->tiles[JG_A].lines % (8 * knob[CLUSTER_N]) || b->tiles[JG_B].lines % (8 * knob[CLUSTER_M]))
         return "a block multicasts a multiple of 8 lines";
     if (b->cluster_blocks > JG_MAX_CLUSTER_BLOCKS) return "a cluster has at most 8 blocks";
-    return NULL;
+    return jg_stage_reject_reason(config->key, b->tiles);
 }
 
 static const char *reject_reason(const jg_config *config) {

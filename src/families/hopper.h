@@ -70,8 +70,12 @@ static inline jg_operand_tile tile_of(const jg_config *config, jg_operand input)
                               knob[SWIZZLE_BYTES]);
 }
 
+static inline int d_tile_n(const jg_config *config) {
+    return jg_d_side(config->key, JG_B, config->knobs[TILE_N]);
+}
+
 static inline int slab_columns(const jg_config *config) {
-    return JG_SLAB_COLUMNS(config->knobs[TILE_N], output_bytes(config->key));
+    return JG_SLAB_COLUMNS(d_tile_n(config), output_bytes(config->key));
 }
 
 /* Needs the knobs up to CLUSTER_N. Later ones count as far as they are set. */

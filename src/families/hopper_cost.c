@@ -12,7 +12,8 @@ static const struct {
     double step_us;                         /* of barriers, for each K tile */
     double lone_step_us;                    /* more where no other consumer fills the gaps */
     double lone_scalar_cost, lone_f64_cost; /* where no other warp fills the gaps */
-    double waiting_drag;                    /* adds to operand_drag where consumers wait for their multiplications */
+    double lone_dequantising_cost, dequantising_drag;
+    double waiting_drag;     /* adds to operand_drag where consumers wait for their multiplications */
     double wait_us;          /* that a consumer spends on each group of multiplications that it waits for */
     double wait_register_us; /* and on each register that it then loads or promotes */
     double fill_rate;        /* into one SM */
@@ -50,6 +51,8 @@ static const struct {
     .lone_step_us = 0.00558,
     .lone_scalar_cost = 0.1,
     .lone_f64_cost = 0.45,
+    .lone_dequantising_cost = 1,
+    .dequantising_drag = 0.15,
     .waiting_drag = 0.1,
     .wait_us = 0.06,
     .wait_register_us = 0.0012,
@@ -101,36 +104,42 @@ static double waiting_us(const jg_config *config, const jg_hopper_block *b, cons
 static double multiply_us(const jg_config *config, const jg_hopper_block *b, const jg_tiling *tiling) {
     const int *knob = config->knobs;
     const double filled =
-        jg_filled_share(config->key->m, tiling->rows) * jg_filled_share(config->key->n, tiling->columns);
+        jg_filled_share(config->key, JG_A, tiling->rows) * jg_filled_share(config->key, JG_B, tiling->columns);
     const double tensor_us = peak_us(config, tiling);
+    const int warps = knob[PING_PONG] ? 1 : knob[CONSUMERS] * knob[BLOCKS_PER_SM]; /* for each scheduler */
     if (!uses_wgmma(config->key)) {
-        const int warps = knob[PING_PONG] ? 1 : knob[CONSUMERS] * knob[BLOCKS_PER_SM]; /* for each scheduler */
         const double lone_cost = jg_is_f64(config->key) ? fit.lone_f64_cost : fit.lone_scalar_cost;
         return tensor_us / jg_warp_peak_share(config->key, b->consumer_rows / 4, knob[TILE_N]) *
                    (1 + lone_cost / warps / warps) +
                fit.step_us;
     }
+    const double a_reads =
+        jg_weight_bits(config->key) ? jg_weight_bits(config->key) / 16.0 : 1 + 2 * parts_of_a(config->key);
     const int b_reads = config->key->math == JITGEMM_MATH_SPLIT ? 3 : 1;
     const double operand_us = (double)knob[TILE_M] / JG_WGMMA_ROWS *
-                              (JG_WGMMA_ROWS * (1 + 2 * parts_of_a(config->key)) + b_reads * knob[TILE_N]) *
-                              knob[TILE_K_BYTES] / fit.operand_rate;
+                              (a_reads * JG_WGMMA_ROWS + b_reads * knob[TILE_N]) * knob[TILE_K_BYTES] /
+                              fit.operand_rate;
     const bool lone = knob[CONSUMERS] == 1 || knob[PING_PONG];
-    return jg_overlapped_us(tensor_us * (knob[TILE_K_BYTES] < 128 ? fit.thin_step_cost : 1) *
+    const double dequantising_us =
+        jg_dequantising_us(config->key, knob[TILE_M], tiling->depth) * (1 + fit.lone_dequantising_cost / warps);
+    return jg_overlapped_us(fit.dequantising_drag * dequantising_us +
+                                tensor_us * (knob[TILE_K_BYTES] < 128 ? fit.thin_step_cost : 1) *
                                     (1 - fit.padding_gain * (1 - filled)) +
                                 (fit.operand_drag + waits_for_groups(config->key) * fit.waiting_drag) * operand_us,
-                            operand_us) +
+                            jg_overlapped_us(operand_us, dequantising_us)) +
            fit.step_us + lone * fit.lone_step_us;
 }
 
 static double fill_us(const jg_config *config, const jg_hopper_block *b, const jg_tiling *tiling) {
     double time_us = fit.chunk_us * b->register_chunks;
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
-        const double filled = input == JG_A ? jg_filled_share(config->key->m, tiling->rows)
-                                            : jg_filled_share(config->key->n, tiling->columns);
+        const double filled = config->key->fusions[input].is_grouped
+                                  ? 1
+                                  : jg_filled_share(config->key, input, input == JG_A ? tiling->rows : tiling->columns);
         const jg_operand_tile *tile = &b->tiles[input];
         const double cost =
             filled + fit.zero_fill_cost * (1 - filled) + (tile->panel_bytes < 128) * fit.narrow_box_cost;
-        time_us += tile->bytes * cost / fit.fill_rate + tile->panels * fit.box_us;
+        time_us += tile->bytes * cost / fit.fill_rate + tile->parts * tile->panels * fit.box_us;
     }
     return time_us;
 }
@@ -145,7 +154,7 @@ static double split_lines_us(const jg_config *config, const jg_hopper_block *b) 
                                key->n > config->knobs[TILE_N];
         if (is_aligned(key, input) &&
             (odd_tiles || jg_type_span_bytes(key->formats[input].type, jg_key_extent(key, input).inner) % 32 == 16))
-            lines += (double)b->tiles[input].lines * b->tiles[input].panels /
+            lines += (double)b->tiles[input].lines * b->tiles[input].panels * b->tiles[input].parts /
                      config->knobs[input == JG_A ? CLUSTER_N : CLUSTER_M];
     }
     return lines * fit.split_line_us;
@@ -154,14 +163,14 @@ static double split_lines_us(const jg_config *config, const jg_hopper_block *b) 
 static double store_us(const jg_config *config) {
     const jg_format *d = &config->key->formats[JG_D];
     const int *knob = config->knobs, bytes = output_bytes(config->key);
-    const double elements = knob[TILE_M] * knob[TILE_N];
+    const int rows = jg_d_side(config->key, JG_A, knob[TILE_M]), columns = d_tile_n(config);
+    const double elements = rows * columns;
     if (knob[REDUCE] == JG_REDUCE_IN_CLUSTER) return fit.split_us + elements / (knob[CONSUMERS] * fit.split_rate);
     if (knob[REDUCE] == JG_REDUCE_AFTERWARDS) return elements / fit.slice_store_rate;
     if (is_aligned(config->key, JG_D))
-        return knob[TILE_M] * (double)jg_round_up(knob[TILE_N], slab_columns(config)) * bytes / fit.store_rate;
-    const bool by_rows = JG_STORES_ROWS(knob[TILE_N], bytes, d->order == JITGEMM_ROW_MAJOR, d->align_bytes);
-    return by_rows ? knob[TILE_M] * (knob[TILE_N] + fit.row_ends_elements) / fit.row_store_rate
-                   : elements / fit.thread_store_rate;
+        return rows * (double)jg_round_up(columns, slab_columns(config)) * bytes / fit.store_rate;
+    const bool by_rows = JG_STORES_ROWS(columns, bytes, d->order == JITGEMM_ROW_MAJOR, d->align_bytes);
+    return by_rows ? rows * (columns + fit.row_ends_elements) / fit.row_store_rate : elements / fit.thread_store_rate;
 }
 
 double jg_hopper_estimate_us(const jg_config *config) {
@@ -169,7 +178,7 @@ double jg_hopper_estimate_us(const jg_config *config) {
     const jg_hopper_block b = jg_hopper_block_of(config);
     const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
     const double fill = jg_overlapped_us(fill_us(config, &b, &tiling), split_lines_us(config, &b)),
-                 store = store_us(config);
+                 store = store_us(config) + jg_activation_us(config->key, knob[TILE_M], knob[TILE_N]);
     const double exposed_share = knob[PING_PONG]           ? fit.ping_pong_share
                                  : knob[DEFER_STORES]      ? fit.deferred_share
                                  : knob[BLOCKS_PER_SM] > 1 ? fit.shared_sm_share

@@ -4,23 +4,32 @@
 static void propose_tile_m(const jg_config *config, jg_proposals *proposals) {
     const int least = JG_WGMMA_ROWS * (config->knobs[PING_PONG] ? 1 : config->knobs[CONSUMERS]);
     for (int rows = least; rows <= 2 * least && rows <= MAX_TILE_SIDE; rows += least)
-        if (rows - JG_WGMMA_ROWS < config->key->m) jg_propose(proposals, rows);
+        if (jg_d_side(config->key, JG_A, rows) - JG_WGMMA_ROWS < config->key->m) jg_propose(proposals, rows);
+}
+
+/* The halves of a gate are whole swizzle patterns, and rows of D whole vectors. */
+static bool fits_fusions(const jg_key *key, int width) {
+    const int columns = jg_d_side(key, JG_B, width);
+    if (columns % (key->fusions[JG_B].is_gated && !jg_key_is_k_major(key, JG_B) ? 16 : 8)) return false;
+    return key->formats[JG_D].order == JITGEMM_COL_MAJOR || columns * output_bytes(key) % 16 == 0;
 }
 
 /* Only the narrowest width for each number of tiles, and no narrow ones where wide ones would fill several waves. */
 static void propose_tile_n(const jg_config *config, jg_proposals *proposals) {
     const jg_key *key = config->key;
-    const int64_t tiles_down = jg_divide_up(key->m, config->knobs[TILE_M]) * key->batch;
-    const bool integers = jg_type_is_integer(key->formats[JG_A].type);
+    const int64_t tiles_down = jg_tiles_along(key, JG_A, config->knobs[TILE_M]) * jg_key_matrices(key, JG_D);
+    const bool integers = jg_type_is_integer(jg_input_type(key));
     int64_t narrower_across = 0;
     for (int width = 8; width <= MAX_TILE_SIDE; width += 8) {
-        const int64_t across = jg_divide_up(key->n, width);
+        const int64_t across = jg_tiles_along(key, JG_B, width);
+        const bool is_whole = across <= (key->fusions[JG_B].is_grouped ? 2 * key->batch : 1);
+        if (!fits_fusions(key, width)) continue;
         if (width % 16 &&
             (integers ? width > 32 : width > 64 && tiles_down * across > config->device->sm_count && across > 4))
             continue;
         if (width % 16 && !uses_wgmma(key)) continue;
         if (across == narrower_across) continue;
-        if (width < 64 && across > 1 && tiles_down * across > 4 * (int64_t)config->device->sm_count) continue;
+        if (width < 64 && !is_whole && tiles_down * across > 4 * (int64_t)config->device->sm_count) continue;
         narrower_across = across;
         jg_propose(proposals, width);
     }
@@ -29,6 +38,12 @@ static void propose_tile_n(const jg_config *config, jg_proposals *proposals) {
 static void propose_tile_k(const jg_config *config, jg_proposals *proposals) {
     const int64_t k_bytes = jg_k_bytes(config->key, JG_A);
     const int lines = config->knobs[TILE_M] + config->knobs[TILE_N];
+    if (jg_weight_bits(config->key)) {
+        for (int bytes = config->knobs[TILE_N] <= 64 ? 256 : 128; bytes <= 512; bytes *= 2)
+            if (proposals->count == 0 || (bytes <= config->key->k && bytes * config->knobs[TILE_N] <= 48 << 10))
+                jg_propose(proposals, bytes);
+        return;
+    }
     if (k_bytes > 64 || jg_input_bits(config->key) == 64) jg_propose(proposals, 128);
     if (k_bytes <= 64 || lines > 384 || config->key->math == JITGEMM_MATH_SPLIT) jg_propose(proposals, 64);
     if (k_bytes >= 512 && lines <= (uses_wgmma(config->key) ? 192 : 256)) jg_propose(proposals, 256);
@@ -36,8 +51,10 @@ static void propose_tile_k(const jg_config *config, jg_proposals *proposals) {
 
 /* An MN-major tile is loaded in whole panels, so narrower ones can save bytes. */
 static void propose_swizzle(const jg_config *config, jg_proposals *proposals) {
-    const int past_panel = config->knobs[TILE_N] % 64;
+    const int past_panel = d_tile_n(config) % 64;
     jg_propose(proposals, 128);
+    if (!jg_key_is_k_major(config->key, JG_B) && config->key->fusions[JG_B].is_gated && past_panel % 32)
+        jg_propose(proposals, 32);
     if (!jg_key_is_k_major(config->key, JG_B) && config->knobs[TILE_N] > 64 && past_panel > 0 && past_panel <= 32)
         jg_propose(proposals, 64);
 }
@@ -45,13 +62,14 @@ static void propose_swizzle(const jg_config *config, jg_proposals *proposals) {
 /* Long sides strand SMs, which costs nothing only where the tiles are too few for all of them. */
 static void propose_cluster_side(const jg_config *config, int knob, jg_proposals *proposals) {
     const jg_key *key = config->key;
-    const int64_t down = jg_divide_up(key->m, config->knobs[TILE_M]),
-                  across = jg_divide_up(key->n, config->knobs[TILE_N]);
+    const int64_t down = jg_tiles_along(key, JG_A, config->knobs[TILE_M]),
+                  across = jg_tiles_along(key, JG_B, config->knobs[TILE_N]);
     const int64_t tiles = knob == CLUSTER_M ? down : across;
     jg_propose(proposals, 1);
     if (!is_aligned(key, JG_A) || !is_aligned(key, JG_B)) return;
     if (tiles % 2 == 0 || tiles > 4) jg_propose(proposals, 2);
-    if (tiles % 4 == 0 && down * across * key->batch <= config->device->resident_clusters[4] * (int64_t)4)
+    if (tiles % 4 == 0 &&
+        down * across * jg_key_matrices(key, JG_D) <= config->device->resident_clusters[4] * (int64_t)4)
         jg_propose(proposals, 4);
 }
 
@@ -59,7 +77,7 @@ static void propose_reduce(const jg_config *config, const jg_tiling *tiling, con
                            jg_proposals *proposals) {
     const int64_t wave = tiling->resident_workers;
     if (!config->knobs[PING_PONG] || counts->tiles > wave) jg_propose(proposals, JG_REDUCE_NONE);
-    if (config->key->reproducible) return;
+    if (config->key->reproducible || jg_key_is_grouped(config->key)) return;
     if (2 * counts->tiles <= wave && counts->k_tiles >= 2) jg_propose(proposals, JG_REDUCE_IN_CLUSTER);
     if (!config->knobs[PING_PONG] && jg_slices_may_pay(tiling, config->key))
         jg_propose(proposals, JG_REDUCE_AFTERWARDS);
@@ -112,8 +130,8 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
         if (tiling.reduce == JG_REDUCE_IN_WORKSPACE && several_waves && tiling.split_k == 2) jg_propose(proposals, 1);
         break;
     case PERSISTENT: /* without it the hardware deals the tiles, which evens out SMs that are slower to reach memory */
-        jg_propose(proposals,
-                   tiling.reduce == JG_REDUCE_IN_WORKSPACE || (tiling.reduce == JG_REDUCE_NONE && several_waves));
+        jg_propose(proposals, tiling.reduce == JG_REDUCE_IN_WORKSPACE || jg_key_is_grouped(config->key) ||
+                                  (tiling.reduce == JG_REDUCE_NONE && several_waves));
         jg_propose(proposals, 0);
         break;
     case DEFER_STORES:

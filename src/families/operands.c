@@ -1,7 +1,8 @@
 #include "families/operands.h"
 
 void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
-    jg_recipe_define(recipe, "a_type", (int)key->formats[JG_A].type);
+    jg_recipe_define(recipe, "a_type", (int)jg_input_type(key));
+    jg_recipe_define(recipe, "weight_bits", jg_weight_bits(key));
     jg_recipe_define(recipe, "b_type", (int)key->formats[JG_B].type);
     jg_recipe_define(recipe, "math", (int)key->math);
     jg_recipe_define(recipe, "reproducible", (int)key->reproducible);
@@ -9,15 +10,33 @@ void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
     jg_recipe_define(recipe, "b_k_major", jg_key_is_k_major(key, JG_B));
     jg_recipe_define(recipe, "a_align_bytes", key->formats[JG_A].align_bytes);
     jg_recipe_define(recipe, "b_align_bytes", key->formats[JG_B].align_bytes);
+    jg_recipe_define(recipe, "a_scaling", (int)jg_staged_scaling(key, JG_A));
+    jg_recipe_define(recipe, "b_scaling", (int)jg_staged_scaling(key, JG_B));
+}
+
+/* A product that is zero has none. */
+static int epilogue_scaling(const jg_key *key, jg_operand input) {
+    return key->k == 0 || jg_staged_scaling(key, input) ? JITGEMM_NO_SCALES : (int)key->fusions[input].scaling;
+}
+
+static int axis_of(bool by_a, bool by_b) {
+    return by_a ? JITGEMM_PER_ROW : by_b ? JITGEMM_PER_COLUMN : 0;
 }
 
 void jg_define_output(jg_recipe *recipe, const jg_key *key) {
-    jg_recipe_define(recipe, "sum_type", (int)jg_type_of_sums(key->formats[JG_A].type));
+    jg_recipe_define(recipe, "sum_type", (int)jg_key_sum_type(key));
     jg_recipe_define(recipe, "d_type", (int)key->formats[JG_D].type);
     jg_recipe_define(recipe, "d_row_major", key->formats[JG_D].order == JITGEMM_ROW_MAJOR);
     jg_recipe_define(recipe, "d_align_bytes", key->formats[JG_D].align_bytes);
     jg_recipe_define(recipe, "bias_type", (int)key->bias_type);
     jg_recipe_define(recipe, "bias_axis", (int)key->bias_axis);
+    jg_recipe_define(recipe, "c_type", (int)jg_key_c_type(key));
+    jg_recipe_define(recipe, "row_scaling", epilogue_scaling(key, JG_A));
+    jg_recipe_define(recipe, "column_scaling", epilogue_scaling(key, JG_B));
+    jg_recipe_define(recipe, "activation", (int)key->activation);
+    jg_recipe_define(recipe, "device_factors", key->device_factors);
+    jg_recipe_define(recipe, "gated", axis_of(key->fusions[JG_A].is_gated, key->fusions[JG_B].is_gated));
+    jg_recipe_define(recipe, "grouped", axis_of(key->fusions[JG_A].is_grouped, key->fusions[JG_B].is_grouped));
 }
 
 /* Granlund and Montgomery's method. The multiplier's 33rd bit is implied: the kernel adds the dividend. */
@@ -50,36 +69,85 @@ static uint64_t factor_bits(double factor, jitgemm_type output) {
     return value.bits;
 }
 
+static jg_matrix_arguments describe_matrix(const jg_storage *storage, jitgemm_type type) {
+    return (jg_matrix_arguments){storage->address, storage->ld * jg_type_bytes(type),
+                                 storage->batch_stride * jg_type_bytes(type)};
+}
+
 jg_output_arguments jg_describe_output(const jg_problem *problem) {
-    const jitgemm_type type = problem->key.formats[JG_D].type;
+    const jg_key *key = &problem->key;
+    const jitgemm_type type = key->formats[JG_D].type;
     const jg_storage *d = &problem->storage[JG_D];
+    const jg_scales *scales = problem->scales;
     return (jg_output_arguments){
-        .address = d->address,
-        .bias = problem->bias_address,
-        .line_bytes = d->ld * jg_type_bytes(type),
-        .batch_bytes = d->batch_stride * jg_type_bytes(type),
-        .rows = (int)problem->key.m,
-        .columns = (int)problem->key.n,
+        .d = describe_matrix(d, type),
+        .rows = (int)key->m,
+        .columns = (int)key->n,
         .alpha_bits = factor_bits(problem->alpha, type),
         .beta_bits = factor_bits(problem->beta, type),
+        .c = describe_matrix(problem->c.address ? &problem->c : d, jg_key_c_type(key)),
+        .bias = {problem->bias_address, problem->bias_batch_stride * jg_type_bytes(key->bias_type)},
+        .row_scales = {scales[JG_A].address, scales[JG_A].batch_stride * JG_SCALE_BYTES},
+        .column_scales = {scales[JG_B].address, scales[JG_B].batch_stride * JG_SCALE_BYTES},
+        .alpha_address = problem->alpha_address,
+        .beta_address = problem->beta_address,
+        .d_scale_address = problem->d_scale_address,
+    };
+}
+
+jg_groups jg_describe_groups(const jg_problem *problem) {
+    const jg_key *key = &problem->key;
+    return (jg_groups){problem->offsets_address, (int)key->batch, (int)jg_key_extent(key, JG_D).outer};
+}
+
+jg_scale_arguments jg_describe_scales(const jg_problem *problem, jg_operand input) {
+    const jg_key *key = &problem->key;
+    const jg_scales *scales = &problem->scales[input];
+    const int depth = jg_scaling_depth(jg_staged_scaling(key, input));
+    return (jg_scale_arguments){
+        .address = scales->address,
+        .channel_bytes = scales->channel_stride * JG_SCALE_BYTES,
+        .group_bytes = scales->k_stride * JG_SCALE_BYTES,
+        .batch_bytes = scales->batch_stride * JG_SCALE_BYTES,
+        .channels = (int)(input == JG_A ? key->m : key->n),
+        .groups = depth ? (int)jg_divide_up(key->k, depth) : 0,
     };
 }
 
 jg_slices jg_describe_slices(const jg_key *key) {
     const jg_extent extent = jg_key_extent(key, JG_D);
     const int64_t line_bytes = jg_round_up(extent.inner * jg_sum_bytes(key), 32);
-    return (jg_slices){.line_bytes = line_bytes, .slice_bytes = key->batch * extent.outer * line_bytes};
+    return (jg_slices){.line_bytes = line_bytes, .slice_bytes = jg_key_matrices(key, JG_D) * extent.outer * line_bytes};
+}
+
+static int scale_tile_bytes(jitgemm_scaling scaling, int channels, int depth) {
+    if (!scaling) return 0;
+    const int run = JG_SCALE_RUN(scaling == JITGEMM_SCALE_128X128 ? 128 : 1, channels);
+    return JG_SCALE_BYTES * (int)jg_divide_up(depth, jg_scaling_depth(scaling)) * channels / run;
 }
 
 jg_operand_tile jg_operand_tile_of(const jg_key *key, jg_operand operand, int mn, int k_bytes, int swizzle_bytes) {
     const bool k_major = jg_key_is_k_major(key, operand);
-    const int depth = 8 * k_bytes / jg_input_bits(key);
-    const int line_bytes = (int)jg_type_span_bytes(key->formats[operand].type, k_major ? depth : mn);
-    jg_operand_tile tile = {.depth = depth, .panel_bytes = JG_PANEL_BYTES(line_bytes, swizzle_bytes)};
-    tile.lines = k_major ? mn : tile.depth;
-    tile.panels = (line_bytes + tile.panel_bytes - 1) / tile.panel_bytes;
-    tile.bytes = tile.panels * tile.panel_bytes * tile.lines;
+    const int channels = jg_d_side(key, operand, mn);
+    jg_operand_tile tile = {.parts = 1 + key->fusions[operand].is_gated, .depth = 8 * k_bytes / jg_input_bits(key)};
+    tile.lines = k_major ? channels : tile.depth;
+    tile.line_bytes = (int)jg_type_span_bytes(key->formats[operand].type, k_major ? tile.depth : channels);
+    tile.panel_bytes = JG_PANEL_BYTES(tile.line_bytes, swizzle_bytes);
+    tile.panels = (tile.line_bytes + tile.panel_bytes - 1) / tile.panel_bytes;
+    tile.bytes = tile.parts * tile.panels * tile.panel_bytes * tile.lines;
+    tile.scale_bytes = tile.parts * scale_tile_bytes(jg_staged_scaling(key, operand), channels, tile.depth);
     return tile;
+}
+
+const char *jg_stage_reject_reason(const jg_key *key, const jg_operand_tile tiles[2]) {
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
+        const jg_operand_tile *tile = &tiles[input];
+        if (tile->line_bytes % 16) return "the lines of a tile are multiples of 16 bytes";
+        if (tile->parts > 1 && (jg_key_is_k_major(key, input) ? tile->lines % 8 : tile->line_bytes % tile->panel_bytes))
+            return "each half of a gated tile is whole swizzle patterns";
+    }
+    return jg_weight_bits(key) && tiles[JG_A].line_bytes < 32 ? "the lines of packed weights are 32 bytes or more"
+                                                              : NULL;
 }
 
 static int lines_per_pass(const jg_operand_tile *tile, int threads) {
@@ -87,7 +155,7 @@ static int lines_per_pass(const jg_operand_tile *tile, int threads) {
 }
 
 int jg_chunks_per_thread(const jg_operand_tile *tile, int threads) {
-    return tile->panels * (int)jg_divide_up(tile->lines, lines_per_pass(tile, threads));
+    return tile->parts * tile->panels * (int)jg_divide_up(tile->lines, lines_per_pass(tile, threads));
 }
 
 jg_iterator_arguments jg_describe_iterator(const jg_problem *problem, jg_operand operand, const jg_operand_tile *tile,
@@ -95,17 +163,20 @@ jg_iterator_arguments jg_describe_iterator(const jg_problem *problem, jg_operand
     const jg_key *key = &problem->key;
     const jitgemm_type type = key->formats[operand].type;
     const int64_t line_bytes = jg_type_span_bytes(type, problem->storage[operand].ld);
-    const int64_t last_k_tile = (key->k - 1) / tile->depth;
+    const int64_t last_k_tile = (key->k - 1) / tile->depth, channels = operand == JG_A ? key->m : key->n;
+    const bool k_major = jg_key_is_k_major(key, operand);
+    const int64_t k =
+        k_major ? jg_key_extent(key, operand).inner : key->k; /* packed weights are read with their padding */
     return (jg_iterator_arguments){
         .span = jg_operand_span(problem, operand),
         .line_bytes = line_bytes,
         .batch_bytes = jg_type_span_bytes(type, problem->storage[operand].batch_stride),
         .pass_bytes = lines_per_pass(tile, threads) * line_bytes,
-        .k_tile_bytes =
-            jg_key_is_k_major(key, operand) ? jg_type_span_bytes(type, tile->depth) : tile->depth * line_bytes,
-        .mn_extent = (int)(operand == JG_A ? key->m : key->n),
+        .k_tile_bytes = k_major ? tile->line_bytes : tile->depth * line_bytes,
+        .part_bytes = k_major ? channels * line_bytes : jg_type_span_bytes(type, channels),
+        .mn_extent = (int)channels,
         .last_k_tile = (int)last_k_tile,
-        .last_depth = (int)(key->k - last_k_tile * tile->depth),
+        .last_depth = (int)jg_min(k - last_k_tile * tile->depth, tile->depth),
     };
 }
 

@@ -7,15 +7,23 @@
 
 #include <arguments/gemm.h>
 
-/* Tiles are counted in bytes of A. B's elements are as wide, unless they are pairs. */
+/* A's type, as the tensor cores take it. Tiles are counted in its bytes. B's elements are as wide, unless they are
+ * pairs. */
+static inline jitgemm_type jg_input_type(const jg_key *key) {
+    return key->formats[jg_key_is_packed(key, JG_A) ? JG_B : JG_A].type;
+}
 static inline int jg_input_bits(const jg_key *key) {
-    return jg_type_bits(key->formats[JG_A].type);
+    return jg_type_bits(jg_input_type(key));
+}
+/* 0 unless A is packed weights. */
+static inline int jg_weight_bits(const jg_key *key) {
+    return jg_key_is_packed(key, JG_A) ? jg_type_bits(key->formats[JG_A].type) : 0;
 }
 static inline int64_t jg_k_bytes(const jg_key *key, jg_operand input) {
     return jg_type_span_bytes(key->formats[input].type, key->k);
 }
 static inline int jg_sum_bytes(const jg_key *key) {
-    return jg_type_bytes(jg_type_of_sums(key->formats[JG_A].type));
+    return jg_type_bytes(jg_key_sum_type(key));
 }
 
 static inline bool jg_is_f64(const jg_key *key) {
@@ -30,6 +38,18 @@ static inline bool jg_is_full_precision(const jg_key *key) {
 static inline bool jg_promotes(const jg_key *key) {
     return key->math == JITGEMM_MATH_SPLIT ||
            (jg_type_is_fp8(key->formats[JG_A].type) && key->math != JITGEMM_MATH_FAST);
+}
+
+/* The scales that pass through the stages. Those of a whole channel of packed weights are read anew for each 128 of K.
+ */
+static inline jitgemm_scaling jg_staged_scaling(const jg_key *key, jg_operand input) {
+    const jitgemm_scaling scaling = key->fusions[input].scaling;
+    return jg_scaling_depth(scaling) ? scaling : jg_key_is_packed(key, input) ? JITGEMM_SCALE_1X128 : JITGEMM_NO_SCALES;
+}
+
+/* How many of D's rows or columns so many channels of an input make. */
+static inline int jg_d_side(const jg_key *key, jg_operand input, int channels) {
+    return channels >> key->fusions[input].is_gated;
 }
 
 /* The datasheet's peak for these inputs. Tensor cores take as many bytes a second of any type. */
@@ -48,6 +68,8 @@ void jg_define_output(jg_recipe *recipe, const jg_key *key);
 jg_divisor jg_divisor_of(int64_t value);
 jg_span jg_operand_span(const jg_problem *problem, jg_operand operand);
 jg_output_arguments jg_describe_output(const jg_problem *problem);
+jg_groups jg_describe_groups(const jg_problem *problem);
+jg_scale_arguments jg_describe_scales(const jg_problem *problem, jg_operand input);
 jg_slices jg_describe_slices(const jg_key *key);
 
 static inline bool jg_is_swizzled(const jg_key *key, jg_operand input) {
@@ -56,15 +78,21 @@ static inline bool jg_is_swizzled(const jg_key *key, jg_operand input) {
 
 /* A's or B's share of a stage, as parts/stage.cuh lays it out. */
 typedef struct jg_operand_tile {
-    int lines, panels, panel_bytes;
-    int depth; /* elements of K */
-    int bytes;
+    int parts;
+    int lines, line_bytes, panels, panel_bytes; /* of each part */
+    int depth;                                  /* elements of K */
+    int bytes, scale_bytes;
 } jg_operand_tile;
 
 jg_operand_tile jg_operand_tile_of(const jg_key *key, jg_operand operand, int mn, int k_bytes, int swizzle_bytes);
 
+/* NULL if a stage can be made of the two. */
+const char *jg_stage_reject_reason(const jg_key *key, const jg_operand_tile tiles[2]);
+
 static inline int jg_stage_bytes(const jg_operand_tile tiles[2]) {
-    return (int)(jg_round_up(tiles[JG_A].bytes, 1024) + jg_round_up(tiles[JG_B].bytes, 1024));
+    return (int)jg_round_up(jg_round_up(tiles[JG_A].bytes, 1024) + tiles[JG_B].bytes + tiles[JG_A].scale_bytes +
+                                tiles[JG_B].scale_bytes,
+                            1024);
 }
 
 /* For a tile iterator of so many threads. */

@@ -53,8 +53,9 @@ typedef struct block {
 } block;
 
 /* For the sums, and the fragments that they are made from. */
-static int multiply_registers(const jg_key *key, int rows, int columns) {
+static int multiply_registers(const jg_key *key, int rows, int columns, int depth) {
     const int sums = rows * columns / 32;
+    if (jg_weight_bits(key)) return sums + rows / 16 * (12 + depth * jg_weight_bits(key) / 64);
     if (jg_key_multiplies_scalars(key))
         return sums + (jg_key_is_k_major(key, JG_A) ? rows : 0) + (jg_key_is_k_major(key, JG_B) ? columns / 2 : 0) - 16;
     if (jg_is_f64(key)) return 2 * sums + rows / 4 - 16;
@@ -85,10 +86,11 @@ static block block_of(const jg_config *config) {
         else
             b.copies += chunks * (JG_FULL_ALIGN_BYTES / align_bytes);
     }
-    b.registers =
-        multiply_registers(config->key, b.warp_rows, b.warp_columns) + 14 * b.register_chunks + 3 * b.copies + 72;
+    b.registers = multiply_registers(config->key, b.warp_rows, b.warp_columns, b.tiles[JG_A].depth) +
+                  14 * b.register_chunks + 3 * b.copies + 72;
     b.shared_bytes = (int)jg_max((int64_t)knob[STAGES] * jg_stage_bytes(b.tiles),
-                                 jg_sum_tile_bytes(config->key, knob[TILE_M], knob[TILE_N]));
+                                 jg_sum_tile_bytes(config->key, jg_d_side(config->key, JG_A, knob[TILE_M]),
+                                                   jg_d_side(config->key, JG_B, knob[TILE_N])));
     const int by_memory = config->device->shared_bytes_per_sm / (b.shared_bytes + 1024);
     b.per_sm = (int)jg_max(1, jg_min(jg_min(by_memory, 65536 / (b.registers * b.threads)), 16));
     return b;
@@ -110,13 +112,14 @@ static jg_tiling tiling_of(const jg_config *config, const block *b) {
     };
 }
 
-/* Each line of an MN-major tile is a multiple of 16 bytes. */
+/* Each line of an MN-major tile is a multiple of 16 bytes, or of 32 in each half of a gate. */
 static int least_tile_side(const jg_key *key, jg_operand input) {
-    return jg_key_is_k_major(key, input) ? 16 : (int)jg_max(16, 128 / jg_input_bits(key));
+    const int halves = 1 + key->fusions[input].is_gated;
+    return halves * (jg_key_is_k_major(key, input) ? 16 : (int)jg_max(16, halves * 128 / jg_input_bits(key)));
 }
 
 static void propose_tile_side(const jg_key *key, jg_operand input, jg_proposals *proposals) {
-    const int64_t extent = input == JG_A ? key->m : key->n;
+    const int64_t extent = jg_divide_up(jg_key_channels(key, input), key->fusions[input].is_grouped ? key->batch : 1);
     const int least = least_tile_side(key, input);
     for (int side = least; side <= 256; side *= 2)
         if (side == 16 ? extent <= 48 : side == least || side / 2 < extent) jg_propose(proposals, side);
@@ -161,13 +164,13 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
     case WARPS_N: propose_warps(key, config->knobs[TILE_N], proposals); break;
     case TILE_K_BYTES:
         jg_propose(proposals, 64);
-        if (k_bytes > 64 || jg_input_bits(key) == 64) jg_propose(proposals, 128);
+        if (k_bytes > 64 || jg_input_bits(key) == 64 || jg_weight_bits(key)) jg_propose(proposals, 128);
         if (k_bytes > 512 && jg_input_bits(key) >= 32) jg_propose(proposals, 256);
         if (jg_input_bits(key) == 1) jg_propose(proposals, 32);
         break;
     case SWIZZLE_BYTES: jg_propose(proposals, 128); break;
     case STAGES: {
-        const int64_t useful = jg_divide_up(k_bytes, config->knobs[TILE_K_BYTES]) + 1;
+        const int64_t useful = jg_divide_up(key->k, tile_of(config, JG_A).depth) + 1;
         jg_propose(proposals, (int)jg_min(3, useful));
         if (jg_input_bits(key) >= 32) jg_propose(proposals, (int)jg_min(4, useful));
         jg_propose(proposals, (int)jg_min(5, useful));
@@ -180,18 +183,18 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
 static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
     if (key->formats[JG_A].type == JG_TF32_PAIR || jg_type_bits(key->formats[JG_B].type) != jg_input_bits(key))
         return "the family takes no pairs, and inputs of one width";
-    if (jg_type_is_fp8(key->formats[JG_A].type) && device->sm < 89) return "fp8 needs sm_89";
+    if (jg_type_is_fp8(key->formats[JG_A].type) && device->sm < JG_OLDEST_FP8_SM) return "fp8 needs sm_89";
     return NULL;
 }
 
 static const char *reject_reason(const jg_config *config) {
     const block b = block_of(config);
-    if (config->knobs[TILE_M] < least_tile_side(config->key, JG_A) ||
-        config->knobs[TILE_N] < least_tile_side(config->key, JG_B))
-        return "the lines of a tile are multiples of 16 bytes";
+    const char *reason = jg_stage_reject_reason(config->key, b.tiles);
+    if (reason) return reason;
     if (config->knobs[REDUCE] == JG_REDUCE_IN_CLUSTER) return "the family has no clusters";
     if (b.tiles[JG_A].depth < 16) return "a tile is at least 16 deep";
-    if (b.warp_rows < 16 || b.warp_columns < 16) return "a warp needs 16 x 16 of the tile or more";
+    if (jg_d_side(config->key, JG_A, b.warp_rows) < 16 || jg_d_side(config->key, JG_B, b.warp_columns) < 16)
+        return "a warp needs 16 x 16 of D or more";
     if (b.registers > jg_min(255, 65536 / b.threads)) return "a thread would need too many registers";
     if (b.shared_bytes > config->device->shared_bytes_per_block) return "the tiles do not fit in shared memory";
     if (config->knobs[DEPENDENT_LAUNCH] && config->device->sm < 90) return "dependent launch needs sm_90";
@@ -243,7 +246,8 @@ static double estimate_us(const jg_config *config) {
     const jg_tiling tiling = tiling_of(config, &b);
     const double elements = knob[TILE_M] * knob[TILE_N];
     const double peak_us = 2 * elements * tiling.depth / jg_sm_operations_per_us(config->key, config->device);
-    const double tensor_us = peak_us / peak_share(config, &b);
+    const double tensor_us =
+        peak_us / peak_share(config, &b) + knob[WARPS_N] * jg_dequantising_us(config->key, knob[TILE_M], tiling.depth);
 
     /* Each warp reads its own fragments. */
     const double fragment_bytes = b.threads / 32.0 * (b.warp_rows + b.warp_columns) * knob[TILE_K_BYTES];
@@ -254,7 +258,8 @@ static double estimate_us(const jg_config *config) {
                                ? tensor_us * SCHEDULERS * 32 / b.threads
                                : fit.warp_us * b.warp_rows * b.warp_columns * knob[TILE_K_BYTES] / (16 * 8 * 32);
     const double store_us =
-        elements / (config->key->formats[JG_D].align_bytes < 8 ? fit.narrow_store_rate : fit.store_rate);
+        elements / (config->key->formats[JG_D].align_bytes < 8 ? fit.narrow_store_rate : fit.store_rate) +
+        jg_activation_us(config->key, knob[TILE_M], knob[TILE_N]);
     const jg_block_cost cost = {
         .worker_blocks = 1,
         .blocks_per_sm = b.per_sm,
@@ -294,6 +299,9 @@ static void outline_launch(const jg_config *config, jg_launch *launch) {
 static void bind_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
     const jg_operand_tile a = tile_of(config, JG_A), b = tile_of(config, JG_B);
     JG_SET_ARGUMENT(launch, jg_portable_arguments, schedule.workspace, workspace);
+    JG_SET_ARGUMENT(launch, jg_portable_arguments, schedule.groups, jg_describe_groups(problem));
+    JG_SET_ARGUMENT(launch, jg_portable_arguments, scales[JG_A], jg_describe_scales(problem, JG_A));
+    JG_SET_ARGUMENT(launch, jg_portable_arguments, scales[JG_B], jg_describe_scales(problem, JG_B));
     JG_SET_ARGUMENT(launch, jg_portable_arguments, d, jg_describe_output(problem));
     JG_SET_ARGUMENT(launch, jg_portable_arguments, a, jg_describe_iterator(problem, JG_A, &a, launch->threads));
     JG_SET_ARGUMENT(launch, jg_portable_arguments, b, jg_describe_iterator(problem, JG_B, &b, launch->threads));

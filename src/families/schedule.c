@@ -12,22 +12,41 @@ enum {
     COUNTER_BYTES_PER_TILE = 256, /* a counter for each group of threads that reduces on its own */
 };
 
+/* Routers make groups of about a quarter to twice the mean. */
+int64_t jg_tiles_along(const jg_key *key, jg_operand input, int channels) {
+    enum { SIZES = 8 };
+    const int64_t extent = jg_key_channels(key, input);
+    if (!key->fusions[input].is_grouped) return jg_divide_up(extent, channels);
+    const int64_t groups = jg_min(key->batch, extent);
+    int64_t tiles = 0;
+    for (int size = 0; size < SIZES; ++size) tiles += jg_divide_up(extent * (11 + 6 * size), 32 * groups * channels);
+    return jg_divide_up(tiles * groups, SIZES);
+}
+
+/* Whatever the offsets are. */
+static int64_t most_grouped_tiles(const jg_tiling *tiling, const jg_key *key, const jg_tile_counts *counts) {
+    const bool by_rows = key->fusions[JG_A].is_grouped;
+    const int64_t lines = by_rows ? key->m : key->n, side = by_rows ? tiling->rows : tiling->columns;
+    return jg_min(lines, (lines + key->batch * (side - 1)) / side) * (by_rows ? counts->across : counts->down);
+}
+
 jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key) {
     jg_tile_counts counts = {
-        .down = jg_divide_up(key->m, tiling->rows),
-        .across = jg_divide_up(key->n, tiling->columns),
+        .down = jg_tiles_along(key, JG_A, tiling->rows),
+        .across = jg_tiles_along(key, JG_B, tiling->columns),
         .k_tiles = jg_divide_up(key->k, tiling->depth),
     };
-    counts.tiles =
-        counts.down * counts.across * key->batch * jg_max(1, jg_tiling_slices(tiling->reduce, tiling->split_k));
+    counts.tiles = counts.down * counts.across * jg_key_matrices(key, JG_D) *
+                   jg_max(1, jg_tiling_slices(tiling->reduce, tiling->split_k));
     const int64_t wave = tiling->resident_workers;
     if (tiling->reduce == JG_REDUCE_IN_WORKSPACE && counts.tiles % wave != 0) {
         counts.streamed_tiles = jg_min(counts.tiles, counts.tiles % wave + tiling->stream_waves * wave);
         counts.stream_workers = jg_min(wave, counts.streamed_tiles * jg_min(tiling->split_k, counts.k_tiles));
     }
     counts.whole_tiles = counts.tiles - counts.streamed_tiles;
+    counts.dealt_tiles = jg_key_is_grouped(key) ? most_grouped_tiles(tiling, key, &counts) : counts.whole_tiles;
     counts.workers =
-        tiling->persistent ? jg_max(jg_min(counts.whole_tiles, wave), counts.stream_workers) : counts.tiles;
+        tiling->persistent ? jg_max(jg_min(counts.dealt_tiles, wave), counts.stream_workers) : counts.dealt_tiles;
     return counts;
 }
 
@@ -42,6 +61,11 @@ const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key) 
     const int64_t k_tiles = jg_divide_up(key->k, tiling->depth);
     const bool streamed = tiling->reduce == JG_REDUCE_IN_WORKSPACE;
     if (tiling->reduce != JG_REDUCE_NONE && key->reproducible) return "reproducible sums cannot be split";
+    if (tiling->reduce != JG_REDUCE_NONE && jg_key_is_grouped(key)) return "the sums of groups cannot be split";
+    if (tiling->reduce != JG_REDUCE_NONE && !streamed && jg_key_is_gated(key))
+        return "gated sums are split only by streaming";
+    if (jg_key_is_grouped(key) && tiling->bands_are_columns != key->fusions[JG_B].is_grouped)
+        return "bands follow the groups";
     if (tiling->reduce == JG_REDUCE_NONE && tiling->split_k > 1) return "split_k needs a reduction";
     if (!streamed && tiling->split_k > k_tiles) return "split_k exceeds the K tiles";
     if (tiling->reduce == JG_REDUCE_AFTERWARDS && jg_tiling_workspace_bytes(tiling, key) > MAX_SLICE_BYTES)
@@ -77,7 +101,7 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
     const int64_t thickness = jg_min(tiling->band_tiles, across), last_band = (across - 1) / thickness;
     return (jg_schedule_arguments){
         .workers = (int)counts.workers,
-        .whole_tiles = (int)counts.whole_tiles,
+        .whole_tiles = (int)counts.dealt_tiles,
         .stream_workers = (int)counts.stream_workers,
         .k_tiles = jg_divisor_of(counts.k_tiles),
         .shares = counts.stream_workers ? shares_of(counts.streamed_tiles * counts.k_tiles, counts.stream_workers)
@@ -94,6 +118,7 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
         .bands_are_columns = tiling->bands_are_columns,
         .counter_bytes = counter_bytes(tiling),
         .slices = jg_describe_slices(key),
+        .tile_lines = jg_divisor_of(tiling->bands_are_columns ? tiling->columns : tiling->rows),
     };
 }
 
@@ -145,8 +170,9 @@ void jg_propose_band_tiles(const jg_tiling *tiling, const jg_key *key, jg_propos
 /* Bands along the longer side keep the smaller operand in L2, and read the larger one the fewest times. */
 void jg_propose_band_direction(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals) {
     const jg_tile_counts counts = jg_tiling_counts(tiling, key);
-    jg_propose(proposals, key->m > key->n);
-    if (counts.down > 1 && counts.across > 1) jg_propose(proposals, key->m <= key->n);
+    const bool is_tall = jg_key_channels(key, JG_A) > jg_key_channels(key, JG_B);
+    jg_propose(proposals, jg_key_is_grouped(key) ? key->fusions[JG_B].is_grouped : is_tall);
+    if (counts.down > 1 && counts.across > 1) jg_propose(proposals, !is_tall);
 }
 
 /* Dependent launch saves a microsecond or two, and can cost more. Long calls are raced one at a time, where neither

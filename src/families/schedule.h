@@ -9,7 +9,7 @@ enum { JG_MAX_SPLIT_K = 512 };
 
 /* What a family decides. A worker is a block or a cluster. */
 typedef struct jg_tiling {
-    int rows, columns, depth; /* of what a worker computes in one step, in elements */
+    int rows, columns, depth; /* of what a worker multiplies in one step, with both halves of a gate */
     int resident_workers;
     bool has_lone_blocks; /* each with an SM to itself, and in no cluster */
     bool persistent;      /* workers take tile after tile; else there is one for each tile */
@@ -20,11 +20,12 @@ typedef struct jg_tiling {
     bool bands_are_columns;
 } jg_tiling;
 
-/* What follows for a problem. */
+/* What follows for a problem. Where it is grouped these are likely counts, over all groups. */
 typedef struct jg_tile_counts {
     int64_t down, across, k_tiles;
     int64_t tiles; /* of all slices */
     int64_t whole_tiles, streamed_tiles;
+    int64_t dealt_tiles; /* the whole ones, or the most that groups can have */
     int64_t workers, stream_workers;
 } jg_tile_counts;
 
@@ -36,6 +37,9 @@ static inline bool jg_tile_counts_cut_alike(const jg_tile_counts *counts) {
 static inline int jg_tiling_slices(int reduce, int split_k) {
     return reduce == JG_REDUCE_AFTERWARDS ? split_k : 0;
 }
+
+/* The tiles of so many channels that cover an input; for a grouped one, as many as are likely. */
+int64_t jg_tiles_along(const jg_key *key, jg_operand input, int channels);
 
 jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key);
 /* Whether neighbouring workers can share most of their reads for a long time. The GPU starts 16 consecutive lone blocks

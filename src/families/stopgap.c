@@ -8,6 +8,7 @@
 static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
     (void)device;
     if (jg_input_bits(key) != 16 || key->formats[JG_B].type != key->formats[JG_A].type) return "it takes f16 or bf16";
+    if (jg_key_is_gated(key) || jg_key_is_grouped(key)) return "it has neither gates nor groups";
     return key->reproducible ? "it is not held to the other kernels' bits" : NULL;
 }
 

@@ -82,10 +82,12 @@ const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const 
     const jg_family *family = candidate->family;
     if (device->sm < family->min_sm || device->sm > family->max_sm) return "the family does not run on this GPU";
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
-        const char *reason = jg_repack_reject_reason(key, jg_candidate_repacks(candidate, input));
+        const char *reason = jg_repack_reject_reason(key, input, jg_candidate_repacks(candidate, input));
         if (reason) return reason;
     }
     const jg_key seen = jg_candidate_family_key(candidate, key);
+    if (jg_key_is_packed(&seen, JG_B)) return "packed weights need swap, since only A passes through registers";
+    if (jg_type_is_fp8(key->formats[JG_D].type) && device->sm < JG_OLDEST_FP8_SM) return "fp8 needs sm_89";
     if (candidate->knobs[JG_SWAP] && key->reproducible && seen.math == JITGEMM_MATH_SPLIT)
         return "swapping would reorder the products of split f32";
     return family->reject_key_reason(&seen, device);

@@ -19,9 +19,10 @@ void jg_finish_describe_launch(const jg_problem *problem, int slice_count, uint6
         .workspace = workspace,
         .slices = jg_describe_slices(key),
         .slice_count = slice_count,
-        .vectors = (unsigned)(key->batch * extent.outer * vectors_per_line),
+        .vectors = (unsigned)(jg_key_matrices(key, JG_D) * extent.outer * vectors_per_line),
         .vectors_per_line = jg_divisor_of(vectors_per_line),
         .lines_per_matrix = jg_divisor_of(extent.outer),
+        .groups = jg_describe_groups(problem),
     };
     while (arguments.log_sharers < MAX_LOG_SHARERS && JG_FINISH_LOADS << arguments.log_sharers < slice_count)
         ++arguments.log_sharers;

@@ -4,22 +4,34 @@
 
 enum { PART_STEP = 256 }; /* keeps alignments, and whole tiles */
 
-bool jg_parts_halve(jg_block *size, bool rows) {
-    if (size->batch > 1) {
+bool jg_parts_halve(const jg_key *key, jg_block *size, bool rows) {
+    if (size->batch > 1 && !jg_key_is_grouped(key)) {
         size->batch = jg_divide_up(size->batch, 2);
         return true;
     }
+    const jg_fusion *fusion = &key->fusions[rows ? JG_A : JG_B];
     int64_t *side = rows ? &size->row : &size->column;
-    if (*side <= PART_STEP) return false;
+    if (*side <= PART_STEP || fusion->is_gated || fusion->is_grouped) return false;
     *side = jg_round_up(jg_divide_up(*side, 2), PART_STEP);
     return true;
 }
 
+bool jg_parts_halve_either(const jg_key *key, jg_block *size) {
+    const bool rows = size->row > size->column;
+    return jg_parts_halve(key, size, rows) || jg_parts_halve(key, size, !rows);
+}
+
+static int64_t most_tiles(const jg_key *key, jg_block size) {
+    const int64_t down = jg_divide_up(size.row, 8);
+    return (jg_key_is_grouped(key) ? down + size.batch : down * size.batch) * jg_divide_up(size.column, 8);
+}
+
+/* What is both gated and grouped cannot be cut, and its own limits keep its tiles under 2^31. */
 jg_block jg_parts_largest(const jg_key *key) {
     jg_block size = {jg_min(key->batch, JG_LAUNCH_SIZE_LIMIT), jg_min(key->m, JG_LAUNCH_SIZE_LIMIT),
                      jg_min(key->n, JG_LAUNCH_SIZE_LIMIT)};
-    while (size.batch * jg_divide_up(size.row, 8) * jg_divide_up(size.column, 8) > JG_LAUNCH_TILE_LIMIT)
-        jg_parts_halve(&size, size.row > size.column);
+    while (most_tiles(key, size) > JG_LAUNCH_TILE_LIMIT && jg_parts_halve_either(key, &size)) {
+    }
     return size;
 }
 

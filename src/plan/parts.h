@@ -7,8 +7,12 @@
 /* The largest part that one launch can take. */
 jg_block jg_parts_largest(const jg_key *key);
 
-/* Halves the batch or, where that is 1, the rows or the columns. False if that side is too short to be worth it. */
-bool jg_parts_halve(jg_block *size, bool rows);
+/* Halves the batch or, where that is 1 or groups, the rows or the columns. False if that side is too short to be worth
+ * it, or is grouped or gated. */
+bool jg_parts_halve(const jg_key *key, jg_block *size, bool rows);
+
+/* Likewise, on the longer side if it can. */
+bool jg_parts_halve_either(const jg_key *key, jg_block *size);
 
 /* Steps `start` to the next part, columns first. False after the last. */
 bool jg_parts_advance(const jg_key *key, jg_block size, jg_block *start);

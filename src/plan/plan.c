@@ -55,8 +55,11 @@ jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_c
     jg_recipe recipes[JG_MAX_PLAN_KERNELS];
     if (!candidate) {
         jg_block *part = &plan->largest_part;
-        while (part->batch * part->row * part->column > JG_FINISH_LIMIT_ELEMENTS)
-            jg_parts_halve(part, part->row > part->column);
+        if (jg_type_is_fp8(key->formats[JG_D].type) && plan->device.sm < JG_OLDEST_FP8_SM)
+            return JG_UNSUPPORTED(error, "an fp8 D needs sm_89");
+        while (jg_min(part->batch, jg_key_matrices(key, JG_D)) * part->row * part->column > JG_FINISH_LIMIT_ELEMENTS &&
+               jg_parts_halve_either(key, part)) {
+        }
         recipes[0] = jg_finish_recipe(key);
         return jg_kernels_load(kernels, context, &recipes[0], &plan->finish, error);
     }
@@ -100,7 +103,8 @@ bool jg_plan_fit(const jg_plan *plan, const jg_problem *problem, int64_t availab
 
         /* Rows first where it is a tie or near one: B, cut too, would be copied again for each part of A. */
         const bool rows = 2 * bytes[JG_A] >= bytes[JG_B];
-        if (!jg_parts_halve(&fit->part, rows) && !(bytes[rows ? JG_B : JG_A] && jg_parts_halve(&fit->part, !rows)))
+        if (!jg_parts_halve(&problem->key, &fit->part, rows) &&
+            !(bytes[rows ? JG_B : JG_A] && jg_parts_halve(&problem->key, &fit->part, !rows)))
             return false;
     }
 }

@@ -30,15 +30,20 @@ void jg_repack_propose(const jg_key *key, jg_operand input, jg_proposals *propos
     if (can_widen(key)) jg_propose(proposals, JG_REPACK_WIDEN);
 }
 
-const char *jg_repack_reject_reason(const jg_key *key, jg_repack repack) {
+static bool transposes(const jg_key *key, jg_operand input, jg_repack repack) {
+    return repack == JG_REPACK_TRANSPOSE || (repack == JG_REPACK_WIDEN && !jg_key_is_k_major(key, input));
+}
+
+const char *jg_repack_reject_reason(const jg_key *key, jg_operand input, jg_repack repack) {
+    if (repack == JG_REPACK_NONE) return NULL;
+    if (jg_key_is_packed(key, input)) return "packed weights are not repacked";
     if (repack == JG_REPACK_TRANSPOSE && !JG_REPACK_TRANSPOSES(element_bits(key)))
         return "16-bit and 64-bit inputs are never transposed";
     if (repack == JG_REPACK_WIDEN && !can_widen(key)) return "only 4-bit inputs and split f32 are widened";
-    return NULL;
-}
-
-static bool transposes(const jg_key *key, jg_operand input, jg_repack repack) {
-    return repack == JG_REPACK_TRANSPOSE || (repack == JG_REPACK_WIDEN && !jg_key_is_k_major(key, input));
+    if (jg_key_is_k_major(key, input) != transposes(key, input, repack)) return NULL;
+    const jg_fusion *fusion = &key->fusions[input];
+    const bool starts_anywhere = fusion->is_grouped || (fusion->is_gated && key->n * element_bits(key) % 128);
+    return starts_anywhere ? "groups, or the second half of a gate, would start misaligned in the copy" : NULL;
 }
 
 jg_format jg_repack_format(const jg_key *key, jg_operand input, jg_repack repack) {
@@ -84,7 +89,7 @@ double jg_repack_estimate_us(const jg_key *key, const jg_repack repacks[2], cons
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         if (repacks[input] == JG_REPACK_NONE) continue;
         const layout copy = layout_of(key, input, repacks[input]);
-        bytes += (double)(copy.lines * copy.line_bytes + copy.bytes) * (double)key->batch;
+        bytes += (double)(copy.lines * copy.line_bytes + copy.bytes) * (double)jg_key_matrices(key, input);
     }
     return bytes > 0 ? fit.launch_us + bytes / (fit.memory_share * device->memory_bytes_per_us) : 0;
 }

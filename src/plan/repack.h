@@ -16,8 +16,8 @@ typedef enum jg_repack {
 
 void jg_repack_propose(const jg_key *key, jg_operand input, jg_proposals *proposals);
 
-/* NULL if the inputs can be repacked so. The functions below take only such. */
-const char *jg_repack_reject_reason(const jg_key *key, jg_repack repack);
+/* NULL if the input can be repacked so. The functions below take only such. */
+const char *jg_repack_reject_reason(const jg_key *key, jg_operand input, jg_repack repack);
 
 jg_recipe jg_repack_recipe(const jg_key *key);
 double jg_repack_estimate_us(const jg_key *key, const jg_repack repacks[2], const jg_device *device);

@@ -7,6 +7,10 @@
 #define B_K_MAJOR 1
 #define A_ALIGN_BYTES 16
 #define B_ALIGN_BYTES 16
+#define A_SCALING 0
+#define B_SCALING 0
+#define WEIGHT_BITS 0
+#define GATED 0
 #define TILE_M 64
 #define TILE_N 64
 #define TILE_K_BYTES 64

@@ -91,6 +91,13 @@ void arrive_in_cluster(ClusterAddress barrier) {
     arrive_at(barrier, 0);
 }
 
+// The copies land at once, so a reader that skips the wait is caught only when it runs ahead of this thread.
+void arrive_after_copies(SharedAddress barrier) {
+    commit_copies();
+    wait_for_copies(0);
+    arrive(barrier);
+}
+
 void arrive_expecting(SharedAddress barrier, int bytes) {
     check_own_block(barrier);
     arrive_at(barrier, bytes);

@@ -22,9 +22,14 @@ typedef float Floats __attribute__((vector_size(COLUMNS * 4))); // NOLINT(modern
 typedef int Integers __attribute__((vector_size(COLUMNS * 4))); // NOLINT(modernize-use-using)
 typedef u32 Words __attribute__((vector_size(COLUMNS * 4)));    // NOLINT(modernize-use-using)
 
+const auto e4m3_values = [] {
+    std::array<float, 1 << 8> values;
+    for (size_t bits = 0; bits < values.size(); ++bits) values[bits] = widen_e4m3(u8(bits));
+    return values;
+}();
+
 float widen_fp8(TensorInput input, u8 bits) {
-    if (input == TensorInput::e5m2) return f16_values[bits << 8];
-    return (bits & 0x7f) == 0x7f ? NAN : f16_values[(bits & 0x80) << 8 | (bits & 0x7f) << 7] * 256;
+    return input == TensorInput::e5m2 ? f16_values[bits << 8] : e4m3_values[bits];
 }
 
 // Integer sums are unsigned here, so that they wrap as the instruction's do.

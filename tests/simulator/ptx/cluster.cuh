@@ -14,5 +14,6 @@ void arrive_expecting(SharedAddress barrier, int bytes);
 INLINE void arrive(SharedAddress barrier) {
     arrive_expecting(barrier, 0);
 }
+void arrive_after_copies(SharedAddress barrier);
 void arrive_in_cluster(ClusterAddress barrier);
 void wait_for_phase(SharedAddress barrier, int parity);

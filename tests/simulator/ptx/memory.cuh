@@ -34,12 +34,14 @@ struct Bytes {
 
 DEFINE_LOAD(load_global, GlobalAddress, global_bytes)
 DEFINE_LOAD(load_global_past_l1, GlobalAddress, global_bytes)
+DEFINE_LOAD(load_constant, GlobalAddress, global_bytes)
 DEFINE_LOAD(load_shared, SharedAddress, shared_bytes)
 DEFINE_LOAD(load_cluster, ClusterAddress, cluster_bytes)
 DEFINE_STORE(store_global, GlobalAddress, global_bytes)
 DEFINE_STORE(store_shared, SharedAddress, shared_bytes_to_write)
 
 INLINE void prefetch_to_l2(GlobalAddress) {}
+INLINE void prefetch_to_l1(GlobalAddress) {}
 
 u64 load_acquire(GlobalAddress address);
 u64 compare_and_swap(GlobalAddress address, u64 expected, u64 desired);

@@ -1,11 +1,30 @@
 #pragma once
 
-#include <ptx/thread.cuh>
+#include <ptx/mma.cuh>
 
 u32 round_to_f16_pair(float low, float high);
 u32 round_to_bf16_pair(float low, float high);
+u32 round_to_e4m3_pair(float low, float high);
+u32 round_to_e5m2_pair(float low, float high);
 int round_to_i8(float value);
 float widen_f16(u16 bits);
+float widen_e4m3(u8 bits);
+
+namespace simulator {
+u32 multiply_add_pairs(TensorInput input, u32 left, u32 right, u32 addend);
+}
+
+template <TensorInput INPUT>
+INLINE u32 multiply_add_pairs(u32 left, u32 right, u32 addend) {
+    return simulator::multiply_add_pairs(INPUT, left, right, addend);
+}
+
+float near_exp2(float exponent);
+float near_reciprocal(float value);
+
+INLINE u32 mask_and_flip(u32 bits, u32 mask, u32 flipped) {
+    return (bits & mask) ^ flipped;
+}
 
 template <typename To, typename From>
 INLINE To bit_cast(const From &from) {

@@ -1,0 +1,62 @@
+// Consumes a stage of packed weights with wgmma. It dequantises each group of steps while the one before runs.
+#pragma once
+
+#include <arguments/hopper.h>
+#include <parts/descriptor.cuh>
+#include <parts/weights.cuh>
+
+// As a WarpgroupMultiply.
+template <int ROWS, typename Tile = ATile>
+class WeightMultiply {
+    static constexpr int BLOCKS = ROWS / JG_WGMMA_ROWS, COUNT = TILE_N / 2;
+    static constexpr int GROUP_K = JG_WEIGHT_GROUP_K(TILE_K), GROUP_STEPS = GROUP_K / STEP_K;
+
+  public:
+    using Order = TensorOrder;
+    using Sums = float[BLOCKS * COUNT];
+    static constexpr int REGISTERS = BLOCKS * JG_WEIGHT_REGISTERS(WEIGHT_BITS, TILE_K);
+    static constexpr bool RUNS_ON = true, TAKES_TURNS = false;
+
+    INLINE WeightMultiply(Sums &sums, int row, int thread)
+        : sums(sums), row(row + thread / WARP_THREADS * 16), lane(thread % WARP_THREADS) {
+        clear(sums);
+        pin_all(sums);
+    }
+
+    template <typename Turns>
+    INLINE void add_stage(SharedAddress stage, Turns &) {
+        WeightFragment<Tile> weights[BLOCKS];
+#pragma unroll
+        for (int block = 0; block < BLOCKS; ++block)
+            weights[block].load(stage, row + ATile::spread<ROWS>(block * JG_WGMMA_ROWS), lane);
+#pragma unroll
+        for (int first_k = 0; first_k < TILE_K; first_k += GROUP_K) {
+            if (first_k > 0) wait_until_multiplies_pending<1>(); // the registers of the group before last are free
+            Bytes<16> a[GROUP_STEPS][BLOCKS];
+#pragma unroll
+            for (int index = 0; index < GROUP_STEPS * BLOCKS; ++index) {
+                Bytes<16> &own = a[index / BLOCKS][index % BLOCKS];
+                own = weights[index % BLOCKS].block(first_k + index / BLOCKS * STEP_K);
+                pin_all(own.words);
+            }
+            begin_multiplies();
+#pragma unroll
+            for (int step = 0; step < GROUP_STEPS; ++step)
+#pragma unroll
+                for (int block = 0; block < BLOCKS; ++block)
+                    multiply_warpgroup(sums + block * COUNT, a[step][block].words,
+                                       b_block(stage, first_k + step * STEP_K), true);
+            commit_multiplies();
+        }
+    }
+
+    INLINE void finish() {
+        wait_until_multiplies_pending<0>();
+        pin_all(sums);
+    }
+
+  private:
+    Sums &sums;
+    const int row;
+    const u32 lane;
+};
