@@ -180,7 +180,7 @@ KINDS += [(operator, "e4m3") for operator in SCALED_OPERATORS] * 2  # with and w
 def check(case: Case) -> float:
     try:
         error = case.worst_error()
-    except RuntimeError as failure:
+    except (RuntimeError, ValueError) as failure:
         print(f"FAILED {case}: {failure}", flush=True)
         return float("inf")
     if not error <= 1:
