@@ -44,7 +44,7 @@ CREATE TABLE winners (
     fallback_family TEXT,             -- the fastest that needs no workspace, where the winner needs some
     fallback_params TEXT,
     state           TEXT NOT NULL,    -- in falling rank: pinned, measured, provisional, estimated
-    search          INTEGER NOT NULL, -- the version of the search; within a state, the newer ranks higher
+    search_version  INTEGER NOT NULL, -- within a state, the newer ranks higher
     effort          TEXT,             -- and then, in falling rank: exhaustive, default, quick
     time_us         REAL CHECK (time_us > 0), -- of one call; NULL if it was not timed
     stored_at       TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, -- in UTC; breaks ties of rank between files
@@ -74,7 +74,7 @@ CREATE TABLE candidates (
     estimate_us REAL,             -- by the cost model
     time_us     REAL,             -- NULL if it was not timed
     rounds      INTEGER NOT NULL, -- of the race that it lasted
-    dropped     TEXT,             -- why it could not race
+    dropped     TEXT,             -- why it could not race; NULL if it did
     registers   INTEGER,          -- of its kernel, for each thread
     PRIMARY KEY (winner_id, position)
 ) WITHOUT ROWID;
@@ -120,7 +120,7 @@ SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_
        activation, c_type, scale_a, scale_b, device_factors, gated, grouped, reproducible,
        family, params, state, round(time_us, 3) AS time_us,
        round(2e-6 * m * n * k * (1 + gated) * (CASE WHEN grouped THEN 1 ELSE batch END) / time_us, 3) AS tflops,
-       fallback_family, fallback_params, effort, search, stored_at
+       fallback_family, fallback_params, effort, search_version, stored_at
 FROM winners JOIN problems ON problems.id = problem_id;
 
 CREATE VIEW trials AS

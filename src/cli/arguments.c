@@ -65,7 +65,7 @@ static const struct {
                         "  sequential[:START,ROW_DELTA,COLUMN_DELTA]  (0,1,1)"},
     [JG_OPTION_INT_SCALE] = {"int-scale", "N", JG_RUN,
                              "keep N fraction bits of random values, so that sums can be exact"},
-    [JG_OPTION_SEED] = {"seed", "N", JG_RUN, "of random values (0)"},
+    [JG_OPTION_SEED] = {"random-seed", "N", JG_RUN, "of random values (0)"},
     [JG_OPTION_SOURCE] = {"source", "FILE", JG_EXPLAIN, "write the kernel's CUDA source there"},
     [JG_OPTION_CUBIN] = {"cubin", "FILE", JG_EXPLAIN, "write the compiled kernel there"},
     [JG_OPTION_OTHER_VERSIONS] = {"other-versions", NULL, JG_PRUNE,

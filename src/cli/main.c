@@ -16,8 +16,8 @@ static jitgemm_status print_shapes(const jg_arguments *arguments, jg_error *erro
 #define SHAPES_HELP                                                                                                    \
     "SHAPES are sizes, as in 4096x6144x4096, or files, with - for stdin: CSV with the columns m,n,k,\n"                \
     "PyTorch's TunableOp files, cuBLASLt logs (CUBLASLT_LOG_LEVEL=2), a Hugging Face config.json,\n"                   \
-    "or a database, for its misses. The options from --layout to --bias-type apply to sizes, and where\n"              \
-    "a CSV list has no such cell. --type also replaces the type in a config.json.\n"
+    "or a database, for its misses. The options from --layout to --grouped apply to sizes, and where\n"                \
+    "a CSV list has no such cell. Of them, only --type, --scale-a and --scale-b apply to a config.json.\n"
 #define CHOICES_HELP "SHAPES are as for tune. --device takes only one GPU's choices, and may also be its full name.\n"
 
 static const struct command {
@@ -30,7 +30,8 @@ static const struct command {
                  "With --device no GPU is used: the cost model's picks for that one are compiled and stored.\n",
      JG_TUNE, jg_command_tune},
     {"run", "MxNxK", "Verify and time one GEMM, and tell where its kernel came from",
-     "D[M,N] = alpha * A[M,K] * B[K,N] + beta * D + bias, through the public API.\n", JG_RUN, jg_command_run},
+     "D[M,N] = activation(alpha * A[M,K] * B[K,N] + beta * C + bias), through the public API.\n", JG_RUN,
+     jg_command_run},
     {"shapes", "SHAPES...", "Print shapes as one clean list, without repeats", SHAPES_HELP, JG_SHAPES, print_shapes},
     {"explain", "SHAPES...", "Show a stored choice, and the candidates that it beat", CHOICES_HELP, JG_EXPLAIN,
      jg_command_explain},
@@ -58,6 +59,7 @@ static void print_usage(FILE *file) {
         fprintf(file, "  %-7s %-12s  %s\n", command->name, command->operands, command->summary);
     fputs("\nExamples:\n"
           "  jitgemm tune 4096x6144x4096 16x6144x4096 --type f16\n"
+          "  jitgemm tune 16x14336x4096 --type bf16xi4 --gated --activation silu\n"
           "  jitgemm tune shapes.csv --device h100 --db tuning.db\n"
           "  jitgemm tune config.json --tokens 1,8,64-4096 --tensor-parallel 2\n"
           "  jitgemm shapes tunableop_untuned0.csv cublaslt.log\n"

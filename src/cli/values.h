@@ -4,7 +4,7 @@
 #include "cli/arguments.h"
 #include "tune/distribution.h"
 
-/* Reads --init, --int-scale and --seed, for inputs of this type. */
+/* Reads --init, --int-scale and --random-seed, for inputs of this type. */
 jitgemm_status jg_values_read(const jg_arguments *arguments, jitgemm_type type, jg_distribution *values,
                               jg_error *error);
 

@@ -14,7 +14,7 @@
 #define FORMAT "1"
 #define END_MARK "# end of choices"
 #define NAME_AND_COMMA(id, name, off) name ","
-#define HEADER JG_FOR_KEY_COLUMNS(NAME_AND_COMMA) "device,arch,state,effort,search,time_us,kernel,fallback"
+#define HEADER JG_FOR_KEY_COLUMNS(NAME_AND_COMMA) "device,arch,state,effort,search_version,time_us,kernel,fallback"
 
 enum { DEVICE = JG_KEY_COLUMNS, ARCH, STATE, EFFORT, SEARCH, TIME_US, KERNEL, FALLBACK, CELLS };
 
@@ -83,7 +83,7 @@ static jitgemm_status read_rank(const char *const *cells, jg_choice *choice, jg_
         return refuse("effort", cells[EFFORT], "quick, default or exhaustive", error);
     int64_t search;
     if (!jg_cell_whole_number(cells[SEARCH], false, &search) || search > INT_MAX)
-        return refuse("search", cells[SEARCH], "a whole number", error);
+        return refuse("search_version", cells[SEARCH], "a whole number", error);
     choice->search = (int)search;
     return JITGEMM_OK;
 }

@@ -135,8 +135,11 @@ static jitgemm_status read_config(const jg_json *json, jg_shapes *shapes, const 
     config self = {.json = json};
     const architecture *kind = NULL;
     JG_TRY(find_architecture(&self, &kind, error));
-    jg_model model = {
-        .traits = kind->traits, .type = defaults->cells[JG_COLUMN_TYPE], .is_reproducible = defaults->is_reproducible};
+    jg_model model = {.traits = kind->traits,
+                      .type = defaults->cells[JG_COLUMN_TYPE],
+                      .scale_a = defaults->cells[JG_COLUMN_SCALE_A],
+                      .scale_b = defaults->cells[JG_COLUMN_SCALE_B],
+                      .is_reproducible = defaults->is_reproducible};
     JG_TRY(read_sizes(&self, kind, &model, error));
     JG_TRY(read_experts(&self, &model, error));
     JG_TRY(read_switch(&self, "attention_bias", kind->optional_traits & ATTENTION_BIASES, &model, error));

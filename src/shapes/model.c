@@ -1,5 +1,6 @@
 #include "shapes/model.h"
 
+#include "shapes/cells.h"
 #include "shapes/row.h"
 
 #include <inttypes.h>
@@ -15,6 +16,7 @@ typedef struct layer {
 typedef struct network {
     const jg_model *model;
     const jg_workload *workload;
+    bool is_packed; /* packed weights have one order, however they were stored */
     int layer_count;
     layer layers[MAX_LAYERS];
 } network;
@@ -87,8 +89,10 @@ static jitgemm_status append_gemm(jg_shapes *shapes, jg_row row, const char *lay
 static jitgemm_status append_pass(jg_shapes *shapes, const network *self, int64_t tokens, jg_error *error) {
     for (const layer *weight = self->layers; weight < self->layers + self->layer_count; ++weight) {
         const int64_t outputs = weight->outputs, inputs = weight->inputs;
-        const bool input_major = weight->is_input_major;
+        const bool input_major = weight->is_input_major && !self->is_packed;
         const jg_row plain = {.cells = {[JG_COLUMN_TYPE] = self->model->type,
+                                        [JG_COLUMN_SCALE_A] = self->model->scale_a,
+                                        [JG_COLUMN_SCALE_B] = self->model->scale_b,
                                         [JG_COLUMN_REPRODUCIBLE] = self->model->is_reproducible ? "1" : "0"}};
         jg_row forward = plain;
         if (weight->has_bias) forward.cells[JG_COLUMN_BIAS] = "column";
@@ -117,6 +121,11 @@ jitgemm_status jg_model_append(jg_shapes *shapes, const jg_model *model, const j
         return JG_INVALID(error,
                           "a model's config does not tell the token counts: give them, as in --tokens 1,8,64-4096");
     network self = {.model = model, .workload = workload};
+    jg_key inputs = {0};
+    self.is_packed = model->type && jg_cell_inputs(model->type, &inputs) && jg_key_is_packed(&inputs, JG_B);
+    if (self.is_packed && workload->is_training)
+        return JG_INVALID(error, "--training is given, but the packed weights of %.60s have no backward pass",
+                          model->type);
     JG_TRY(list_layers(&self, error));
     const char *rest = workload->tokens;
     do {

@@ -21,7 +21,7 @@ typedef struct jg_model {
 
     /* The widths of the kinds of MLP; 0 for one that the model lacks. */
     int64_t intermediate, expert_intermediate, shared_expert_intermediate;
-    const char *type;
+    const char *type, *scale_a, *scale_b; /* cells; NULL for the default */
     bool is_reproducible;
 } jg_model;
 

@@ -82,7 +82,7 @@ static int64_t replace_winner(jg_sql *sql, const jg_key *key, const jg_device *d
     const jg_params fallback_params = jg_params_write(sql, &choice->fallback);
     jg_sql_run(sql,
                "INSERT INTO winners (problem_id, arch, device, family, params, fallback_family, fallback_params, state,"
-               " search, effort, time_us, kind, cell, key_m, key_n, key_k, key_batch)"
+               " search_version, effort, time_us, kind, cell, key_m, key_n, key_k, key_batch)"
                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                JG_VALUES(jg_integer(problem_id), jg_text(device->arch), jg_text(device->name),
                          jg_text(choice->winner.family), jg_text(params.text), jg_text(choice->fallback.family),

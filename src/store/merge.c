@@ -11,12 +11,12 @@
     "CASE ifnull(" row ".effort, '') WHEN 'exhaustive' THEN 0 WHEN 'default' THEN 1 WHEN 'quick' THEN 2"               \
     " WHEN '' THEN 3 END"
 #define PLACE(schema, row)                                                                                             \
-    "(" STATE_RANK(row) ", -" row ".search, " EFFORT_RANK(row) ", ifnull(" row ".time_us, 9e999), " row                \
-                                                               ".stored_at, " row ".family, " row                      \
-                                                               ".params, ifnull(" row ".fallback_family || " row       \
-                                                               ".fallback_params, ''),"                                \
-                                                               " -(SELECT count(*) FROM " schema                       \
-                                                               ".candidates WHERE winner_id = " row ".id))"
+    "(" STATE_RANK(row) ", -" row                                                                                      \
+                        ".search_version, " EFFORT_RANK(row) ", ifnull(" row ".time_us, 9e999), " row                  \
+                                                             ".stored_at, " row ".family, " row ".params, ifnull(" row \
+                                                             ".fallback_family || " row ".fallback_params, ''),"       \
+                                                             " -(SELECT count(*) FROM " schema                         \
+                                                             ".candidates WHERE winner_id = " row ".id))"
 
 #define WINNER_COLUMNS "arch, device, " JG_CHOICE_COLUMNS ", stored_at, kind, key_m, key_n, key_k, key_batch, cell"
 #define CANDIDATE_COLUMNS "position, family, params, estimate_us, time_us, rounds, dropped, registers"

@@ -7,7 +7,7 @@
 /* ---- Choices ---- */
 
 /* Reads a row of `winners` that starts with these columns. False if this version does not understand it. */
-#define JG_CHOICE_COLUMNS "family, params, fallback_family, fallback_params, state, search, effort, time_us"
+#define JG_CHOICE_COLUMNS "family, params, fallback_family, fallback_params, state, search_version, effort, time_us"
 enum { JG_CHOICE_COLUMN_COUNT = 8 };
 bool jg_choices_read(jg_sql *sql, sqlite3_stmt *row, jg_choice *choice);
 
@@ -18,7 +18,7 @@ typedef struct jg_stored_choice {
     char stored_at[32];
 } jg_stored_choice;
 
-/* This GPU's own first, then by state, search and effort, then the first stored. */
+/* This GPU's own first, then by state, search_version and effort, then the first stored. */
 bool jg_choices_precedes(const jg_stored_choice *first, const jg_stored_choice *second);
 
 /* The first in that order for the device's architecture. Sets sql->cause if this device's own row cannot be read. */

@@ -32,19 +32,21 @@ static void fill(void) {
     query("UPDATE winners SET device = substr(device, 8, 4)");
 }
 
+#define PROBLEM "1000x256x64x1 rcr bf16 bf16 16,16,16"
+
 Test(queries, each_example_gives_its_rows) {
     static const char *const cases[][2] = {
-        {"choices", "H100|1000|256|64|1|bf16|hopper|64|8|measured|4.0|8.192\n"
-                    "H200|1000|256|64|1|bf16|hopper|64|8|measured|2.0|16.384\n"
-                    "H100|16|256|64|1|bf16|hopper|64|16|estimated||\n"},
+        {"choices", "H100|1000|256|64|1|bf16|none|none|0|0|hopper|64|8|measured|4.0|8.192\n"
+                    "H200|1000|256|64|1|bf16|none|none|0|0|hopper|64|8|measured|2.0|16.384\n"
+                    "H100|16|256|64|1|bf16|none|none|0|0|hopper|64|16|estimated||\n"},
         {"dropped", "hopper|spills 96 bytes|1\n"},
-        {"gains", "H100|1000|256|64|1|bf16|6.0|4.0|1.5\nH200|1000|256|64|1|bf16|2.0|2.0|1.0\n"},
-        {"gpus", "1000|256|64|1|bf16|H200|H100|2.0|1\n"},
+        {"gains", "H100|" PROBLEM "|6.0|4.0|1.5\nH200|" PROBLEM "|2.0|2.0|1.0\n"},
+        {"gpus", PROBLEM "|H200|H100|2.0|1\n"},
         {"knobs", "sm_90a|hopper|tile_m|64|3\nsm_90a|hopper|tile_n|8|2\nsm_90a|hopper|tile_n|16|1\n"},
-        {"margins", "H100|1000|256|64|1|bf16|4.0|5.0|25.0\n"},
+        {"margins", "H100|" PROBLEM "|4.0|5.0|25.0\n"},
         {"space", "sm_90a|hopper.cu|NVRTC 13.0|1|6|90\n"},
-        {"unmeasured", "16|256|64|1|rcr|bf16|bf16|16|16|16|none||none||none|none|0|0|0|0\n24|256|64|1|rcr|bf16|bf16|16|"
-                       "16|16|none||none||none|none|0|0|0|0\n"},
+        {"unmeasured", "16|256|64|1|rcr|bf16|bf16|16|16|16|none||none||none|none|0|0|0|0\n"
+                       "24|256|64|1|rcr|bf16|bf16|16|16|16|none||none||none|none|0|0|0|0\n"},
     };
     if (system("command -v sqlite3 >/dev/null") != 0) cr_skip_test("there is no sqlite3 program");
     glob_t files;

@@ -22,7 +22,7 @@ static void fill(const char *name, int choices) {
         " align_d, bias, bias_type, activation, c_type, scale_a, scale_b, device_factors, gated, grouped, reproducible"
         " FROM problems, sizes;"
         "INSERT INTO winners SELECT i, i, arch, device, family, params, fallback_family, fallback_params, state,"
-        " search, effort, time_us, stored_at, kind, i, key_n, key_k, key_batch, cell FROM winners, sizes;"
+        " search_version, effort, time_us, stored_at, kind, i, key_n, key_k, key_batch, cell FROM winners, sizes;"
         "INSERT INTO kernels SELECT i, recipe || i, arch, source_hash, compiler, registers, spill_bytes, serialised,"
         " checksum, zeroblob(40000) FROM kernels, sizes WHERE i %% 100 = 0; COMMIT;"
         "SELECT count(*) FROM choices",

@@ -35,7 +35,7 @@ Test(on_device, run_tunes_and_is_exact_where_the_data_is) {
 
     static const char *const cases[][2] = {
         {"--init identity --alpha 3", "bit for bit"},
-        {"--init uniform:-2,2 --int-scale 0 --seed 7", "bit for bit"},
+        {"--init uniform:-2,2 --int-scale 0 --random-seed 7", "bit for bit"},
         {"--init gaussian:1,0.5 --int-scale 3 --alpha 0.5 --beta=-2", "bit for bit"},
         {"--init sequential:-4,0.5,0.25", "bit for bit"},
         {"--init uniform", "within the error bound"},

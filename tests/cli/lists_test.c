@@ -98,3 +98,24 @@ Test(lists, a_terminal_gets_a_bar_with_the_time_left) {
     assert_contains(output, "[##########----------] 1 of 2 shapes, 0:");
     assert_contains(output, "\r\033[K2x64x64 rcr");
 }
+
+Test(lists, each_fusion_has_an_option_that_a_cell_overrides) {
+    shell(0, "printf 'm,n,k,gated,activation\\n8,128,256,0,none\\n' | jitgemm shapes 8x128x256 - --type e4m3 --batch 4"
+             " --activation silu --c-type f32 --scale-a 1x128 --scale-b 128x128 --device-factors --gated --grouped");
+    cr_assert_str_eq(output,
+                     "m,n,k,batch,layout,type,out,activation,c_type,scale_a,scale_b,device_factors,gated,grouped\n"
+                     "8,128,256,4,rcr,e4m3,bf16,silu,f32,1x128,128x128,1,1,1\n"
+                     "8,128,256,4,rcr,e4m3,bf16,none,f32,1x128,128x128,1,0,1\n");
+    shell(2, "jitgemm shapes 8x8x8 --activation tanh");
+    assert_contains(messages, "in the options, activation is \"tanh\"");
+}
+
+Test(lists, a_quantized_model_takes_its_scales_from_the_options) {
+    scratch_write_text("config.json", "{\"model_type\":\"gpt2\",\"n_embd\":16,\"n_head\":2,\"vocab_size\":32}");
+    shell(0, "jitgemm shapes config.json --tokens 4 --type f16xu4 --scale-b 1x32");
+    assert_contains(output, "scale_b\n4,48,16,1,rcr,f16xu4,f16,column,f16,1x32\n");
+    shell(0, "jitgemm shapes config.json --tokens 4 --type e4m3 --scale-a channel --scale-b tensor");
+    assert_contains(output, "\n4,32,16,1,rcr,e4m3,bf16,none,,channel,tensor\n");
+    shell(2, "jitgemm shapes config.json --tokens 4 --type f16xu4 --training");
+    assert_contains(messages, "have no backward pass");
+}

@@ -9,7 +9,7 @@
     "# jitgemm choices format 1\n"                                                                                     \
     "m,n,k,batch,layout,type,out,align_a,align_b,align_d,bias,bias_type,"                                              \
     "activation,c_type,scale_a,scale_b,device_factors,gated,grouped,reproducible,"                                     \
-    "device,arch,state,effort,search,time_us,kernel,fallback\n"
+    "device,arch,state,effort,search_version,time_us,kernel,fallback\n"
 #define END "# end of choices\n"
 #define UNFUSED "16,16,16,none,,none,,none,none,0,0,0,0,"
 #define KEY "8,16,32,1,rcr,bf16,bf16," UNFUSED
@@ -70,7 +70,7 @@ Test(exported, a_bad_file_is_refused_with_its_line_and_cause) {
         {START KEY ",sm_80,pinned,,1,,portable,\n" END, ":3: device is \"\""},
         {START KEY "G,sm_80,guessed,,1,,portable,\n" END, ":3: state is \"guessed\""},
         {START KEY "G,sm_80,pinned,some,1,,portable,\n" END, ":3: effort is \"some\""},
-        {START KEY "G,sm_80,pinned,,-1,,portable,\n" END, ":3: search is \"-1\""},
+        {START KEY "G,sm_80,pinned,,-1,,portable,\n" END, ":3: search_version is \"-1\""},
         {START KEY "G,sm_80,pinned,,1,nan,portable,\n" END, ":3: time_us is \"nan\""},
         {START KEY "G,sm_80,pinned,,1,,swap=1,\n" END, ":3: kernel is \"swap=1\""},
         {START KEY "G,sm_80,pinned,,1,,portable,portable swap=x\n" END, ":3: in fallback, 'swap=x'"},

@@ -138,7 +138,8 @@ Test(files, a_wait_that_ran_out_is_forgotten_once_another_commits) {
     cr_assert_eq(save_mark(1), JITGEMM_OK);
     sqlite3 *holder = hold_lock("BEGIN EXCLUSIVE");
     cr_assert_not(has_mark(1));
-    cr_assert_eq(sqlite3_exec(holder, "UPDATE winners SET search = 2; COMMIT; BEGIN EXCLUSIVE", NULL, NULL, NULL), 0);
+    cr_assert_eq(
+        sqlite3_exec(holder, "UPDATE winners SET search_version = 2; COMMIT; BEGIN EXCLUSIVE", NULL, NULL, NULL), 0);
     pthread_t thread;
     cr_assert_eq(pthread_create(&thread, NULL, let_go_soon, holder), 0);
     cr_expect(has_mark(1));

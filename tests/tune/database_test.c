@@ -39,7 +39,7 @@ Test(database, rows_that_are_not_understood_are_neither_run_nor_replaced) {
         "params = json_set(params, '$.knob_from_the_future', 1)",
         "params = json_set(params, '$.tile_n', '64; #error stored text was compiled')",
         "params = 'not JSON'",
-        "family = 'from_the_future', state = 'provisional', search = search + 1",
+        "family = 'from_the_future', state = 'provisional', search_version = search_version + 1",
         "params = json_set(params, '$.knob_from_the_future', 1), state = 'estimated', time_us = NULL",
     };
     EXPECT_TUNED(usual_call());
@@ -58,7 +58,7 @@ Test(database, rows_that_are_not_understood_are_neither_run_nor_replaced) {
 
 Test(database, knobs_that_only_an_older_search_had_are_tuned_anew) {
     EXPECT_TUNED(usual_call());
-    query("UPDATE winners SET params = json_set(params, '$.knob_of_the_past', 1), search = search - 1");
+    query("UPDATE winners SET params = json_set(params, '$.knob_of_the_past', 1), search_version = search_version - 1");
     EXPECT_TUNED(usual_call());
     EXPECT_HIT(usual_call());
 }

@@ -1,5 +1,5 @@
 -- The problems that were timed on two models of GPU, side by side.
-SELECT m, n, k, batch, type, fast.device AS faster, slow.device AS slower,
+SELECT key AS problem, fast.device AS faster, slow.device AS slower,
        round(slow.time_us / fast.time_us, 2) AS speedup,
        (fast.family, fast.params) = (slow.family, slow.params) AS same_kernel
 FROM winners fast JOIN winners slow USING (problem_id) JOIN problems p ON p.id = problem_id
