@@ -57,7 +57,8 @@ Test(validate, enums) {
     INVALID("b.type is 13", p.b.type = 13);
     INVALID("d.type is -1", p.d.type = (jitgemm_type)-1);
     INVALID("a.order is 0", p.a.order = 0);
-    INVALID("b.order is 3", p.b.order = 3);
+    INVALID("b.order is 4", p.b.order = 4);
+    INVALID("a.order is 3", p.a.order = JITGEMM_PACKED_V1);
     INVALID("d.order is 0", p.d.order = 0);
     INVALID("math is 5", p.math = 5);
     INVALID("bias.type is 0", p.bias.data = at(0x400000));
@@ -104,8 +105,9 @@ Test(validate, factors) {
 
 Test(validate, what_is_not_served_is_unsupported) {
     UNSUPPORTED("a.type is f64", p.a.type = p.b.type = JITGEMM_F64);
-    UNSUPPORTED("f64 to f64; e4m3/e5m2 to f16/bf16/f32; i8/u8 to f16/bf16/f32/i8/i32; i4/u4 to i32; b1 to i32",
-                INTEGERS, p.b.type = JITGEMM_I4);
+    UNSUPPORTED(
+        "f64 to f64; e4m3/e5m2 to f16/bf16/f32/e4m3/e5m2; i8/u8 to f16/bf16/f32/i8/i32; i4/u4 to i32; b1 to i32",
+        INTEGERS, p.b.type = JITGEMM_I4);
     UNSUPPORTED("b.type is f16", p.b.type = JITGEMM_F16);
     UNSUPPORTED("d.type is i32", p.d.type = JITGEMM_I32);
     UNSUPPORTED("math is JITGEMM_MATH_TF32: bf16 inputs support JITGEMM_MATH_DEFAULT", p.math = JITGEMM_MATH_TF32);
@@ -190,6 +192,120 @@ Test(validate, factors_and_exact_strides_are_not_in_the_key) {
     cr_expect_arr_eq(&problem.key, &key, sizeof key);
 }
 
+/* ---- Fusions ---- */
+
+#define FP8 p.a.type = p.b.type = JITGEMM_E4M3
+#define WITH_C                                                                                                         \
+    p.beta = 1, p.c = (jitgemm_input) {                                                                                \
+        at(0x400000), JITGEMM_BF16, JITGEMM_ROW_MAJOR, 0, 0                                                            \
+    }
+#define WITH_BIAS                                                                                                      \
+    p.bias = (jitgemm_vector) {                                                                                        \
+        at(0x500000), JITGEMM_F32, JITGEMM_PER_COLUMN, 0                                                               \
+    }
+#define SCALED(a, b) FP8, p.a_scales = scales(JITGEMM_SCALE_##a), p.b_scales = scales(JITGEMM_SCALE_##b)
+#define PACKED p.b.type = JITGEMM_I4, p.b.order = JITGEMM_PACKED_V1, p.b_scales.scaling = JITGEMM_SCALE_1X64
+#define GROUPED p.batch = 4, p.group_offsets = at(0x700000)
+
+static jitgemm_scales scales(jitgemm_scaling scaling) {
+    return (jitgemm_scales){at(0x600000), scaling, JITGEMM_ROW_MAJOR, 0, 0};
+}
+
+Test(fusions, a_separate_c) {
+    INVALID("c.type is 0", p.c.data = at(0x400000));
+    INVALID("c.order is 0", WITH_C, p.c.order = 0);
+    INVALID("c.data is NULL", WITH_C, p.c.data = NULL);
+    INVALID("c.data is 0x400002", WITH_C, p.c.type = JITGEMM_F32, p.c.data = at(0x400002));
+    INVALID("c.ld is 23", WITH_C, p.c.ld = 23);
+    INVALID("shares elements with c.data", WITH_C, p.c.data = at(0x300002));
+    INVALID("shares elements with c.data", WITH_C, p.c.data = p.d.data, p.c.ld = 32);
+    INVALID("shares elements with c.data", WITH_C, p.c.data = p.d.data, p.c.type = JITGEMM_F32);
+    UNSUPPORTED("c.order is 2", WITH_C, p.c.order = JITGEMM_COL_MAJOR);
+    UNSUPPORTED("c.type is f16: with d.type bf16, supported are bf16/f32", WITH_C, p.c.type = JITGEMM_F16);
+    ACCEPTED(WITH_C, p.beta = 0, p.c.data = NULL);
+    ACCEPTED(WITH_C, p.c.data = p.d.data);
+    cr_expect_eq(problem.c.address, 0, "C is D");
+    ACCEPTED(WITH_C, p.c.ld = 26);
+    cr_expect_eq(align_bytes(JG_D), 4);
+}
+
+Test(fusions, biases_and_activations) {
+    INVALID("bias.batch_stride is -1", WITH_BIAS, p.batch = 2, p.bias.batch_stride = -1);
+    INVALID("bias.batch_stride is 9223372036854775807", WITH_BIAS, p.batch = 2, p.bias.batch_stride = INT64_MAX);
+    UNSUPPORTED("bias.type is e4m3", WITH_BIAS, p.d.type = p.bias.type = JITGEMM_E4M3);
+    INVALID("activation is 5", p.activation = 5);
+    UNSUPPORTED("with d.type i32, only JITGEMM_RELU", INTEGERS, p.activation = JITGEMM_SILU);
+    UNSUPPORTED("with d.type f64", p.a.type = p.b.type = p.d.type = JITGEMM_F64, p.activation = JITGEMM_GELU_ERF);
+    ACCEPTED(INTEGERS, p.activation = JITGEMM_RELU);
+}
+
+Test(fusions, numbers_in_device_memory) {
+    UNSUPPORTED("d_scale is set and d.type is bf16", p.d_scale = at(0x400000));
+    UNSUPPORTED("d.type is e4m3", INTEGERS, p.d.type = JITGEMM_E4M3);
+    INVALID("d_scale is 0x400002", p.d.type = JITGEMM_E5M2, p.d_scale = at(0x400002));
+    INVALID("device_alpha is 0x400001", p.device_alpha = at(0x400001));
+    INVALID("device_beta is 0x400004", p.a.type = p.b.type = p.d.type = JITGEMM_F64, p.device_beta = at(0x400004));
+    INVALID("a.data is NULL", p.alpha = 0, p.device_alpha = at(0x400000), p.a.data = NULL);
+    INVALID("c.data is NULL", WITH_C, p.beta = 0, p.device_beta = at(0x500000), p.c.data = NULL);
+    ACCEPTED(INTEGERS, p.alpha = 0.5, p.device_alpha = at(0x400000));
+}
+
+Test(fusions, scales) {
+    INVALID("a_scales.scaling is 0", FP8, p.a_scales = scales(JITGEMM_NO_SCALES));
+    INVALID("b_scales.scaling is 7", FP8, p.b_scales = scales(7));
+    INVALID("a_scales.data is NULL", SCALED(TENSOR, CHANNEL), p.a_scales.data = NULL);
+    INVALID("b_scales.data is 0x600002", SCALED(TENSOR, CHANNEL), p.b_scales.data = at(0x600002));
+    INVALID("b_scales.batch_stride is -2", SCALED(TENSOR, TENSOR), p.batch = 2, p.b_scales.batch_stride = -2);
+    INVALID("a_scales.order is 0", SCALED(1X128, 128X128), p.a_scales.order = 0);
+    INVALID("a_scales.ld is 2", SCALED(1X128, 128X128), p.k = 257, p.a_scales.ld = 2);
+    UNSUPPORTED("scales are for 8-bit inputs", p.a_scales = scales(JITGEMM_SCALE_TENSOR));
+    UNSUPPORTED("a D that is not i32", SCALED(TENSOR, TENSOR), INTEGERS);
+    UNSUPPORTED("scales of blocks are for fp8", SCALED(1X128, 128X128), p.a.type = p.b.type = JITGEMM_I8);
+    UNSUPPORTED("a_scales.scaling is 2 and b_scales.scaling is 6", SCALED(CHANNEL, 128X128));
+    UNSUPPORTED("a_scales.scaling is 3", SCALED(1X32, 1X128));
+    ACCEPTED(SCALED(1X128, 128X128), p.alpha = 0, p.a_scales.data = p.b_scales.data = NULL);
+}
+
+Test(fusions, packed_weights) {
+    ACCEPTED(PACKED, p.batch = 2, p.b.batch_stride = JITGEMM_BROADCAST);
+    INVALID("b.ld is 128", PACKED, p.b.ld = 128);
+    INVALID("b.batch_stride is 4096", PACKED, p.b.batch_stride = 4096);
+    INVALID("b.data is 0x200008", PACKED, p.b.data = at(0x200008));
+    INVALID("packed weights hold their own scales", PACKED, p.b_scales.data = at(0x600000));
+    UNSUPPORTED("pack such weights with jitgemm_pack", PACKED, p.b.order = JITGEMM_COL_MAJOR);
+    UNSUPPORTED("a.type is bf16 and b.type is bf16", PACKED, p.b.type = JITGEMM_BF16);
+    UNSUPPORTED("a.type is e4m3", PACKED, p.a.type = JITGEMM_E4M3);
+    UNSUPPORTED("b.type is b1", PACKED, p.b.type = JITGEMM_B1);
+    UNSUPPORTED("a.type is i4, b.type is bf16", p.a.type = JITGEMM_I4);
+    UNSUPPORTED("b_scales.scaling is 0", PACKED, p.b_scales.scaling = JITGEMM_NO_SCALES);
+    UNSUPPORTED("b_scales.scaling is 1", PACKED, p.b_scales.scaling = JITGEMM_SCALE_TENSOR);
+    UNSUPPORTED("b_scales.scaling is 6", PACKED, p.b_scales.scaling = JITGEMM_SCALE_128X128);
+    UNSUPPORTED("A then has none", PACKED, p.a_scales = scales(JITGEMM_SCALE_CHANNEL));
+}
+
+Test(fusions, gates) {
+    INVALID("gated is 2", p.gated = 2);
+    INVALID("the 48 elements of a row", p.gated = 1, p.b.order = JITGEMM_ROW_MAJOR, p.b.ld = 24);
+    UNSUPPORTED("gated is 1 and a.type is i8", INTEGERS, p.gated = 1);
+    UNSUPPORTED("gated is 1 and n is 1048577", p.gated = 1, p.n = JG_GATED_COLUMN_LIMIT + 1);
+    UNSUPPORTED("a multiple of 128", SCALED(1X128, 128X128), p.gated = 1);
+    ACCEPTED(p.gated = 1, p.n = 20, p.b.order = JITGEMM_ROW_MAJOR);
+    cr_expect_eq(align_bytes(JG_B), 8, "the up projection starts 40 bytes into a row");
+}
+
+Test(fusions, groups) {
+    ACCEPTED(GROUPED, p.d.batch_stride = 1); /* D is one matrix */
+    INVALID("group_offsets is 0x700002", GROUPED, p.group_offsets = at(0x700002));
+    UNSUPPORTED("A and D must be row-major", GROUPED, p.a.order = JITGEMM_COL_MAJOR);
+    UNSUPPORTED("A and D must be row-major", GROUPED, p.d.order = JITGEMM_COL_MAJOR);
+    UNSUPPORTED("the scales of A cannot be of 128x128", GROUPED, SCALED(128X128, 128X128));
+    UNSUPPORTED("batch is 4097", GROUPED, p.batch = JG_GROUP_LIMIT + 1);
+    UNSUPPORTED("m is 4194305", GROUPED, p.m = JG_GROUPED_ROW_LIMIT + 1);
+    UNSUPPORTED("the limit of m * n is 2^31", GROUPED, p.gated = 1, p.m = 1 << 16, p.n = (1 << 15) + 1);
+}
+
+/* ---- Structs ---- */
+
 Test(structs, one_that_did_not_start_from_its_initializer_is_refused) {
     INVALID("struct_size is 0: start from JITGEMM_PROBLEM_INIT", p.struct_size = 0);
     INVALID("struct_size is 8", p.struct_size = 8);
@@ -219,7 +335,13 @@ Test(structs, the_first_releases_fields_stay_where_they_are) {
     cr_expect_eq(sizeof(jitgemm_input), 32);
     cr_expect_eq(sizeof(jitgemm_output), 32);
     cr_expect_eq(offsetof(jitgemm_problem, a), 56);
-    cr_expect_eq(offsetof(jitgemm_problem, bias), 152);
-    cr_expect_eq(offsetof(jitgemm_problem, workspace_bytes), 176);
+    cr_expect_eq(offsetof(jitgemm_problem, c), 152);
+    cr_expect_eq(offsetof(jitgemm_problem, bias), 184);
+    cr_expect_eq(offsetof(jitgemm_problem, activation), 208);
+    cr_expect_eq(offsetof(jitgemm_problem, a_scales), 216);
+    cr_expect_eq(offsetof(jitgemm_problem, b_scales), 248);
+    cr_expect_eq(offsetof(jitgemm_problem, d_scale), 280);
+    cr_expect_eq(offsetof(jitgemm_problem, group_offsets), 304);
+    cr_expect_eq(offsetof(jitgemm_problem, workspace_bytes), 320);
     cr_expect_eq(offsetof(jitgemm_options, workspace_limit_bytes), 32);
 }

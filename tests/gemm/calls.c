@@ -1,6 +1,7 @@
 #include "calls.h"
 
 #include "candidates.h"
+#include "families/families.h"
 
 #include <stdio.h>
 
@@ -21,6 +22,15 @@ jitgemm_runtime *runtime_open_with(jitgemm_options options) {
 
 jitgemm_runtime *runtime_open(const char *force) {
     return runtime_open_with((jitgemm_options){.force = force});
+}
+
+jitgemm_runtime *runtime_open_on(int family, const char *knobs, const product_plan *plan, jitgemm_tune tune) {
+    const jg_key key = key_of(plan);
+    char forced[96];
+    jg_candidate candidate;
+    snprintf(forced, sizeof forced, "%s,%s", jg_families[family]->name, knobs);
+    if (!pick_likeliest(&key, forced, &candidate)) return NULL;
+    return runtime_open_with((jitgemm_options){.force = force_text(&candidate).text, .tune = tune});
 }
 
 bool call_succeeds(jitgemm_runtime *runtime, const jitgemm_problem *problem, CUstream stream) {

@@ -7,6 +7,14 @@
 jitgemm_runtime *runtime_open(const char *force);
 jitgemm_runtime *runtime_open_with(jitgemm_options options);
 
+/* On a GPU a forced candidate also meets the tuner's checks, which would take the simulator several times as long. */
+static inline jitgemm_tune affordable_tune(void) {
+    return device.simulated ? JITGEMM_TUNE_NEVER : JITGEMM_TUNE_FIRST_CALL;
+}
+
+/* Forces the family's likeliest candidate for the plan that has these knobs. NULL if it has none. */
+jitgemm_runtime *runtime_open_on(int family, const char *knobs, const product_plan *plan, jitgemm_tune tune);
+
 /* Says on stderr why it failed. */
 bool call_succeeds(jitgemm_runtime *runtime, const jitgemm_problem *problem, CUstream stream);
 

@@ -5,8 +5,6 @@
 #include "support/numbers.h"
 #include "support/suite.h"
 
-#include <stdio.h>
-
 DEVICE_SUITE(numbers);
 
 typedef void preparation(product *operands);
@@ -16,17 +14,14 @@ static void expect_exact(const product_plan *plan, const char *knobs, preparatio
     const jg_key key = key_of(plan);
     int families_run = 0;
     for (int family = 0; family < jg_family_count; ++family) {
-        char forced[96];
-        jg_candidate candidate;
-        snprintf(forced, sizeof forced, "%s,%s", jg_families[family]->name, knobs);
-        if (!pick_likeliest(&key, forced, &candidate)) continue;
-        jitgemm_runtime *runtime = runtime_open(force_text(&candidate).text);
+        jitgemm_runtime *runtime = runtime_open_on(family, knobs, plan, JITGEMM_TUNE_FIRST_CALL);
+        if (!runtime) continue;
         product operands = product_create(plan);
         if (prepare) prepare(&operands);
         matrix_upload(&operands.a);
         matrix_upload(&operands.b);
         cr_expect(call_is_right(runtime, &operands, device.stream), "%s on %s", jg_key_describe(&key).text,
-                  force_text(&candidate).text);
+                  jg_families[family]->name);
         product_destroy(&operands);
         jitgemm_close(runtime);
         ++families_run;

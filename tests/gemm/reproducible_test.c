@@ -6,14 +6,18 @@
 
 DEVICE_SUITE(reproducible);
 
-/* The same values whatever the strides. */
+/* The same values whatever the strides. Packed weights stay as they are. */
 static product inexact_product(const product_plan *plan) {
     generator random = {1};
     product operands = product_create(plan);
     matrix_set_fractions(&operands.a, &random, -1);
-    matrix_set_fractions(&operands.b, &random, -1);
     matrix_upload(&operands.a);
-    matrix_upload(&operands.b);
+    matrix *others[] = {&operands.b, &operands.a_scales, &operands.b_scales, &operands.c, &operands.bias};
+    for (int index = 0; index < JG_COUNT(others); ++index) {
+        if (!others[index]->allocation) continue;
+        matrix_set_fractions(others[index], &random, -1);
+        matrix_upload(others[index]);
+    }
     return operands;
 }
 
@@ -34,11 +38,9 @@ static bool multiply_on(const jg_family *family, const product_plan *plan, gener
 }
 
 /* Families take turns. Later candidates also get misaligned inputs. */
-static void expect_same_bits(jitgemm_type type, jitgemm_math math, const char *orders) {
-    if (!device_has(type)) cr_skip_test("this GPU has no such type");
-    generator random = {(uint64_t)(type * 8 + math)};
-    product_plan plan = product_plan_of(112, 80, 1008, orders, type, jg_type_of_sums(type));
-    plan.math = math;
+static void expect_same_bits_of(product_plan plan) {
+    if (!device_has(plan.a.type)) cr_skip_test("this GPU has no such type");
+    generator random = {(uint64_t)(plan.a.type * 8 + plan.math)};
     plan.alpha = 0.7;
     product first = inexact_product(&plan);
     jg_settings_text first_force, force;
@@ -48,7 +50,7 @@ static void expect_same_bits(jitgemm_type type, jitgemm_math math, const char *o
     const int turns = device.simulated ? 1 : 5 * jg_family_count;
     for (int turn = 1, compared = 0; compared < turns; ++turn) {
         plan.a.offset = turn / jg_family_count % 3 == 1;
-        plan.b.offset = turn / jg_family_count % 3 == 2;
+        plan.b.offset = turn / jg_family_count % 3 == 2 && plan.b.order != JITGEMM_PACKED_V1;
         product other = inexact_product(&plan);
         if (multiply_on(jg_families[turn % jg_family_count], &plan, &random, &other, &force)) {
             matrix expected = other.d;
@@ -59,6 +61,16 @@ static void expect_same_bits(jitgemm_type type, jitgemm_math math, const char *o
         product_destroy(&other);
     }
     product_destroy(&first);
+}
+
+static product_plan deep_plan(jitgemm_type type, const char *orders) {
+    return product_plan_of(112, 80, 1008, orders, type, jg_type_of_sums(type));
+}
+
+static void expect_same_bits(jitgemm_type type, jitgemm_math math, const char *orders) {
+    product_plan plan = deep_plan(type, orders);
+    plan.math = math;
+    expect_same_bits_of(plan);
 }
 
 Test(reproducible, bf16) {
@@ -81,4 +93,42 @@ Test(reproducible, fp8) {
 }
 Test(reproducible, fast_fp8) {
     expect_same_bits(JITGEMM_E5M2, JITGEMM_MATH_FAST, "rcr");
+}
+
+/* ---- With fusions ---- */
+
+static product_plan plan_with_epilogue(jitgemm_type type, jitgemm_activation activation) {
+    product_plan plan = deep_plan(type, "rcr");
+    plan.c = plan.bias = plan.d;
+    plan.bias_axis = JITGEMM_PER_COLUMN;
+    plan.beta = 0.3;
+    plan.activation = activation;
+    return plan;
+}
+
+Test(reproducible, gated_groups_of_packed_weights) {
+    product_plan plan = plan_with_epilogue(JITGEMM_BF16, JITGEMM_SILU);
+    plan.b = (matrix_layout){.type = JITGEMM_U4, .order = JITGEMM_PACKED_V1};
+    plan.b_scales.scaling = JITGEMM_SCALE_1X64;
+    plan.has_zero_points = plan.is_gated = true;
+    plan.groups = GROUPS_OF_ALL_ROWS;
+    plan.batch = 3;
+    expect_same_bits_of(plan);
+}
+
+Test(reproducible, each_activation_and_kind_of_scale) {
+    if (device.simulated) cr_skip_test("the simulator would compile for too long");
+    for (jitgemm_activation activation = JITGEMM_RELU; activation <= JITGEMM_SILU; ++activation)
+        expect_same_bits_of(plan_with_epilogue(JITGEMM_F16, activation));
+
+    product_plan plan = plan_with_epilogue(JITGEMM_I8, JITGEMM_GELU_ERF);
+    plan.d.type = plan.c.type = plan.bias.type = JITGEMM_F32;
+    plan.a_scales.scaling = JITGEMM_SCALE_CHANNEL;
+    plan.b_scales.scaling = JITGEMM_SCALE_TENSOR;
+    expect_same_bits_of(plan);
+
+    plan = plan_with_epilogue(JITGEMM_E4M3, JITGEMM_GELU_TANH);
+    plan.a_scales = (scales_plan){JITGEMM_SCALE_1X128, {.order = JITGEMM_COL_MAJOR}};
+    plan.b_scales = (scales_plan){JITGEMM_SCALE_128X128, {.order = JITGEMM_COL_MAJOR}};
+    expect_same_bits_of(plan);
 }

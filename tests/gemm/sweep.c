@@ -201,10 +201,9 @@ void sweep_candidate(uint64_t seed, int number, sweep_tally *tally) {
     generator random = draw_numbered(seed, number, &kind, &candidate);
     const jg_settings_text force = force_text(&candidate);
 
-    /* On a GPU the candidate also meets the tuner's checks, which would take the simulator several times as long. */
     jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){
         .force = force.text,
-        .tune = device.simulated ? JITGEMM_TUNE_NEVER : JITGEMM_TUNE_FIRST_CALL,
+        .tune = affordable_tune(),
         .reproducible = kind.key.reproducible ? JITGEMM_ON : JITGEMM_OFF,
     });
     for (problem_style style = 0; style < STYLES; ++style) {

@@ -36,6 +36,27 @@ static bool pick(const jg_family *family, const char *knobs, const jg_key *key, 
     return true;
 }
 
+/* Everything that moves with a part, each with strides of its own. */
+static product_plan fused_plan(void) {
+    product_plan plan = product_plan_of(257, 265, 144, "rcr", JITGEMM_E4M3, JITGEMM_BF16);
+    plan.batch = 3;
+    plan.beta = 2;
+    plan.c = (matrix_layout){JITGEMM_F32, JITGEMM_ROW_MAJOR, .ld = 270};
+    plan.bias = (matrix_layout){JITGEMM_F32, JITGEMM_ROW_MAJOR, .batch_stride = 531};
+    plan.bias_axis = JITGEMM_PER_COLUMN;
+    plan.activation = JITGEMM_RELU;
+    plan.a_scales = (scales_plan){JITGEMM_SCALE_1X128, {.order = JITGEMM_ROW_MAJOR, .ld = 3, .batch_stride = 800}};
+    plan.b_scales = (scales_plan){JITGEMM_SCALE_128X128, {.order = JITGEMM_COL_MAJOR, .batch_stride = 13}};
+    return plan;
+}
+
+/* A gated or grouped side stays whole, and so do the groups. */
+static jg_block allowed_part(const product_plan *shape, jg_block size) {
+    if (shape->groups) size = (jg_block){shape->batch, shape->m, size.column};
+    if (shape->is_gated) size.column = shape->n;
+    return size;
+}
+
 static void expect_exact_in_parts(const jg_family *family, const char *knobs, const product_plan *shape) {
     static const jg_block sizes[] = {{2, 257, 265}, {1, 256, 265}, {1, 257, 256}, {1, 256, 256}};
     jitgemm_options options = JITGEMM_OPTIONS_INIT;
@@ -56,7 +77,7 @@ static void expect_exact_in_parts(const jg_family *family, const char *knobs, co
         cr_assert(jg_plan_fit(&plan, &problem, JG_DEFAULT_WORKSPACE_BYTES, &fit));
         MUST(jg_memory_allocate(fit.workspace_bytes, &workspace, &error));
         for (int index = 0; index < JG_COUNT(sizes); ++index) {
-            fit.part = sizes[index];
+            fit.part = allowed_part(shape, sizes[index]);
             MUST(jg_memory_set(&stream, workspace, 0xff, fit.workspace_bytes, &error));
             MUST(jg_plan_launch(&plan, &problem, &fit, workspace, &stream, &error));
             cr_assert(product_is_right(&operands, device.stream), "%s,%s in size %d", family->name, knobs, index);
@@ -81,5 +102,26 @@ Test(launching, in_parts_is_exact_with_copies_that_serve_several) {
     for (int index = 0; index < jg_family_count; ++index) {
         const product_plan shape = awkward_plan(index % 2);
         expect_exact_in_parts(jg_families[index], "repack_a=1,repack_b=1", &shape);
+    }
+}
+
+Test(launching, in_parts_is_exact_with_scales_and_an_epilogue) {
+    if (!device_has(JITGEMM_E4M3)) cr_skip_test("this GPU has no fp8");
+    const product_plan shape = fused_plan();
+    for (int index = 0; index < (device.simulated ? 1 : jg_family_count); ++index)
+        expect_exact_in_parts(jg_families[index], "split_k=1", &shape);
+}
+
+Test(launching, in_parts_is_exact_with_packed_weights_in_groups_or_gated) {
+    product_plan shape = fused_plan();
+    shape.a.type = JITGEMM_BF16;
+    shape.b = (matrix_layout){.type = JITGEMM_I4, .order = JITGEMM_PACKED_V1};
+    shape.a_scales.scaling = JITGEMM_NO_SCALES;
+    shape.b_scales.scaling = JITGEMM_SCALE_1X32;
+    shape.has_zero_points = true;
+    for (int turn = 0; turn < (device.simulated ? 1 : 2 * jg_family_count); ++turn) {
+        shape.is_gated = turn % 2;
+        shape.groups = shape.is_gated ? NO_GROUPS : GROUPS_OF_SOME_ROWS;
+        expect_exact_in_parts(jg_families[turn / 2], "split_k=1", &shape);
     }
 }

@@ -51,13 +51,8 @@ static matrix create_scales(const product_plan *plan, matrix_role input, generat
 static void create_packed_weights(product *self, const product_plan *plan, generator *random) {
     quantised_weights weights = weights_create(plan, random);
     const matrix_layout values = {plan->a.type, JITGEMM_ROW_MAJOR, .batch_stride = plan->b.batch_stride};
-    matrix *b = &self->b;
-    *b = matrix_create_on_host(values, product_plan_b_shape(plan), ROLE_B);
-    matrix_set_constant(b, 0);
-    for (int64_t batch = 0; batch < b->period.batch; ++batch)
-        for (int64_t depth = 0; depth < plan->k; ++depth)
-            for (int64_t column = 0; column < b->period.columns; ++column)
-                matrix_row(b, batch, depth)[column] = weights_at(&weights, batch, depth, column);
+    self->b = matrix_create_on_host(values, product_plan_b_shape(plan), ROLE_B);
+    weights_dequantise(&weights, &self->b);
 
     int64_t bytes;
     unsigned char *packed = weights_pack(&weights, &bytes);

@@ -43,11 +43,19 @@ void weights_destroy(quantised_weights *self) {
     matrix_destroy(&self->zero_points);
 }
 
-double weights_at(const quantised_weights *self, int64_t batch, int64_t depth, int64_t column) {
+static double weight_at(const quantised_weights *self, int64_t batch, int64_t depth, int64_t column) {
     const int64_t group = depth / scale_block_of(self->problem.b_scales.scaling).depth;
     const double zero_point = self->zero_points.values ? matrix_at(&self->zero_points, batch, group, column) : 0;
     return number_round(self->problem.a.type, (matrix_at(&self->integers, batch, depth, column) - zero_point) *
                                                   matrix_at(&self->scales, batch, group, column));
+}
+
+void weights_dequantise(const quantised_weights *self, matrix *b) {
+    matrix_set_constant(b, 0);
+    for (int64_t batch = 0; batch < b->period.batch; ++batch)
+        for (int64_t depth = 0; depth < b->period.rows; ++depth)
+            for (int64_t column = 0; column < b->period.columns; ++column)
+                matrix_row(b, batch, depth)[column] = weight_at(self, batch, depth, column);
 }
 
 unsigned char *weights_pack(const quantised_weights *self, int64_t *bytes) {

@@ -12,8 +12,8 @@ typedef struct quantised_weights {
 quantised_weights weights_create(const product_plan *plan, generator *random);
 void weights_destroy(quantised_weights *self);
 
-/* B's element, in A's type. */
-double weights_at(const quantised_weights *self, int64_t batch, int64_t depth, int64_t column);
+/* Sets the table of B to what the weights stand for, in A's type. */
+void weights_dequantise(const quantised_weights *self, matrix *b);
 
 /* The packed bytes, for the caller to free. */
 unsigned char *weights_pack(const quantised_weights *self, int64_t *bytes);
