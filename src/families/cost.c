@@ -28,9 +28,9 @@ static const struct {
     double activation_rate, dequantising_rate; /* in elements, for one SM */
 } fit = {
     .scalar_shares = {0.95, 0.8, 0.72},
-    .f64_share = 1.17,
+    .f64_share = 1.27,
     .scalar_side = 6,
-    .f64_side = 3,
+    .f64_side = 6,
     .memory_share = 0.925,
     .shallow_cost = 0.0298,
     .written_share = 1.11,

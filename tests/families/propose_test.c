@@ -29,8 +29,7 @@ Test(propose, the_first_family_serves_every_key_without_workspace) {
         served_key served = {&key, &device, false};
         jg_error error;
         const jitgemm_status status = jg_propose_all(&key, &device, &forced, note_if_plain, &served, &error);
-        const jitgemm_type type = key.formats[JG_A].type;
-        if ((type == JITGEMM_E4M3 || type == JITGEMM_E5M2) && device.sm < 89) {
+        if ((jg_type_is_fp8(key.formats[JG_A].type) || jg_type_is_fp8(key.formats[JG_D].type)) && device.sm < 89) {
             cr_assert(status == JITGEMM_UNSUPPORTED && strstr(error.message, "sm_89"));
             continue;
         }
@@ -93,8 +92,9 @@ static int sample_value(generator *random, const jg_knob *knob) {
 }
 
 static void check_launch(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
-    const jg_config config = {key, device, candidate->knobs + JG_PLAN_KNOBS};
-    const jg_problem problem = jg_problem_packed(key);
+    const jg_key seen = jg_candidate_family_key(candidate, key);
+    const jg_config config = {&seen, device, candidate->knobs + JG_PLAN_KNOBS};
+    const jg_problem problem = jg_problem_packed(&seen);
     jg_launch launch = {0};
     candidate->family->outline_launch(&config, &launch);
     candidate->family->bind_launch(&config, &problem, 256, &launch);
@@ -124,7 +124,7 @@ Test(propose, accepted_knobs_describe_launches_within_the_device_limits) {
         if (sampled.count == 0 || key.batch * key.m * key.n > JG_LAUNCH_TILE_LIMIT) continue;
 
         jg_candidate candidate = sampled.any;
-        memset(candidate.knobs, 0, JG_PLAN_KNOBS * sizeof(int));
+        candidate.knobs[JG_REPACK_A] = candidate.knobs[JG_REPACK_B] = JG_REPACK_NONE;
         for (int step = 0; step < 200; ++step) {
             jg_candidate changed = candidate;
             const int place = (int)random_between(&random, 0, family->knob_count - 1);

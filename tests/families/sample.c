@@ -26,6 +26,18 @@ static jg_format sample_operand(generator *random, const jg_key *key, jg_operand
     return *format;
 }
 
+/* The second half of a gate may start less aligned than the first. */
+static void add_fusions(generator *random, jg_key *key) {
+    for (feature which = 0; which < FEATURES; ++which)
+        if (one_in(random, 3)) (void)add_feature(which, random, key);
+    for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand) {
+        jg_format *format = &key->formats[operand];
+        format->align_bytes = (int32_t)jg_max(format->align_bytes, jg_type_bytes(format->type));
+    }
+    jg_format *b = &key->formats[JG_B];
+    b->align_bytes = jg_storage_align_bytes(key, JG_B, &(jg_storage){.address = (uint64_t)b->align_bytes});
+}
+
 jg_key sample_key_of(input_kind input, generator *random, int size_bits) {
     jg_key key = {0};
     for (double elements = INFINITY; 8 * elements >= (double)JG_SPAN_LIMIT_BYTES;) {
@@ -41,6 +53,7 @@ jg_key sample_key_of(input_kind input, generator *random, int size_bits) {
     draw_types(input, random, &key);
     for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand)
         key.formats[operand] = sample_operand(random, &key, operand);
+    if (one_in(random, 3)) add_fusions(random, &key);
     return jg_key_canonical(&key);
 }
 
