@@ -2,8 +2,7 @@
 
 #include "core/median.h"
 #include "families/families.h"
-#include "tune/check.h"
-#include "tune/distribution.h"
+#include "tune/contents.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -11,7 +10,6 @@
 #define ROTATION_BYTES (128 * JG_MIB)
 enum {
     MAX_SETS = 8192, /* binds only below 16 KiB a set, where a call's time is its launch's */
-    PLACE_BYTES = 1024,
     FINAL_ROUNDS = 7,
     FINAL_GRAPH_US = 1500,
     HEAT_ROUNDS = 5,
@@ -22,74 +20,19 @@ enum {
 
 /* ---- Operands ---- */
 
-/* Copies of the operands at equal distances, which calls take in turn so that none finds its data in the L2. */
-typedef struct rotation {
-    jg_problem first;
-    int sets;
-    int64_t set_stride_bytes;
-    uint64_t end;
-} rotation;
-
-static int64_t traffic_bytes(const jg_key *key) {
-    int64_t bytes = 0;
-    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) {
-        const jg_extent extent = jg_key_extent(key, operand);
-        bytes += key->batch * extent.inner * extent.outer * jg_type_bits(key->formats[operand].type) / 8;
-    }
-    return bytes;
-}
-
-/* The arena starts with the check's state and the bias. */
-static rotation lay_out(const jg_key *key, uint64_t arena) {
-    rotation layout = {.first = jg_problem_packed(key)};
-    uint64_t start = arena + JG_CHECK_STATE_BYTES;
-    if (key->bias_type) {
-        layout.first.bias_address = start;
-        start += (uint64_t)jg_round_up(jg_max(key->m, key->n) * jg_type_bytes(key->bias_type), PLACE_BYTES);
-    }
-
-    int64_t offset = 0;
-    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) {
-        /* Where the strides alone give the alignment class, the pointer is as an allocator returns it. */
-        jg_storage *storage = &layout.first.storage[operand];
-        const jg_storage unshifted = {.ld = storage->ld, .batch_stride = storage->batch_stride};
-        if (jg_storage_align_bytes(key, operand, &unshifted) == key->formats[operand].align_bytes) *storage = unshifted;
-
-        const int64_t guard_bytes = operand == JG_D ? JG_GUARD_BYTES : 0;
-        const int64_t bytes = (int64_t)storage->address + jg_problem_span_bytes(&layout.first, operand);
-        storage->address += start + (uint64_t)(offset + guard_bytes);
-        offset += jg_round_up(bytes + 2 * guard_bytes, PLACE_BYTES);
-    }
-    layout.sets = (int)jg_min(ROTATION_BYTES / traffic_bytes(key) + 1, MAX_SETS);
-    layout.set_stride_bytes = offset;
-    layout.end = start + (uint64_t)(layout.sets * offset);
-    return layout;
+static jg_rotation lay_out(const jg_key *key, uint64_t arena) {
+    jg_rotation operands = jg_rotation_lay_out(key, ROTATION_BYTES, MAX_SETS);
+    operands.memory = arena;
+    return operands;
 }
 
 int64_t measure_arena_bytes(const jg_key *key) {
-    return (int64_t)lay_out(key, 0).end;
+    return lay_out(key, 0).bytes;
 }
 
-static jg_problem problem_of_call(const rotation *operands, int call) {
-    jg_problem problem = operands->first;
-    for (int operand = 0; operand < JG_OPERANDS; ++operand)
-        problem.storage[operand].address += (uint64_t)(call % operands->sets * operands->set_stride_bytes);
-    return problem;
-}
-
-static jitgemm_status fill(const bench *self, const rotation *operands, jg_error *error) {
-    jg_kernels *kernels = jg_runtime_kernels(self->runtime);
-    const jg_key *key = &operands->first.key;
-    for (int set = 0; set < operands->sets; ++set) {
-        const jg_problem problem = problem_of_call(operands, set);
-        for (jg_operand operand = JG_A; operand <= JG_B; ++operand) {
-            const jg_distribution values =
-                jg_distribution_for_timing(key->formats[operand].type, 1 + 2 * (uint64_t)set + operand);
-            JG_TRY(jg_fill_operand(kernels, &self->stream, &problem, operand, &values, error));
-        }
-    }
-    const jg_distribution bias = jg_distribution_exact(0);
-    JG_TRY(jg_fill_bias(kernels, &self->stream, &operands->first, &bias, error));
+static jitgemm_status fill(const bench *self, const jg_rotation *operands, jg_error *error) {
+    const jg_contents contents = jg_contents_for_timing(&operands->key);
+    JG_TRY(jg_contents_fill(&contents, operands, jg_runtime_kernels(self->runtime), &self->stream, error));
     return jg_stream_wait(&self->stream, error);
 }
 
@@ -97,7 +40,7 @@ static jitgemm_status fill(const bench *self, const rotation *operands, jg_error
 
 typedef struct contender {
     const bench *bench;
-    const rotation *operands;
+    const jg_rotation *operands;
     int algorithm; /* the peer's, or JITGEMM */
     int calls;
     jg_recording *recording;
@@ -107,7 +50,7 @@ typedef struct contender {
 } contender;
 
 static jitgemm_status queue_call(const contender *entry, int call, const jg_stream *stream, jg_error *error) {
-    const jg_problem problem = problem_of_call(entry->operands, call);
+    const jg_problem problem = jg_rotation_problem(entry->operands, call);
     if (entry->algorithm != JITGEMM) return peer_gemm(&entry->bench->peer, entry->algorithm, &problem, stream, error);
     const jitgemm_problem given = jg_problem_public(&problem);
     const jitgemm_status status = jitgemm_gemm(entry->bench->runtime, &given, stream->handle);
@@ -183,14 +126,9 @@ static jitgemm_status run_final(contender *const *finalists, int count, jg_error
 
 /* Checks what the timed graph itself writes. */
 static jitgemm_status check_result(const contender *entry, measurement *result, jg_error *error) {
-    const jg_problem *problem = &entry->operands->first;
-    const jg_check check = {
-        .kernels = jg_runtime_kernels(entry->bench->runtime),
-        .stream = &entry->bench->stream,
-        .problem = *problem,
-        .state = entry->bench->arena,
-        .foreign = entry->algorithm != JITGEMM,
-    };
+    jg_check check =
+        jg_rotation_check(entry->operands, jg_runtime_kernels(entry->bench->runtime), &entry->bench->stream);
+    check.foreign = entry->algorithm != JITGEMM;
     double time_us = 0;
     jg_verdict verdict;
     JG_TRY(jg_check_poison(&check, error));
@@ -210,7 +148,7 @@ static jitgemm_status make_first_call(const contender *ours, measurement *result
     const double start_ms = jg_now_ms();
     JG_TRY(queue_call(ours, 0, &self->stream, error));
     result->first_call_ms = jg_now_ms() - start_ms;
-    const jg_key key = jg_key_canonical(&ours->operands->first.key);
+    const jg_key key = jg_key_canonical(&ours->operands->key);
     (void)jg_runtime_outcome(self->runtime, self->stream.context, &key, &result->outcome);
     return JITGEMM_OK;
 }
@@ -246,8 +184,9 @@ static jitgemm_status race(contender *ours, contender *peers, int peer_count, me
 
 jitgemm_status measure(bench *self, const jg_key *key, measurement *result, jg_error *error) {
     *result = (measurement){.floor_us = jg_floor_us(key, jg_context_device(self->stream.context))};
-    const rotation operands = lay_out(key, self->arena);
-    JG_TRY(peer_prepare(&self->peer, &operands.first, error));
+    const jg_rotation operands = lay_out(key, self->arena);
+    const jg_problem first = jg_rotation_problem(&operands, 0);
+    JG_TRY(peer_prepare(&self->peer, &first, error));
     JG_TRY(fill(self, &operands, error));
 
     contender entries[1 + PEER_MAX_ALGORITHMS];

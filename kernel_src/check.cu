@@ -1,9 +1,5 @@
-// The reference: computes a sample of D in f64 before a GEMM, and inspects D after it.
-#include <parts/probe.cuh>
-
-struct Element {
-    i64 batch, row, column;
-};
+// Computes a sample of D in f64 before a GEMM, and inspects D after it.
+#include <parts/reference.cuh>
 
 // First the corners of the first and last matrix. After them, each index is at its first or last value one time in
 // four, which visits every edge, and is otherwise anywhere.
@@ -16,71 +12,34 @@ INLINE Element sampled_element(const jg_probe_matrix &d, int sample) {
     return {pick(2, d.batch), pick(1, d.rows), pick(0, d.columns)};
 }
 
-INLINE double load_value(const jg_probe_matrix &matrix, const Element &element) {
-    return value_of(matrix.format, load_bits(matrix, index_of(matrix, element.batch, element.row, element.column)));
-}
-
-INLINE double absolute(double value) {
-    return value < 0 ? -value : value;
-}
-
-INLINE double load_factor(const jg_check_arguments &check, const jg_probe_matrix &input, i64 index) {
-    constexpr int BITS_BEYOND_TF32 = 13;
-    const u64 bits = load_bits(input, index);
-    return value_of(input.format, check.rounds_to_tf32 ? round_off(bits, BITS_BEYOND_TF32) : bits);
-}
-
-INLINE double sum_of_products(const jg_check_arguments &check, const Element &element, i64 first_k, i64 end_k) {
-    const i64 row = index_of(check.a, element.batch, element.row, 0);
-    const i64 column = index_of(check.b, element.batch, 0, element.column);
-    double sum = 0;
+// Each lane of a warp takes one part of K.
+INLINE jg_sample term_by_warp(const jg_check_arguments &check, const Element &element, int lane) {
+    const u64 depth = check.a.columns;
+    double sum = sum_of_products(check, element, depth * lane / WARP_THREADS, depth * (lane + 1) / WARP_THREADS);
+    double parts = absolute(sum);
 #pragma unroll 1
-    for (i64 k = first_k; k < end_k && check.alpha != 0; ++k) {
-        const double a = load_factor(check, check.a, row + k * check.a.column_stride);
-        const double b = load_factor(check, check.b, column + k * check.b.row_stride);
-        sum += check.counts_differences ? a != b : a * b;
+    for (int distance = 1; distance < WARP_THREADS; distance *= 2) {
+        sum += shuffle_xor(sum, distance);
+        parts += shuffle_xor(parts, distance);
     }
-    return sum;
+    return term_of(check, element, sum, parts);
 }
 
-INLINE u32 wrapped(double whole) {
-    return static_cast<u32>(static_cast<i64>(whole));
-}
-
-// Integer sums are exact, so each step after them is taken as the API defines it, and the result has one right value.
-INLINE double result_of(const jg_check_arguments &check, double sum, double bias, double addend) {
-    if (!is_integer(check.a.format)) return check.alpha * sum + bias + check.beta * addend;
-    if (is_integer(check.d.format) && check.d.format.bits == 32)
-        return static_cast<int>(wrapped(check.alpha) * wrapped(sum) + wrapped(bias) +
-                                wrapped(check.beta) * wrapped(addend));
-    const float scaled = multiply_add(float(check.alpha), float(static_cast<int>(wrapped(sum))), float(bias));
-    return multiply_add(float(check.beta), float(addend), scaled);
-}
-
-INLINE double load_bias(const jg_check_arguments &check, const Element &element) {
-    return check.bias.format.bits ? load_value(check.bias, element) : 0;
-}
-
-// One warp for each sample, and one lane for each part of K.
+// One warp for each sample.
 INLINE void expect(const jg_check_arguments &check) {
     const int index = (block_index() * JG_PROBE_THREADS + thread_index()) / WARP_THREADS;
     const int lane = thread_index() % WARP_THREADS;
     if (index >= check.sample_count) return;
-    const Element element = sampled_element(check.d, index);
+    const Element element = with_group(check, sampled_element(check.d, index));
 
-    const u64 depth = check.a.columns;
-    double sum = sum_of_products(check, element, depth * lane / WARP_THREADS, depth * (lane + 1) / WARP_THREADS);
-    double magnitude = absolute(sum);
+    jg_sample term = {}, up = {};
 #pragma unroll 1
-    for (int distance = 1; distance < WARP_THREADS; distance *= 2) {
-        sum += shuffle_xor(sum, distance);
-        magnitude += shuffle_xor(magnitude, distance);
+    for (int half = is_gated(check); half >= 0; --half) {
+        up = term;
+        term = term_by_warp(check, {element.batch, element.row, half * check.d.columns + element.column}, lane);
     }
-    if (lane != 0) return;
-    const double bias = load_bias(check, element), addend = check.beta != 0 ? load_value(check.d, element) : 0;
-    const jg_sample sample = {result_of(check, sum, bias, addend),
-                              absolute(check.alpha * magnitude) + absolute(bias) + absolute(check.beta * addend)};
-    store_global(check.samples + index * sizeof sample, bit_cast<Bytes<16>>(sample));
+    if (lane == 0)
+        store_global(check.samples + index * sizeof term, bit_cast<Bytes<16>>(result_of(check, element, term, up)));
 }
 
 template <typename Value>
@@ -91,25 +50,24 @@ INLINE void report(GlobalAddress findings, int field, Value value) {
 INLINE void compare_sample(const jg_check_arguments &check, int index) {
     const Element element = sampled_element(check.d, index);
     const auto sample = bit_cast<jg_sample>(load_global<16>(check.samples + index * sizeof(jg_sample)));
-    const double got = load_value(check.d, element);
-    const double rounded = value_of(check.d.format, bits_of(check.d.format, sample.expected));
-    const double bound = check.result_tolerance * absolute(sample.expected) + check.sum_tolerance * sample.magnitude +
-                         check.absolute_tolerance;
-    if (got == rounded || absolute(got - sample.expected) <= bound) return;
+    const double got = load_value(check.d, element), expected = rounded(check.d.format, sample.value);
+    if (got == expected || allows(check.d.format, sample, got)) return;
     if (compare_and_swap(check.findings, 0, index + 1) != 0) return; // the first to find one describes it
     report(check.findings, 3, element.batch);
     report(check.findings, 4, element.row);
     report(check.findings, 5, element.column);
     report(check.findings, 6, got);
-    report(check.findings, 7, rounded);
+    report(check.findings, 7, expected);
 }
 
 // The poison of an integer D is also a result, which only the reference can tell from an element left unwritten.
-INLINE bool may_hold_poison(const jg_check_arguments &check, const Element &element, u64 poison) {
+INLINE bool may_hold_poison(const jg_check_arguments &check, const Element &in_d, u64 poison) {
     if (!is_integer(check.d.format)) return false;
-    if (check.beta != 0) return true; // then D was filled, and what it held is gone
-    const double sum = sum_of_products(check, element, 0, check.a.columns);
-    return bits_of(check.d.format, result_of(check, sum, load_bias(check, element), 0)) == poison;
+    if (check.c.address == check.d.address && load_fused_factor(check.fusions.beta, check.beta) != 0)
+        return true; // then D was filled, and what it held is gone
+    const Element element = with_group(check, in_d);
+    const jg_sample term = term_of(check, element, sum_of_products(check, element, 0, check.a.columns), 0);
+    return allows(check.d.format, result_of(check, element, term, {}), value_of(check.d.format, poison));
 }
 
 // D's elements must have lost their poison, and all between and around them must have kept it.

@@ -13,6 +13,7 @@ INLINE double random_value(const jg_fill_arguments &fill, u64 index) {
     const u64 bits = scramble(scramble(fill.seed) + index * 0x9e3779b97f4a7c15);
     const double standard = fill.kind == JG_FILL_UNIFORM ? (bits >> 11) * 0x1p-53 : standard_gaussian(bits);
     const double value = fill.offset + fill.scale * standard;
+    if (fill.drops_mantissa) return bit_cast<double>(bit_cast<u64>(value) & (F64_SIGN | F64_EXPONENT));
     return fill.steps_per_unit ? round_to_whole(value * fill.steps_per_unit) / fill.steps_per_unit : value;
 }
 
@@ -58,18 +59,22 @@ KERNEL(jitgemm_fill, jg_fill_arguments, JG_PROBE_THREADS, 1) {
     const i64 lines = matrix.is_row_major ? matrix.rows : matrix.columns;
     const i64 length = matrix.is_row_major ? matrix.columns : matrix.rows;
     const i64 line_words = bits < 8 ? (length * bits + 7) >> 3 : length;
-    for_each_index(matrix.batch * lines * line_words, line_words, [&](i64 any_line, i64 place) {
-        const i64 batch = any_line < lines ? 0 : any_line / lines, line = any_line - batch * lines;
+    const i64 word_stride_bytes = word_bytes * (matrix.is_row_major ? matrix.column_stride : matrix.row_stride);
+    for_each_index(arguments.copies * matrix.batch * lines * line_words, line_words, [&](i64 any_line, i64 place) {
+        const i64 any_batch = any_line < lines ? 0 : any_line / lines, line = any_line - any_batch * lines;
+        const i64 copy = matrix.batch == 1 ? any_batch : any_batch / matrix.batch;
+        const i64 batch = any_batch - copy * matrix.batch;
         const i64 line_start =
             matrix.is_row_major ? index_of(matrix, batch, line, 0) : index_of(matrix, batch, 0, line);
-        const GlobalAddress address = matrix.address + (line_start * bits >> 3) + place * word_bytes;
+        const GlobalAddress address =
+            matrix.address + copy * arguments.copy_stride_bytes + (line_start * bits >> 3) + place * word_stride_bytes;
         const int count = length - place * word_elements < word_elements ? length & (word_elements - 1) : word_elements;
         u64 word = count < word_elements ? load_global<1>(address).words[0] & ~mask_of(count * bits) : 0;
 #pragma unroll 1
         for (int lane = 0; lane < count; ++lane) {
             const i64 element = place * word_elements + lane;
             const i64 row = matrix.is_row_major ? line : element, column = matrix.is_row_major ? element : line;
-            word |= bits_of(matrix.format, value_at(arguments, batch, row, column)) << lane * bits;
+            word |= bits_of(matrix.format, value_at(arguments, any_batch, row, column)) << lane * bits;
         }
         store_word(address, word_bytes, word);
     });

@@ -13,6 +13,18 @@ INLINE bool is_integer(const jg_probe_format &format) {
     return format.fraction_bits == 0;
 }
 
+INLINE bool is_present(const jg_probe_matrix &matrix) {
+    return matrix.format.bits != 0;
+}
+
+INLINE double absolute(double value) {
+    return value < 0 ? -value : value;
+}
+
+INLINE double clamped(double value, double lowest, double highest) {
+    return value < lowest ? lowest : value < highest ? value : highest;
+}
+
 INLINE u64 mask_of(int bits) {
     return ~0ull >> (64 - bits);
 }
@@ -44,12 +56,14 @@ INLINE double value_of(const jg_probe_format &format, u64 bits) {
     return bit_cast<double>(sign | fields | (magnitude < format.infinity ? 0 : F64_EXPONENT)) * format.exponent_scale;
 }
 
+INLINE double load_value(const jg_probe_matrix &matrix, i64 batch, i64 row, i64 column) {
+    return value_of(matrix.format, load_bits(matrix, index_of(matrix, batch, row, column)));
+}
+
 // Rounds to the nearest, and ties to even. Integers saturate.
 INLINE u64 bits_of(const jg_probe_format &format, double value) {
-    if (is_integer(format)) {
-        const double clamped = value < format.lowest ? format.lowest : value < format.highest ? value : format.highest;
-        return static_cast<int>(round_to_whole(clamped)) & mask_of(format.bits);
-    }
+    if (is_integer(format))
+        return static_cast<int>(round_to_whole(clamped(value, format.lowest, format.highest))) & mask_of(format.bits);
     const u64 fields = bit_cast<u64>(value * format.inverse_exponent_scale);
     const int dropped_bits = F64_FRACTION_BITS - format.fraction_bits;
     const u64 magnitude = round_off(fields & ~F64_SIGN, dropped_bits) >> dropped_bits;

@@ -22,6 +22,6 @@ int jg_choice_recipes(const jg_choice *choice, const jg_key *key, const jg_devic
     if (jg_settings_are_legal(&choice->fallback, &canonical, device, &candidate))
         count += jg_candidate_recipes(&candidate, &canonical, recipes + count);
     recipes[count++] = jg_fill_recipe();
-    recipes[count++] = jg_check_recipe();
+    recipes[count++] = jg_check_recipe(&canonical);
     return count;
 }

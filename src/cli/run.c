@@ -4,23 +4,19 @@
 #include "core/median.h"
 #include "core/validate.h"
 #include "runtime/runtime.h"
-#include "tune/check.h"
+#include "tune/contents.h"
 
 #include <math.h>
 
-enum { PLACE_BYTES = 1024, MAX_SETS = 256, ENOUGH_CALLS = 16, ROUNDS = 5 };
+enum { MAX_SETS = 256, ENOUGH_CALLS = 16, ROUNDS = 5 };
 
-/* One allocation holds the check's state, the bias, and copies of the operands at equal distances. Timed calls take
- * those in turn, so that none finds its data in the L2. */
 typedef struct run {
-    jg_problem problem; /* with offsets into the allocation as its addresses */
+    jg_problem problem; /* only its key, alpha and beta count */
     jg_distribution values;
-    int64_t head_bytes, set_bytes;
-    int sets;
+    jg_rotation operands;
 
     jitgemm_runtime *runtime;
     jg_stream default_stream, stream;
-    uint64_t memory;
     double first_call_ms;
 } run;
 
@@ -36,42 +32,30 @@ static jitgemm_status read_key(const jg_arguments *arguments, jg_key *key, jg_er
     return status;
 }
 
-static void lay_out(run *self, const jg_key *key) {
-    self->problem = jg_problem_packed(key);
-    self->problem.bias_address = key->bias_type ? JG_CHECK_STATE_BYTES : 0;
-    const int64_t bias_bytes = key->bias_type ? jg_max(key->m, key->n) * jg_type_bytes(key->bias_type) : 0;
-    self->head_bytes = jg_round_up(JG_CHECK_STATE_BYTES + bias_bytes, PLACE_BYTES);
-    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand) {
-        const int64_t guard_bytes = operand == JG_D ? JG_GUARD_BYTES : 0;
-        self->problem.storage[operand].address = (uint64_t)(self->head_bytes + self->set_bytes + guard_bytes);
-        self->set_bytes += jg_round_up(jg_problem_span_bytes(&self->problem, operand) + 2 * guard_bytes, PLACE_BYTES);
-    }
+/* As the library sees them when they come from the host: rounded, and without K if alpha is 0. */
+static jitgemm_status read_factors(jg_key key, const jg_arguments *arguments, jg_problem *checked, jg_error *error) {
+    jg_rotation operands = jg_rotation_lay_out(&key, 0, 1);
+    operands.key.device_factors = 0;
+    JG_TRY(jg_arguments_real(arguments, JG_OPTION_ALPHA, &operands.alpha, error));
+    JG_TRY(jg_arguments_real(arguments, JG_OPTION_BETA, &operands.beta, error));
+    const jg_problem problem = jg_rotation_problem(&operands, 0);
+    const jitgemm_problem given = jg_problem_public(&problem);
+    return jg_validate_problem(&given, checked, error);
 }
 
 /* Finds all that is wrong with the arguments, without a GPU. */
 static jitgemm_status read_problem(run *self, const jg_arguments *arguments, jg_error *error) {
     jg_key key;
     JG_TRY(read_key(arguments, &key, error));
-    lay_out(self, &key);
-    jitgemm_problem given = jg_problem_public(&self->problem);
-    JG_TRY(jg_arguments_real(arguments, JG_OPTION_ALPHA, &given.alpha, error));
-    JG_TRY(jg_arguments_real(arguments, JG_OPTION_BETA, &given.beta, error));
-    JG_TRY(jg_values_read(arguments, given.a.type, &self->values, error));
-    JG_TRY(jg_validate_problem(&given, &self->problem, error));
+    JG_TRY(jg_values_read(arguments, key.formats[JG_A].type, &self->values, error));
     if (jg_key_is_empty(&key)) return JG_INVALID(error, "D is empty, so there is nothing to run");
+    JG_TRY(read_factors(key, arguments, &self->problem, error));
+    if (key.device_factors) self->problem.key = key;
     return jg_values_check_range(&self->values, &self->problem, error);
 }
 
-static jg_problem problem_in_set(const run *self, int set) {
-    jg_problem problem = self->problem;
-    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand)
-        problem.storage[operand].address += self->memory + (uint64_t)(set * self->set_bytes);
-    if (problem.key.bias_type) problem.bias_address += self->memory;
-    return problem;
-}
-
 static jitgemm_status multiply(const run *self, int set, jg_error *error) {
-    const jg_problem problem = problem_in_set(self, set);
+    const jg_problem problem = jg_rotation_problem(&self->operands, set);
     const jitgemm_problem given = jg_problem_public(&problem);
     const jitgemm_status status = jitgemm_gemm(self->runtime, &given, self->stream.handle);
     return status == JITGEMM_OK ? status : JG_FAIL(error, status, "%s", jitgemm_last_error());
@@ -92,11 +76,13 @@ static jitgemm_status make_first_call(run *self, const jg_arguments *arguments, 
     self->first_call_ms += jg_now_ms() - start_ms;
 
     jg_context *context = self->default_stream.context;
-    self->sets = (int)jg_min(2 * jg_context_device(context)->l2_bytes / self->set_bytes + 1, MAX_SETS);
-    const int64_t bytes = self->head_bytes + self->sets * self->set_bytes;
+    jg_rotation *operands = &self->operands;
+    *operands = jg_rotation_lay_out(&self->problem.key, 2 * jg_context_device(context)->l2_bytes, MAX_SETS);
+    operands->alpha = self->problem.alpha;
+    operands->beta = self->problem.beta;
     JG_TRY(jg_stream_create(context, &self->stream, error));
-    JG_TRY(jg_memory_allocate(bytes, &self->memory, error));
-    JG_TRY(jg_memory_set(&self->stream, self->memory, 0, bytes, error));
+    JG_TRY(jg_memory_allocate(operands->bytes, &operands->memory, error));
+    JG_TRY(jg_memory_set(&self->stream, operands->memory, 0, operands->bytes, error));
     JG_TRY(jg_stream_wait(&self->stream, error));
 
     start_ms = jg_now_ms();
@@ -129,46 +115,20 @@ static void print_kernel(const run *self) {
 
 /* ---- Verifying ---- */
 
-/* Gives each operand, and the bias after them, a seed of its own. */
-static jg_distribution values_of(const run *self, int operand) {
-    jg_distribution values = self->values;
-    values.seed = values.seed * (JG_OPERANDS + 1) + (uint64_t)operand;
-    return values;
-}
-
-static jitgemm_status fill(const run *self, int set, jg_operand operand, jg_error *error) {
-    const jg_problem problem = problem_in_set(self, set);
-    const jg_distribution values = values_of(self, operand);
-    return jg_fill_operand(jg_runtime_kernels(self->runtime), &self->stream, &problem, operand, &values, error);
-}
-
-static jitgemm_status fill_inputs(const run *self, jg_error *error) {
-    for (int set = 0; set < self->sets && self->problem.key.k > 0; ++set) {
-        JG_TRY(fill(self, set, JG_A, error));
-        JG_TRY(fill(self, set, JG_B, error));
-    }
-    const jg_problem problem = problem_in_set(self, 0);
-    const jg_distribution values = values_of(self, JG_OPERANDS);
-    return jg_fill_bias(jg_runtime_kernels(self->runtime), &self->stream, &problem, &values, error);
-}
-
 static jitgemm_status verify(const run *self, jg_error *error) {
-    const jg_check check = {
-        .kernels = jg_runtime_kernels(self->runtime),
-        .stream = &self->stream,
-        .problem = problem_in_set(self, 0),
-        .state = self->memory,
-        .exact = jg_values_are_exact(&self->values, &self->problem),
-    };
-    JG_TRY(fill_inputs(self, error));
+    jg_check check = jg_rotation_check(&self->operands, jg_runtime_kernels(self->runtime), &self->stream);
+    check.exact = jg_values_are_exact(&self->values, &self->problem);
+    const jg_contents contents = {{self->values, self->values}, self->values, .has_exact_scales = check.exact};
+    JG_TRY(jg_contents_fill(&contents, &self->operands, check.kernels, check.stream, error));
     JG_TRY(jg_check_poison(&check, error));
-    if (self->problem.beta != 0) JG_TRY(fill(self, 0, JG_D, error));
+    JG_TRY(jg_contents_fill_c(&contents, &self->operands, check.kernels, check.stream, error));
     JG_TRY(jg_check_expect(&check, error));
     JG_TRY(multiply(self, 0, error));
     jg_verdict verdict;
     JG_TRY(jg_check_compare(&check, &verdict, error));
     if (!verdict.passed) return JG_FAIL(error, JITGEMM_DEVICE_ERROR, "the result is wrong: %s", verdict.reason);
-    printf("verified    %s, on %d samples\n", check.exact ? "bit for bit" : "within the error bound", verdict.samples);
+    printf("verified    %s, on %d samples\n", verdict.is_bit_for_bit ? "bit for bit" : "within the error bound",
+           verdict.samples);
     return JITGEMM_OK;
 }
 
@@ -178,13 +138,13 @@ static jitgemm_status verify(const run *self, jg_error *error) {
 static int calls_a_round(const run *self) {
     const double operations_a_round = 1e12;
     const double wanted = operations_a_round / (1 + jg_key_operations(&self->problem.key));
-    return (int)jg_round_up((int64_t)ceil(fmin(wanted, ENOUGH_CALLS)), self->sets);
+    return (int)jg_round_up((int64_t)ceil(fmin(wanted, ENOUGH_CALLS)), self->operands.sets);
 }
 
 static jitgemm_status queue_round(void *closure, const jg_stream *stream, jg_error *error) {
     (void)stream;
     const run *self = closure;
-    for (int call = 0; call < calls_a_round(self); ++call) JG_TRY(multiply(self, call % self->sets, error));
+    for (int call = 0; call < calls_a_round(self); ++call) JG_TRY(multiply(self, call, error));
     return JITGEMM_OK;
 }
 
@@ -216,7 +176,7 @@ jitgemm_status jg_command_run(const jg_arguments *arguments, jg_error *error) {
     run self = {0};
     const jitgemm_status status = run_steps(&self, arguments, error);
     jg_stream_destroy(&self.stream);
-    jg_memory_free(self.memory);
+    jg_memory_free(self.operands.memory);
     if (self.default_stream.context) jg_gpu_leave(&self.default_stream);
     jitgemm_close(self.runtime);
     return status;

@@ -85,12 +85,13 @@ static jitgemm_status check_range(const char *operand, jitgemm_type type, double
 
 jitgemm_status jg_values_check_range(const jg_distribution *values, const jg_problem *problem, jg_error *error) {
     const jg_key *key = &problem->key;
-    const double largest_addend = largest_value(values, key->m, key->n);
+    const int64_t columns = jg_key_channels(key, JG_B);
+    const double largest_addend = largest_value(values, key->m, columns);
     if (key->k > 0) {
         JG_TRY(check_range("A", key->formats[JG_A].type, largest_value(values, key->m, key->k), error));
-        JG_TRY(check_range("B", key->formats[JG_B].type, largest_value(values, key->k, key->n), error));
+        JG_TRY(check_range("B", key->formats[JG_B].type, largest_value(values, key->k, columns), error));
     }
-    if (problem->beta != 0) JG_TRY(check_range("D", key->formats[JG_D].type, largest_addend, error));
+    if (problem->beta != 0) JG_TRY(check_range(key->c_type ? "C" : "D", jg_key_c_type(key), largest_addend, error));
     return check_range("the bias", key->bias_type, largest_addend, error);
 }
 
@@ -115,6 +116,12 @@ static double rounded_up(double value, double unit) {
     return ceil(value / unit) * unit * (1 + 0x1p-3);
 }
 
+/* How many times wider the scales within a sum, and packed weights, make the range of its products. */
+static double widening_by_scales(const jg_key *key) {
+    if (jg_key_has_packed_weights(key)) return ldexp(JG_EXACT_SCALE_RATIO, jg_type_bits(key->formats[JG_B].type));
+    return jg_scaling_depth(key->fusions[JG_A].scaling) ? JG_EXACT_SCALE_RATIO * JG_EXACT_SCALE_RATIO : 1;
+}
+
 bool jg_values_are_exact(const jg_distribution *values, const jg_problem *problem) {
     const jg_key *key = &problem->key;
     if (jg_type_is_integer(key->formats[JG_A].type)) return true;
@@ -122,8 +129,9 @@ bool jg_values_are_exact(const jg_distribution *values, const jg_problem *proble
     if (unit * unit < FLT_MIN) return false;
 
     const double largest_a = rounded_up(largest_value(values, key->m, key->k), unit);
-    const double largest_b = rounded_up(largest_value(values, key->k, key->n), unit);
-    const double largest_addend = rounded_up(largest_value(values, key->m, key->n), unit);
+    const int64_t columns = jg_key_channels(key, JG_B);
+    const double largest_b = rounded_up(largest_value(values, key->k, columns), unit);
+    const double largest_addend = rounded_up(largest_value(values, key->m, columns), unit);
     const double products = values->kind == JG_IDENTITY ? 1 : (double)key->k;
     if (key->math == JITGEMM_MATH_SPLIT && fmin(largest_a, largest_b) > ldexp(unit, TF32_DIGITS)) return false;
     if (jg_type_bits(key->formats[JG_A].type) == 8) {
@@ -132,7 +140,8 @@ bool jg_values_are_exact(const jg_distribution *values, const jg_problem *proble
     }
 
     const double addends = fabs(problem->beta) + (key->bias_type ? 1 : 0);
-    const double largest_sum = fabs(problem->alpha) * products * largest_a * largest_b + addends * largest_addend;
+    const double largest_sum =
+        fabs(problem->alpha) * products * largest_a * largest_b * widening_by_scales(key) + addends * largest_addend;
 
     const double unit_of_addends = unit * fmin(unit_of(problem->beta), key->bias_type ? 1 : INFINITY);
     const double unit_of_sum = fmin(unit_of(problem->alpha) * unit * unit, unit_of_addends);

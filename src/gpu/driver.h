@@ -52,6 +52,7 @@
     X(cuMemFree, 3020)                                                                                                 \
     X(cuMemGetInfo, 3020)                                                                                              \
     X(cuMemsetD8Async, 3020)                                                                                           \
+    X(cuMemcpyHtoDAsync, 3020)                                                                                         \
     X(cuMemcpyDtoHAsync, 3020)                                                                                         \
     X(cuGraphInstantiateWithFlags, 11040)                                                                              \
     X(cuGraphUpload, 11010)                                                                                            \

@@ -91,6 +91,11 @@ jitgemm_status jg_kernel_resident_clusters(const jg_kernel *kernel, int threads,
  * for as long as it or an instance of it lives. Every failure is DEVICE_ERROR. */
 jitgemm_status jg_kernel_launch(jg_kernel *kernel, const jg_stream *stream, jg_launch *launch, jg_error *error);
 
+/* The same for a kernel without maps, clusters or shared memory, whose argument may be larger than a jg_launch holds.
+ */
+jitgemm_status jg_kernel_launch_plainly(jg_kernel *kernel, const jg_stream *stream, int blocks, int threads,
+                                        const void *argument, jg_error *error);
+
 /* ---- Memory of the current context ---- */
 
 jitgemm_status jg_memory_allocate(int64_t bytes, uint64_t *address, jg_error *error);
@@ -98,7 +103,9 @@ void jg_memory_free(uint64_t address); /* can wait for running kernels; 0 is all
 jitgemm_status jg_memory_available(int64_t *bytes, jg_error *error);
 jitgemm_status jg_memory_set(const jg_stream *stream, uint64_t address, uint8_t byte, int64_t bytes, jg_error *error);
 
-/* Waits for the stream. */
+/* Both wait for the stream. */
+jitgemm_status jg_memory_write(const jg_stream *stream, uint64_t address, const void *host, size_t bytes,
+                               jg_error *error);
 jitgemm_status jg_memory_read(const jg_stream *stream, uint64_t address, void *host, size_t bytes, jg_error *error);
 
 /* ---- Workspace ---- */

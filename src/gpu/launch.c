@@ -63,27 +63,39 @@ jitgemm_status jg_kernel_resident_clusters(const jg_kernel *kernel, int threads,
                            "count resident clusters", error);
 }
 
+static jitgemm_status queue(jg_kernel *kernel, const jg_stream *stream, CUlaunchConfig config, const void *argument,
+                            jg_error *error) {
+    if (stream->capturing) JG_TRY(jg_kernel_hold(kernel, stream, error));
+    config.hStream = stream->handle;
+    void *parameters[] = {(void *)argument};
+    return jg_driver_check(jg_driver.cuLaunchKernelEx(&config, kernel->function, parameters, NULL), "launch a kernel",
+                           error);
+}
+
 static jitgemm_status encode_and_launch(jg_kernel *kernel, const jg_stream *stream, jg_launch *launch,
                                         jg_error *error) {
     for (int map = 0; map < launch->map_count; ++map)
         JG_TRY(jg_driver_check(encode_map(&launch->maps[map], launch->argument), "encode a tensor map", error));
-    if (stream->capturing) JG_TRY(jg_kernel_hold(kernel, stream, error));
 
     CUlaunchAttribute attributes[2];
     CUlaunchConfig config = config_along_x(launch->blocks, launch->threads, launch->shared_bytes, attributes);
-    config.hStream = stream->handle;
     if (launch->cluster_blocks > 1) add_cluster(&config, launch->cluster_blocks);
     if (launch->dependent)
         attributes[config.numAttrs++] = (CUlaunchAttribute){
             .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
             .value.programmaticStreamSerializationAllowed = 1,
         };
-    void *parameters[] = {launch->argument};
-    return jg_driver_check(jg_driver.cuLaunchKernelEx(&config, kernel->function, parameters, NULL), "launch a kernel",
-                           error);
+    return queue(kernel, stream, config, launch->argument, error);
 }
 
 jitgemm_status jg_kernel_launch(jg_kernel *kernel, const jg_stream *stream, jg_launch *launch, jg_error *error) {
     /* An earlier launch of the same call may have written part of D, which only this status admits. */
     return encode_and_launch(kernel, stream, launch, error) == JITGEMM_OK ? JITGEMM_OK : JITGEMM_DEVICE_ERROR;
+}
+
+jitgemm_status jg_kernel_launch_plainly(jg_kernel *kernel, const jg_stream *stream, int blocks, int threads,
+                                        const void *argument, jg_error *error) {
+    return queue(kernel, stream, config_along_x(blocks, threads, 0, NULL), argument, error) == JITGEMM_OK
+               ? JITGEMM_OK
+               : JITGEMM_DEVICE_ERROR;
 }

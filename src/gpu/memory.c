@@ -36,8 +36,18 @@ jitgemm_status jg_memory_set(const jg_stream *stream, uint64_t address, uint8_t 
                            error);
 }
 
+/* A copy to or from pageable memory blocks, which another thread's capture could forbid. */
+
+jitgemm_status jg_memory_write(const jg_stream *stream, uint64_t address, const void *host, size_t bytes,
+                               jg_error *error) {
+    const int mode = jg_gpu_relax_capture();
+    const CUresult result = jg_driver.cuMemcpyHtoDAsync(address, host, bytes, stream->handle);
+    jg_gpu_restore_capture(mode);
+    JG_TRY(jg_driver_check(result, "write GPU memory", error));
+    return jg_stream_wait(stream, error);
+}
+
 jitgemm_status jg_memory_read(const jg_stream *stream, uint64_t address, void *host, size_t bytes, jg_error *error) {
-    /* A copy to pageable memory blocks, which another thread's capture could forbid. */
     const int mode = jg_gpu_relax_capture();
     const CUresult result = jg_driver.cuMemcpyDtoHAsync(host, address, bytes, stream->handle);
     jg_gpu_restore_capture(mode);

@@ -10,76 +10,125 @@
 enum { MAX_SAMPLES = 4096, MIN_SAMPLES = 128, MAX_SAMPLED_PRODUCTS = 1 << 24 };
 enum { LONGEST_EXACT_SHORT_SUM = 1 << 19 }; /* the K up to which random whole numbers in -2..2 sum within 14 bits */
 static_assert(MAX_SAMPLES * sizeof(jg_sample) + sizeof(jg_findings) <= JG_CHECK_STATE_BYTES, "the state fits");
+static_assert((int)JG_CHECK_RELU == JITGEMM_RELU && (int)JG_CHECK_GELU_TANH == JITGEMM_GELU_TANH &&
+                  (int)JG_CHECK_GELU_ERF == JITGEMM_GELU_ERF && (int)JG_CHECK_SILU == JITGEMM_SILU,
+              "activations are passed as they are");
 
-jg_recipe jg_check_recipe(void) {
-    return jg_recipe_start("check");
+jg_recipe jg_check_recipe(const jg_key *key) {
+    jg_recipe recipe = jg_recipe_start("check");
+    jg_recipe_define(&recipe, "fused", jg_probe_is_fused(key));
+    return recipe;
 }
 
 /* Fewer where K is long or D is small. */
 static int sample_count(const jg_key *key) {
     const int64_t affordable = jg_max(MIN_SAMPLES, jg_min(MAX_SAMPLES, MAX_SAMPLED_PRODUCTS / jg_max(key->k, 1)));
-    return (int)jg_min(affordable, jg_max(MIN_SAMPLES, 2 * key->m * key->n * key->batch));
+    return (int)jg_min(affordable, jg_max(MIN_SAMPLES, 2 * key->m * key->n * jg_key_matrices(key, JG_D)));
 }
 
-/* The error bound of each type and math mode: a share of the result, a share of the magnitude of its partial sums, and
- * the smallest number that D surely keeps. Integer inputs have none. */
-static void set_tolerances(const jg_check *check, jg_check_arguments *arguments) {
+static bool has_short_sums(const jg_check *check) {
     const jg_key *key = &check->problem.key;
-    const jitgemm_type input = key->formats[JG_A].type, output = key->formats[JG_D].type;
-    const bool is_fp8 = jg_type_is_fp8(input), is_tf32 = key->math == JITGEMM_MATH_TF32;
-    const bool has_short_sums = is_fp8 && (key->math == JITGEMM_MATH_FAST || check->foreign);
-    const bool is_exact = check->exact && !(has_short_sums && key->k > LONGEST_EXACT_SHORT_SUM);
-    if (is_exact || jg_type_is_integer(input)) return;
+    return jg_type_is_fp8(key->formats[JG_A].type) && (jg_key_math(key) == JITGEMM_MATH_FAST || check->foreign);
+}
 
-    /* The one rounding of the result. */
-    double of_result = ldexp(0.5, -arguments->d.format.fraction_bits);
+static bool has_exact_sums(const jg_check *check) {
+    const jg_key *key = &check->problem.key;
+    return jg_type_is_integer(key->formats[JG_A].type) ||
+           (check->exact && !(has_short_sums(check) && key->k > LONGEST_EXACT_SHORT_SUM));
+}
+
+static bool is_bit_for_bit(const jg_check *check) {
+    return has_exact_sums(check) && check->problem.key.activation <= JITGEMM_RELU;
+}
+
+/* The error bound of each type and math mode. Packed weights count as A's type. */
+static jg_tolerances tolerances_of(const jg_check *check) {
+    if (is_bit_for_bit(check)) return (jg_tolerances){0};
+    const jg_key *key = &check->problem.key;
+    const jitgemm_type input = key->formats[JG_A].type;
+    const double k = (double)key->k, unit = input == JITGEMM_F64 ? DBL_EPSILON : FLT_EPSILON;
+    jg_tolerances tolerances = {
+        .of_activation = key->activation > JITGEMM_RELU ? 0x1p-19 + 2 * unit : 0,
+        .of_result = 2 * unit,
+        .of_one = input == JITGEMM_F64 ? DBL_MIN : FLT_MIN,
+    };
+    if (has_exact_sums(check)) return tolerances;
 
     /* Sums round to the nearest, so their errors grow as the root of K. */
-    const double k = (double)key->k, unit = input == JITGEMM_F64 ? DBL_EPSILON : FLT_EPSILON;
-    double of_sums = (16 + sqrt(k)) * unit;
+    tolerances.of_parts = (16 + sqrt(k)) * unit;
 
     /* Tensor cores truncate instead, once for every 32 bytes of K, and those errors add up. */
+    const bool is_tf32 = key->math == JITGEMM_MATH_TF32;
     const double steps = k * jg_type_bytes(input) / 32;
-    if (jg_type_bits(input) == 16 || is_tf32) of_sums += steps * unit;
-    if (is_tf32 && check->foreign) of_sums += 0x1p-9;
+    if (jg_type_bits(input) == 16 || is_tf32) tolerances.of_parts += steps * unit;
+    if (is_tf32 && check->foreign) tolerances.of_parts += 0x1p-9;
 
     /* For fp8 they cut each product and each sum to 14 bits. Where the products have one sign, so have the errors. */
-    if (is_fp8) {
-        of_sums += 0x1p-11 + (has_short_sums ? steps * 0x1p-13 : 0);
-        of_result += 0x1p-8 + (has_short_sums ? k * 0x1p-14 : 0);
+    if (jg_type_is_fp8(input)) {
+        tolerances.of_parts += 0x1p-11 + (has_short_sums(check) ? steps * 0x1p-13 : 0);
+        tolerances.of_sum = 0x1p-8 + (has_short_sums(check) ? k * 0x1p-14 : 0);
     }
 
-    arguments->result_tolerance = of_result;
-    arguments->sum_tolerance = of_sums;
-    arguments->absolute_tolerance = output == JITGEMM_F16 ? 0x1p-25 : output == JITGEMM_F64 ? DBL_MIN : FLT_MIN;
+    /* A rounding to bf16 on the way, which also covers a tanh of 11 bits. */
+    if (check->foreign && (key->activation || jg_key_is_gated(key))) tolerances.of_parts += 0x1p-8;
+    return tolerances;
+}
+
+static jg_probe_scales describe_scales(const jg_problem *problem, jg_operand input) {
+    const jitgemm_scaling scaling = problem->key.fusions[input].scaling;
+    const int depth = jg_scaling_depth(scaling), depth_shift = depth ? ilogb(depth) : 0;
+    return (jg_probe_scales){
+        .matrix = jg_probe_scale_matrix(problem, input),
+        .channel_shift = scaling == JITGEMM_SCALE_128X128 ? depth_shift : 0,
+        .depth_shift = depth_shift,
+        .are_within_sums = depth || jg_key_is_packed(&problem->key, input),
+    };
+}
+
+static jg_check_fusions describe_fusions(const jg_problem *problem) {
+    const jg_key *key = &problem->key;
+    const jitgemm_type factors = jg_type_of_factors(key->formats[JG_D].type);
+    return (jg_check_fusions){
+        .a_scales = describe_scales(problem, JG_A),
+        .b_scales = describe_scales(problem, JG_B),
+        .zero_points = jg_probe_zero_points(problem),
+        .alpha = jg_probe_row(problem->alpha_address, factors, 1),
+        .beta = jg_probe_row(problem->beta_address, factors, 1),
+        .d_scale = jg_probe_row(problem->d_scale_address, JITGEMM_F32, 1),
+        .group_offsets = jg_probe_row(problem->offsets_address, JITGEMM_I32, key->batch + 1),
+        .activation = (int)key->activation,
+        .is_gated = jg_key_is_gated(key),
+    };
 }
 
 static jg_check_arguments describe(const jg_check *check, int step) {
     const jg_problem *problem = &check->problem;
-    const int element_bytes = jg_type_bytes(problem->key.formats[JG_D].type);
-    jg_check_arguments arguments = {
+    const jitgemm_type output = problem->key.formats[JG_D].type;
+    return (jg_check_arguments){
         .a = jg_probe_operand(problem, JG_A),
         .b = jg_probe_operand(problem, JG_B),
+        .c = jg_probe_c(problem),
         .d = jg_probe_operand(problem, JG_D),
         .bias = jg_probe_bias(problem),
         .alpha = problem->alpha,
         .beta = problem->beta,
+        .fusions = describe_fusions(problem),
+        .tolerances = tolerances_of(check),
         .samples = check->state,
         .findings = check->state + MAX_SAMPLES * sizeof(jg_sample),
-        .guard_elements = JG_GUARD_BYTES / element_bytes,
-        .span_elements = jg_problem_span_bytes(problem, JG_D) / element_bytes,
+        .guard_elements = JG_GUARD_BYTES / jg_type_bytes(output),
+        .span_elements = jg_problem_span_bytes(problem, JG_D) / jg_type_bytes(output),
         .sample_count = sample_count(&problem->key),
         .counts_differences = problem->key.math == JITGEMM_MATH_XOR,
         .rounds_to_tf32 = problem->key.math == JITGEMM_MATH_TF32,
+        .rounds_steps = has_exact_sums(check) && jg_type_of_factors(output) == JITGEMM_F32,
         .step = step,
     };
-    set_tolerances(check, &arguments);
-    return arguments;
 }
 
 static jitgemm_status launch(const jg_check *check, const jg_check_arguments *arguments, int blocks, jg_error *error) {
-    const jg_recipe recipe = jg_check_recipe();
-    return jg_probe_launch(check->kernels, check->stream, &recipe, blocks, arguments, sizeof *arguments, error);
+    const jg_recipe recipe = jg_check_recipe(&check->problem.key);
+    return jg_probe_launch(check->kernels, check->stream, &recipe, blocks, arguments, error);
 }
 
 jitgemm_status jg_check_poison(const jg_check *check, jg_error *error) {
@@ -102,7 +151,7 @@ jitgemm_status jg_check_compare(const jg_check *check, jg_verdict *verdict, jg_e
     JG_TRY(jg_memory_read(check->stream, arguments.findings, &found, sizeof found, error));
 
     const int digits = arguments.d.format.bits == 64 ? DBL_DECIMAL_DIG : 10;
-    *verdict = (jg_verdict){.samples = arguments.sample_count};
+    *verdict = (jg_verdict){.is_bit_for_bit = is_bit_for_bit(check), .samples = arguments.sample_count};
     if (found.overwritten)
         snprintf(verdict->reason, sizeof verdict->reason, "wrote outside D, %lld elements from its start",
                  (long long)found.overwritten - 1 - arguments.guard_elements);

@@ -11,25 +11,27 @@ enum { JG_CHECK_STATE_BYTES = 96 * 1024, JG_GUARD_BYTES = 4096 };
 typedef struct jg_check {
     jg_kernels *kernels;
     const jg_stream *stream;
-    jg_problem problem; /* D's batch entries do not interleave */
+    jg_problem problem; /* as callers can give it; D's batch entries do not interleave, and groups cover all rows */
     uint64_t state;
-    bool exact;   /* the sums are, so the result must be the reference rounded once; else it must be within the bound */
-    bool foreign; /* another library's result: tf32 inputs may be rounded in any way, and fp8 sums seldom promoted */
+    bool exact;   /* the sums are, so the result has one right value, unless it passes through GELU or SiLU */
+    bool foreign; /* another library's result, which may round tf32 inputs in any way, seldom promote fp8 sums, and
+                   * round to D's type before an activation */
 } jg_check;
 
 typedef struct jg_verdict {
     bool passed;
+    bool is_bit_for_bit; /* else the result had to be within the error bound */
     int samples;
     char reason[160]; /* if it failed */
 } jg_verdict;
 
 /* The kernel that the functions below fetch. */
-jg_recipe jg_check_recipe(void);
+jg_recipe jg_check_recipe(const jg_key *key);
 
-/* Fills D's span and its guard bands with bytes that no result holds. If beta is not zero, fill D afterwards. */
+/* Fills D's span and its guard bands with bytes that no result holds. If C is D, fill it afterwards. */
 jitgemm_status jg_check_poison(const jg_check *check, jg_error *error);
 
-/* Computes the reference at a sample of D that includes its corners and every edge. It reads D if beta is not zero,
+/* Computes the reference at a sample of D that includes its corners and every edge. It reads C, which may be D,
  * so call it before the GEMM. */
 jitgemm_status jg_check_expect(const jg_check *check, jg_error *error);
 

@@ -3,6 +3,11 @@
 #include <float.h>
 #include <math.h>
 
+bool jg_probe_is_fused(const jg_key *key) {
+    return key->activation || key->fusions[JG_A].scaling || key->fusions[JG_B].scaling || jg_key_is_gated(key) ||
+           jg_key_is_grouped(key) || key->device_factors || jg_type_is_fp8(key->formats[JG_D].type);
+}
+
 static jg_probe_format integer_format(int bits, bool is_signed) {
     const double lowest = is_signed ? -ldexp(1, bits - 1) : 0;
     return (jg_probe_format){.bits = bits, .lowest = lowest, .highest = lowest + ldexp(1, bits) - 1};
@@ -32,21 +37,34 @@ jg_probe_format jg_probe_format_of(jitgemm_type type) {
     return integer_format(jg_type_bits(type), type == JITGEMM_I4 || type == JITGEMM_I8 || type == JITGEMM_I32);
 }
 
-jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand) {
-    const jg_key *key = &problem->key;
-    const jg_storage *storage = &problem->storage[operand];
+static jg_probe_matrix matrix_like(const jg_key *key, jg_operand operand, const jg_storage *storage,
+                                   jg_probe_format format) {
+    const jg_extent extent = jg_key_extent(key, operand);
     const bool row_major = key->formats[operand].order == JITGEMM_ROW_MAJOR;
     return (jg_probe_matrix){
         .address = storage->address,
-        .rows = operand == JG_B ? key->k : key->m,
-        .columns = operand == JG_A ? key->k : key->n,
+        .rows = row_major ? extent.outer : extent.inner,
+        .columns = row_major ? extent.inner : extent.outer,
         .batch = storage->batch_stride ? key->batch : 1,
         .row_stride = row_major ? storage->ld : 1,
         .column_stride = row_major ? 1 : storage->ld,
         .batch_stride = storage->batch_stride,
-        .format = jg_probe_format_of(key->formats[operand].type),
+        .format = format,
         .is_row_major = row_major,
     };
+}
+
+jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand) {
+    const jg_key *key = &problem->key;
+    const jitgemm_type type = key->formats[operand].type;
+    return matrix_like(key, operand, &problem->storage[operand],
+                       jg_key_is_packed(key, operand) ? integer_format(jg_type_bits(type), false)
+                                                      : jg_probe_format_of(type));
+}
+
+jg_probe_matrix jg_probe_c(const jg_problem *problem) {
+    if (!problem->c.address) return jg_probe_operand(problem, JG_D);
+    return matrix_like(&problem->key, JG_D, &problem->c, jg_probe_format_of(jg_key_c_type(&problem->key)));
 }
 
 jg_probe_matrix jg_probe_bias(const jg_problem *problem) {
@@ -54,13 +72,54 @@ jg_probe_matrix jg_probe_bias(const jg_problem *problem) {
     const bool per_row = key->bias_axis == JITGEMM_PER_ROW;
     return (jg_probe_matrix){
         .address = problem->bias_address,
-        .rows = per_row ? key->m : 1,
-        .columns = per_row ? 1 : key->n,
-        .batch = 1,
+        .rows = per_row ? jg_key_bias_length(key) : 1,
+        .columns = per_row ? 1 : jg_key_bias_length(key),
+        .batch = problem->bias_batch_stride ? key->batch : 1,
         .row_stride = per_row,
         .column_stride = !per_row,
+        .batch_stride = problem->bias_batch_stride,
         .format = jg_probe_format_of(key->bias_type),
         .is_row_major = !per_row,
+    };
+}
+
+jg_probe_matrix jg_probe_scale_matrix(const jg_problem *problem, jg_operand input) {
+    const jg_key *key = &problem->key;
+    const jg_scales *scales = &problem->scales[input];
+    if (!scales->address) return (jg_probe_matrix){0};
+    const jitgemm_type type = jg_key_is_packed(key, input) ? key->formats[jg_other_input(input)].type : JITGEMM_F32;
+    const int64_t elements_per_scale = JG_SCALE_BYTES / jg_type_bytes(type);
+    const jg_scale_counts counts = jg_key_scale_counts(key, input);
+    return (jg_probe_matrix){
+        .address = scales->address,
+        .rows = counts.across_channels,
+        .columns = counts.along_k,
+        .batch = scales->batch_stride ? key->batch : 1,
+        .row_stride = scales->channel_stride * elements_per_scale,
+        .column_stride = scales->k_stride * elements_per_scale,
+        .batch_stride = scales->batch_stride * elements_per_scale,
+        .format = jg_probe_format_of(type),
+        .is_row_major = scales->channel_stride != 1,
+    };
+}
+
+jg_probe_matrix jg_probe_zero_points(const jg_problem *problem) {
+    if (!jg_key_is_packed(&problem->key, JG_B)) return (jg_probe_matrix){0};
+    jg_probe_matrix zero_points = jg_probe_scale_matrix(problem, JG_B);
+    zero_points.address += JG_SCALE_BYTES / 2;
+    return zero_points;
+}
+
+jg_probe_matrix jg_probe_row(uint64_t address, jitgemm_type type, int64_t length) {
+    if (!address) return (jg_probe_matrix){0};
+    return (jg_probe_matrix){
+        .address = address,
+        .rows = 1,
+        .columns = length,
+        .batch = 1,
+        .column_stride = 1,
+        .format = jg_probe_format_of(type),
+        .is_row_major = true,
     };
 }
 
@@ -71,12 +130,10 @@ int jg_probe_blocks(const jg_stream *stream, int64_t elements) {
 
 /* The cache keeps the kernel loaded after this reference is gone. */
 jitgemm_status jg_probe_launch(jg_kernels *kernels, const jg_stream *stream, const jg_recipe *recipe, int blocks,
-                               const void *argument, size_t argument_bytes, jg_error *error) {
+                               const void *argument, jg_error *error) {
     jg_kernel *kernel;
     JG_TRY(jg_kernels_load(kernels, stream->context, recipe, &kernel, error));
-    jg_launch launch;
-    jg_launch_plainly(&launch, blocks, JG_PROBE_THREADS, argument, argument_bytes);
-    const jitgemm_status status = jg_kernel_launch(kernel, stream, &launch, error);
+    const jitgemm_status status = jg_kernel_launch_plainly(kernel, stream, blocks, JG_PROBE_THREADS, argument, error);
     jg_kernel_release(kernel);
     return status;
 }

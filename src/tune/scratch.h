@@ -1,19 +1,16 @@
 /* The operands that candidates are checked and timed on. They never see the caller's memory. */
 #pragma once
 
-#include "core/problem.h"
-#include "plan/kernels.h"
+#include "tune/rotation.h"
 
 typedef struct jg_scratch {
-    jg_key key; /* the problem's, or a slice of it where the whole is too large or too slow to race */
-    int sets;   /* of operands for timing, which together pass twice the L2 unless they are tiny */
-    uint64_t check_state;
+    jg_key key;         /* the problem's, or a slice of it where the whole is too large or too slow to race */
+    jg_rotation timing; /* full-mantissa operands, whose sets together pass twice the L2 unless they are tiny */
+    jg_rotation exact;  /* one set whose sums are exact, with the D of the first for timing */
 
     /* Private. */
     uint64_t memory, workspace;
     int64_t workspace_bytes, spare_bytes;
-    uint64_t regions[JG_OPERANDS], bias;
-    int64_t set_bytes[JG_OPERANDS], bias_bytes;
 } jg_scratch;
 
 /* Fails with OUT_OF_MEMORY if half of the GPU's free memory is too little. A zeroed scratch can be freed. */
@@ -23,12 +20,6 @@ void jg_scratch_free(jg_scratch *scratch);
 
 jitgemm_status jg_scratch_fill(const jg_scratch *scratch, jg_kernels *kernels, const jg_stream *stream,
                                jg_error *error);
-
-/* Full-mantissa operands. `set` wraps around. Every D has guard bands. */
-jg_problem jg_scratch_timing_problem(const jg_scratch *scratch, int set);
-
-/* Whole numbers whose sums are exact, and the D of set 0. */
-jg_problem jg_scratch_exact_problem(const jg_scratch *scratch);
 
 /* The most workspace that the scratch can give, and that workspace. Asking for more than before moves it. */
 int64_t jg_scratch_workspace_limit_bytes(const jg_scratch *scratch);

@@ -1,6 +1,6 @@
 #include "tune/track.h"
 
-#include "tune/distribution.h"
+#include "tune/contents.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -73,7 +73,7 @@ static jitgemm_status queue_turn(void *closure, const jg_stream *stream, jg_erro
     const turn *t = closure;
     (void)stream;
     for (int call = 0; call < t->calls; ++call) {
-        const jg_problem problem = jg_scratch_timing_problem(&t->track->scratch, t->track->next_set++);
+        const jg_problem problem = jg_rotation_problem(&t->track->scratch.timing, t->track->next_set++);
         JG_TRY(launch(t->track, t->contender, &problem, error));
     }
     return JITGEMM_OK;
@@ -102,7 +102,7 @@ jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, i
     track->has_raced = true;
 
     jg_recording *recordings[JG_MAX_RACE_SIZE] = {0};
-    const int calls = calls_lasting(turn_us, contenders[0]->time_us, jg_divide_up(track->scratch.sets, count));
+    const int calls = calls_lasting(turn_us, contenders[0]->time_us, jg_divide_up(track->scratch.timing.sets, count));
     jitgemm_status status = JITGEMM_OK;
     for (int index = 0; index < count && status == JITGEMM_OK; ++index)
         status = jg_recording_create(&track->stream, queue_turn, &(turn){track, contenders[index], calls},
@@ -130,10 +130,6 @@ jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, i
 
 /* ---- Checking ---- */
 
-static jg_check check_of(const jg_track *track, jg_problem problem, bool exact) {
-    return (jg_check){track->kernels, &track->stream, problem, track->scratch.check_state, .exact = exact};
-}
-
 static jitgemm_status run_and_compare(const jg_track *track, jg_contender *contender, const jg_check *check,
                                       jg_error *error) {
     jg_verdict verdict;
@@ -160,7 +156,8 @@ static jitgemm_status load(jg_track *track, jg_contender *contender, const jg_pr
 }
 
 jitgemm_status jg_track_qualify(jg_track *track, jg_contender *contender, jg_error *error) {
-    const jg_check check = check_of(track, jg_scratch_exact_problem(&track->scratch), true);
+    jg_check check = jg_rotation_check(&track->scratch.exact, track->kernels, &track->stream);
+    check.exact = true;
     take_turn(track);
     if (!track->filled) { /* not at opening, so that the kernels for it compile beside the contenders' */
         JG_TRY(jg_scratch_fill(&track->scratch, track->kernels, &track->stream, error));
@@ -178,13 +175,15 @@ jitgemm_status jg_track_qualify(jg_track *track, jg_contender *contender, jg_err
 }
 
 jitgemm_status jg_track_confirm(jg_track *track, jg_contender *contender, jg_error *error) {
-    jg_check check = check_of(track, jg_scratch_timing_problem(&track->scratch, 0), false);
-    const jg_distribution addend = jg_distribution_for_timing(check.problem.key.formats[JG_D].type, JG_D);
-    check.problem.alpha *= -1; /* which cannot push a sum out of f16's range */
-    check.problem.beta = 3;
+    jg_rotation operands = track->scratch.timing;
+    operands.alpha *= -1; /* which cannot push a sum out of f16's range */
+    operands.beta = 3;
+    const jg_contents contents = jg_contents_for_timing(&operands.key);
+    const jg_check check = jg_rotation_check(&operands, track->kernels, &track->stream);
     take_turn(track);
+    JG_TRY(jg_contents_write_factors(&operands, track->kernels, &track->stream, error));
     JG_TRY(jg_check_poison(&check, error));
-    JG_TRY(jg_fill_operand(track->kernels, &track->stream, &check.problem, JG_D, &addend, error));
+    JG_TRY(jg_contents_fill_c(&contents, &operands, track->kernels, &track->stream, error));
     JG_TRY(jg_check_expect(&check, error));
     return run_and_compare(track, contender, &check, error);
 }

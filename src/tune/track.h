@@ -60,7 +60,7 @@ jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, i
                              jg_error *error);
 
 /* Checks the contender on full-mantissa data, with alpha and beta in play, against the bound for its type. Nothing can
- * qualify afterwards. */
+ * qualify or race afterwards. */
 jitgemm_status jg_track_confirm(jg_track *track, jg_contender *contender, jg_error *error);
 
 __attribute__((format(printf, 3, 4))) void jg_contender_drop(jg_contender *contender, jg_drop kind, const char *format,

@@ -97,7 +97,7 @@ static int add_recipe(order *o, const jg_recipe *recipe) {
 }
 
 static void write_order(const tuning *t, order *o) {
-    *o = (order){.recipes = {jg_check_recipe(), jg_fill_recipe()}, .count = JG_TOOL_KERNELS};
+    *o = (order){.recipes = {jg_check_recipe(t->key), jg_fill_recipe()}, .count = JG_TOOL_KERNELS};
     for (int index = t->raced; index < t->count; ++index) {
         jg_recipe recipes[JG_MAX_PLAN_KERNELS];
         const int count = jg_candidate_recipes(&t->contenders[index].candidate, t->key, recipes);

@@ -26,7 +26,7 @@ Test(scratch, a_problem_that_fits_is_whole_and_rotates_past_twice_the_l2) {
     const jg_key key = key_of(1024, 1024, 1024, 2);
     MUST(allocate(&scratch, key, 10, 1024));
     cr_expect_arr_eq(&scratch.key, &key, sizeof key);
-    cr_expect_gt(scratch.sets * (12 * JG_MIB), 2 * h100.l2_bytes);
+    cr_expect_gt(scratch.timing.sets * (12 * JG_MIB), 2 * h100.l2_bytes);
     jg_scratch_free(&scratch);
     cr_expect_eq(stand_in->allocated_bytes, 0);
 }
@@ -45,7 +45,7 @@ Test(scratch, a_slice_fits_half_of_memory_and_keeps_the_partial_tiles) {
         cr_expect_arr_eq(slice->formats, key->formats, sizeof key->formats);
         cr_expect_leq(stand_in->allocated_bytes + jg_scratch_workspace_limit_bytes(&scratch), 512 * JG_MIB);
 
-        const jg_problem last = jg_scratch_timing_problem(&scratch, scratch.sets - 1);
+        const jg_problem last = jg_rotation_problem(&scratch.timing, scratch.timing.sets - 1);
         cr_expect_leq(last.storage[JG_D].address + jg_problem_span_bytes(&last, JG_D) + JG_GUARD_BYTES,
                       scratch.memory + stand_in->allocated_bytes, "%s", text.text);
         jg_scratch_free(&scratch);
@@ -56,6 +56,15 @@ Test(scratch, a_slow_problem_is_sliced_by_its_batch_first) {
     jg_scratch scratch;
     MUST(allocate(&scratch, key_of(4096, 64, 64, 64), 1e5, 1024));
     cr_expect(scratch.key.batch < 64 && scratch.key.m == 4096, "%s", jg_key_describe(&scratch.key).text);
+    jg_scratch_free(&scratch);
+}
+
+Test(scratch, a_slice_of_groups_keeps_their_mean_size) {
+    jg_scratch scratch;
+    jg_key key = key_of(64 * 100, 64, 64, 64);
+    key.fusions[JG_A].is_grouped = 1;
+    MUST(allocate(&scratch, key, 3e4, 1024));
+    cr_expect(scratch.key.batch == 8 && scratch.key.m == 8 * 100, "%s", jg_key_describe(&scratch.key).text);
     jg_scratch_free(&scratch);
 }
 
