@@ -102,7 +102,8 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
     const int *knob = config->knobs;
     if (knob[CONSUMERS] == 3) return b->register_chunks ? 64 : 96;
     if (knob[CONSUMERS] == 2 && b->register_chunks) return 104;
-    return config->key->bias_type || !uses_wgmma(config->key) ? 176 : knob[REDUCE] == JG_REDUCE_NONE ? 208 : 192;
+    if (!uses_wgmma(config->key)) return config->key->activation ? 160 : 176;
+    return config->key->bias_type ? 176 : knob[REDUCE] == JG_REDUCE_NONE ? 208 : 192;
 }
 
 static const char *reject_key_reason(const jg_key *key, const jg_device *device) {

@@ -58,7 +58,7 @@ static int multiply_registers(const jg_key *key, int rows, int columns, int dept
     if (jg_weight_bits(key)) return sums + rows / 16 * (12 + depth * jg_weight_bits(key) / 64);
     if (jg_key_multiplies_scalars(key))
         return sums + (jg_key_is_k_major(key, JG_A) ? rows : 0) + (jg_key_is_k_major(key, JG_B) ? columns / 2 : 0) - 16;
-    if (jg_is_f64(key)) return 2 * sums + rows / 4 - 16;
+    if (jg_is_f64(key)) return 2 * sums + rows / 2 - 4;
     if (jg_type_is_fp8(key->formats[JG_A].type)) return 2 * sums + rows / 2; /* sm_90 does these through f16 */
     return sums + (jg_input_bits(key) == 16 ? rows / 4 : rows / 2);
 }
@@ -87,7 +87,7 @@ static block block_of(const jg_config *config) {
             b.copies += chunks * (JG_FULL_ALIGN_BYTES / align_bytes);
     }
     b.registers = multiply_registers(config->key, b.warp_rows, b.warp_columns, b.tiles[JG_A].depth) +
-                  14 * b.register_chunks + 3 * b.copies + 72;
+                  14 * b.register_chunks + 3 * b.copies + 16 * jg_key_is_gated(config->key) + 72;
     b.shared_bytes = (int)jg_max((int64_t)knob[STAGES] * jg_stage_bytes(b.tiles),
                                  jg_sum_tile_bytes(config->key, jg_d_side(config->key, JG_A, knob[TILE_M]),
                                                    jg_d_side(config->key, JG_B, knob[TILE_N])));
