@@ -12,9 +12,17 @@ static const char *name_of(jg_column column) {
 }
 
 static const char *const other_names[JG_COLUMN_LABEL] = {
-    [JG_COLUMN_BATCH] = "batch_count", [JG_COLUMN_TYPE] = "dtype",           [JG_COLUMN_OUT] = "out_type out_dtype",
-    [JG_COLUMN_ALIGN_D] = "align_c",   [JG_COLUMN_BIAS_TYPE] = "bias_dtype", [JG_COLUMN_C_TYPE] = "c_dtype",
-    [JG_COLUMN_TRANSA] = "trans_a",    [JG_COLUMN_TRANSB] = "trans_b",       [JG_COLUMN_LDD] = "ldc",
+    [JG_COLUMN_BATCH] = "batch_count",
+    [JG_COLUMN_TYPE] = "dtype",
+    [JG_COLUMN_OUT] = "out_type out_dtype",
+    [JG_COLUMN_ALIGN_D] = "align_c",
+    [JG_COLUMN_BIAS_TYPE] = "bias_dtype",
+    [JG_COLUMN_C_TYPE] = "c_dtype",
+    [JG_COLUMN_SCALE_A] = "a_scale a_scales",
+    [JG_COLUMN_SCALE_B] = "b_scale b_scales",
+    [JG_COLUMN_TRANSA] = "trans_a",
+    [JG_COLUMN_TRANSB] = "trans_b",
+    [JG_COLUMN_LDD] = "ldc",
 };
 
 jg_column jg_column_named(const char *name) {

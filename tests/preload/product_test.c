@@ -60,6 +60,40 @@ Test(product, a_repeated_matrix_and_padded_strides_give_the_right_batch) {
     device_close();
 }
 
+#if CUBLAS_VERSION >= 130000
+Test(product, scales_of_blocks_and_a_fused_epilogue_give_the_right_product) {
+    setenv("JITGEMM_TUNE", "never", 1);
+    cr_assert_null(device_open());
+    handle.stream = device.stream;
+    product_plan plan = product_plan_of(132, 12, 256, "rcc", JITGEMM_E4M3, JITGEMM_BF16);
+    plan.a_scales = (scales_plan){JITGEMM_SCALE_128X128, {.order = JITGEMM_ROW_MAJOR, .ld = 4}};
+    plan.b_scales = (scales_plan){JITGEMM_SCALE_1X128, {.order = JITGEMM_ROW_MAJOR}};
+    plan.c = plan.d;
+    plan.activation = JITGEMM_RELU;
+    plan.beta = -1;
+    plan.alpha_on_device = plan.beta_on_device = true;
+    product operands = product_create(&plan);
+    const jitgemm_problem *p = &operands.problem;
+    matmul call = matmul_create(132, 12, 256, CUDA_R_8F_E4M3, CUDA_R_16BF);
+    call.alpha = p->device_alpha;
+    call.beta = p->device_beta;
+    call.a = p->a.data;
+    call.b = p->b.data;
+    call.c = p->c.data;
+    call.d = p->d.data;
+    SET(call, POINTER_MODE, int32_t, CUBLASLT_POINTER_MODE_DEVICE);
+    SET(call, EPILOGUE, uint32_t, CUBLASLT_EPILOGUE_RELU);
+    SET(call, A_SCALE_POINTER, const void *, p->a_scales.data);
+    SET(call, B_SCALE_POINTER, const void *, p->b_scales.data);
+    SET(call, A_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
+    SET(call, B_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
+    cr_assert_eq(matmul_run(&call), SERVED);
+    cr_assert(product_is_right(&operands, device.stream));
+    product_destroy(&operands);
+    device_close();
+}
+#endif
+
 Test(product, bad_calls_and_settings_reach_cublas) {
     assert_passed_on(cublasSgemm(&handle, CUBLAS_OP_N, CUBLAS_OP_N, -1, 1, 1, &one, A, 1, B, 1, &one, D, 1),
                      "invalid argument (m is -1");

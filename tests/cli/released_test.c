@@ -1,0 +1,43 @@
+/* The database and the export of the first release, which every later version must open whole. */
+#include "cli/shell.h"
+
+#include <stdlib.h>
+
+static void set_up(void) {
+    shell_open();
+    setenv("CUDA_VISIBLE_DEVICES", "", 1);
+    setenv("JITGEMM_NVRTC", "/absent", 1);
+    shell(0, "cp '" REPOSITORY "'/tests/released/0.1/* .");
+    query(scratch_read("tuning.sql", NULL));
+}
+
+TestSuite(released, .init = set_up, .fini = scratch_remove);
+
+Test(released, every_choice_is_found_by_its_key_and_can_be_used) {
+    shell(0, "jitgemm export | cmp - choices.csv");
+    shell(0, "jitgemm export choices.csv | sort >found && sort choices.csv | cmp - found");
+    shell(0, "jitgemm check | grep -v '^missing cubin: '");
+    assert_contains(output, "tuning.db: 15 choices, 1 cubin,");
+    cr_assert_eq(strchr(output, '\n')[1], '\0', "%s", output);
+}
+
+Test(released, trials_and_misses_are_read) {
+    shell(0, "jitgemm explain 16x6144x4096 --device h100");
+    assert_contains(output, "spills");
+    shell(0, "jitgemm shapes --misses | sort >missed && jitgemm shapes choices.csv | sort | cmp - missed");
+}
+
+Test(released, the_database_can_be_merged_and_written) {
+    shell(0, "jitgemm merge tuning.db --db new.db && jitgemm export --db new.db | cmp - choices.csv");
+    cr_assert_str_eq(scratch_query("new.db", "SELECT count(*) FROM trials UNION ALL SELECT count(*) FROM misses"
+                                             " UNION ALL SELECT count(*) FROM kernels"),
+                     "2\n14\n1");
+    shell(0, "jitgemm pin choices.csv");
+    cr_assert_str_eq(query("SELECT state, count(*) FROM choices GROUP BY state"), "pinned|15");
+}
+
+/* Every row is checked before anything is compiled, and a bad one gives status 2. */
+Test(released, the_export_lacks_only_a_compiler_to_be_imported) {
+    shell(1, "jitgemm import choices.csv --db new.db");
+    assert_contains(messages, "JITGEMM_NVRTC");
+}
