@@ -115,15 +115,15 @@ static double stored(const reference *self, double value) {
 static interval result_of(const reference *self, place at, int64_t column) {
     const product *operands = self->operands;
     const jitgemm_problem *problem = &operands->problem;
-    const matrix *c = problem->c.type ? &operands->c : &operands->d;
-    const double addend = self->beta == 0 ? 0 : matrix_at(c, at.batch, at.row, column);
+    const matrix *source = problem->c.type ? &operands->c : &operands->d;
+    const double c = self->beta == 0 ? 0 : matrix_at(source, at.batch, at.row, column);
     const double term = term_of(self, at, column);
     interval value =
-        reference_activation(problem->activation, problem->gated ? term : multiply_add(self, self->beta, addend, term));
+        reference_activation(problem->activation, problem->gated ? term : multiply_add(self, self->beta, c, term));
     if (problem->gated) {
         const float up = (float)term_of(self, at, problem->n + column);
-        value.low = multiply_add(self, self->beta, addend, (float)value.low * up);
-        value.high = multiply_add(self, self->beta, addend, (float)value.high * up);
+        value.low = multiply_add(self, self->beta, c, (float)value.low * up);
+        value.high = multiply_add(self, self->beta, c, (float)value.high * up);
     }
     const double first = stored(self, value.low), second = value.high == value.low ? first : stored(self, value.high);
     return (interval){fmin(first, second), fmax(first, second)};
