@@ -10,7 +10,7 @@
 enum { EXIT_USAGE = 2 };
 
 static const char usage[] = "Usage: jitgemm-bench [OPTION]... FILE|MxNxK...\n"
-                            "Times each shape with jitgemm and with cuBLASLt, and checks both results.\n"
+                            "Times each shape with jitgemm and with cuBLASLt or cuBLAS, and checks both results.\n"
                             "\n"
                             "  --db FILE         the tuning database\n"
                             "  --csv FILE        write a row for each shape and run\n"
@@ -27,6 +27,7 @@ typedef struct request {
     bool help;
     row *rows;
     int row_count;
+    jg_column_set columns; /* that some row uses */
 } request;
 
 /* ---- Arguments ---- */
@@ -73,6 +74,7 @@ static jitgemm_status select_rows(request *asked, const jg_shapes *shapes, jg_er
         const bool skipped =
             jg_key_operations(&shape->key) == 0 || jg_validate_support(&shape->key, error) != JITGEMM_OK;
         asked->rows[asked->row_count++] = (row){.shape = *shape, .skipped = skipped};
+        asked->columns |= jg_key_columns_in_use(&shape->key);
     }
     if (asked->row_count > 0) return JITGEMM_OK;
     return JG_INVALID(error, "--suite '%s' matches no row", asked->suites);
@@ -110,18 +112,18 @@ static jitgemm_status open_bench(bench *self, const request *asked, jg_error *er
     JG_TRY(jg_gpu_use_first_device(error));
     JG_TRY(jg_gpu_enter(jg_runtime_gpu(self->runtime), NULL, 0, &legacy, error));
     JG_TRY(jg_stream_create(legacy.context, &self->stream, error));
-    JG_TRY(peer_open(&self->peer, error));
+    JG_TRY(lt_open(&self->lt, error));
 
     int64_t arena_bytes = 0;
     for (const row *entry = asked->rows; entry < asked->rows + asked->row_count; ++entry)
-        if (!entry->skipped) arena_bytes = jg_max(arena_bytes, measure_arena_bytes(&entry->shape.key));
+        if (!entry->skipped) arena_bytes = jg_max(arena_bytes, race_lay_out(&entry->shape.key).bytes);
     return jg_memory_allocate(arena_bytes, &self->arena, error);
 }
 
 static void close_bench(bench *self) {
     jg_stream_destroy(&self->stream);
     jg_memory_free(self->arena);
-    peer_close(&self->peer);
+    lt_close(&self->lt);
     jitgemm_close(self->runtime);
 }
 
@@ -143,14 +145,15 @@ static int run_once(bench *self, const request *asked, int run, FILE *csv) {
         if (run == 0) entry->first_call_ms = result.first_call_ms;
         failures += result.fault[0] != '\0';
         report_shape(&entry->shape, &result);
-        if (csv) report_csv_row(csv, &entry->shape, run, jg_context_device(self->stream.context), &result);
+        if (csv)
+            report_csv_row(csv, asked->columns, &entry->shape, run, jg_context_device(self->stream.context), &result);
     }
     return failures;
 }
 
 static jitgemm_status run_all(bench *self, const request *asked, FILE *csv, jg_error *error) {
     report_heading(jg_context_device(self->stream.context));
-    if (csv) report_csv_heading(csv);
+    if (csv) report_csv_heading(csv, asked->columns);
     int failures = 0;
     for (int run = 0; run < asked->runs; ++run) failures += run_once(self, asked, run, csv);
     JG_TRY(report_summary(asked->rows, asked->row_count, asked->runs, error));

@@ -9,14 +9,25 @@ from collections import defaultdict
 from pathlib import Path
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 SHAPE_COLUMNS = ("m", "n", "k", "batch", "layout", "type", "out")
-TICKS = (0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2, 3, 4, 6, 8, 12, 16)
+FUSION_COLUMNS = ("bias", "activation", "c_type", "scale_a", "scale_b", "device_factors", "gated", "grouped")
+OFF_CELLS = ("", "none", "0")
+TICKS = (0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2, 2.5, 3, 4, 6, 8, 12, 16)
 AHEAD, BEHIND = "#1f6fb2", "#d1495b"
 
+# The cells of the shape columns, and each fusion that is on.
+Shape = tuple[tuple[str, ...], tuple[str, ...]]
+
 # By suite, then by shape: the ratio in each run.
-Suites = dict[str, dict[tuple[str, ...], list[float]]]
+Suites = dict[str, dict[Shape, list[float]]]
+
+
+def shape_of(row: dict[str, str]) -> Shape:
+    fusions = (f"{column}={row[column]}" for column in FUSION_COLUMNS if row.get(column, "") not in OFF_CELLS)
+    return tuple(row[column] for column in SHAPE_COLUMNS), tuple(fusions)
 
 
 def read_results(paths: list[Path]) -> tuple[Suites, set[str]]:
@@ -30,7 +41,7 @@ def read_results(paths: list[Path]) -> tuple[Suites, set[str]]:
             if missing:
                 raise ValueError(f"{path} lacks the columns {', '.join(sorted(missing))}")
             for row in reader:
-                if not row["ratio"] and row["device"]:  # cuBLASLt has no such GEMM
+                if not row["ratio"] and row["device"]:  # there is no peer
                     continue
                 try:
                     ratio = float(row["ratio"])
@@ -38,17 +49,15 @@ def read_results(paths: list[Path]) -> tuple[Suites, set[str]]:
                     ratio = math.nan
                 if not 0 < ratio < math.inf:
                     raise ValueError(f"{path}:{reader.line_num}: ratio {row['ratio']!r} is not a positive number")
-                suites[row["suite"]][tuple(row[column] for column in SHAPE_COLUMNS)].append(ratio)
+                suites[row["suite"]][shape_of(row)].append(ratio)
                 devices.add(row["device"])
     if not suites:
         raise ValueError("there are no rows to draw")
     return suites, devices
 
 
-def draw(suites: Suites, devices: set[str]) -> Figure:
+def draw_panel(axes: Axes, suites: Suites) -> None:
     """A dot for each shape, sorted within its suite, and a bar at the suite's geometric mean."""
-    figure = Figure(figsize=(max(6.0, 1.15 * len(suites)), 4.5), layout="constrained")
-    axes = figure.subplots()
     labels = []
     for place, (suite, shapes) in enumerate(suites.items()):
         ratios = sorted(statistics.median(runs) for runs in shapes.values())
@@ -65,10 +74,22 @@ def draw(suites: Suites, devices: set[str]) -> Figure:
     axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
     axes.set_xticks(range(len(labels)), labels)
-    axes.set_ylabel("cuBLASLt's best time over jitgemm's")
-    axes.set_title(f"Every shape, and each suite's geometric mean: {', '.join(sorted(devices))}", fontsize=10)
     axes.grid(axis="y", alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def draw(suites: Suites, devices: set[str]) -> Figure:
+    """Suites with fusions get a panel of their own, since their peers and the range of their ratios differ."""
+    panels: dict[bool, Suites] = defaultdict(dict)
+    for suite, shapes in suites.items():
+        panels[any(fusions for _, fusions in shapes)][suite] = shapes
+    width = max(6.0, 1.15 * max(map(len, panels.values())))
+    figure = Figure(figsize=(width, 4.5 * len(panels)), layout="constrained")
+    figure.suptitle(f"Every shape, and each suite's geometric mean: {', '.join(sorted(devices))}", fontsize=10)
+    for place, is_fused in enumerate(sorted(panels), start=1):
+        axes = figure.add_subplot(len(panels), 1, place)
+        draw_panel(axes, panels[is_fused])
+        axes.set_ylabel(f"{'The peer' if is_fused else 'cuBLASLt'}'s best time over jitgemm's")
     return figure
 
 

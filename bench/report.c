@@ -4,22 +4,21 @@
 #include "core/median.h"
 
 #include <csv.h>
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 void report_heading(const jg_device *device) {
-    printf("%s, jitgemm %s, cuBLASLt %zu. Times of one call in us; ratio is cuBLASLt's best over jitgemm.\n",
+    printf("%s, jitgemm %s, cuBLASLt %zu. Times of one call in us; ratio is the peer's best over jitgemm.\n",
            device->name, jitgemm_version(), cublasLtGetVersion());
-    printf("%-11s %9s %9s %9s %9s %6s %8s %8s  %s\n", "suite", "floor", "lt first", "lt best", "jitgemm", "ratio",
-           "first ms", "compiled", "shape | kernel");
+    printf("%-11s %9s %9s %9s %9s %6s %8s %8s  %s\n", "suite", "floor", "peer 1st", "peer best", "jitgemm", "ratio",
+           "first ms", "compiled", "shape | kernel | best peer");
 }
 
 typedef struct figure {
     char text[32];
 } figure;
 
-/* One that comes from cuBLASLt, which may have none. */
+/* One that comes from the peer, which may be absent. */
 static figure peer_figure(double value, int decimals, const char *absent) {
     figure written;
     if (value > 0)
@@ -30,20 +29,22 @@ static figure peer_figure(double value, int decimals, const char *absent) {
 }
 
 void report_shape(const jg_shape *shape, const measurement *result) {
-    printf("%-11s %9.2f %9s %9s %9.2f %6s %8.1f %8d  %s | %s\n", shape->label, result->floor_us,
+    printf("%-11s %9.2f %9s %9s %9.2f %6s %8.1f %8d  %s | %s | %s\n", shape->label, result->floor_us,
            peer_figure(result->peer_first_us, 2, "-").text, peer_figure(result->peer_best_us, 2, "-").text,
            result->time_us, peer_figure(measurement_ratio(result), 3, "-").text, result->first_call_ms,
            result->outcome.compiled_kernels, jg_key_describe(&shape->key).text,
-           jg_settings_describe(&result->outcome.choice.winner).text);
+           jg_settings_describe(&result->outcome.choice.winner).text, result->peer_name);
     if (result->fault[0]) printf("WRONG RESULT from %s\n", result->fault);
     fflush(stdout);
 }
 
 /* ---- CSV ---- */
 
-void report_csv_heading(FILE *file) {
-    fputs("suite,m,n,k,batch,layout,type,out,run,floor_us,cublas_us,cublas_best_us,jitgemm_us,ratio,first_call_ms,"
-          "compiled,timed,state,kernel,device,check\n",
+void report_csv_heading(FILE *file, jg_column_set columns) {
+    fputs("suite,", file);
+    jg_key_write_header(file, columns);
+    fputs(",run,floor_us,cublas_us,cublas_best_us,jitgemm_us,ratio,first_call_ms,"
+          "compiled,timed,state,kernel,peer,device,check\n",
           file);
 }
 
@@ -52,16 +53,18 @@ static void write_text(FILE *file, const char *text, char after) {
     fputc(after, file);
 }
 
-void report_csv_row(FILE *file, const jg_shape *shape, int run, const jg_device *device, const measurement *result) {
+void report_csv_row(FILE *file, jg_column_set columns, const jg_shape *shape, int run, const jg_device *device,
+                    const measurement *result) {
     const jg_key *key = &shape->key;
     write_text(file, shape->label, ',');
-    jg_key_write_cells(file, key, JG_PLAIN_KEY_COLUMNS);
+    jg_key_write_cells(file, key, columns);
     fprintf(file, ",%d,%.2f,%s,%s,%.2f,%s,%.1f,%d,%d,%s,", run + 1, result->floor_us,
             peer_figure(result->peer_first_us, 2, "").text, peer_figure(result->peer_best_us, 2, "").text,
             result->time_us, peer_figure(measurement_ratio(result), 4, "").text, result->first_call_ms,
             result->outcome.compiled_kernels, result->outcome.timed_candidates,
             jg_state_name(result->outcome.choice.state));
     write_text(file, jg_settings_describe(&result->outcome.choice.winner).text, ',');
+    write_text(file, result->peer_name, ',');
     write_text(file, device->name, ',');
     write_text(file, result->fault[0] ? result->fault : "ok", '\n');
     fflush(file);
@@ -139,7 +142,7 @@ jitgemm_status report_summary(const row *rows, int count, int runs, jg_error *er
         alone += entry->ratios[0] == 0;
     }
     printf("\n%d shapes measured in %d run(s), %d skipped.\n", measured, runs, count - measured);
-    if (alone > 0) printf("cuBLASLt has no GEMM for %d of them, which the table leaves out.\n", alone);
+    if (alone > 0) printf("There is no peer for %d of them, which the table leaves out.\n", alone);
     if (measured > 0) {
         const double median_ms = jg_median(first_calls_ms, measured);
         printf("First calls: median %.1f ms, slowest %.1f ms.\n", median_ms, first_calls_ms[measured - 1]);

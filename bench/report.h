@@ -10,7 +10,7 @@ enum { MAX_RUNS = 99 };
 typedef struct row {
     jg_shape shape;
     bool skipped;                  /* unsupported, or it failed */
-    double ratios[MAX_RUNS];       /* cuBLASLt's best time over ours, or 0 if it has none */
+    double ratios[MAX_RUNS];       /* the peer's best time over ours, or 0 without one */
     double first_ratios[MAX_RUNS]; /* that of its first pick over ours */
     double first_call_ms;          /* in the first run */
 } row;
@@ -19,8 +19,9 @@ void report_heading(const jg_device *device);
 void report_shape(const jg_shape *shape, const measurement *result);
 
 /* The file is a shape list too. Each row is flushed, so that a run that is cut short leaves what it had. */
-void report_csv_heading(FILE *file);
-void report_csv_row(FILE *file, const jg_shape *shape, int run, const jg_device *device, const measurement *result);
+void report_csv_heading(FILE *file, jg_column_set columns);
+void report_csv_row(FILE *file, jg_column_set columns, const jg_shape *shape, int run, const jg_device *device,
+                    const measurement *result);
 
 /* The table by suite. */
 jitgemm_status report_summary(const row *rows, int count, int runs, jg_error *error);

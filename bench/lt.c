@@ -1,0 +1,241 @@
+#include "lt.h"
+
+#include "core/columns.h"
+
+jitgemm_status lt_check(cublasStatus_t status, jg_error *error) {
+    if (status == CUBLAS_STATUS_SUCCESS) return JITGEMM_OK;
+    return JG_FAIL(error, status == CUBLAS_STATUS_NOT_SUPPORTED ? JITGEMM_UNSUPPORTED : JITGEMM_DEVICE_ERROR,
+                   "cuBLAS says: %s", cublasLtGetStatusString(status));
+}
+
+/* The setters of all three kinds of descriptor take a value's address and size. */
+#define SET(setter, descriptor, attribute, type, value)                                                                \
+    JG_TRY(lt_check(setter(descriptor, attribute, &(type){value}, sizeof(type)), error))
+
+jitgemm_status lt_data_type(jitgemm_type type, cudaDataType_t *data_type, jg_error *error) {
+    switch (type) {
+    case JITGEMM_F16: *data_type = CUDA_R_16F; break;
+    case JITGEMM_BF16: *data_type = CUDA_R_16BF; break;
+    case JITGEMM_F32: *data_type = CUDA_R_32F; break;
+    case JITGEMM_F64: *data_type = CUDA_R_64F; break;
+    case JITGEMM_E4M3: *data_type = CUDA_R_8F_E4M3; break;
+    case JITGEMM_E5M2: *data_type = CUDA_R_8F_E5M2; break;
+    case JITGEMM_I8: *data_type = CUDA_R_8I; break;
+    case JITGEMM_I32: *data_type = CUDA_R_32I; break;
+    default: return JG_UNSUPPORTED(error, "cuBLASLt has no %s", jg_type_name(type));
+    }
+    return JITGEMM_OK;
+}
+
+static jitgemm_type type_of_sums(const jg_key *key) {
+    return jg_type_of_sums(key->formats[JG_A].type);
+}
+
+static cublasComputeType_t compute_type_of(const jg_key *key) {
+    if (type_of_sums(key) == JITGEMM_I32) return CUBLAS_COMPUTE_32I;
+    if (type_of_sums(key) == JITGEMM_F64) return CUBLAS_COMPUTE_64F;
+    return key->math == JITGEMM_MATH_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+/* cuBLASLt is at its best with a column-major D, which is how its callers use it. */
+static jg_problem column_major_form(const jg_problem *problem) {
+    return problem->key.formats[JG_D].order == JITGEMM_COL_MAJOR ? *problem : jg_problem_transposed(problem);
+}
+
+static uint32_t true_alignment_bytes(const jg_problem *problem, jg_operand operand) {
+    const jg_storage *storage = &problem->storage[operand];
+    const uint64_t strides = (uint64_t)(storage->ld | (problem->key.batch > 1 ? storage->batch_stride : 0));
+    const uint64_t bits =
+        storage->address | strides * (uint64_t)jg_type_bytes(problem->key.formats[operand].type) | 256;
+    return (uint32_t)(bits & -bits);
+}
+
+static jitgemm_status describe_operand(lt_gemm *gemm, const jg_problem *problem, jg_operand operand, jg_error *error) {
+    cudaDataType_t type = CUDA_R_32F;
+    JG_TRY(lt_data_type(problem->key.formats[operand].type, &type, error));
+    const jg_extent extent = jg_key_extent(&problem->key, operand);
+    const jg_storage *storage = &problem->storage[operand];
+    cublasLtMatrixLayout_t *layout = &gemm->layouts[operand];
+    JG_TRY(lt_check(
+        cublasLtMatrixLayoutCreate(layout, type, (uint64_t)extent.inner, (uint64_t)extent.outer, storage->ld), error));
+    if (problem->key.batch == 1) return JITGEMM_OK;
+    SET(cublasLtMatrixLayoutSetAttribute, *layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, int32_t,
+        (int32_t)problem->key.batch);
+    SET(cublasLtMatrixLayoutSetAttribute, *layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, int64_t,
+        storage->batch_stride);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status describe_epilogue(lt_gemm *gemm, const jg_problem *problem, jg_error *error) {
+    const jg_key *key = &problem->key;
+    if (key->activation > JITGEMM_GELU_TANH)
+        return JG_UNSUPPORTED(error, "cuBLASLt has no %s", jg_activation_name(key->activation));
+    const uint32_t flags = (key->activation == JITGEMM_RELU ? CUBLASLT_EPILOGUE_RELU : 0) |
+                           (key->activation == JITGEMM_GELU_TANH ? CUBLASLT_EPILOGUE_GELU : 0) |
+                           (key->bias_type ? CUBLASLT_EPILOGUE_BIAS : 0);
+    if (flags) SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t, flags);
+    if (!key->bias_type) return JITGEMM_OK;
+
+    if (key->bias_axis != JITGEMM_PER_ROW)
+        return JG_UNSUPPORTED(error, "cuBLASLt has a bias only along D's consecutive elements");
+    cudaDataType_t type = CUDA_R_32F;
+    JG_TRY(lt_data_type(key->bias_type, &type, error));
+    SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, int32_t, type);
+    SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, uint64_t,
+        problem->bias_address);
+    SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, int64_t,
+        problem->bias_batch_stride);
+    return JITGEMM_OK;
+}
+
+/* cuBLASLt takes no strides for scales. It wants those of 1x128 consecutive across the channels and those of 128x128
+ * along K, as a rotation has them, in lines of a multiple of 4. */
+static jitgemm_status describe_scales(lt_gemm *gemm, const jg_key *key, jg_operand input, jg_error *error) {
+    static const cublasLtMatmulMatrixScale_t modes[] = {
+        [JITGEMM_SCALE_TENSOR] = CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F,
+        [JITGEMM_SCALE_CHANNEL] = CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F,
+        [JITGEMM_SCALE_1X128] = CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F,
+        [JITGEMM_SCALE_128X128] = CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F,
+    };
+    const jitgemm_scaling scaling = key->fusions[input].scaling;
+    if (!scaling) return JITGEMM_OK;
+    if (!jg_type_is_fp8(key->formats[input].type) || key->batch > 1)
+        return JG_UNSUPPORTED(error, "cuBLASLt has such scales only for fp8, and without a batch");
+    const jg_scale_counts counts = jg_key_scale_counts(key, input);
+    if (jg_scaling_depth(scaling) && (scaling == JITGEMM_SCALE_1X128 ? counts.across_channels : counts.along_k) % 4)
+        return JG_UNSUPPORTED(error, "cuBLASLt would need these scales padded");
+    SET(cublasLtMatmulDescSetAttribute, gemm->operation,
+        input == JG_A ? CUBLASLT_MATMUL_DESC_A_SCALE_MODE : CUBLASLT_MATMUL_DESC_B_SCALE_MODE, int32_t, modes[scaling]);
+    return JITGEMM_OK;
+}
+
+/* Their addresses belong to the descriptor, which a call copies. */
+static jitgemm_status point_at_scales(const lt_gemm *gemm, const jg_problem *problem, jg_error *error) {
+    for (jg_operand input = JG_A; input <= JG_B; ++input)
+        if (problem->key.fusions[input].scaling)
+            SET(cublasLtMatmulDescSetAttribute, gemm->operation,
+                input == JG_A ? CUBLASLT_MATMUL_DESC_A_SCALE_POINTER : CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, uint64_t,
+                problem->scales[input].address);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status describe_operation(lt_gemm *gemm, const jg_problem *problem, jg_error *error) {
+    const jg_key *key = &problem->key;
+    cudaDataType_t type = CUDA_R_32F;
+    JG_TRY(lt_data_type(type_of_sums(key), &type, error));
+    JG_TRY(lt_check(cublasLtMatmulDescCreate(&gemm->operation, compute_type_of(key), type), error));
+    SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_TRANSA, int32_t,
+        key->formats[JG_A].order == JITGEMM_COL_MAJOR ? CUBLAS_OP_N : CUBLAS_OP_T);
+    SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_TRANSB, int32_t,
+        key->formats[JG_B].order == JITGEMM_COL_MAJOR ? CUBLAS_OP_N : CUBLAS_OP_T);
+    if (key->math == JITGEMM_MATH_FAST)
+        SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t, 1);
+    for (jg_operand input = JG_A; input <= JG_B; ++input) JG_TRY(describe_scales(gemm, key, input, error));
+    JG_TRY(point_at_scales(gemm, problem, error));
+    return describe_epilogue(gemm, problem, error);
+}
+
+static jitgemm_status ask_heuristic(lt_gemm *gemm, const jg_problem *problem, cublasLtMatmulPreference_t preference,
+                                    jg_error *error) {
+    /* The other schemes add partial sums in D's type. */
+    const bool output_is_wide = problem->key.formats[JG_D].type == type_of_sums(&problem->key);
+    SET(cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t,
+        output_is_wide ? CUBLASLT_REDUCTION_SCHEME_MASK : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+    SET(cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t,
+        LT_WORKSPACE_BYTES);
+
+    static const struct {
+        cublasLtMatmulPreferenceAttributes_t attribute;
+        jg_operand operand;
+    } alignments[] = {
+        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, JG_A},
+        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, JG_B},
+        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, JG_D},
+        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, JG_D},
+    };
+    for (int index = 0; index < JG_COUNT(alignments); ++index)
+        SET(cublasLtMatmulPreferenceSetAttribute, preference, alignments[index].attribute, uint32_t,
+            true_alignment_bytes(problem, alignments[index].operand));
+
+    const cublasLtMatrixLayout_t *layouts = gemm->layouts;
+    const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
+        gemm->library->handle, gemm->operation, layouts[JG_A], layouts[JG_B], layouts[JG_D], layouts[JG_D], preference,
+        RACE_MAX_CONTENDERS, gemm->algorithms, &gemm->algorithm_count);
+    if (status == CUBLAS_STATUS_INVALID_VALUE || (status == CUBLAS_STATUS_SUCCESS && gemm->algorithm_count == 0))
+        return JG_UNSUPPORTED(error, "cuBLASLt's heuristic finds nothing (%s)", cublasLtGetStatusName(status));
+    return lt_check(status, error);
+}
+
+jitgemm_status lt_open(lt_library *library, jg_error *error) {
+    *library = (lt_library){0};
+    JG_TRY(lt_check(cublasLtCreate(&library->handle), error));
+    return jg_memory_allocate(LT_WORKSPACE_BYTES, &library->workspace, error);
+}
+
+void lt_close(lt_library *library) {
+    jg_memory_free(library->workspace);
+    if (library->handle) (void)cublasLtDestroy(library->handle);
+}
+
+jitgemm_status lt_prepare(lt_gemm *gemm, const lt_library *library, const jg_problem *problem, jg_error *error) {
+    *gemm = (lt_gemm){.library = library};
+    const jg_key *key = &problem->key;
+    if (key->batch > INT32_MAX) return lt_check(CUBLAS_STATUS_NOT_SUPPORTED, error);
+    if (problem->d_scale_address || key->device_factors)
+        return JG_UNSUPPORTED(error, "the benchmark gives cuBLASLt no factors in device memory");
+    if (type_of_sums(key) == JITGEMM_I32 && problem->alpha != 1)
+        return JG_UNSUPPORTED(error, "the benchmark gives cuBLASLt no alpha for integers");
+
+    const jg_problem form = column_major_form(problem);
+    JG_TRY(describe_operation(gemm, &form, error));
+    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand)
+        JG_TRY(describe_operand(gemm, &form, operand, error));
+
+    cublasLtMatmulPreference_t preference = NULL;
+    JG_TRY(lt_check(cublasLtMatmulPreferenceCreate(&preference), error));
+    const jitgemm_status status = ask_heuristic(gemm, &form, preference, error);
+    (void)cublasLtMatmulPreferenceDestroy(preference);
+    return status;
+}
+
+void lt_release(lt_gemm *gemm) {
+    if (gemm->operation) (void)cublasLtMatmulDescDestroy(gemm->operation);
+    for (int operand = 0; operand < JG_OPERANDS; ++operand)
+        if (gemm->layouts[operand]) (void)cublasLtMatrixLayoutDestroy(gemm->layouts[operand]);
+    *gemm = (lt_gemm){0};
+}
+
+jitgemm_status lt_queue(const lt_gemm *gemm, int algorithm, const jg_problem *problem, const jg_stream *stream,
+                        jg_error *error) {
+    union scalar {
+        double f64;
+        float f32;
+        int32_t i32;
+    };
+    const union scalar zero = {.f64 = 0};
+    union scalar alpha = {.f32 = (float)problem->alpha};
+    if (type_of_sums(&problem->key) == JITGEMM_F64) alpha.f64 = problem->alpha;
+    if (type_of_sums(&problem->key) == JITGEMM_I32) alpha.i32 = 1;
+
+    const jg_problem form = column_major_form(problem);
+    JG_TRY(point_at_scales(gemm, &form, error));
+    void *data[JG_OPERANDS];
+    for (int operand = 0; operand < JG_OPERANDS; ++operand) data[operand] = (void *)form.storage[operand].address;
+    const cublasLtMatrixLayout_t *layouts = gemm->layouts;
+    return lt_check(cublasLtMatmul(gemm->library->handle, gemm->operation, &alpha, data[JG_A], layouts[JG_A],
+                                   data[JG_B], layouts[JG_B], &zero, data[JG_D], layouts[JG_D], data[JG_D],
+                                   layouts[JG_D], &gemm->algorithms[algorithm].algo, (void *)gemm->library->workspace,
+                                   LT_WORKSPACE_BYTES, stream->handle),
+                    error);
+}
+
+static jitgemm_status queue_call(const contender *entry, int set, jg_error *error) {
+    const jg_problem problem = jg_rotation_problem(entry->operands, set);
+    return lt_queue(entry->context, entry->algorithm, &problem, entry->stream, error);
+}
+
+int lt_enter(const lt_gemm *gemm, const jg_rotation *operands, const jg_stream *stream, contender *entries) {
+    for (int algorithm = 0; algorithm < gemm->algorithm_count; ++algorithm)
+        entries[algorithm] = (contender){"cuBLASLt", operands, stream, queue_call, gemm, .algorithm = algorithm};
+    return gemm->algorithm_count;
+}

@@ -1,0 +1,41 @@
+/* cuBLASLt, and one GEMM that is set up for it. */
+#pragma once
+
+#include "race.h"
+
+#include <cublasLt.h>
+
+#define LT_WORKSPACE_BYTES (256 * JG_MIB)
+
+typedef struct lt_library {
+    cublasLtHandle_t handle;
+    uint64_t workspace; /* of LT_WORKSPACE_BYTES */
+} lt_library;
+
+/* In the current context. lt_close accepts a zeroed or half-opened library. */
+jitgemm_status lt_open(lt_library *library, jg_error *error);
+void lt_close(lt_library *library);
+
+/* These two serve cuBLAS as well. What it does not have is UNSUPPORTED. */
+jitgemm_status lt_check(cublasStatus_t status, jg_error *error);
+jitgemm_status lt_data_type(jitgemm_type type, cudaDataType_t *data_type, jg_error *error);
+
+typedef struct lt_gemm {
+    const lt_library *library;
+    cublasLtMatmulDesc_t operation;
+    cublasLtMatrixLayout_t layouts[JG_OPERANDS];
+    cublasLtMatmulHeuristicResult_t algorithms[RACE_MAX_CONTENDERS]; /* its first pick first */
+    int algorithm_count;
+} lt_gemm;
+
+/* Asks for the algorithms that keep partial sums at full width, and is UNSUPPORTED where there are none. The problem
+ * has no gate, groups or packed weights. Release the GEMM even after a failure; a zeroed one is allowed. */
+jitgemm_status lt_prepare(lt_gemm *gemm, const lt_library *library, const jg_problem *problem, jg_error *error);
+void lt_release(lt_gemm *gemm);
+
+/* Queues the prepared problem, with beta 0, on operands that are stored and aligned like its own. */
+jitgemm_status lt_queue(const lt_gemm *gemm, int algorithm, const jg_problem *problem, const jg_stream *stream,
+                        jg_error *error);
+
+/* Writes a contender for each algorithm, and returns how many. */
+int lt_enter(const lt_gemm *gemm, const jg_rotation *operands, const jg_stream *stream, contender *entries);
