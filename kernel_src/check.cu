@@ -62,7 +62,7 @@ INLINE void compare_sample(const jg_check_arguments &check, int index) {
 
 // The poison of an integer D is also a result, which only the reference can tell from an element left unwritten.
 INLINE bool may_hold_poison(const jg_check_arguments &check, const Element &in_d, u64 poison) {
-    if (!is_integer(check.d.format)) return false;
+    if (!INTEGER_D) return false;
     if (check.c.address == check.d.address && load_fused_factor(check.fusions.beta, check.beta) != 0)
         return true; // then D was filled, and what it held is gone
     const Element element = with_group(check, in_d);
@@ -73,7 +73,7 @@ INLINE bool may_hold_poison(const jg_check_arguments &check, const Element &in_d
 // D's elements must have lost their poison, and all between and around them must have kept it.
 INLINE void compare_poison(const jg_check_arguments &check) {
     const jg_probe_matrix &d = check.d;
-    const u64 poison = JG_POISON_BYTE(is_integer(d.format)) * 0x0101010101010101ull & mask_of(d.format.bits);
+    const u64 poison = JG_POISON_BYTE(INTEGER_D) * 0x0101010101010101ull & mask_of(d.format.bits);
     const i64 ld = d.is_row_major ? d.row_stride : d.column_stride;
     const i64 lines = d.is_row_major ? d.rows : d.columns, length = d.is_row_major ? d.columns : d.rows;
     const bool is_dense = ld == length && (d.batch == 1 || d.batch_stride == lines * ld);

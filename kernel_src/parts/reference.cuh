@@ -1,5 +1,5 @@
-// One element of D in f64, with a bound on the error of a right kernel. Without FUSED it is that of a plain GEMM with a
-// bias, which compiles faster.
+// One element of D in f64, with a bound on the error of a right kernel. A first call waits for this to compile, so two
+// defines leave out what most problems do without: FUSED, for more than a bias and a C, and INTEGER_D.
 #pragma once
 
 #include <parts/reference_activation.cuh>
@@ -19,10 +19,9 @@ INLINE double load_fused_factor(const jg_probe_matrix &factor, double otherwise)
 // In a grouped problem the row decides the batch entry, which A, C and D then ignore.
 INLINE Element with_group(const jg_check_arguments &check, Element element) {
     const jg_probe_matrix &offsets = check.fusions.group_offsets;
-    if (!FUSED || !is_present(offsets)) return element;
+    const i64 last_group = FUSED ? offsets.columns - 2 : 0;
 #pragma unroll 1
-    while (element.batch + 2 < offsets.columns && load_value(offsets, 0, 0, element.batch + 1) <= element.row)
-        ++element.batch;
+    while (element.batch < last_group && load_value(offsets, 0, 0, element.batch + 1) <= element.row) ++element.batch;
     return element;
 }
 
@@ -79,7 +78,7 @@ INLINE u32 wrapped(double whole) {
 }
 
 INLINE double take_step(const jg_check_arguments &check, double left, double right, double addend = 0) {
-    if (is_integer(check.d.format) && check.d.format.bits == 32)
+    if (INTEGER_D && check.d.format.bits == 32)
         return static_cast<int>(wrapped(left) * wrapped(right) + wrapped(addend));
     return check.rounds_steps ? multiply_add(float(left), float(right), float(addend)) : left * right + addend;
 }

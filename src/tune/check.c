@@ -17,6 +17,7 @@ static_assert((int)JG_CHECK_RELU == JITGEMM_RELU && (int)JG_CHECK_GELU_TANH == J
 jg_recipe jg_check_recipe(const jg_key *key) {
     jg_recipe recipe = jg_recipe_start("check");
     jg_recipe_define(&recipe, "fused", jg_probe_is_fused(key));
+    jg_recipe_define(&recipe, "integer_d", jg_type_is_integer(key->formats[JG_D].type));
     return recipe;
 }
 

@@ -72,7 +72,7 @@ static void compile_sample(int sm, int stride, const char *compiler) {
         if (sm >= jg_families[index]->min_sm && sm <= jg_families[index]->max_sm)
             add_family(&list, jg_families[index], &device, stride);
     add_recipe(&list, jg_fill_recipe(), &device);
-    add_recipe(&list, jg_check_recipe(&(jg_key){0}), &device);
+    add_recipe(&list, jg_check_recipe(&(jg_key){.formats[JG_D].type = JITGEMM_I32}), &device);
     add_recipe(&list, jg_check_recipe(&(jg_key){.activation = JITGEMM_RELU}), &device);
     expect_clean_compiles(&list, compiler);
 }

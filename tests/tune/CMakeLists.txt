@@ -6,4 +6,4 @@ add_dependencies(jg_test_fixture jg_stand_in)
 
 jitgemm_add_test(tune SOURCES lifecycle_test.c options_test.c database_test.c scratch_test.c standings_test.c
                  LIBRARIES jg_test_fixture ENVIRONMENT ${JITGEMM_STAND_IN})
-jitgemm_add_device_test(probe SOURCES probe_test.c LIBRARIES jg_test_fixture)
+jitgemm_add_device_test(probe SOURCES probe_test.c fusions_test.c LIBRARIES jg_test_fixture)

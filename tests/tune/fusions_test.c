@@ -1,0 +1,187 @@
+/* The check of fused results, on the operands that the tuner lays out and fills. */
+#include "fixture.h"
+
+#include "runtime/runtime.h"
+#include "support/suite.h"
+#include "tune/contents.h"
+
+#include <stdlib.h>
+
+static jitgemm_runtime *runtime;
+static jg_stream stream;
+static jg_error error;
+
+static void open_runtime(void) {
+    open_device_or_skip();
+    jitgemm_options options = JITGEMM_OPTIONS_INIT;
+    options.db = ":memory:";
+    options.tune = JITGEMM_TUNE_NEVER;
+    MUST(jitgemm_open(&options, &runtime));
+    MUST(jg_gpu_enter(jg_runtime_gpu(runtime), device.stream, 0, &stream, &error));
+}
+
+static void close_runtime(void) {
+    jitgemm_close(runtime);
+    device_close();
+}
+
+TestSuite(fusions, .init = open_runtime, .fini = close_runtime);
+
+static jg_key key_of(int64_t m, int64_t n, int64_t k, jitgemm_type a, jitgemm_type b, jitgemm_type d) {
+    if (!device_has(a) || !device_has(d)) cr_skip_test("this GPU has no fp8");
+    return (jg_key){m, n, k, 1,
+                    .formats = {{a, JITGEMM_ROW_MAJOR, JG_FULL_ALIGN_BYTES},
+                                {b, JITGEMM_COL_MAJOR, JG_FULL_ALIGN_BYTES},
+                                {d, JITGEMM_ROW_MAJOR, JG_FULL_ALIGN_BYTES}}};
+}
+
+/* Makes the check expect something else than was computed, as it would of a kernel with this mistake. */
+typedef void (*mistake)(jg_problem *problem);
+
+static jg_verdict verdict_on(const jg_check *check, mistake make) {
+    jg_check mistaken = *check;
+    if (make) make(&mistaken.problem);
+    jg_verdict verdict;
+    MUST(jg_check_expect(&mistaken, &error));
+    MUST(jg_check_compare(&mistaken, &verdict, &error));
+    return verdict;
+}
+
+/* On both kinds of data, the library's result passes and each of the mistakes, which end with NULL, is found. C is read
+ * only where it is not D, so that the reference can be computed again. */
+static void expect_to_find(jg_key key, const mistake *mistakes) {
+    jg_rotation operands = jg_rotation_lay_out(&key, INT64_MAX / 2, 2);
+    operands.beta = key.c_type ? 3 : 0;
+    MUST(jg_memory_allocate(operands.bytes, &operands.memory, &error));
+    for (int exact = 0; exact < 2; ++exact) {
+        const jg_contents contents = exact ? jg_contents_exact(&key) : jg_contents_for_timing(&key);
+        jg_check check = jg_rotation_check(&operands, jg_runtime_kernels(runtime), &stream);
+        check.exact = exact;
+        MUST(jg_contents_fill(&contents, &operands, check.kernels, &stream, &error));
+        MUST(jg_check_poison(&check, &error));
+        MUST(jg_contents_fill_c(&contents, &operands, check.kernels, &stream, &error));
+        const jitgemm_problem given = jg_problem_public(&check.problem);
+        MUST(jitgemm_gemm(runtime, &given, device.stream));
+
+        const jg_verdict right = verdict_on(&check, NULL);
+        cr_expect(right.passed, "exact %d: %s", exact, right.reason);
+        if (exact) cr_expect_eq(right.is_bit_for_bit, key.activation <= JITGEMM_RELU);
+        for (int index = 0; mistakes[index]; ++index)
+            cr_expect_not(verdict_on(&check, mistakes[index]).passed, "exact %d: mistake %d passed", exact, index);
+    }
+    jg_memory_free(operands.memory);
+}
+
+static void take_next_activation(jg_problem *problem) {
+    problem->key.activation = problem->key.activation % JITGEMM_SILU + 1;
+}
+
+static void take_previous_activation(jg_problem *problem) {
+    --problem->key.activation;
+}
+
+static void swap_factors(jg_problem *problem) {
+    const uint64_t alpha_address = problem->alpha_address;
+    problem->alpha_address = problem->beta_address;
+    problem->beta_address = alpha_address;
+}
+
+static void forget_c(jg_problem *problem) {
+    problem->beta = 0;
+    problem->beta_address = 0;
+}
+
+static void forget_d_scale(jg_problem *problem) {
+    problem->d_scale_address = 0;
+}
+
+static void repeat_scale_across_a(jg_problem *problem) {
+    problem->scales[JG_A].channel_stride = 0;
+}
+
+static void forget_scales_of_b(jg_problem *problem) {
+    problem->scales[JG_B].address = 0;
+}
+
+static void repeat_scale_across_b(jg_problem *problem) {
+    problem->scales[JG_B].channel_stride = 0;
+}
+
+static void repeat_scale_along_k(jg_problem *problem) {
+    problem->scales[JG_B].k_stride = 0;
+}
+
+static void repeat_bias_of_first_group(jg_problem *problem) {
+    problem->bias_batch_stride = 0;
+}
+
+static void shift_groups(jg_problem *problem) {
+    problem->offsets_address += sizeof(int32_t);
+    --problem->key.batch;
+}
+
+static void forget_gate(jg_problem *problem) {
+    problem->key.fusions[JG_B].is_gated = 0;
+}
+
+Test(fusions, one_gelu_does_not_pass_for_the_other) {
+    jg_key key = key_of(9, 12, 40, JITGEMM_F16, JITGEMM_F16, JITGEMM_F32);
+    key.activation = JITGEMM_GELU_ERF;
+    key.device_factors = 1;
+    expect_to_find(key, (mistake[]){take_previous_activation, take_next_activation, swap_factors, NULL});
+}
+
+Test(fusions, scales_by_channel_and_tensor_and_an_fp8_result) {
+    jg_key key = key_of(9, 16, 48, JITGEMM_E4M3, JITGEMM_E4M3, JITGEMM_E4M3);
+    key.fusions[JG_A].scaling = JITGEMM_SCALE_CHANNEL;
+    key.fusions[JG_B].scaling = JITGEMM_SCALE_TENSOR;
+    key.c_type = JITGEMM_BF16;
+    key.activation = JITGEMM_RELU;
+    expect_to_find(key, (mistake[]){repeat_scale_across_a, forget_scales_of_b, forget_c, forget_d_scale,
+                                    take_previous_activation, NULL});
+}
+
+Test(fusions, scales_of_blocks) {
+    jg_key key = key_of(5, 264, 400, JITGEMM_E4M3, JITGEMM_E4M3, JITGEMM_BF16);
+    key.fusions[JG_A].scaling = JITGEMM_SCALE_1X128;
+    key.fusions[JG_B].scaling = JITGEMM_SCALE_128X128;
+    expect_to_find(key, (mistake[]){repeat_scale_across_a, repeat_scale_across_b, repeat_scale_along_k, NULL});
+}
+
+Test(fusions, packed_weights) {
+    for (jitgemm_type weights = JITGEMM_U8; weights <= JITGEMM_I4; ++weights) {
+        jg_key key = key_of(5, 16, 168, JITGEMM_BF16, weights, JITGEMM_BF16);
+        key.fusions[JG_B].scaling = JITGEMM_SCALE_1X64;
+        expect_to_find(key, (mistake[]){repeat_scale_across_b, repeat_scale_along_k, NULL});
+    }
+}
+
+Test(fusions, gates_and_groups) {
+    jg_key key = key_of(30, 8, 40, JITGEMM_BF16, JITGEMM_BF16, JITGEMM_BF16);
+    key.batch = 11;
+    key.fusions[JG_A].is_grouped = key.fusions[JG_B].is_gated = 1;
+    key.activation = JITGEMM_SILU;
+    key.bias_type = key.c_type = JITGEMM_F32;
+    key.bias_axis = JITGEMM_PER_COLUMN;
+    expect_to_find(key, (mistake[]){forget_gate, shift_groups, repeat_bias_of_first_group, forget_c,
+                                    take_previous_activation, NULL});
+}
+
+Test(groups, are_uneven_and_cover_all_rows) {
+    for (int groups = 8; groups <= 128; groups *= 16) {
+        const jg_key key = {.m = 8192, .batch = groups};
+        int32_t *offsets = jg_contents_group_offsets(&key);
+        int64_t smallest = key.m, largest = 0, empty = 0;
+        for (int group = 0; group < groups; ++group) {
+            const int64_t rows = offsets[group + 1] - offsets[group];
+            empty += rows == 0;
+            if (rows) smallest = jg_min(smallest, rows);
+            largest = jg_max(largest, rows);
+        }
+        cr_expect(offsets[0] == 0 && offsets[groups] == key.m);
+        cr_expect_float_eq((double)smallest * groups / key.m, 0.25, 0.05);
+        cr_expect_float_eq((double)largest * groups / key.m, 2, 0.1);
+        cr_expect_eq(empty > 0, groups > 8);
+        free(offsets);
+    }
+}
