@@ -12,7 +12,8 @@ if(NOT JITGEMM_CUBLAS_LIBRARY OR NOT block_scales)
 endif()
 
 jitgemm_add_program(jitgemm-bench
-                    SOURCES main.c measure.c report.c race.c peer.c lt.c gated_peer.c groups.c loop_peer.c grouped_peer.c
+                    SOURCES main.c measure.c report.c race.c peer.c lt.c
+                            gated_peer.c groups.c loop_peer.c grouped_peer.c
                     LIBRARIES jg_runtime jg_shapes jg_csv jg_cuda_headers jg_kernel_arguments
                               ${JITGEMM_CUBLASLT_LIBRARY} ${JITGEMM_CUBLAS_LIBRARY}
                     DATA shapes/benchmark.csv shapes/squares.csv shapes/odd-squares.csv

@@ -12,7 +12,8 @@ jitgemm_status groups_list(const jg_key *key, groups *list, jg_error *error) {
         return JG_UNSUPPORTED(error, "the grouped peers fuse nothing else");
 
     int32_t *offsets = jg_contents_group_offsets(key);
-    *list = (groups){.items = offsets ? calloc((size_t)key->batch, sizeof *list->items) : NULL};
+    if (!offsets) return JG_FAIL_HOST_MEMORY(error);
+    *list = (groups){.items = calloc((size_t)key->batch, sizeof *list->items)};
     for (int64_t entry = 0; list->items && entry < key->batch; ++entry)
         if (offsets[entry + 1] > offsets[entry])
             list->items[list->count++] = (group){entry, offsets[entry], offsets[entry + 1] - offsets[entry]};
