@@ -32,9 +32,9 @@ constexpr bool LOADS_BY_THREADS = !A_BY_TMA || !B_BY_TMA;
 constexpr int TMA_BYTES = A_BY_TMA * ATile::Layout::BYTES + B_BY_TMA * BTile::Layout::BYTES;
 static_assert(!LOADS_BY_THREADS || PLANE_BLOCKS == 1, "only TMA can multicast");
 
-// Scales are loaded by a warp that TMA leaves idle.
-constexpr bool LOADS_SCALES = A_SCALING != NO_SCALES;
-static_assert(!LOADS_SCALES || !LOADS_BY_THREADS);
+// Scales are loaded by the warps that TMA leaves idle.
+constexpr int SCALE_THREADS = A_SCALING == NO_SCALES ? 0 : GROUP_THREADS - WARP_THREADS;
+static_assert(!SCALE_THREADS || !LOADS_BY_THREADS);
 
 constexpr int WARP_ROWS = CONSUMER_ROWS / GROUP_WARPS;
 using Multiply =
@@ -108,7 +108,7 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
 #pragma unroll 1
         for (int stage = warp; stage < arguments.stages; stage += WARPS) {
             initialise_barrier(Ring::filled_barrier(stage),
-                               (TMA_BYTES > 0) + LOADS_BY_THREADS * GROUP_WARPS + LOADS_SCALES * WARP_THREADS);
+                               (TMA_BYTES > 0) + LOADS_BY_THREADS * GROUP_WARPS + SCALE_THREADS);
             initialise_barrier(Ring::emptied_barrier(stage), PLANE_BLOCKS * TILE_CONSUMERS * GROUP_WARPS);
         }
         if ((PING_PONG || SHARE_IN_TURN) && warp < CONSUMERS)
@@ -186,7 +186,8 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
     }
 }
 
-// Run by one warp, in step with the producer.
+// In step with the producer.
+template <int THREADS>
 INLINE void produce_scales(const jg_hopper_arguments &arguments, const Block &block) {
     Ring ring(arguments.stages);
     Schedule schedule(arguments.schedule, block.worker, block.k_part);
@@ -194,11 +195,12 @@ INLINE void produce_scales(const jg_hopper_arguments &arguments, const Block &bl
 #pragma unroll 1
     for (Work work; schedule.next(work);) {
         const Place origin = block.origin_of(work);
+        const ScaleLoaders<THREADS> scales(arguments.scales, thread_index() - WARP_THREADS, origin.batch, origin.row,
+                                           origin.column);
 #pragma unroll 1
         for (int k_tile = work.first_k_tile; k_tile < work.first_k_tile + work.k_tiles; ++k_tile, ring.advance()) {
             ring.wait_until_emptied();
-            start_scale_copies<WARP_THREADS>(arguments.scales, ring.tiles(), thread_index() % WARP_THREADS,
-                                             origin.batch, origin.row, origin.column, k_tile);
+            scales.start_copies(ring.tiles(), k_tile);
             arrive_after_copies(ring.filled());
         }
     }
@@ -313,8 +315,10 @@ KERNEL(jitgemm_hopper, jg_hopper_arguments, (CONSUMERS + 1) * GROUP_THREADS, BLO
     set_up(arguments, warp);
     if (warp < GROUP_WARPS) {
         if constexpr (MOVES_REGISTERS) shrink_registers_to<PRODUCER_REGISTERS>();
+        if constexpr (SCALE_THREADS > 0) {
+            if (warp > 0) produce_scales<SCALE_THREADS>(arguments, block);
+        }
         if (LOADS_BY_THREADS || (warp == 0 && elect_one())) produce(arguments, block);
-        if (LOADS_SCALES && warp == 1) produce_scales(arguments, block);
         if constexpr (REDUCE == JG_REDUCE_IN_CLUSTER) { // the two barriers of store_cluster_total
             meet_cluster();
             meet_cluster();

@@ -25,13 +25,13 @@ INLINE void sum_over_k(Sums &sums, const jg_portable_arguments &arguments, const
                        const Multiply &warp) {
     Iterator<ATile> a(arguments.a, thread_index(), origin.batch, origin.row, work.first_k_tile, work.k_tiles);
     Iterator<BTile> b(arguments.b, thread_index(), origin.batch, origin.column, work.first_k_tile, work.k_tiles);
+    const ScaleLoaders<THREADS> scales(arguments.scales, thread_index(), origin.batch, origin.row, origin.column);
     const auto stage_of = [](u32 step) { return shared_base() + step % STAGES * STAGE_BYTES; };
     const auto start_copies = [&](int step) {
         const SharedAddress stage = stage_of(step);
         a.start_copy(stage);
         b.start_copy(stage + B_TILE_OFFSET);
-        start_scale_copies<THREADS>(arguments.scales, stage, thread_index(), origin.batch, origin.row, origin.column,
-                                    k_tile_at(step, work.first_k_tile, work.k_tiles));
+        scales.start_copies(stage, k_tile_at(step, work.first_k_tile, work.k_tiles));
     };
     const auto finish_copies = [&](SharedAddress stage) {
         a.finish_copy(stage);

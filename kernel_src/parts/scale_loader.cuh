@@ -1,35 +1,61 @@
-// Copies the scales that change along K into a stage, by cp.async. They are few, and may have any strides.
+// Copies the scales that change along K into the stages, by cp.async. They are few, and may have any strides.
 #pragma once
 
 #include <parts/stage.cuh>
 
-// Channels past the input's last repeat that one, and scales past K are zero.
+// For one operand of a tile. Channels past its last repeat that one, and scales past K are zero.
+//
+// A copy holds its address until shared memory, which wgmma keeps busy, takes it. So each has registers of its own.
 template <typename Tile, int THREADS>
-INLINE void start_scale_copy(const jg_scale_arguments &scales, SharedAddress stage, int thread, int batch, int first_mn,
-                             int k_tile) {
+class ScaleLoader {
     using Scales = typename Tile::Scales;
-    if constexpr (Scales::BYTES > 0) {
-        constexpr u32 PART_COUNT = Scales::COUNT / Tile::PARTS;
-        const int first_group =
-            TILE_K < Scales::DEPTH ? k_tile / larger(Scales::DEPTH / TILE_K, 1) : k_tile * Scales::GROUPS;
-        const GlobalAddress start = scales.address + batch * scales.batch_bytes + first_group * scales.group_bytes;
-#pragma unroll 1
-        for (u32 index = thread; index < Scales::COUNT; index += THREADS) {
-            const u32 channel = smaller<int>(first_mn + index % PART_COUNT * Scales::RUN, scales.channels - 1) +
-                                index / PART_COUNT * scales.channels;
-            const GlobalAddress address = start + channel / Scales::WIDTH * scales.channel_bytes;
+    static constexpr u32 PART_COUNT = Scales::COUNT / Tile::PARTS;
+    static constexpr int PASSES = Scales::BYTES ? divide_up(Scales::COUNT, THREADS) : 0;
+
+  public:
+    INLINE ScaleLoader(const jg_scale_arguments &scales, u32 thread, int batch, int first_mn)
+        : scales(scales), thread(thread) {
 #pragma unroll
-            for (int group = 0; group < Scales::GROUPS; ++group)
-                copy_async<4>(stage + SCALE_OFFSET<Tile> +
-                                  Scales::offset_of(index * Scales::RUN, group * Scales::DEPTH),
-                              address + group * scales.group_bytes, first_group + group < scales.groups ? 4 : 0);
+        for (int pass = 0; pass < PASSES; ++pass) {
+            const u32 index = thread + pass * THREADS;
+            const u32 channel = smaller<int>(first_mn + index % PART_COUNT * Scales::RUN, scales.channels - 1) +
+                                (Tile::PARTS > 1 && index >= PART_COUNT) * scales.channels;
+            starts[pass] = scales.address + batch * scales.batch_bytes + channel / Scales::WIDTH * scales.channel_bytes;
         }
     }
-}
 
+    INLINE void start_copy(SharedAddress stage, u32 k_tile) const {
+        const int first_group = k_tile * Scales::GROUPS / divide_up(Scales::DEPTH, TILE_K);
+#pragma unroll
+        for (int copy = 0; copy < PASSES * Scales::GROUPS; ++copy) {
+            const int pass = copy / Scales::GROUPS, group = copy % Scales::GROUPS;
+            const u32 index = thread + pass * THREADS;
+            if (index < Scales::COUNT)
+                copy_async<4>(stage + SCALE_OFFSET<Tile> + 4 * (group * Scales::COUNT + index),
+                              starts[pass] + (first_group + group) * scales.group_bytes,
+                              first_group + group < scales.groups ? 4 : 0);
+        }
+    }
+
+  private:
+    const jg_scale_arguments &scales;
+    const u32 thread;
+    GlobalAddress starts[larger(PASSES, 1)];
+};
+
+// For both. B's threads count from the other end, which spreads few copies over more warps.
 template <int THREADS>
-INLINE void start_scale_copies(const jg_scale_arguments (&scales)[2], SharedAddress stage, int thread, int batch,
-                               int row, int column, int k_tile) {
-    start_scale_copy<ATile, THREADS>(scales[0], stage, thread, batch, row, k_tile);
-    start_scale_copy<BTile, THREADS>(scales[1], stage, thread, batch, column, k_tile);
-}
+class ScaleLoaders {
+  public:
+    INLINE ScaleLoaders(const jg_scale_arguments (&scales)[2], u32 thread, int batch, int row, int column)
+        : a(scales[0], thread, batch, row), b(scales[1], THREADS - 1 - thread, batch, column) {}
+
+    INLINE void start_copies(SharedAddress stage, int k_tile) const {
+        a.start_copy(stage, k_tile);
+        b.start_copy(stage, k_tile);
+    }
+
+  private:
+    const ScaleLoader<ATile, THREADS> a;
+    const ScaleLoader<BTile, THREADS> b;
+};

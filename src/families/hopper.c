@@ -38,7 +38,7 @@ static int multiply_registers(const jg_config *config, const jg_hopper_block *b)
     if (jg_weight_bits(key))
         return b->consumer_rows / JG_WGMMA_ROWS * JG_WEIGHT_REGISTERS(jg_weight_bits(key), b->tiles[JG_A].depth);
     return JG_MULTIPLY_REGISTERS(jg_promotes(key), parts_of_a(key), knob[TILE_N], knob[TILE_K_BYTES]) +
-           (jg_staged_scaling(key, JG_B) == JITGEMM_SCALE_1X128) * JG_COLUMN_SCALE_REGISTERS(knob[TILE_N]);
+           column_scale_registers(config);
 }
 
 jg_hopper_block jg_hopper_block_of(const jg_config *config) {
@@ -110,7 +110,7 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
     (void)device;
     const int bits = jg_input_bits(key);
     if (jg_staged_scaling(key, JG_A) && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
-        return "the warp that loads scales is free only where inputs are aligned";
+        return "the warps that load scales are free only where inputs are aligned";
     if (bits == 4 || key->math == JITGEMM_MATH_XOR) return "wgmma has no such product";
     if (key->formats[JG_A].type == JG_TF32_PAIR ||
         jg_type_bits(key->formats[JG_B].type) != (key->math == JITGEMM_MATH_SPLIT ? 2 * bits : bits))

@@ -60,6 +60,12 @@ static inline bool waits_for_groups(const jg_key *key) {
     return jg_promotes(key) || parts_of_a(key) > 0;
 }
 
+static inline int column_scale_registers(const jg_config *config) {
+    return jg_staged_scaling(config->key, JG_B) == JITGEMM_SCALE_1X128
+               ? JG_COLUMN_SCALE_REGISTERS(config->knobs[TILE_N])
+               : 0;
+}
+
 static inline int output_bytes(const jg_key *key) {
     return jg_type_bytes(key->formats[JG_D].type);
 }

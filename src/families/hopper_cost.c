@@ -95,7 +95,8 @@ static double waiting_us(const jg_config *config, const jg_hopper_block *b, cons
     const double groups =
         (double)b->consumer_rows / JG_WGMMA_ROWS * (double)jg_divide_up(knob[TILE_K_BYTES], JG_GROUP_K_BYTES);
     const int registers =
-        JG_MULTIPLY_REGISTERS(jg_promotes(config->key), 3 * parts_of_a(config->key), knob[TILE_N], knob[TILE_K_BYTES]);
+        JG_MULTIPLY_REGISTERS(jg_promotes(config->key), 3 * parts_of_a(config->key), knob[TILE_N], knob[TILE_K_BYTES]) +
+        3 * column_scale_registers(config);
     return peak_us(config, tiling) * b->consumer_rows / knob[TILE_M] +
            groups * (fit.wait_us + registers * fit.wait_register_us);
 }
