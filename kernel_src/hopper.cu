@@ -29,7 +29,9 @@ constexpr int PLANE_BLOCKS = CLUSTER_M * CLUSTER_N;
 
 constexpr bool A_BY_TMA = ATile::ALIGN_BYTES == 16, B_BY_TMA = BTile::ALIGN_BYTES == 16;
 constexpr bool LOADS_BY_THREADS = !A_BY_TMA || !B_BY_TMA;
-constexpr int TMA_BYTES = A_BY_TMA * ATile::Layout::BYTES + B_BY_TMA * BTile::Layout::BYTES;
+constexpr bool LOADS_BY_TMA = A_BY_TMA || B_BY_TMA;
+using ABoxes = BoxLoader<ATile, CLUSTER_N>;
+using BBoxes = BoxLoader<BTile, CLUSTER_M>;
 static_assert(!LOADS_BY_THREADS || PLANE_BLOCKS == 1, "only TMA can multicast");
 
 // Scales are loaded by the warps that TMA leaves idle.
@@ -101,14 +103,14 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
     constexpr int WARPS = (CONSUMERS + 1) * GROUP_WARPS;
     if (elect_one()) {
         if (warp == WARPS - 1) {
-            if (A_BY_TMA) prefetch_map(arguments.a_map);
-            if (B_BY_TMA) prefetch_map(arguments.b_map);
+            if (A_BY_TMA) ABoxes::prefetch(arguments.a_maps, arguments.d.rows);
+            if (B_BY_TMA) BBoxes::prefetch(arguments.b_maps, arguments.d.columns);
             if (D_ALIGN_BYTES == 16 && JG_STORES_SLABS(REDUCE)) prefetch_map(arguments.d_map);
         }
 #pragma unroll 1
         for (int stage = warp; stage < arguments.stages; stage += WARPS) {
             initialise_barrier(Ring::filled_barrier(stage),
-                               (TMA_BYTES > 0) + LOADS_BY_THREADS * GROUP_WARPS + SCALE_THREADS);
+                               LOADS_BY_TMA + LOADS_BY_THREADS * GROUP_WARPS + SCALE_THREADS);
             initialise_barrier(Ring::emptied_barrier(stage), PLANE_BLOCKS * TILE_CONSUMERS * GROUP_WARPS);
         }
         if ((PING_PONG || SHARE_IN_TURN) && warp < CONSUMERS)
@@ -123,9 +125,6 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
 
 // Run by one thread, or by the whole warpgroup if an operand is misaligned.
 INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
-    const BoxLoader<ATile, CLUSTER_N> a_boxes(arguments.a_map, arguments.d.rows, block.column(), block.ranks_in_row());
-    const BoxLoader<BTile, CLUSTER_M> b_boxes(arguments.b_map, arguments.d.columns, block.row(),
-                                              block.ranks_in_column());
     Ring ring(arguments.stages);
     Schedule schedule(arguments.schedule, block.worker, block.k_part);
     Work work;
@@ -137,14 +136,14 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
 #pragma unroll 1
     for (; has_work; has_work = schedule.next(work)) {
         const Place origin = block.origin_of(work);
+        const ABoxes a_boxes(arguments.a_maps, arguments.d.rows, origin.batch * arguments.a_batch_step, origin.row,
+                             block.column(), block.ranks_in_row());
+        const BBoxes b_boxes(arguments.b_maps, arguments.d.columns, origin.batch * arguments.b_batch_step,
+                             origin.column, block.row(), block.ranks_in_column());
         const auto load_boxes = [&](int k_tile) {
-            arrive_expecting(ring.filled(), TMA_BYTES);
-            if (A_BY_TMA)
-                a_boxes.load(ring.tiles(), origin.batch * arguments.a_batch_step, origin.row, k_tile * TILE_K,
-                             ring.filled());
-            if (B_BY_TMA)
-                b_boxes.load(ring.tiles() + B_TILE_OFFSET, origin.batch * arguments.b_batch_step, origin.column,
-                             k_tile * TILE_K, ring.filled());
+            arrive_expecting(ring.filled(), A_BY_TMA * a_boxes.bytes() + B_BY_TMA * b_boxes.bytes());
+            if (A_BY_TMA) a_boxes.load(ring.tiles(), k_tile * TILE_K, ring.filled());
+            if (B_BY_TMA) b_boxes.load(ring.tiles() + B_TILE_OFFSET, k_tile * TILE_K, ring.filled());
         };
 
         if constexpr (!LOADS_BY_THREADS) {
@@ -162,7 +161,7 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
 #pragma unroll 1
             for (int step = 0; step < work.k_tiles; ++step, ring.advance()) {
                 ring.wait_until_emptied();
-                if (TMA_BYTES > 0 && thread == 0) load_boxes(k_tile_at(step, work.first_k_tile, work.k_tiles));
+                if (LOADS_BY_TMA && thread == 0) load_boxes(k_tile_at(step, work.first_k_tile, work.k_tiles));
                 if (!A_BY_TMA) a.start_copy(ring.tiles());
                 if (!B_BY_TMA) b.start_copy(ring.tiles() + B_TILE_OFFSET);
                 if (!A_BY_TMA) a.finish_copy(ring.tiles());

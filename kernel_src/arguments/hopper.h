@@ -50,8 +50,17 @@ enum {
 /* The registers that each thread starts with. */
 #define JG_HOPPER_ENTRY_REGISTERS(consumers, blocks_per_sm) (512 / ((consumers) + 1) / (blocks_per_sm) / 8 * 8)
 
+/* Whether an input's last box is cut to the channels that are left, which must then be known on the host. */
+#define JG_TRIMS_BOXES(k_major, gated, grouped) ((k_major) && !(gated) && !(grouped))
+
+/* Each only if some box needs it. */
+typedef struct jg_box_maps {
+    jg_tensor_map whole, last;
+} jg_box_maps;
+
 typedef struct jg_hopper_arguments {
-    jg_tensor_map a_map, b_map, d_map; /* each only if its matrix is fully aligned */
+    jg_box_maps a_maps, b_maps; /* these three only if their matrix is fully aligned */
+    jg_tensor_map d_map;
     jg_schedule_arguments schedule;
     int stages;
     int slab_offset;                /* in shared memory; over the stages if a block has only one tile */

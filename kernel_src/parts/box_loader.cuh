@@ -1,27 +1,45 @@
 // Fills an operand's tile by TMA.
+//
+// Recipe: GROUPED.
 #pragma once
 
+#include <arguments/hopper.h>
 #include <parts/arithmetic.cuh>
 #include <ptx/tma.cuh>
 
 // SHARERS blocks of a cluster need the same tile. Each loads its share of the lines, and multicasts it to all.
+//
+// TMA is several times slower to fill a line with zeros than to load one. So a box that would reach past the last
+// channel gives way to a shorter one, and the lines beyond keep whatever they held: their sums are never stored.
 template <typename Tile, int SHARERS>
 class BoxLoader {
     using Layout = typename Tile::Layout;
     static constexpr int BOX_LINES = Tile::PART_LINES / SHARERS;
     static constexpr int PACKED = larger(8 / Tile::BITS, 1); // elements in each that a tensor map counts
+    static constexpr bool TRIMS = JG_TRIMS_BOXES(Tile::K_MAJOR, Tile::PARTS > 1, GROUPED == Tile::SIDE);
     static_assert(BOX_LINES % 8 == 0, "every share starts a swizzle pattern");
 
   public:
-    INLINE BoxLoader(const jg_tensor_map &map, int part_channels, int share, u16 ranks)
-        : map(map), part_channels(part_channels), first_line(share * BOX_LINES), ranks(ranks) {}
+    // `channels` are those of one part.
+    static INLINE void prefetch(const jg_box_maps &maps, u32 channels) {
+        if (!TRIMS || channels >= BOX_LINES) prefetch_map(maps.whole);
+        if (TRIMS && channels % BOX_LINES) prefetch_map(maps.last);
+    }
 
-    // All of Layout::BYTES will count towards `barrier`, whichever block sends them.
-    INLINE void load(SharedAddress tile, int batch, int first_mn, int k, SharedAddress barrier) const {
+    INLINE BoxLoader(const jg_box_maps &maps, int channels, int batch, int first_mn, int share, u16 ranks)
+        : channels(channels), batch(batch), first_mn(first_mn), first_line(share * BOX_LINES),
+          lines(TRIMS ? smaller(larger(channels - first_mn, 0), Layout::LINES) : Layout::LINES), ranks(ranks),
+          map(TRIMS && lines - first_line < BOX_LINES ? maps.last : maps.whole) {}
+
+    // What will count towards the barrier, whichever block sends it.
+    INLINE int bytes() const { return lines * Layout::PANELS * Layout::PANEL_BYTES; }
+
+    INLINE void load(SharedAddress tile, int k, SharedAddress barrier) const {
+        if (TRIMS && lines <= first_line) return;
 #pragma unroll
         for (int box = 0; box < Tile::PARTS * Tile::PART_PANELS; ++box) {
             const int part = box / Tile::PART_PANELS, byte = box % Tile::PART_PANELS * Layout::PANEL_BYTES;
-            const int mn = first_mn + part * part_channels;
+            const int mn = first_mn + part * channels;
             const SharedAddress target = tile + part * Tile::PART_OFFSET + Layout::unswizzled_offset(first_line, byte);
             const int element = (Tile::element_of(mn, k) + 8 * byte / Tile::BITS) / PACKED;
             const int line = Tile::line_of(mn, k) + first_line;
@@ -33,7 +51,7 @@ class BoxLoader {
     }
 
   private:
-    const jg_tensor_map &map;
-    const int part_channels, first_line;
+    const int channels, batch, first_mn, first_line, lines;
     const u16 ranks;
+    const jg_tensor_map &map;
 };

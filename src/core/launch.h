@@ -6,7 +6,7 @@
 #include <stdalign.h>
 #include <string.h>
 
-enum { JG_MAX_TENSOR_MAPS = 3, JG_MAX_ARGUMENT_BYTES = 1024 };
+enum { JG_MAX_TENSOR_MAPS = 5, JG_MAX_ARGUMENT_BYTES = 1280 };
 
 /* A three-dimensional tiled tensor map, innermost dimension first, that reads zeros outside its extents. */
 typedef struct jg_tensor_map_request {

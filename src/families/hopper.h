@@ -46,6 +46,10 @@ static inline bool is_aligned(const jg_key *key, jg_operand operand) {
     return key->formats[operand].align_bytes == JG_FULL_ALIGN_BYTES;
 }
 
+static inline bool trims_boxes(const jg_key *key, jg_operand input) {
+    return JG_TRIMS_BOXES(jg_key_is_k_major(key, input), key->fusions[input].is_gated, key->fusions[input].is_grouped);
+}
+
 static inline bool uses_wgmma(const jg_key *key) {
     return !jg_is_full_precision(key);
 }

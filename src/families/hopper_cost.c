@@ -134,7 +134,7 @@ static double multiply_us(const jg_config *config, const jg_hopper_block *b, con
 static double fill_us(const jg_config *config, const jg_hopper_block *b, const jg_tiling *tiling) {
     double time_us = fit.chunk_us * b->register_chunks;
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
-        const double filled = config->key->fusions[input].is_grouped
+        const double filled = jg_key_is_k_major(config->key, input)
                                   ? 1
                                   : jg_filled_share(config->key, input, input == JG_A ? tiling->rows : tiling->columns);
         const jg_operand_tile *tile = &b->tiles[input];

@@ -30,6 +30,19 @@ static void outline_map(jg_launch *launch, size_t argument_offset, const jg_key 
     };
 }
 
+static void outline_input_maps(const jg_config *config, jg_operand input, const jg_operand_tile *tile,
+                               jg_launch *launch) {
+    const jg_key *key = config->key;
+    const size_t offset = input == JG_A ? offsetof(jg_hopper_arguments, a_maps) : offsetof(jg_hopper_arguments, b_maps);
+    const int lines = tile->lines / config->knobs[input == JG_A ? CLUSTER_N : CLUSTER_M];
+    const int64_t channels = trims_boxes(key, input) ? jg_key_channels(key, input) : lines;
+    if (channels >= lines)
+        outline_map(launch, offset + offsetof(jg_box_maps, whole), key, input, lines, tile->panel_bytes);
+    if (channels % lines)
+        outline_map(launch, offset + offsetof(jg_box_maps, last), key, input, (int)(channels % lines),
+                    tile->panel_bytes);
+}
+
 /* A batch stride that is never taken is given a harmless value. */
 static void bind_map(jg_tensor_map_request *map, const jg_problem *problem) {
     const jg_storage *storage = &problem->storage[map->operand];
@@ -80,14 +93,8 @@ void jg_hopper_outline_launch(const jg_config *config, jg_launch *launch) {
         .dependent = knob[DEPENDENT_LAUNCH] != JG_DEPENDENT_OFF,
     };
 
-    for (jg_operand input = JG_A; input <= JG_B; ++input) {
-        const jg_operand_tile *tile = &b.tiles[input];
-        const size_t map_offset =
-            input == JG_A ? offsetof(jg_hopper_arguments, a_map) : offsetof(jg_hopper_arguments, b_map);
-        if (is_aligned(key, input))
-            outline_map(launch, map_offset, key, input, tile->lines / knob[input == JG_A ? CLUSTER_N : CLUSTER_M],
-                        tile->panel_bytes);
-    }
+    for (jg_operand input = JG_A; input <= JG_B; ++input)
+        if (is_aligned(key, input)) outline_input_maps(config, input, &b.tiles[input], launch);
     if (is_aligned(key, JG_D) && JG_STORES_SLABS(knob[REDUCE])) {
         const bool row_major = key->formats[JG_D].order == JITGEMM_ROW_MAJOR;
         outline_map(launch, offsetof(jg_hopper_arguments, d_map), key, JG_D,
