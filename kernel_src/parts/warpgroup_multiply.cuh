@@ -97,6 +97,8 @@ class WarpgroupMultiply {
             }
         }
 
+        const Promotion<TILE_N> promotion(stage, row + ATile::spread<ROWS>(down) + thread / WARP_THREADS * 16, 0,
+                                          first_k, thread % WARP_THREADS);
         Sum *target = PROMOTES ? partial : sums_at(down);
         turns.take();
         begin_multiplies();
@@ -117,8 +119,6 @@ class WarpgroupMultiply {
         }
         commit_multiplies();
         turns.pass();
-        const Promotion<TILE_N> promotion(stage, row + ATile::spread<ROWS>(down) + thread / WARP_THREADS * 16, 0,
-                                          first_k, thread % WARP_THREADS);
         wait_until_multiplies_pending<0>();
 
         if constexpr (PROMOTES) {
