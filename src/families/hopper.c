@@ -6,7 +6,7 @@ static const jg_knob knobs[KNOBS] = {
     [PING_PONG] = {"ping_pong", JG_KNOB_COMPILED, 0, 1, 1, 0},
     [TILE_M] = {"tile_m", JG_KNOB_COMPILED, 64, MAX_TILE_SIDE, 64, 64},
     [TILE_N] = {"tile_n", JG_KNOB_COMPILED, 8, MAX_TILE_SIDE, 8, 64},
-    [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 64, 512, 0, 128},
+    [TILE_K_BYTES] = {"tile_k_bytes", JG_KNOB_COMPILED, 64, 1024, 0, 128},
     [SWIZZLE_BYTES] = {"swizzle_bytes", JG_KNOB_COMPILED, 32, 128, 0, 128},
     [CLUSTER_M] = {"cluster_m", JG_KNOB_COMPILED, 1, 4, 0, 1},
     [CLUSTER_N] = {"cluster_n", JG_KNOB_COMPILED, 1, 4, 0, 1},
@@ -145,6 +145,7 @@ static const char *reject_block_reason(const jg_config *config, const jg_hopper_
     if (b->d_registers > d_register_limit(config, b)) return "a consumer would need too many registers";
     if (10 * b->register_chunks + 24 > JG_HOPPER_ENTRY_REGISTERS(knob[CONSUMERS], b->most_per_sm))
         return "the producer would need too many registers";
+    if (b->tiles[JG_B].lines > MAX_TILE_SIDE) return "a box has at most 256 lines";
     if (b->register_chunks && b->plane_blocks > 1) return "only aligned operands can be multicast";
     if (b->tiles[JG_A].lines % (8 * knob[CLUSTER_N]) || b->tiles[JG_B].lines % (8 * knob[CLUSTER_M]))
         return "a block multicasts a multiple of 8 lines";

@@ -12,7 +12,9 @@ static const struct {
     double step_us;                         /* of barriers, for each K tile */
     double lone_step_us;                    /* more where no other consumer fills the gaps */
     double lone_scalar_cost, lone_f64_cost; /* where no other warp fills the gaps */
-    double lone_dequantising_cost, dequantising_drag;
+    double lone_dequantising_cost,
+        lone_dequantising_us; /* where no other warp fills the gaps; the second for each stage */
+    double dequantising_drag;
     double waiting_drag;     /* adds to operand_drag where consumers wait for their multiplications */
     double wait_us;          /* that a consumer spends on each group of multiplications that it waits for */
     double wait_register_us; /* and on each register that it then loads or promotes */
@@ -51,7 +53,8 @@ static const struct {
     .lone_step_us = 0.00558,
     .lone_scalar_cost = 0.1,
     .lone_f64_cost = 0.45,
-    .lone_dequantising_cost = 1,
+    .lone_dequantising_cost = 0.45,
+    .lone_dequantising_us = 0.11,
     .dequantising_drag = 0.15,
     .waiting_drag = 0.1,
     .wait_us = 0.06,
@@ -122,7 +125,8 @@ static double multiply_us(const jg_config *config, const jg_hopper_block *b, con
                               fit.operand_rate;
     const bool lone = knob[CONSUMERS] == 1 || knob[PING_PONG];
     const double dequantising_us =
-        jg_dequantising_us(config->key, knob[TILE_M], tiling->depth) * (1 + fit.lone_dequantising_cost / warps);
+        jg_dequantising_us(config->key, knob[TILE_M], tiling->depth) * (1 + fit.lone_dequantising_cost / warps) +
+        (jg_weight_bits(config->key) > 0) * fit.lone_dequantising_us / warps;
     return jg_overlapped_us(fit.dequantising_drag * dequantising_us +
                                 tensor_us * (knob[TILE_K_BYTES] < 128 ? fit.thin_step_cost : 1) *
                                     (1 - fit.padding_gain * (1 - filled)) +

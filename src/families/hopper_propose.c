@@ -35,15 +35,17 @@ static void propose_tile_n(const jg_config *config, jg_proposals *proposals) {
     }
 }
 
+/* Each stage stalls the warps that dequantise, which only a wide tile hides. */
+static void propose_tile_k_for_weights(const jg_config *config, jg_proposals *proposals) {
+    const int width = config->knobs[TILE_N];
+    jg_propose(proposals, width <= 64 ? 256 : 128);
+    for (int bytes = 256; bytes <= 1024 && bytes <= config->key->k && bytes * width <= 48 << 10; bytes *= 2)
+        jg_propose(proposals, bytes);
+}
+
 static void propose_tile_k(const jg_config *config, jg_proposals *proposals) {
     const int64_t k_bytes = jg_k_bytes(config->key, JG_A);
     const int lines = config->knobs[TILE_M] + config->knobs[TILE_N];
-    if (jg_weight_bits(config->key)) {
-        for (int bytes = config->knobs[TILE_N] <= 64 ? 256 : 128; bytes <= 512; bytes *= 2)
-            if (proposals->count == 0 || (bytes <= config->key->k && bytes * config->knobs[TILE_N] <= 48 << 10))
-                jg_propose(proposals, bytes);
-        return;
-    }
     if (k_bytes > 64 || jg_input_bits(config->key) == 64) jg_propose(proposals, 128);
     if (k_bytes <= 64 || lines > 384 || config->key->math == JITGEMM_MATH_SPLIT) jg_propose(proposals, 64);
     if (k_bytes >= 512 && lines <= (uses_wgmma(config->key) ? 192 : 256)) jg_propose(proposals, 256);
@@ -161,7 +163,9 @@ void jg_hopper_propose(const jg_config *config, int knob, jg_proposals *proposal
         break;
     case TILE_M: propose_tile_m(config, proposals); break;
     case TILE_N: propose_tile_n(config, proposals); break;
-    case TILE_K_BYTES: propose_tile_k(config, proposals); break;
+    case TILE_K_BYTES:
+        (jg_weight_bits(config->key) ? propose_tile_k_for_weights : propose_tile_k)(config, proposals);
+        break;
     case SWIZZLE_BYTES: propose_swizzle(config, proposals); break;
     case CLUSTER_M:
     case CLUSTER_N: propose_cluster_side(config, knob, proposals); break;

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { KEYS = 200, POOL_SIZE = 16384, KEPT_ONE_IN = 64, MAX_VALUE = 512 };
+enum { KEYS = 200, POOL_SIZE = 16384, KEPT_ONE_IN = 64, MAX_VALUE = 1024 };
 enum { SMALL_TILE_ELEMENTS = 64 * 64, LARGE_TILE_ELEMENTS = 128 * 128 };
 
 typedef struct knob_values {
