@@ -133,10 +133,11 @@ static jitgemm_status validate_gate_and_groups(const jg_key *key, jg_error *erro
         return JG_UNSUPPORTED(
             error, "group_offsets is set, batch is %" PRId64 " and m is %" PRId64 ": the limits are %d and %d",
             key->batch, key->m, JG_GROUP_LIMIT, JG_GROUPED_ROW_LIMIT);
-    if (jg_key_is_gated(key) && key->m * key->n > JG_GROUPED_GATED_ELEMENT_LIMIT)
-        return JG_UNSUPPORTED(
-            error, "group_offsets and gated are set, m is %" PRId64 " and n is %" PRId64 ": the limit of m * n is 2^31",
-            key->m, key->n);
+    if (jg_key_is_gated(key) && (key->m + 8 * key->batch) * key->n > JG_GROUPED_GATED_ELEMENT_LIMIT)
+        return JG_UNSUPPORTED(error,
+                              "group_offsets and gated are set, m is %" PRId64 ", batch is %" PRId64
+                              " and n is %" PRId64 ": the limit of (m + 8 * batch) * n is 2^31",
+                              key->m, key->batch, key->n);
     return JITGEMM_OK;
 }
 

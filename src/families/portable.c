@@ -187,6 +187,15 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
     return NULL;
 }
 
+/* Beyond the guess, for what makes the largest tiles spill: streaming, and f64 that is copied in pieces. */
+static int reserved_registers(const jg_config *config) {
+    const jg_key *key = config->key;
+    const bool is_misaligned =
+        jg_min(key->formats[JG_A].align_bytes, key->formats[JG_B].align_bytes) < JG_FULL_ALIGN_BYTES;
+    const bool streams = config->knobs[REDUCE] == JG_REDUCE_IN_WORKSPACE;
+    return streams || (jg_is_f64(key) && is_misaligned) ? 24 : 0;
+}
+
 static const char *reject_reason(const jg_config *config) {
     const block b = block_of(config);
     const char *reason = jg_stage_reject_reason(config->key, b.tiles);
@@ -195,7 +204,10 @@ static const char *reject_reason(const jg_config *config) {
     if (b.tiles[JG_A].depth < 16) return "a tile is at least 16 deep";
     if (jg_d_side(config->key, JG_A, b.warp_rows) < 16 || jg_d_side(config->key, JG_B, b.warp_columns) < 16)
         return "a warp needs 16 x 16 of D or more";
-    if (b.registers > jg_min(255, 65536 / b.threads)) return "a thread would need too many registers";
+    if (jg_key_multiplies_scalars(config->key) && b.warp_rows * b.warp_columns > 32 * 64)
+        return "a thread has room for 64 sums of plain f32";
+    if (b.registers + reserved_registers(config) > jg_min(255, 65536 / b.threads))
+        return "a thread would need too many registers";
     if (b.shared_bytes > config->device->shared_bytes_per_block) return "the tiles do not fit in shared memory";
     if (config->knobs[DEPENDENT_LAUNCH] && config->device->sm < 90) return "dependent launch needs sm_90";
     const jg_tiling tiling = tiling_of(config, &b);

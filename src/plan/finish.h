@@ -6,7 +6,8 @@
 #include "core/problem.h"
 #include "core/recipe.h"
 
-/* The most of D that one launch can take. */
+/* The most of D that one launch can take in any type. It can take twice that of f32 sums in long rows, and so all that
+ * is both gated and grouped. */
 enum { JG_FINISH_LIMIT_ELEMENTS = 1 << 30 };
 
 jg_recipe jg_finish_recipe(const jg_key *key);

@@ -301,7 +301,7 @@ Test(fusions, groups) {
     UNSUPPORTED("the scales of A cannot be of 128x128", GROUPED, SCALED(128X128, 128X128));
     UNSUPPORTED("batch is 4097", GROUPED, p.batch = JG_GROUP_LIMIT + 1);
     UNSUPPORTED("m is 4194305", GROUPED, p.m = JG_GROUPED_ROW_LIMIT + 1);
-    UNSUPPORTED("the limit of m * n is 2^31", GROUPED, p.gated = 1, p.m = 1 << 16, p.n = (1 << 15) + 1);
+    UNSUPPORTED("the limit of (m + 8 * batch) * n is 2^31", GROUPED, p.gated = 1, p.m = 1 << 16, p.n = (1 << 15) + 1);
 }
 
 /* ---- Structs ---- */

@@ -26,16 +26,15 @@ static jg_format sample_operand(generator *random, const jg_key *key, jg_operand
     return *format;
 }
 
-/* The second half of a gate may start less aligned than the first. */
+/* Other types and orders, and the second half of a gate, change which alignments there can be. */
 static void add_fusions(generator *random, jg_key *key) {
     for (feature which = 0; which < FEATURES; ++which)
         if (one_in(random, 3)) (void)add_feature(which, random, key);
     for (jg_operand operand = 0; operand < JG_OPERANDS; ++operand) {
         jg_format *format = &key->formats[operand];
-        format->align_bytes = (int32_t)jg_max(format->align_bytes, jg_type_bytes(format->type));
+        const jg_storage storage = {.address = (uint64_t)jg_max(format->align_bytes, jg_type_bytes(format->type))};
+        format->align_bytes = jg_storage_align_bytes(key, operand, &storage);
     }
-    jg_format *b = &key->formats[JG_B];
-    b->align_bytes = jg_storage_align_bytes(key, JG_B, &(jg_storage){.address = (uint64_t)b->align_bytes});
 }
 
 jg_key sample_key_of(input_kind input, generator *random, int size_bits) {

@@ -11,8 +11,10 @@ static int64_t elements_of(const jg_key *key) {
 }
 
 static bool fits_one_launch(const jg_key *key) {
+    const int64_t down = jg_divide_up(key->m, 8);
     return jg_max(key->batch, jg_max(key->m, key->n)) <= JG_LAUNCH_SIZE_LIMIT &&
-           key->batch * jg_divide_up(key->m, 8) * jg_divide_up(key->n, 8) <= JG_LAUNCH_TILE_LIMIT;
+           (jg_key_is_grouped(key) ? down + key->batch : down * key->batch) * jg_divide_up(key->n, 8) <=
+               JG_LAUNCH_TILE_LIMIT;
 }
 
 static jg_key key_past_the_limits(generator *random) {
