@@ -26,11 +26,12 @@ static int64_t most_tiles(const jg_key *key, jg_block size) {
     return (jg_key_is_grouped(key) ? down + size.batch : down * size.batch) * jg_divide_up(size.column, 8);
 }
 
-/* The limits of core/support.h leave no gated or grouped side that would have to be cut. */
+/* A supported key has no gated or grouped side that would have to be cut, but one from a file may. */
 jg_block jg_parts_largest(const jg_key *key) {
     jg_block size = {jg_min(key->batch, JG_LAUNCH_SIZE_LIMIT), jg_min(key->m, JG_LAUNCH_SIZE_LIMIT),
                      jg_min(key->n, JG_LAUNCH_SIZE_LIMIT)};
-    while (most_tiles(key, size) > JG_LAUNCH_TILE_LIMIT) jg_parts_halve_either(key, &size);
+    while (most_tiles(key, size) > JG_LAUNCH_TILE_LIMIT)
+        if (!jg_parts_halve_either(key, &size)) break;
     return size;
 }
 

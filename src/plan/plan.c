@@ -57,9 +57,8 @@ jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_c
         jg_block *part = &plan->largest_part;
         if (jg_type_is_fp8(key->formats[JG_D].type) && plan->device.sm < JG_OLDEST_FP8_SM)
             return JG_UNSUPPORTED(error, "an fp8 D needs sm_89");
-        while (jg_min(part->batch, jg_key_matrices(key, JG_D)) * part->row * part->column > JG_FINISH_LIMIT_ELEMENTS &&
-               jg_parts_halve_either(key, part)) {
-        }
+        while (jg_min(part->batch, jg_key_matrices(key, JG_D)) * part->row * part->column > JG_FINISH_LIMIT_ELEMENTS)
+            if (!jg_parts_halve_either(key, part)) break;
         recipes[0] = jg_finish_recipe(key);
         return jg_kernels_load(kernels, context, &recipes[0], &plan->finish, error);
     }

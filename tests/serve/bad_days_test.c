@@ -19,18 +19,17 @@
 
 /* ---- Kills ---- */
 
-enum { KILLS = 200, MOST_SHAPES = 4096 };
+enum { KILLS = 200, MOST_SHAPES = 4096, STARTED_AHEAD = 8 };
 
 static struct {
     atomic_bool is_ready, is_committed[MOST_SHAPES];
-    atomic_int next_shape;
+    atomic_int next_shape, round;
+    double started_ms, ended_ms;
     char database[PATH_MAX];
 } * shared;
 
 /* Each shape has a runtime of its own, so that none is put on a ladder. They differ only in k, and share kernels. */
-static void tune_until_killed(int most) {
-    if (device_open()) _exit(NO_GPU);
-    MUST(rmdir(device.folder));
+static void tune_shapes(int most) {
     const jitgemm_options options = {sizeof options, .db = shared->database, .effort = JITGEMM_EFFORT_QUICK,
                                      .budget_ms = 1};
     shared->is_ready = true;
@@ -42,6 +41,25 @@ static void tune_until_killed(int most) {
         shared->is_committed[shape] = choice_for(runtime, &plan).origin == JITGEMM_FROM_TUNER;
         jitgemm_close(runtime);
     }
+}
+
+static void open_device_or_exit(void) {
+    if (device_open()) _exit(NO_GPU);
+    MUST(rmdir(device.folder));
+}
+
+static void tune_a_few(int most) {
+    open_device_or_exit();
+    shared->started_ms = jg_now_ms();
+    tune_shapes(most);
+    shared->ended_ms = jg_now_ms();
+}
+
+/* Starting CUDA takes far longer than a search, so several victims do it before their rounds come. */
+static void tune_until_killed(int round) {
+    open_device_or_exit();
+    while (shared->round != round) usleep(1000);
+    tune_shapes(MOST_SHAPES);
 }
 
 /* Most of a search touches no file, so every other kill waits for a write to begin. */
@@ -57,22 +75,26 @@ Test(kills, at_random_moments_lose_no_committed_choice) {
     cr_assert_not_null(mkdtemp(folder));
     snprintf(database, sizeof database, "%s/tuning.db", folder);
     strcpy(shared->database, database);
-    jg_jit_warm_up();                                                   /* so that the children need not load NVRTC */
-    const int status = child_status(child_start(tune_until_killed, 8)); /* compiles */
+    jg_jit_warm_up();                                            /* so that the children need not load NVRTC */
+    const int status = child_status(child_start(tune_a_few, 8)); /* compiles */
     if (WIFEXITED(status) && WEXITSTATUS(status) == NO_GPU) {
         MUST(rmdir(folder));
         cr_skip_test("no GPU");
     }
     cr_assert_eq(status, 0);
-    const double start_ms = jg_now_ms();
-    cr_assert_eq(child_status(child_start(tune_until_killed, 11)), 0);
-    const int64_t search_us = (int64_t)((jg_now_ms() - start_ms) * 1e3 / 2);
+    cr_assert_eq(child_status(child_start(tune_a_few, 11)), 0);
+    const int64_t search_us = (int64_t)((shared->ended_ms - shared->started_ms) * 1e3 / 2);
 
     generator random = {3};
-    for (int round = 0; round < KILLS; ++round) {
-        shared->is_ready = false;
+    pid_t victims[KILLS];
+    shared->round = -1;
+    for (int round = 0, started = 0; round < KILLS; ++round) {
+        for (; started < jg_min(round + STARTED_AHEAD, KILLS); ++started)
+            victims[started] = child_start(tune_until_killed, started);
+        const pid_t child = victims[round];
         const int first = shared->next_shape;
-        const pid_t child = child_start(tune_until_killed, MOST_SHAPES);
+        shared->is_ready = false;
+        shared->round = round;
         while (!shared->is_ready || (round % 8 == 0 && shared->next_shape < first + 2)) usleep(100);
         usleep((useconds_t)random_between(&random, 0, search_us));
         if (round % 2) wait_for_journal((double)search_us * 1e-3);
