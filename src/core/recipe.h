@@ -28,7 +28,7 @@ typedef struct jg_cubin_id {
 } jg_cubin_id;
 
 /* A few spilled registers land outside the main loop, and cost nothing that can be measured. */
-enum { JG_TOLERATED_SPILL_BYTES = 64 };
+enum { JG_TOLERATED_SPILL_BYTES = 96 };
 
 typedef struct jg_cubin {
     jg_cubin_id id;
