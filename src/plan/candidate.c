@@ -28,7 +28,7 @@ int jg_candidate_find_knob(const jg_family *family, const char *name) {
     return -1;
 }
 
-bool jg_knob_allows(const jg_knob *knob, int value) {
+static bool allows(const jg_knob *knob, int value) {
     if (value < knob->min || value > knob->max) return false;
     return knob->step ? (value - knob->min) % knob->step == 0 : (value & (value - 1)) == 0;
 }
@@ -54,7 +54,7 @@ jitgemm_status jg_candidate_from_settings(const jg_settings *settings, jg_candid
         const int index = jg_candidate_find_knob(family, setting->name);
         if (index < 0) return JG_UNSUPPORTED(error, "%s has no knob '%s'", family->name, setting->name);
         const jg_knob *knob = jg_candidate_knob(family, index);
-        if (!jg_knob_allows(knob, setting->value)) {
+        if (!allows(knob, setting->value)) {
             char values[32] = "powers of two";
             if (knob->step) snprintf(values, sizeof values, "steps of %d", knob->step);
             return JG_UNSUPPORTED(error, "%s is %d: %s takes %s from %d to %d", knob->name, setting->value,

@@ -27,8 +27,6 @@ jg_settings jg_candidate_settings(const jg_candidate *candidate);
 /* Fails with UNSUPPORTED for a family, a knob or a value that the tables lack. */
 jitgemm_status jg_candidate_from_settings(const jg_settings *settings, jg_candidate *candidate, jg_error *error);
 
-bool jg_knob_allows(const jg_knob *knob, int value);
-
 /* The place of a knob in jg_candidate.knobs, or -1. */
 int jg_candidate_find_knob(const jg_family *family, const char *name);
 

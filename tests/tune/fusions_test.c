@@ -1,31 +1,16 @@
 /* The check of fused results, on the operands that the tuner lays out and fills. */
 #include "fixture.h"
+#include "tools.h"
 
-#include "runtime/runtime.h"
-#include "support/suite.h"
 #include "tune/contents.h"
 
 #include <stdlib.h>
 
-static jitgemm_runtime *runtime;
-static jg_stream stream;
-static jg_error error;
-
-static void open_runtime(void) {
-    open_device_or_skip();
-    jitgemm_options options = JITGEMM_OPTIONS_INIT;
-    options.db = ":memory:";
-    options.tune = JITGEMM_TUNE_NEVER;
-    MUST(jitgemm_open(&options, &runtime));
-    MUST(jg_gpu_enter(jg_runtime_gpu(runtime), device.stream, 0, &stream, &error));
+static void open_without_tuning(void) {
+    open_runtime_with(JITGEMM_TUNE_NEVER);
 }
 
-static void close_runtime(void) {
-    jitgemm_close(runtime);
-    device_close();
-}
-
-TestSuite(fusions, .init = open_runtime, .fini = close_runtime);
+TestSuite(fusions, .init = open_without_tuning, .fini = close_runtime);
 
 static jg_key key_of(int64_t m, int64_t n, int64_t k, jitgemm_type a, jitgemm_type b, jitgemm_type d) {
     if (!device_has(a) || !device_has(d)) cr_skip_test("this GPU has no fp8");

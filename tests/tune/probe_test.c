@@ -1,32 +1,17 @@
 /* The tuner's own tools: the distributions that fill its operands, and the check that a candidate must pass. */
 #include "fixture.h"
+#include "tools.h"
 
-#include "runtime/runtime.h"
 #include "support/kinds.h"
 #include "support/numbers.h"
-#include "support/suite.h"
 #include "tune/check.h"
 #include "tune/distribution.h"
 
 #include <math.h>
 #include <string.h>
 
-static jitgemm_runtime *runtime;
-static jg_stream stream;
-static jg_error error;
-
 static void open_runtime(void) {
-    open_device_or_skip();
-    jitgemm_options options = JITGEMM_OPTIONS_INIT;
-    options.db = ":memory:";
-    options.effort = JITGEMM_EFFORT_QUICK;
-    MUST(jitgemm_open(&options, &runtime));
-    MUST(jg_gpu_enter(jg_runtime_gpu(runtime), device.stream, 0, &stream, &error));
-}
-
-static void close_runtime(void) {
-    jitgemm_close(runtime);
-    device_close();
+    open_runtime_with(JITGEMM_TUNE_FIRST_CALL);
 }
 
 TestSuite(distribution, .init = open_runtime, .fini = close_runtime);
