@@ -22,7 +22,7 @@ const char *jg_math_suffix(jitgemm_math math) {
     return math == JITGEMM_MATH_FAST ? "fast" : math == JITGEMM_MATH_XOR ? "xor" : "";
 }
 
-const char *jg_bias_axis_name(jitgemm_axis axis) {
+static const char *bias_axis_name(jitgemm_axis axis) {
     static const char *const names[] = {"none", "row", "column"};
     return names[axis];
 }
@@ -66,7 +66,7 @@ jg_key_cells jg_key_spell(const jg_key *key) {
     }
     put_inputs(&cells, key);
     put_word(&cells, JG_COLUMN_OUT, jg_type_name(key->formats[JG_D].type));
-    put_word(&cells, JG_COLUMN_BIAS, jg_bias_axis_name(key->bias_axis));
+    put_word(&cells, JG_COLUMN_BIAS, bias_axis_name(key->bias_axis));
     put_word(&cells, JG_COLUMN_BIAS_TYPE, jg_type_name(key->bias_type));
     put_word(&cells, JG_COLUMN_ACTIVATION, jg_activation_name(key->activation));
     put_word(&cells, JG_COLUMN_C_TYPE, jg_type_name(key->c_type));

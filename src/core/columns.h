@@ -69,6 +69,5 @@ const char *jg_math_type_name(jitgemm_math math);
 const char *jg_math_suffix(jitgemm_math math);
 
 /* Each is "none" for 0. */
-const char *jg_bias_axis_name(jitgemm_axis axis);
 const char *jg_activation_name(jitgemm_activation activation);
 const char *jg_scaling_name(jitgemm_scaling scaling);

@@ -120,11 +120,41 @@ Test(fusions, a_gate_comes_after_the_split_and_groups_are_never_split) {
     }
 }
 
-/* ---- Graphs ---- */
+/* ---- Preparing, and graphs ---- */
 
 static int64_t preparations(const jitgemm_runtime *runtime) {
     return jitgemm_count(runtime, JITGEMM_COUNT_MISSES) + jitgemm_count(runtime, JITGEMM_COUNT_TUNES) +
            jitgemm_count(runtime, JITGEMM_COUNT_COMPILES);
+}
+
+static void expect_prepared_without_operands(const product_plan *plan) {
+    product operands = product_create(plan);
+    jitgemm_problem ahead = operands.problem;
+    ahead.a.data = ahead.b.data = ahead.c.data = ahead.bias.data = ahead.d.data = NULL;
+    ahead.a_scales.data = ahead.b_scales.data = ahead.d_scale = NULL;
+    jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){.tune = affordable_tune()});
+    cr_assert_eq(jitgemm_prepare(runtime, &ahead, device.stream), JITGEMM_OK, "%s", jitgemm_last_error());
+    const int64_t prepared = preparations(runtime);
+    cr_expect(call_is_right(runtime, &operands, device.stream));
+    cr_expect_eq(preparations(runtime), prepared);
+    jitgemm_close(runtime);
+    product_destroy(&operands);
+}
+
+Test(fusions, scales_and_c_are_prepared_without_their_pointers) {
+    if (!device_has(JITGEMM_E4M3)) cr_skip_test("this GPU has no fp8");
+    product_plan plan = plan_with_epilogue(JITGEMM_E4M3, JITGEMM_E4M3, 64);
+    plan.c = (matrix_layout){.type = JITGEMM_BF16, .order = JITGEMM_ROW_MAJOR};
+    plan.a_scales.scaling = plan.b_scales.scaling = JITGEMM_SCALE_CHANNEL;
+    plan.d_scale = 0.75;
+    expect_prepared_without_operands(&plan);
+}
+
+Test(fusions, packed_weights_are_prepared_without_their_pointer) {
+    product_plan plan = plan_with_epilogue(JITGEMM_BF16, JITGEMM_BF16, 64);
+    plan.b = (matrix_layout){.type = JITGEMM_I4, .order = JITGEMM_PACKED_V1};
+    plan.b_scales.scaling = JITGEMM_SCALE_1X32;
+    expect_prepared_without_operands(&plan);
 }
 
 /* D accumulates, so that a row shows if it is written in no group or in two. */

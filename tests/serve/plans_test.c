@@ -95,7 +95,7 @@ static void note_stopgap(void *ran_stopgap, jitgemm_log_level level, const char 
     if (level == JITGEMM_LOG_INFO && strstr(message, ": stopgap")) *(bool *)ran_stopgap = true;
 }
 
-/* What the background's first call runs: every layout, odd sizes and strides, a batch, a bias and beta. */
+/* What the background's first call runs: every layout, odd sizes and strides, a batch and an epilogue. */
 Test(plans, the_stopgap_kernel_is_exact) {
     static const char *const layouts[] = {"rcr", "rrr", "ccr", "crr", "rcc"};
     for (int index = 0; index < JG_COUNT(layouts); ++index) {
@@ -107,7 +107,9 @@ Test(plans, the_stopgap_kernel_is_exact) {
         plan.a.offset = plan.d.offset = 1;
         plan.a.unguarded = plan.b.unguarded = true;
         plan.b.ld = 133;
+        if (index == 0) plan.c = (matrix_layout){type, JITGEMM_ROW_MAJOR, .ld = 135};
         if (index == 2) plan.b.batch_stride = JITGEMM_BROADCAST;
+        if (index >= 3) plan.activation = JITGEMM_RELU;
         if (index == 3)
             plan.bias = (matrix_layout){JITGEMM_F32, JITGEMM_ROW_MAJOR, 0, 0, 0, false},
             plan.bias_axis = JITGEMM_PER_ROW;

@@ -61,10 +61,10 @@ Test(scratch, a_slow_problem_is_sliced_by_its_batch_first) {
 
 Test(scratch, a_slice_of_groups_keeps_their_mean_size) {
     jg_scratch scratch;
-    jg_key key = key_of(64 * 100, 64, 64, 64);
+    jg_key key = key_of(6400, 64, 64, 64);
     key.fusions[JG_A].is_grouped = 1;
     MUST(allocate(&scratch, key, 3e4, 1024));
-    cr_expect(scratch.key.batch == 8 && scratch.key.m == 8 * 100, "%s", jg_key_describe(&scratch.key).text);
+    cr_expect(scratch.key.batch == 8 && scratch.key.m == 800, "%s", jg_key_describe(&scratch.key).text);
     jg_scratch_free(&scratch);
 }
 
