@@ -15,8 +15,7 @@ jg_scale_counts jg_key_scale_counts(const jg_key *key, jg_operand input) {
     const jitgemm_scaling scaling = key->fusions[input].scaling;
     const int64_t channels = jg_key_channels(key, input), depth = jg_scaling_depth(scaling);
     return (jg_scale_counts){
-        .across_channels =
-            scaling == JITGEMM_SCALE_TENSOR ? 1 : jg_divide_up(channels, scaling == JITGEMM_SCALE_128X128 ? depth : 1),
+        .across_channels = scaling == JITGEMM_SCALE_TENSOR ? 1 : jg_divide_up(channels, jg_scaling_width(scaling)),
         .along_k = depth ? jg_divide_up(key->k, depth) : 1,
     };
 }
@@ -87,7 +86,7 @@ static void move_matrix(jg_storage *storage, jitgemm_type type, jitgemm_order or
 }
 
 static void move_scales(jg_scales *scales, jitgemm_scaling scaling, int64_t batch, int64_t channel) {
-    const int64_t across = scaling == JITGEMM_SCALE_128X128 ? channel / jg_scaling_depth(scaling) : channel;
+    const int64_t across = channel / jg_scaling_width(scaling);
     scales->address += (uint64_t)((batch * scales->batch_stride + across * scales->channel_stride) * JG_SCALE_BYTES);
 }
 
@@ -125,15 +124,9 @@ static jg_storage packed_storage(const jg_key *key, jg_operand operand) {
 static jg_scales packed_scales(const jg_key *key, jg_operand input) {
     const jg_scale_counts counts = jg_key_scale_counts(key, input);
     const bool k_major = key->fusions[input].scaling == JITGEMM_SCALE_128X128;
-    return (jg_scales){
-        .channel_stride = counts.across_channels == 1 ? 0
-                          : k_major                   ? counts.along_k
-                                                      : 1,
-        .k_stride = counts.along_k == 1 ? 0
-                    : k_major           ? 1
-                                        : counts.across_channels,
-        .batch_stride = jg_key_matrices(key, input) > 1 ? counts.across_channels * counts.along_k : 0,
-    };
+    jg_scales scales = {.batch_stride = jg_key_matrices(key, input) > 1 ? counts.across_channels * counts.along_k : 0};
+    jg_scales_set_strides(&scales, counts, k_major, k_major ? counts.along_k : counts.across_channels);
+    return scales;
 }
 
 jg_problem jg_problem_packed(const jg_key *key) {
@@ -147,7 +140,7 @@ jg_problem jg_problem_packed(const jg_key *key) {
             problem.scales[input] = packed_scales(key, input);
     }
     problem.c = (jg_storage){.ld = problem.storage[JG_D].ld, .batch_stride = problem.storage[JG_D].batch_stride};
-    if (key->bias_type && jg_key_matrices(key, key->bias_axis == JITGEMM_PER_ROW ? JG_A : JG_B) > 1)
+    if (key->bias_type && jg_key_matrices(key, jg_key_bias_input(key)) > 1)
         problem.bias_batch_stride = jg_key_bias_length(key);
     return problem;
 }

@@ -107,9 +107,14 @@ static inline int64_t jg_key_matrices(const jg_key *key, jg_operand operand) {
     return (operand == JG_D ? jg_key_is_grouped(key) : key->fusions[operand].is_grouped) ? 1 : key->batch;
 }
 
+/* The input whose channels the bias goes with. */
+static inline jg_operand jg_key_bias_input(const jg_key *key) {
+    return key->bias_axis == JITGEMM_PER_ROW ? JG_A : JG_B;
+}
+
 /* The values of the bias for one batch entry. */
 static inline int64_t jg_key_bias_length(const jg_key *key) {
-    return jg_key_channels(key, key->bias_axis == JITGEMM_PER_ROW ? JG_A : JG_B);
+    return jg_key_channels(key, jg_key_bias_input(key));
 }
 
 /* How much of K shares a scale; 0 for all of it. */
@@ -120,11 +125,22 @@ static inline int jg_scaling_depth(jitgemm_scaling scaling) {
                                            : 128;
 }
 
+/* How many channels share a scale, unless the whole tensor does. */
+static inline int jg_scaling_width(jitgemm_scaling scaling) {
+    return scaling == JITGEMM_SCALE_128X128 ? 128 : 1;
+}
+
 /* How many scales one batch entry of a scaled input has. */
 typedef struct jg_scale_counts {
     int64_t across_channels, along_k;
 } jg_scale_counts;
 jg_scale_counts jg_key_scale_counts(const jg_key *key, jg_operand input);
+
+/* For scales in lines that are `ld` apart, and run along K or else across the channels. */
+static inline void jg_scales_set_strides(jg_scales *scales, jg_scale_counts counts, bool k_major, int64_t ld) {
+    scales->channel_stride = counts.across_channels == 1 ? 0 : k_major ? ld : 1;
+    scales->k_stride = counts.along_k == 1 ? 0 : k_major ? 1 : ld;
+}
 
 /* One operand as memory holds it: for each batch entry, `outer` lines of `inner` consecutive elements. */
 typedef struct jg_extent {

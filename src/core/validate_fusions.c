@@ -83,7 +83,7 @@ static jitgemm_status validate_c(const jitgemm_input *given, jg_problem *problem
 }
 
 static jitgemm_status validate_bias(const jitgemm_vector *bias, jg_problem *problem, jg_error *error) {
-    const int64_t matrices = jg_key_matrices(&problem->key, bias->axis == JITGEMM_PER_ROW ? JG_A : JG_B);
+    const int64_t matrices = jg_key_matrices(&problem->key, jg_key_bias_input(&problem->key));
     problem->bias_address = (uintptr_t)bias->data;
     JG_TRY(jg_validate_pointer("bias", ".data", bias->data, bias->type, error));
     return validate_batch_stride("bias", bias->batch_stride, matrices, &problem->bias_batch_stride, error);
@@ -98,8 +98,7 @@ static jitgemm_status validate_block_strides(const jitgemm_scales *given, jg_ope
     jg_storage storage = {0};
     JG_TRY(jg_validate_format(scales_names[input], &matrix, &(jg_format){0}, error));
     JG_TRY(jg_validate_strides(scales_names[input], &matrix, extent, 1, &storage, error));
-    scales->channel_stride = counts.across_channels == 1 ? 0 : k_major ? storage.ld : 1;
-    scales->k_stride = counts.along_k == 1 ? 0 : k_major ? 1 : storage.ld;
+    jg_scales_set_strides(scales, counts, k_major, storage.ld);
     return JITGEMM_OK;
 }
 

@@ -12,8 +12,8 @@ static const struct {
     double step_us;                         /* of barriers, for each K tile */
     double lone_step_us;                    /* more where no other consumer fills the gaps */
     double lone_scalar_cost, lone_f64_cost; /* where no other warp fills the gaps */
-    double lone_dequantising_cost,
-        lone_dequantising_us; /* where no other warp fills the gaps; the second for each stage */
+    double lone_dequantising_cost;          /* likewise */
+    double lone_dequantising_us;            /* likewise, for each stage */
     double dequantising_drag;
     double waiting_drag;     /* adds to operand_drag where consumers wait for their multiplications */
     double wait_us;          /* that a consumer spends on each group of multiplications that it waits for */

@@ -122,7 +122,7 @@ jg_slices jg_describe_slices(const jg_key *key) {
 
 static int scale_tile_bytes(jitgemm_scaling scaling, int channels, int depth) {
     if (!scaling) return 0;
-    const int run = JG_SCALE_RUN(scaling == JITGEMM_SCALE_128X128 ? 128 : 1, channels);
+    const int run = JG_SCALE_RUN(jg_scaling_width(scaling), channels);
     return JG_SCALE_BYTES * (int)jg_divide_up(depth, jg_scaling_depth(scaling)) * channels / run;
 }
 

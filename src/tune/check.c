@@ -77,11 +77,11 @@ static jg_tolerances tolerances_of(const jg_check *check) {
 
 static jg_probe_scales describe_scales(const jg_problem *problem, jg_operand input) {
     const jitgemm_scaling scaling = problem->key.fusions[input].scaling;
-    const int depth = jg_scaling_depth(scaling), depth_shift = depth ? ilogb(depth) : 0;
+    const int depth = jg_scaling_depth(scaling);
     return (jg_probe_scales){
         .matrix = jg_probe_scale_matrix(problem, input),
-        .channel_shift = scaling == JITGEMM_SCALE_128X128 ? depth_shift : 0,
-        .depth_shift = depth_shift,
+        .channel_shift = ilogb(jg_scaling_width(scaling)),
+        .depth_shift = depth ? ilogb(depth) : 0,
         .are_within_sums = depth || jg_key_is_packed(&problem->key, input),
     };
 }
