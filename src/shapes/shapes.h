@@ -1,4 +1,4 @@
-/* Shape lists: CSV with the columns m, n and k, as people and spreadsheets save it. docs/command.md has the format. */
+/* Shape lists: CSV with the columns m, n and k, as people and spreadsheets save it. docs/shapes.md has the format. */
 #pragma once
 
 #include "core/columns.h"
