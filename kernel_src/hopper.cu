@@ -166,7 +166,7 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
                 if (!B_BY_TMA) b.start_copy(ring.tiles() + B_TILE_OFFSET);
                 if (!A_BY_TMA) a.finish_copy(ring.tiles());
                 if (!B_BY_TMA) b.finish_copy(ring.tiles() + B_TILE_OFFSET);
-                publish_shared_writes();
+                fence_async_proxy();
                 sync_warp();
                 if (thread % WARP_THREADS == 0) arrive(ring.filled());
                 if (step == 0)

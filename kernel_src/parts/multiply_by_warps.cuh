@@ -1,8 +1,7 @@
 // Consumes a warpgroup's share of a stage with one of the multiplications of a warp, for the products that wgmma lacks.
 #pragma once
 
-#include <arguments/hopper.h>
-#include <parts/types.cuh>
+#include <parts/ring.cuh>
 
 // As a WarpgroupMultiply.
 template <typename WarpMultiply>
@@ -21,7 +20,7 @@ class MultiplyByWarps {
     template <typename Turns>
     INLINE void add_stage(SharedAddress stage, Turns &) {
         warp.add_stage(sums, stage);
-        sync_warp(); // every lane has read the stage
+        finish_stage_loads();
     }
 
     INLINE void finish() { warp.finish(sums); }

@@ -1,5 +1,6 @@
 // Adds up a streamed tile. Its workers leave their partial sums in workspace, and whichever finishes last adds them in
-// the order of K. Nobody waits for anybody, so the workers need not be resident together.
+// the order of K. Nobody waits for anybody, so the workers need not be resident together. They count their arrivals in
+// counters that clear.cu has zeroed.
 //
 // Recipe: SUM_TYPE.
 #pragma once
@@ -22,18 +23,16 @@ class WorkspaceReduction {
         const int first = share_holding(plan.shares, tile_start);
         const int last = share_holding(plan.shares, tile_start + plan.k_tiles.value - 1);
         const GlobalAddress counter = plan.workspace + (work.streamed_tile * GROUPS + group) * sizeof(u64);
-        const u64 all_others = COUNTER_TAG + (last - first);
+        const u64 all_others = last - first;
 
         // Addition commutes, so the first two workers can add the others' sums to their own and keep the order. If
         // one of them finds that it is last, it need not write its own at all.
         const bool keeps_own = worker <= first + 1;
-        const u64 seen = thread == 0 ? load_acquire(counter) : 0;
-        if (!sync_group_any(barrier, THREADS, keeps_own && seen == all_others)) {
+        if (!sync_group_any(barrier, THREADS, keeps_own && thread == 0 && load_acquire(counter) == all_others)) {
             write(slot<sizeof sums>(worker, first), sums);
             sync_group(barrier, THREADS); // every thread has written before one announces it
-            if (!sync_group_any(barrier, THREADS, thread == 0 && count_in(counter, seen) == all_others)) return false;
+            if (!sync_group_any(barrier, THREADS, thread == 0 && fetch_and_add(counter, 1) == all_others)) return false;
         }
-        if (thread == 0) store_global(counter, Bytes<8>{});
 
         if (!keeps_own) clear(sums);
 #pragma unroll(sizeof sums <= 64 ? 4 : 1) // small tiles are cut many times, and their loads should overlap
@@ -43,19 +42,9 @@ class WorkspaceReduction {
     }
 
   private:
-    // Workspace may hold anything when a launch starts, so a counter counts only under this tag, which the last worker
-    // removes. The tag reads as NaNs with odd payloads, which no operand or sum that was left there will match.
-    static constexpr u64 COUNTER_TAG = 0xffd7'7fb3'ffe5'0000;
-
     const jg_schedule_arguments &plan;
     const int worker; // numbered in the order of K
     const int group, thread, barrier;
-
-    // Returns the counter as it was before this arrival. If the swap fails, another worker has set the tag.
-    static INLINE u64 count_in(GlobalAddress counter, u64 seen) {
-        if (seen >> 16 != COUNTER_TAG >> 16) compare_and_swap(counter, seen, COUNTER_TAG);
-        return fetch_and_add(counter, 1);
-    }
 
     // A worker has at most two partial tiles: one that it starts, and one that an earlier worker started.
     template <int THREAD_BYTES>

@@ -4,6 +4,14 @@
 #include <arguments/hopper.h>
 #include <parts/stage.cuh>
 #include <ptx/cluster.cuh>
+#include <ptx/tma.cuh>
+
+// A warp that has read a stage by ordinary loads calls this before it releases the stage. An arrival at an mbarrier
+// does not wait for loads in flight, so the producer's next copy could overtake them.
+INLINE void finish_stage_loads() {
+    fence_async_proxy();
+    sync_warp();
+}
 
 // One role's position in the ring.
 class Ring {

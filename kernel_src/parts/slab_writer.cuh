@@ -151,7 +151,7 @@ class SlabWriter {
     }
 
     INLINE void send(const Place &place) {
-        publish_shared_writes();
+        fence_async_proxy();
         if (thread == 0) wait_until_box_stores_reading<SLAB_BUFFERS - 2>();
         sync_group(barrier, THREADS); // this buffer is whole, and the next one is free
         if (thread == 0) {

@@ -1,10 +1,10 @@
 // Consumes a stage with wgmma.
 #pragma once
 
-#include <arguments/hopper.h>
 #include <parts/convert.cuh>
 #include <parts/descriptor.cuh>
 #include <parts/promotion.cuh>
+#include <parts/ring.cuh>
 
 // ROWS rows of the tile, from `row` on. The sums are 64 rows after 64 rows.
 template <int ROWS>
@@ -119,6 +119,8 @@ class WarpgroupMultiply {
         }
         commit_multiplies();
         turns.pass();
+        const bool is_last = first_k + GROUP_K == TILE_K && down + JG_WGMMA_ROWS == ROWS;
+        if ((PARTS > 0 || SCALES_BLOCKS) && is_last) finish_stage_loads(); // while the tensor cores are busy
         wait_until_multiplies_pending<0>();
 
         if constexpr (PROMOTES) {

@@ -1,8 +1,8 @@
 // Consumes a stage of packed weights with wgmma. It dequantises each group of steps while the one before runs.
 #pragma once
 
-#include <arguments/hopper.h>
 #include <parts/descriptor.cuh>
+#include <parts/ring.cuh>
 #include <parts/weights.cuh>
 
 // As a WarpgroupMultiply.
@@ -48,6 +48,7 @@ class WeightMultiply {
                                        b_block(stage, first_k + step * STEP_K), true);
             commit_multiplies();
         }
+        finish_stage_loads();
     }
 
     INLINE void finish() {

@@ -46,7 +46,8 @@ INLINE void wait_until_box_stores_reading() {
     asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(GROUPS) : "memory");
 }
 
-// Followed by a barrier, makes this thread's writes to shared memory visible to box stores and wgmma.
-INLINE void publish_shared_writes() {
+// Orders this thread's ordinary accesses to shared memory before the box copies and wgmma that a barrier then lets
+// start: its writes become visible to them, and its loads are complete before they overwrite anything.
+INLINE void fence_async_proxy() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }

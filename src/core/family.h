@@ -45,6 +45,12 @@ static inline void jg_propose(jg_proposals *proposals, int value) {
     proposals->values[proposals->count++] = value;
 }
 
+/* Which kernels a family needs beside its own to add up the parts of K. It never needs both. */
+typedef struct jg_reduction {
+    int slices;        /* it leaves the sums of so many slices at the start of the workspace; 0 if it writes D */
+    bool has_counters; /* its launches may have counter_bytes */
+} jg_reduction;
+
 typedef struct jg_family {
     const char *name; /* also that of its source file, NAME.cu */
     const jg_knob *knobs;
@@ -62,9 +68,7 @@ typedef struct jg_family {
 
     double (*estimate_us)(const jg_config *config);
     int64_t (*workspace_bytes)(const jg_config *config);
-
-    /* 0 if the kernel writes D. Else it leaves the sums of so many slices of K at the start of the workspace. */
-    int (*slices)(const int *knobs);
+    jg_reduction (*reduction)(const int *knobs);
 
     /* A launch is described in two steps, since a plan takes the first only once. The first gives all that follows from
      * the key. The second adds the problem's addresses, strides and factors; config->key is then the problem's, and the

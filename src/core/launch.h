@@ -28,7 +28,8 @@ typedef struct jg_launch {
     int blocks, threads; /* both along x */
     int cluster_blocks;  /* 0 or 1 for no cluster */
     int shared_bytes;
-    bool dependent; /* may start before the stream's previous kernel ends; sm_90 and later */
+    bool dependent;    /* may start before the stream's previous kernel ends; sm_90 and later */
+    int counter_bytes; /* at the start of the workspace, which must be zero when the kernel starts */
 } jg_launch;
 
 /* One with no maps, cluster or shared memory. Clearing the rest of the struct would only cost time. */
@@ -36,7 +37,7 @@ static inline void jg_launch_plainly(jg_launch *launch, int blocks, int threads,
     memcpy(launch->argument, argument, bytes);
     launch->blocks = blocks;
     launch->threads = threads;
-    launch->map_count = launch->cluster_blocks = launch->shared_bytes = 0;
+    launch->map_count = launch->cluster_blocks = launch->shared_bytes = launch->counter_bytes = 0;
     launch->dependent = false;
 }
 

@@ -45,7 +45,7 @@ static const struct {
     .stream_drag = 0.226,
     .partial_rate = 74700,
     .partial_us = 0.222,
-    .stream_us = 1.86,
+    .stream_us = 2.86,
     .finish_us = 1.8,
     .finish_rate = 3e6,
     .activation_rate = 14000,

@@ -169,8 +169,8 @@ static const char *reject_reason(const jg_config *config) {
     return jg_tiling_reject_reason(&tiling, config->key);
 }
 
-static int slices(const int *knob) {
-    return jg_tiling_slices(knob[REDUCE], knob[SPLIT_K]);
+static jg_reduction reduction(const int *knob) {
+    return jg_tiling_reduction(knob[REDUCE], knob[SPLIT_K]);
 }
 
 const jg_family jg_family_hopper = {
@@ -184,7 +184,7 @@ const jg_family jg_family_hopper = {
     .reject_reason = reject_reason,
     .estimate_us = jg_hopper_estimate_us,
     .workspace_bytes = jg_hopper_workspace_bytes,
-    .slices = slices,
+    .reduction = reduction,
     .outline_launch = jg_hopper_outline_launch,
     .bind_launch = jg_hopper_bind_launch,
 };

@@ -91,6 +91,7 @@ void jg_hopper_outline_launch(const jg_config *config, jg_launch *launch) {
         .cluster_blocks = b.cluster_blocks,
         .shared_bytes = jg_hopper_shared_bytes(config, &b),
         .dependent = knob[DEPENDENT_LAUNCH] != JG_DEPENDENT_OFF,
+        .counter_bytes = (int)arguments.schedule.counter_bytes,
     };
 
     for (jg_operand input = JG_A; input <= JG_B; ++input)

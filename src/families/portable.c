@@ -304,6 +304,7 @@ static void outline_launch(const jg_config *config, jg_launch *launch) {
         .threads = b.threads,
         .shared_bytes = b.shared_bytes,
         .dependent = arguments.dependent_launch != JG_DEPENDENT_OFF,
+        .counter_bytes = (int)arguments.schedule.counter_bytes,
     };
     memcpy(launch->argument, &arguments, sizeof arguments);
 }
@@ -319,8 +320,8 @@ static void bind_launch(const jg_config *config, const jg_problem *problem, uint
     JG_SET_ARGUMENT(launch, jg_portable_arguments, b, jg_describe_iterator(problem, JG_B, &b, launch->threads));
 }
 
-static int slices(const int *knob) {
-    return jg_tiling_slices(knob[REDUCE], knob[SPLIT_K]);
+static jg_reduction reduction(const int *knob) {
+    return jg_tiling_reduction(knob[REDUCE], knob[SPLIT_K]);
 }
 
 const jg_family jg_family_portable = {
@@ -334,7 +335,7 @@ const jg_family jg_family_portable = {
     .reject_reason = reject_reason,
     .estimate_us = estimate_us,
     .workspace_bytes = workspace_bytes,
-    .slices = slices,
+    .reduction = reduction,
     .outline_launch = outline_launch,
     .bind_launch = bind_launch,
 };

@@ -78,16 +78,12 @@ const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key) 
     return NULL;
 }
 
-/* Up to two waves of tiles are streamed. */
-static int64_t counter_bytes(const jg_tiling *tiling) {
-    return (int64_t)2 * tiling->resident_workers * COUNTER_BYTES_PER_TILE;
-}
-
 int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling, const jg_key *key) {
     if (tiling->reduce == JG_REDUCE_AFTERWARDS) return tiling->split_k * jg_describe_slices(key).slice_bytes;
     if (tiling->reduce != JG_REDUCE_IN_WORKSPACE) return 0;
-    const int64_t partial_tiles = (int64_t)2 * tiling->resident_workers;
-    return counter_bytes(tiling) + partial_tiles * tiling->rows * tiling->columns * jg_sum_bytes(key);
+    /* Up to two waves of tiles are streamed, and each worker has up to two partial tiles. */
+    const int64_t tile_bytes = (int64_t)tiling->rows * tiling->columns * jg_sum_bytes(key);
+    return (int64_t)2 * tiling->resident_workers * (COUNTER_BYTES_PER_TILE + tile_bytes);
 }
 
 static jg_shares shares_of(int64_t things, int64_t takers) {
@@ -116,7 +112,7 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
         .last_band = (int)last_band,
         .band_tiles_along = (int)along,
         .bands_are_columns = tiling->bands_are_columns,
-        .counter_bytes = counter_bytes(tiling),
+        .counter_bytes = counts.streamed_tiles * COUNTER_BYTES_PER_TILE,
         .slices = jg_describe_slices(key),
         .tile_lines = jg_divisor_of(tiling->bands_are_columns ? tiling->columns : tiling->rows),
     };

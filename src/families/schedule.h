@@ -38,6 +38,10 @@ static inline int jg_tiling_slices(int reduce, int split_k) {
     return reduce == JG_REDUCE_AFTERWARDS ? split_k : 0;
 }
 
+static inline jg_reduction jg_tiling_reduction(int reduce, int split_k) {
+    return (jg_reduction){jg_tiling_slices(reduce, split_k), .has_counters = reduce == JG_REDUCE_IN_WORKSPACE};
+}
+
 /* The tiles of so many channels that cover an input; for a grouped one, as many as are likely. */
 int64_t jg_tiles_along(const jg_key *key, jg_operand input, int channels);
 

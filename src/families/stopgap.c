@@ -17,9 +17,9 @@ static int64_t workspace_bytes(const jg_config *config) {
     return 0;
 }
 
-static int slices(const int *knobs) {
+static jg_reduction reduction(const int *knobs) {
     (void)knobs;
-    return 0;
+    return (jg_reduction){0};
 }
 
 static jg_stopgap_input describe_input(const jg_problem *problem, jg_operand input) {
@@ -55,7 +55,7 @@ const jg_family jg_family_stopgap = {
     .max_sm = INT_MAX,
     .reject_key_reason = reject_key_reason,
     .workspace_bytes = workspace_bytes,
-    .slices = slices,
+    .reduction = reduction,
     .outline_launch = outline_launch,
     .bind_launch = bind_launch,
 };

@@ -2,6 +2,7 @@
 
 #include "families/families.h"
 #include "families/operands.h"
+#include "plan/clear.h"
 #include "plan/finish.h"
 #include "plan/parts.h"
 
@@ -126,6 +127,8 @@ int jg_candidate_recipes(const jg_candidate *candidate, const jg_key *key, jg_re
 
     int count = 1;
     if (jg_candidate_has_pre_pass(candidate)) recipes[count++] = jg_repack_recipe(key);
-    if (jg_candidate_slices(candidate)) recipes[count++] = jg_finish_recipe(key);
+    const jg_reduction reduction = jg_candidate_reduction(candidate);
+    if (reduction.slices) recipes[count++] = jg_finish_recipe(key);
+    if (reduction.has_counters) recipes[count++] = jg_clear_recipe();
     return count;
 }

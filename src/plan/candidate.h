@@ -51,12 +51,10 @@ static inline bool jg_candidate_has_pre_pass(const jg_candidate *candidate) {
     return jg_candidate_repacks(candidate, JG_A) || jg_candidate_repacks(candidate, JG_B);
 }
 
-/* The slices of K that the family leaves for the finishing kernel, or 0. */
-static inline int jg_candidate_slices(const jg_candidate *candidate) {
-    return candidate->family->slices(candidate->knobs + JG_PLAN_KNOBS);
+static inline jg_reduction jg_candidate_reduction(const jg_candidate *candidate) {
+    return candidate->family->reduction(candidate->knobs + JG_PLAN_KNOBS);
 }
 
-/* The family's kernel, then those of the pre-pass and of finishing, if it needs them. Returns how many. Only the first
- * differs between the candidates for a key. */
+/* The family's kernel, then those of the pre-pass and of finishing or clearing, if it needs them. Returns how many. */
 enum { JG_MAX_PLAN_KERNELS = 3 };
 int jg_candidate_recipes(const jg_candidate *candidate, const jg_key *key, jg_recipe recipes[JG_MAX_PLAN_KERNELS]);

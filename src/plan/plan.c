@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include "plan/clear.h"
 #include "plan/finish.h"
 #include "plan/parts.h"
 
@@ -68,8 +69,10 @@ jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_c
     jitgemm_status status = jg_kernels_load(kernels, context, &recipes[0], &plan->kernel, error);
     if (status == JITGEMM_OK && jg_candidate_has_pre_pass(candidate))
         status = jg_kernels_load(kernels, context, &recipes[1], &plan->repack, error);
-    if (status == JITGEMM_OK && jg_candidate_slices(candidate))
-        status = jg_kernels_load(kernels, context, &recipes[count - 1], &plan->finish, error);
+    const jg_reduction reduction = jg_candidate_reduction(candidate);
+    if (status == JITGEMM_OK && (reduction.slices || reduction.has_counters))
+        status = jg_kernels_load(kernels, context, &recipes[count - 1], reduction.slices ? &plan->finish : &plan->clear,
+                                 error);
     if (status == JITGEMM_OK) status = outline_largest_part(plan, key, error);
     if (status != JITGEMM_OK) jg_plan_release(plan);
     return status;
@@ -78,8 +81,9 @@ jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_c
 void jg_plan_release(jg_plan *plan) {
     jg_kernel_release(plan->kernel);
     jg_kernel_release(plan->repack);
+    jg_kernel_release(plan->clear);
     jg_kernel_release(plan->finish);
-    plan->kernel = plan->repack = plan->finish = NULL;
+    plan->kernel = plan->repack = plan->clear = plan->finish = NULL;
 }
 
 bool jg_plan_fit(const jg_plan *plan, const jg_problem *problem, int64_t available_bytes, jg_fit *fit) {
@@ -117,7 +121,8 @@ static bool needs_copy(const jg_problem *problem, const jg_fit *fit, jg_block st
 static jitgemm_status finish(const jg_plan *plan, const jg_problem *part, uint64_t workspace, bool dependent,
                              const jg_stream *stream, jg_error *error) {
     jg_launch launch;
-    jg_finish_describe_launch(part, plan->kernel ? jg_candidate_slices(&plan->candidate) : 0, workspace, &launch);
+    jg_finish_describe_launch(part, plan->kernel ? jg_candidate_reduction(&plan->candidate).slices : 0, workspace,
+                              &launch);
     launch.dependent = dependent;
     return jg_kernel_launch(plan->finish, stream, &launch, error);
 }
@@ -143,6 +148,12 @@ static jitgemm_status launch_part(const jg_plan *plan, const jg_problem *problem
         jg_repack_describe_launch(&part, repacks, targets, &copy);
         copy.dependent = launch.dependent;
         JG_TRY(jg_kernel_launch(plan->repack, stream, &copy, error));
+    }
+    if (launch.counter_bytes > 0) {
+        jg_launch clearing;
+        jg_clear_describe_launch(workspace, launch.counter_bytes, &clearing);
+        clearing.dependent = launch.dependent;
+        JG_TRY(jg_kernel_launch(plan->clear, stream, &clearing, error));
     }
     JG_TRY(jg_kernel_launch(plan->kernel, stream, &launch, error));
     return plan->finish ? finish(plan, &part, workspace, launch.dependent, stream, error) : JITGEMM_OK;

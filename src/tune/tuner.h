@@ -11,9 +11,9 @@
 enum { JG_SEARCH_VERSION = 1 };
 
 enum {
-    JG_TOOL_KERNELS = 2, /* fill and check */
-    JG_MAX_HEAT_RECIPES =
-        JG_TOOL_KERNELS + JG_MAX_PLAN_KERNELS - 1 + JG_MAX_RACE_SIZE, /* candidates differ in one kernel */
+    JG_TOOL_KERNELS = 2,   /* fill and check */
+    JG_HELPER_KERNELS = 3, /* repack, clear and finish, which all candidates for a key share */
+    JG_MAX_HEAT_RECIPES = JG_TOOL_KERNELS + JG_HELPER_KERNELS + JG_MAX_RACE_SIZE,
 };
 
 /* A frugal search compiles nothing if a kernel in memory is estimated within this factor of the best. */

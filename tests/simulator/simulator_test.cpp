@@ -181,6 +181,35 @@ Test(boxes, a_load_is_late_swizzled_and_filled_with_zeros) {
     cr_expect(seen == std::vector<u32>({0xffff, 64 + 8, 0, 128 + 16, 128 + 8, 0}));
 }
 
+Test(boxes, a_load_may_overwrite_only_what_ordinary_accesses_have_fenced) {
+    DirectLaunch launch = launch_with_map();
+    const auto overwrite = [&] { start_box(launch.map, 0, 0), wait_for_phase(barrier(), 0); };
+    const auto write = [] { store_shared(shared_base() + 64, Bytes<4>{}); };
+    expect_clean(launch.run([&] { shared_element(3), write(), fence_async_proxy(), overwrite(); }));
+    expect_clean(launch.run([&] { shared_element(512), overwrite(); }));
+    expect_report(launch.run([&] { shared_element(3), overwrite(); }), "loaded without fence_async_proxy");
+    expect_report(launch.run([&] { write(), overwrite(); }), "wrote at 64 without fence_async_proxy");
+
+    const GlobalAddress source = simulator::allocate(4);
+    const auto copy = [=] {
+        initialise_barrier(barrier(), 1), copy_async<4>(shared_base(), source, 4), arrive_after_copies(barrier());
+    };
+    expect_clean(launch.run([&] { shared_element(0), fence_async_proxy(), copy(); }));
+    expect_report(launch.run([&] { shared_element(0), copy(); }), "loaded without fence_async_proxy");
+
+    // A barrier does not stand in for the fence, and neither does another lane's fence.
+    launch.threads = WARP_THREADS;
+    const auto overwrite_after_fence_in = [&](int lanes) {
+        u32 matrices[4];
+        load_matrices<false>(matrices, shared_base() + 16 * thread_index());
+        if (thread_index() < lanes) fence_async_proxy();
+        sync_block();
+        if (thread_index() == 0) overwrite();
+    };
+    expect_clean(launch.run([&] { overwrite_after_fence_in(WARP_THREADS); }));
+    expect_report(launch.run([&] { overwrite_after_fence_in(1); }), "thread 1 of block 0 loaded without");
+}
+
 Test(boxes, a_tf32_load_rounds_to_even) {
     std::vector<u32> elements = {0x3f80'1000, 0x3f80'3000, 0x3f80'1001, 0x7f80'0001};
     elements.resize(256);
@@ -213,8 +242,8 @@ Test(boxes, misuse_is_reported) {
     DirectLaunch launch = launch_with_map();
     const auto store = [&] { store_box(launch.map, 0, 0, 0, shared_base()), commit_box_stores(); };
     const auto write = [] { store_shared(shared_base(), Bytes<4>{}); };
-    expect_clean(launch.run([&] { write(), publish_shared_writes(), store(), wait_until_box_stores_reading<0>(); }));
-    expect_report(launch.run([&] { write(), store(); }), "without publish_shared_writes");
+    expect_clean(launch.run([&] { write(), fence_async_proxy(), store(), wait_until_box_stores_reading<0>(); }));
+    expect_report(launch.run([&] { write(), store(); }), "without fence_async_proxy");
     expect_report(launch.run([&] { store(), write(), wait_until_box_stores_reading<0>(); }), "changed while");
     expect_report(launch.run([&] { store(), wait_until_box_stores_reading<1>(); }), "still reads");
     expect_report(launch.run([&] { start_box(launch.map, 0, 0); }), "on its way");

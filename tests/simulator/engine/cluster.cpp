@@ -93,6 +93,7 @@ void arrive_in_cluster(ClusterAddress barrier) {
 
 // The copies land at once, so a reader that skips the wait is caught only when it runs ahead of this thread.
 void arrive_after_copies(SharedAddress barrier) {
+    for (const auto &[group, copy] : current->copies) check_loads_are_fenced(*current->block, copy.target, copy.bytes);
     commit_copies();
     wait_for_copies(0);
     arrive(barrier);

@@ -7,6 +7,7 @@
 #include <ptx/wgmma.cuh>
 
 #include <array>
+#include <bitset>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -18,6 +19,10 @@ namespace simulator {
 // As on the H100, a shared address carries its block's rank, and the first KiB is the system's.
 constexpr u32 RANK_SHIFT = 24, OFFSET_MASK = (1U << RANK_SHIFT) - 1, SHARED_START = 1024;
 constexpr u32 CHUNK_BYTES = 16; // the unit of swizzles
+
+// Loads from shared memory are tracked in spans of the size that stages are aligned to.
+constexpr u32 SPAN_BYTES = 1024, MAX_SPANS = 256;
+using Spans = std::bitset<MAX_SPANS>;
 
 inline u32 swizzled(u32 address, u32 swizzle_bytes) {
     return address ^ (address >> 3 & (swizzle_bytes - CHUNK_BYTES));
@@ -31,6 +36,8 @@ class Groups {
     void commit() { ++committed; }
     bool empty() const { return operations.empty(); }
     void clear() { operations.clear(); }
+    auto begin() const { return operations.begin(); }
+    auto end() const { return operations.end(); }
 
     template <typename Finish>
     void wait(int pending_groups, Finish finish) {
@@ -99,9 +106,10 @@ struct RemoteArrival {
 struct Block {
     int index, rank, live_warps;
     std::vector<u8> shared;
+    const Thread *threads;
     struct Write {
         const Thread *thread; // null once the chunk holds no ordinary write
-        u32 publications;     // the thread's, at the time
+        u32 proxy_fences;     // the thread's, at the time
     };
     std::vector<Write> writes; // the last to each chunk
     Barrier barriers[16];
@@ -143,7 +151,8 @@ struct Thread {
     Block *block;
     int index;
     bool may_access_global;
-    u32 publications, polls;
+    u32 proxy_fences, polls;
+    Spans unfenced_loads; // from its block's shared memory, since its last proxy fence
     Groups<Copy> copies;
     Groups<Box> box_stores;
 
@@ -194,8 +203,13 @@ u8 *global_range(GlobalAddress address, size_t bytes);
 void check_global_access();
 void check_own_block(SharedAddress address);
 
-// A chunk of the running block as box stores and wgmma see it, which is only after publish_shared_writes.
+// A chunk of the running block as box stores and wgmma see it, which is only after fence_async_proxy.
 const u8 *published_chunk(u32 offset);
+
+// For a copy into these bytes that only an mbarrier orders: each fails unless every such access to them has been
+// followed by its thread's proxy fence.
+void check_loads_are_fenced(const Block &block, ClusterAddress address, u32 bytes);
+void check_stores_are_fenced(const Block &block, ClusterAddress address, u32 bytes);
 
 // ---- cluster.cpp and tma.cpp ----
 

@@ -85,9 +85,15 @@ u8 *simulator::shared_bytes(SharedAddress address, int bytes) {
     return bytes_in(*current->block, address, bytes, bytes);
 }
 
+u8 *simulator::shared_bytes_to_read(SharedAddress address, int bytes) {
+    u8 *place = shared_bytes(address, bytes);
+    current->unfenced_loads[(place - current->block->shared.data()) / SPAN_BYTES] = true;
+    return place;
+}
+
 u8 *simulator::shared_bytes_to_write(SharedAddress address, int bytes) {
     u8 *place = shared_bytes(address, bytes);
-    current->block->writes[(place - current->block->shared.data()) / CHUNK_BYTES] = {current, current->publications};
+    current->block->writes[(place - current->block->shared.data()) / CHUNK_BYTES] = {current, current->proxy_fences};
     return place;
 }
 
@@ -95,14 +101,34 @@ u8 *simulator::cluster_bytes(ClusterAddress address, int bytes) {
     return bytes_in(block_at(address), address, bytes, bytes);
 }
 
+// The thread whose ordinary write to the chunk no proxy fence has followed, if there is one.
+static const Thread *unfenced_writer(const Block &block, size_t offset) {
+    const Block::Write &write = block.writes[offset / CHUNK_BYTES];
+    return write.thread && write.thread->proxy_fences == write.proxy_fences ? write.thread : nullptr;
+}
+
 const u8 *simulator::published_chunk(u32 offset) {
     Block &block = *current->block;
     const u8 *chunk = bytes_in(block, offset, CHUNK_BYTES, CHUNK_BYTES);
-    const Block::Write &write = block.writes[(chunk - block.shared.data()) / CHUNK_BYTES];
-    if (write.thread && write.thread->publications == write.publications)
-        fail("reads what thread %d wrote at %td without publish_shared_writes", write.thread->index,
-             chunk - block.shared.data());
+    if (const Thread *writer = unfenced_writer(block, chunk - block.shared.data()))
+        fail("reads what thread %d wrote at %td without fence_async_proxy", writer->index, chunk - block.shared.data());
     return chunk;
+}
+
+void simulator::check_loads_are_fenced(const Block &block, ClusterAddress address, u32 bytes) {
+    const u32 start = (address & OFFSET_MASK) - SHARED_START;
+    for (u32 span = start / SPAN_BYTES; span * SPAN_BYTES < start + bytes; ++span)
+        for (const Thread *reader = block.threads; reader < block.threads + cluster.launch.threads; ++reader)
+            if (reader->unfenced_loads[span])
+                fail("a copy to %u overwrites what thread %d of block %d loaded without fence_async_proxy", start,
+                     reader->index, block.index);
+}
+
+void simulator::check_stores_are_fenced(const Block &block, ClusterAddress address, u32 bytes) {
+    const u32 start = (address & OFFSET_MASK) - SHARED_START;
+    for (u32 offset = start; offset < start + bytes; offset += CHUNK_BYTES)
+        if (const Thread *writer = unfenced_writer(block, offset))
+            fail("a box overwrites what thread %d wrote at %u without fence_async_proxy", writer->index, offset);
 }
 
 u64 load_acquire(GlobalAddress address) {

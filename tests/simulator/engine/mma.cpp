@@ -150,9 +150,11 @@ void simulator::place_fragment(const u32 *words, int lane, int line_count, Line 
         memcpy(&lines[lane / 4 + word % groups * 8][lane % 4 * 4 + word / groups * 16], &words[word], sizeof(u32));
 }
 
+// Each row counts as read by the lane that gave its address.
 void simulator::load_matrices(u32 *matrices, SharedAddress row, int count, bool transposed) {
     move_matrices("load_matrices", {matrices, row}, count, transposed, shared_bytes,
                   [](const u8 *shared, u8 *held) { memcpy(held, shared, 2); });
+    if (current->lane() < 8 * count) shared_bytes_to_read(row, CHUNK_BYTES);
 }
 
 // Each row counts as written by the lane that gave its address.

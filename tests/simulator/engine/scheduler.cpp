@@ -122,6 +122,7 @@ void start_warp(Warp &warp, Block &block, int first_thread) {
         thread.index = first_thread + lane;
         thread.may_access_global = !launch.dependent;
         thread.polls = 0;
+        thread.unfenced_loads.reset();
         thread.copies.clear();
         thread.box_stores.clear();
     }
@@ -141,6 +142,7 @@ void start_cluster(int index) {
         block.rank = rank;
         block.live_warps = block.barriers[0].expected = warps_per_block;
         block.shared.assign(launch.shared_bytes, GARBAGE);
+        block.threads = &threads[size_t(rank) * launch.threads];
         block.writes.resize(launch.shared_bytes / CHUNK_BYTES + 1);
         for (int place = 0; place < warps_per_block; ++place) {
             priorities.push_back(&warps[rank * warps_per_block + place]);

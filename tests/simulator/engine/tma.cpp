@@ -71,6 +71,8 @@ void write_box(Block &block, const Box &box, const std::vector<u8> &data) {
 void start_load(ClusterAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
                 ClusterAddress barrier) {
     const Box box = describe(map, inner, outer, batch, target);
+    check_loads_are_fenced(block_at(target), target, box_bytes(box));
+    check_stores_are_fenced(block_at(target), target, box_bytes(box));
     write_box(block_at(target), box, std::vector<u8>(box_bytes(box), GARBAGE));
     memory_barrier_at(barrier).loads.push_back(box);
 }
@@ -140,6 +142,7 @@ void simulator::land_store(const Box &box) {
     for_each_line(box, [&](u8 *line, size_t offset, size_t bytes) { memcpy(line, &box.data[offset], bytes); });
 }
 
-void publish_shared_writes() {
-    ++current->publications;
+void fence_async_proxy() {
+    ++current->proxy_fences;
+    current->unfenced_loads.reset();
 }

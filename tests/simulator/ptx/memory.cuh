@@ -6,6 +6,7 @@ namespace simulator {
 // Each checks an access of the running thread, and gives the place of its bytes on the host.
 u8 *global_bytes(GlobalAddress address, int bytes);
 u8 *shared_bytes(SharedAddress address, int bytes);
+u8 *shared_bytes_to_read(SharedAddress address, int bytes);
 u8 *shared_bytes_to_write(SharedAddress address, int bytes);
 u8 *cluster_bytes(ClusterAddress address, int bytes);
 
@@ -35,7 +36,7 @@ struct Bytes {
 DEFINE_LOAD(load_global, GlobalAddress, global_bytes)
 DEFINE_LOAD(load_global_past_l1, GlobalAddress, global_bytes)
 DEFINE_LOAD(load_constant, GlobalAddress, global_bytes)
-DEFINE_LOAD(load_shared, SharedAddress, shared_bytes)
+DEFINE_LOAD(load_shared, SharedAddress, shared_bytes_to_read)
 DEFINE_LOAD(load_cluster, ClusterAddress, cluster_bytes)
 DEFINE_STORE(store_global, GlobalAddress, global_bytes)
 DEFINE_STORE(store_shared, SharedAddress, shared_bytes_to_write)

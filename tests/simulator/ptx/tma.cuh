@@ -19,4 +19,4 @@ INLINE void wait_until_box_stores_reading() {
     simulator::wait_for_box_stores(GROUPS);
 }
 
-void publish_shared_writes();
+void fence_async_proxy();
