@@ -3,7 +3,7 @@
 #include "cli/shard.h"
 #include "cli/stored.h"
 #include "core/choice.h"
-#include "shapes/row.h"
+#include "shapes/records.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -20,6 +20,8 @@ enum {
     ON_SHAPES = JG_RUN | ON_LISTS,
     HELP_COLUMN = 22,
 };
+
+static const jg_logger logger = {.level = JITGEMM_LOG_WARN};
 
 static const struct {
     const char *name, *value;
@@ -163,8 +165,20 @@ static jitgemm_status read_operand(jg_command command, const char *operand, cons
     return jg_stored_read_misses(operand, shapes, error);
 }
 
+/* A model's options are refused without one. A column's are only named, since a script may give the same ones for
+ * lists and for logs. */
+static jitgemm_status name_unused_options(const jg_arguments *arguments, const jg_shapes *shapes, jg_error *error) {
+    for (jg_option option = JG_OPTION_TOKENS; option <= JG_OPTION_TRAINING; ++option)
+        if (arguments->options[option] && !shapes->model_count)
+            return JG_INVALID(error, "--%s applies to a model's config.json, and none is given", options[option].name);
+    for (jg_option option = JG_OPTION_LAYOUT; option <= JG_OPTION_REPRODUCIBLE; ++option)
+        if (arguments->options[option] && !(shapes->used_defaults >> jg_column_named(options[option].name) & 1))
+            jg_log(&logger, JITGEMM_LOG_WARN, "--%s applies to none of the inputs, and is ignored",
+                   options[option].name);
+    return JITGEMM_OK;
+}
+
 jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *shapes, jg_error *error) {
-    static const jg_logger logger = {.level = JITGEMM_LOG_WARN};
     *shapes = (jg_shapes){.logger = &logger};
     jg_shape_defaults defaults = {
         .is_reproducible = arguments->resolved.is_reproducible,
@@ -190,13 +204,15 @@ jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *sha
         return JG_INVALID(error, "no shapes: give sizes as MxNxK, a file, or - for stdin");
     for (int index = 0; index < arguments->operand_count; ++index)
         JG_TRY(read_operand(arguments->command, arguments->operands[index], &defaults, shapes, error));
-    for (jg_option option = JG_OPTION_TOKENS; option <= JG_OPTION_TRAINING; ++option)
-        if (arguments->options[option] && !shapes->model_count)
-            return JG_INVALID(error, "--%s applies to a model's config.json, and none is given", options[option].name);
+    JG_TRY(name_unused_options(arguments, shapes, error));
     return shard_count > 1 ? jg_shard_keep(shapes, shard, shard_count, error) : JITGEMM_OK;
 }
 
 jitgemm_status jg_arguments_resolve(jg_arguments *arguments, jg_error *error) {
+    const bool reads_no_shapes =
+        arguments->command == JG_EXPORT || (arguments->command == JG_FORGET && arguments->options[JG_OPTION_MISSES]);
+    if (reads_no_shapes && !arguments->operand_count) JG_TRY(name_unused_options(arguments, &(jg_shapes){0}, error));
+
     jitgemm_options *given = &arguments->given;
     *given = (jitgemm_options)JITGEMM_OPTIONS_INIT;
     given->db = arguments->options[JG_OPTION_DB];

@@ -21,7 +21,7 @@ typedef enum jg_command {
 } jg_command;
 
 typedef enum jg_option {
-    JG_OPTION_LAYOUT, /* up to JG_OPTION_GROUPED, each is named after the column whose default it sets */
+    JG_OPTION_LAYOUT, /* up to JG_OPTION_REPRODUCIBLE, each is named after the column whose default it sets */
     JG_OPTION_TYPE,
     JG_OPTION_OUT,
     JG_OPTION_BATCH,
@@ -85,8 +85,8 @@ jitgemm_status jg_arguments_integer(const jg_arguments *arguments, jg_option opt
                                     int64_t *value, jg_error *error);
 jitgemm_status jg_arguments_real(const jg_arguments *arguments, jg_option option, double *value, jg_error *error);
 
-/* Reads every operand (sizes, a file or a database) and --misses, without repeats, and keeps those of --shard. The
- * caller frees `shapes`, even after a failure. */
+/* Reads every operand (sizes, a file or a database) and --misses, without repeats, and keeps those of --shard. An
+ * option that applies to none of them is named. The caller frees `shapes`, even after a failure. */
 jitgemm_status jg_arguments_shapes(const jg_arguments *arguments, jg_shapes *shapes, jg_error *error);
 
 /* Opens a runtime with the options given. It shows warnings unless JITGEMM_LOG says otherwise. */

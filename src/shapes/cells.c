@@ -2,6 +2,7 @@
 
 #include "core/columns.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,14 +17,26 @@ bool jg_cell_skip_prefix(const char **text, const char *prefix) {
     return true;
 }
 
+/* A log has dozens of these for each call, and the words are too short for the string functions to pay. */
 bool jg_cell_is_among(const char *text, const char *words) {
-    const size_t text_length = strlen(text);
-    for (const char *word = words; *word; word += strspn(word, " ")) {
-        const size_t length = strcspn(word, " ");
-        if (length == text_length && strncasecmp(word, text, length) == 0) return true;
-        word += length;
+    for (const char *word = words; *word; word += *word == ' ') {
+        const char *rest = text;
+        for (; *word && *word != ' ' && tolower((unsigned char)*word) == tolower((unsigned char)*rest); ++word) ++rest;
+        if (!*rest && (!*word || *word == ' ')) return true;
+        while (*word && *word != ' ') ++word;
     }
     return false;
+}
+
+bool jg_cell_names(const char *text, const char *names) {
+    char joined[32];
+    snprintf(joined, sizeof joined, "%s", text);
+    for (char *gap = joined; (gap = strpbrk(gap, " -"));) *gap = '_';
+    return jg_cell_is_among(joined, names);
+}
+
+jitgemm_status jg_cell_refuse(const char *name, const char *text, const char *wanted, jg_error *error) {
+    return JG_INVALID(error, "%s is \"%.60s\", but must be %s", name, text, wanted);
 }
 
 static bool skip_group_mark(const char **text, bool comma_groups) {
@@ -37,12 +50,45 @@ static void append_digits(const char **text, size_t count, int64_t *value) {
     for (; count > 0; --count, ++*text) *value = *value >= INT64_MAX / 10 ? INT64_MAX : *value * 10 + (**text - '0');
 }
 
-static bool read_with_exponent(const char *text, int64_t *value) {
-    if (text[strspn(text, "0123456789.eE+")] != '\0') return false;
+/* Drops the marks between thousands, and makes a decimal comma a point. */
+bool jg_cell_real_number(const char *text, bool comma_groups, double *value) {
+    char plain[64];
+    const char *comma = strchr(text, ','), *point = strchr(text, '.');
+    const bool comma_is_decimal =
+        comma &&
+        (point ? point < comma : !comma_groups || text[0] == '0' || strspn(comma + 1, digits) != 3 || comma[4]);
+    size_t length = 0;
+    while (*text && length < sizeof plain - 1) {
+        const bool is_group =
+            skip_group_mark(&text, !comma_is_decimal) || (comma_is_decimal && jg_cell_skip_prefix(&text, "."));
+        if (is_group && strspn(text, digits) != 3) return false;
+        plain[length++] = (char)(*text == ',' ? '.' : *text);
+        ++text;
+    }
+    plain[length] = '\0';
     char *end = NULL;
-    const double number = strtod(text, &end);
+    *value = strtod(plain, &end);
+    return !*text && end != plain && !*end && isfinite(*value);
+}
+
+/* Nobody's format for numbers leaves out both the point and the exponent's sign, so the like of 1e8 was typed. */
+bool jg_cell_may_be_rounded(const char *text) {
+    jg_cell_skip_prefix(&text, "+");
+    const char *end = text + strspn(text, digits);
+    const bool has_point = *end == '.' || *end == ',';
+    const size_t decimals = has_point ? strspn(end + 1, digits) : 0;
+    end += has_point + decimals;
+    return end > text && (*end == 'e' || *end == 'E') && (has_point || end[1] == '+') &&
+           strtol(end + 1, NULL, 10) > (long)decimals;
+}
+
+static bool read_with_exponent(const char *text, int64_t *value) {
+    double number;
+    if (text[strspn(text, "0123456789.,eE+")] || jg_cell_may_be_rounded(text) ||
+        !jg_cell_real_number(text, false, &number))
+        return false;
     *value = number < (double)INT64_MAX ? (int64_t)number : INT64_MAX;
-    return *end == '\0' && number == floor(number);
+    return number == floor(number);
 }
 
 bool jg_cell_whole_number(const char *text, bool comma_groups, int64_t *value) {
@@ -154,9 +200,14 @@ bool jg_cell_scaling(const char *text, jitgemm_scaling *scaling) {
     return *scaling || is_none(text);
 }
 
-bool jg_cell_is_comment(const char *text) {
-    static const char *const failed_formulas[] = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!"};
-    for (int index = 0; index < JG_COUNT(failed_formulas); ++index)
-        if (strncmp(text, failed_formulas[index], strlen(failed_formulas[index])) == 0) return false;
-    return text[0] == '#';
+jg_hash jg_cell_hash(const char *text) {
+    const size_t hashes = strspn(text, "#");
+    const char *word = text + hashes;
+    if (hashes == 0) return JG_HASH_NONE;
+    if (!*word) return hashes > 1 ? JG_HASH_SUSPECT : JG_HASH_COMMENT;
+    if (strncmp(word, "N/A", 3) == 0 || jg_cell_is_among(word, "NV N/D N/B I/T \u041d/\u0414")) return JG_HASH_ERROR;
+    if (strchr(word, ' ') || strchr(digits, *word)) return JG_HASH_COMMENT;
+    const bool is_capitals = !strpbrk(word, "abcdefghijklmnopqrstuvwxyz");
+    const bool exclaims = strchr("!?", word[strlen(word) - 1]) != NULL;
+    return is_capitals && exclaims ? JG_HASH_ERROR : is_capitals || exclaims ? JG_HASH_SUSPECT : JG_HASH_WORD;
 }

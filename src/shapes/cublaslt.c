@@ -1,8 +1,8 @@
 /* cuBLASLt's logs. A call is a Trace line of NAME=VALUE pairs, some of whose values are further pairs in brackets.
- * Defaults are left out. All other lines, such as the program's own output, are passed over. */
+ * Defaults are left out. The library's other lines are passed over. */
 #include "core/columns.h"
+#include "shapes/call.h"
 #include "shapes/cells.h"
-#include "shapes/import.h"
 #include "shapes/row.h"
 
 #include <errno.h>
@@ -29,12 +29,12 @@ typedef struct matrix {
     jg_storage storage;
 } matrix;
 
-static bool is_hipblaslt(const char *line) {
-    return strstr(line, "[HIPBLASLT]") || strstr(line, "hipblaslt-bench ");
-}
-
-static bool recognises(const char *line) {
-    return strstr(line, LIBRARY_TAG) || is_hipblaslt(line);
+/* hipBLASLt's lines are found too, to be refused by name. */
+static jg_tag find_tag(char *text) {
+    char *start = strstr(text, LIBRARY_TAG);
+    if (!start) start = strstr(text, "[HIPBLASLT]");
+    if (!start) start = strstr(text, "hipblaslt-bench ");
+    return (jg_tag){start, start ? start + 1 : NULL};
 }
 
 static char *closing_bracket(char *text) {
@@ -141,14 +141,20 @@ static jitgemm_status read_matrix(const pairs *line, const pairs *compute, int o
 
     const char *transpose = operand == JG_D ? "OP_N" : find_or(compute, names[operand].transpose, "OP_N");
     const bool is_transposed = jg_cell_is_among(transpose, "OP_T OP_C");
-    if (!is_transposed && strcmp(transpose, "OP_N") != 0)
+    if (strcmp(transpose, "OP_CONJG") == 0)
+        jg_call_obstruct(call, "a conjugate", "");
+    else if (!is_transposed && strcmp(transpose, "OP_N") != 0)
         return JG_INVALID(error, "%s is \"%.60s\", but must be OP_N, OP_T or OP_C", names[operand].transpose,
                           transpose);
     const char *order = find_or(&layout, "order", "ORDER_COL");
     if (!jg_cell_is_among(order, "ORDER_COL ORDER_ROW")) jg_call_obstruct(call, "the order ", order);
     self->is_row_major = (strcmp(order, "ORDER_ROW") == 0) != is_transposed;
     JG_TRY(require(&layout, "rows", is_transposed ? &self->columns : &self->rows, error));
-    return require(&layout, "cols", is_transposed ? &self->rows : &self->columns, error);
+    JG_TRY(require(&layout, "cols", is_transposed ? &self->rows : &self->columns, error));
+    /* The sizes of a grouped layout are in device memory. */
+    if (strcmp(self->rows, "0") == 0 && strcmp(self->columns, "0") == 0)
+        jg_call_obstruct(call, "a grouped layout, or one without sizes", "");
+    return JITGEMM_OK;
 }
 
 static bool has_pointer(const pairs *compute, const char *name) {
@@ -177,6 +183,9 @@ static jitgemm_status read_epilogue(const pairs *compute, jg_row *row, jg_call *
     const char *pointer_mode = find_or(compute, "pointerMode", "MODE_HOST");
     if (!jg_cell_is_among(pointer_mode, "MODE_HOST MODE_DEVICE")) jg_call_obstruct(call, "a vector of alphas", "");
     if (strcmp(pointer_mode, "MODE_DEVICE") == 0) row->cells[JG_COLUMN_DEVICE_FACTORS] = "1";
+
+    const char *fill_mode = find_or(compute, "fillMode", "MODE_FULL");
+    if (!strstr(fill_mode, "MODE_FULL")) jg_call_obstruct(call, "the fill mode ", fill_mode);
 
     const char *epilogue = find_or(compute, "epilogue", "EPILOGUE_DEFAULT");
     if (jg_cell_is_among(epilogue, "EPILOGUE_RELU EPILOGUE_RELU_BIAS"))
@@ -254,7 +263,7 @@ static jitgemm_status read_call(char *text, jg_call *call, jg_error *error) {
         jg_call_obstruct(call, "a C in another order than D", "");
 
     char inputs[16];
-    jg_row row = {.cells = {[JG_COLUMN_TYPE] = inputs}};
+    jg_row row = {.cells = {[JG_COLUMN_TYPE] = inputs}, .is_recorded = true};
     read_scales(&compute, &row, call);
     JG_TRY(read_epilogue(&compute, &row, call, error));
     if (call->obstacle[0]) return JITGEMM_OK;
@@ -263,10 +272,9 @@ static jitgemm_status read_call(char *text, jg_call *call, jg_error *error) {
     return make_key(matrices, row, &call->key, error);
 }
 
-static jitgemm_status read_line(char *line, jg_call *call, jg_error *error) {
-    char *tag = strstr(line, LIBRARY_TAG);
-    if (!tag)
-        return is_hipblaslt(line) ? JG_INVALID(error, "this is a hipBLASLt log: only cuBLASLt's are read") : JITGEMM_OK;
+static jitgemm_status read_record(char *text, jg_call *call, jg_error *error) {
+    char *tag = strstr(text, LIBRARY_TAG);
+    if (!tag) return JG_INVALID(error, "this is a hipBLASLt log: only cuBLASLt's are read");
     char *rest = strstr(tag, TRACE_TAG);
     if (!rest) return JITGEMM_OK;
     rest += strlen(TRACE_TAG);
@@ -278,4 +286,4 @@ static jitgemm_status read_line(char *line, jg_call *call, jg_error *error) {
 }
 
 const jg_importer jg_cublaslt_importer = {
-    recognises, read_line, "this cuBLASLt log has no Trace line of a matmul: record it with CUBLASLT_LOG_LEVEL=2"};
+    find_tag, read_record, "this cuBLASLt log has no Trace line of a matmul: record it with CUBLASLT_LOG_LEVEL=2"};

@@ -1,35 +1,41 @@
 #include "shapes/export.h"
 
 #include "shapes/cells.h"
-#include "shapes/records.h"
+#include "shapes/escape.h"
+#include "shapes/table.h"
 
 #include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Each format has one header. A further column makes a new format, since a reader that passed over a field of the key
- * would store the choice for another problem. */
+/* Each format has one set of columns. A further field of the key makes a new format, since a reader that passed over
+ * it would store the choice for another problem. */
 #define START_MARK "# jitgemm choices format "
 #define FORMAT "1"
 #define END_MARK "# end of choices"
-#define NAME_AND_COMMA(id, name, off) name ","
-#define HEADER JG_FOR_KEY_COLUMNS(NAME_AND_COMMA) "device,arch,state,effort,search_version,time_us,kernel,fallback"
 
-enum { DEVICE = JG_KEY_COLUMNS, ARCH, STATE, EFFORT, SEARCH, TIME_US, KERNEL, FALLBACK, CELLS };
+/* The columns after the key's. */
+enum { DEVICE, ARCH, STATE, EFFORT, SEARCH, TIME_US, KERNEL, FALLBACK, CELLS };
+static const char *const names[CELLS] = {"device",         "arch",    "state",  "effort",
+                                         "search_version", "time_us", "kernel", "fallback"};
 
 /* ---- Writing ---- */
 
 void jg_export_write_start(FILE *file) {
-    fputs(START_MARK FORMAT "\n" HEADER "\n", file);
+    fputs(START_MARK FORMAT "\n", file);
+    jg_key_write_header(file, JG_ALL_KEY_COLUMNS);
+    for (int column = 0; column < CELLS; ++column) fprintf(file, ",%s", names[column]);
+    fputc('\n', file);
 }
 
 static void write_cell(FILE *file, const char *text) {
+    char cell[JG_ESCAPE_BYTES * sizeof(jg_settings_text)];
+    jg_escape_for_cell(text, cell, sizeof cell);
     fputc(',', file);
-    if (strpbrk(text, ",\"\r\n"))
-        csv_fwrite(file, text, strlen(text));
+    if (strpbrk(cell, ",\""))
+        csv_fwrite(file, cell, strlen(cell));
     else
-        fputs(text, file);
+        fputs(cell, file);
 }
 
 /* Spaces part the knobs, so that the cell needs no quotes. */
@@ -58,52 +64,59 @@ void jg_export_write_end(FILE *file) {
 
 /* ---- A row ---- */
 
-static jitgemm_status refuse(const char *name, const char *cell, const char *wanted, jg_error *error) {
-    return JG_INVALID(error, "%s is \"%.60s\", but must be %s", name, cell, wanted);
+static jitgemm_status refuse(const char *const *cells, int column, const char *wanted, jg_error *error) {
+    return jg_cell_refuse(names[column], cells[column], wanted, error);
 }
 
-static jitgemm_status read_name(const char *name, const char *cell, char *copy, size_t bytes, jg_error *error) {
-    if (*cell && (size_t)snprintf(copy, bytes, "%s", cell) < bytes) return JITGEMM_OK;
-    return JG_INVALID(error, "%s is \"%.60s\", but must have 1 to %zu bytes", name, cell, bytes - 1);
+/* A cell that is a spreadsheet's error would otherwise pass for a name. */
+static jitgemm_status read_text(const char *const *cells, int column, char *copy, size_t bytes, jg_error *error) {
+    if (jg_cell_hash(cells[column]) > JG_HASH_WORD)
+        return refuse(cells, column, "a name, not a spreadsheet's error", error);
+    if (*cells[column] && jg_escape_undo(cells[column], copy, bytes)) return JITGEMM_OK;
+    return JG_INVALID(error, "%s is \"%.60s\", but must have 1 to %zu bytes", names[column], cells[column], bytes - 1);
 }
 
-static jitgemm_status read_settings(const char *name, const char *cell, jg_settings *settings, jg_error *error) {
+static jitgemm_status read_settings(const char *const *cells, int column, jg_settings *settings, jg_error *error) {
+    jg_settings_text described;
+    JG_TRY(read_text(cells, column, described.text, sizeof described.text, error));
     jg_error cause;
-    if (jg_settings_parse(cell, settings, &cause) != JITGEMM_OK)
-        return JG_INVALID(error, "in %s, %s", name, cause.message);
-    return settings->family[0] ? JITGEMM_OK : refuse(name, cell, "a family and its knobs", error);
+    if (jg_settings_parse(described.text, settings, &cause) != JITGEMM_OK)
+        return JG_INVALID(error, "in %s, %s", names[column], cause.message);
+    return settings->family[0] ? JITGEMM_OK : refuse(cells, column, "a family and its knobs", error);
 }
 
 static jitgemm_status read_rank(const char *const *cells, jg_choice *choice, jg_error *error) {
     choice->state = JG_PINNED;
     while (!jg_cell_is_among(cells[STATE], jg_state_name(choice->state)))
         if (choice->state-- == JG_ESTIMATED)
-            return refuse("state", cells[STATE], "pinned, measured, provisional or estimated", error);
+            return refuse(cells, STATE, "pinned, measured, provisional or estimated", error);
     if (*cells[EFFORT] && !(choice->effort = jg_effort_named(cells[EFFORT])))
-        return refuse("effort", cells[EFFORT], "quick, default or exhaustive", error);
+        return refuse(cells, EFFORT, "quick, default or exhaustive", error);
     int64_t search;
     if (!jg_cell_whole_number(cells[SEARCH], false, &search) || search > INT_MAX)
-        return refuse("search_version", cells[SEARCH], "a whole number", error);
+        return refuse(cells, SEARCH, "a whole number", error);
     choice->search = (int)search;
     return JITGEMM_OK;
 }
 
-static jitgemm_status read_time(const char *cell, double *time_us, jg_error *error) {
-    char *end = NULL;
-    *time_us = strtod(cell, &end);
-    if (!*cell || (!*end && isfinite(*time_us) && *time_us > 0)) return JITGEMM_OK;
-    return refuse("time_us", cell, "a positive number, or empty", error);
+static jitgemm_status read_time(const char *const *cells, bool comma_groups, double *time_us, jg_error *error) {
+    if (!*cells[TIME_US] || (jg_cell_real_number(cells[TIME_US], comma_groups, time_us) && *time_us > 0))
+        return JITGEMM_OK;
+    return refuse(cells, TIME_US, "a positive number, or empty", error);
 }
 
-static jitgemm_status read_row(const char *const *cells, jg_export_row *row, jg_error *error) {
+static jitgemm_status read_row(const jg_table *table, jg_export_row *row, jg_error *error) {
+    const char *cells[CELLS];
+    for (int column = 0; column < CELLS; ++column)
+        cells[column] = table->further_cells[column] ? table->further_cells[column] : "";
     *row = (jg_export_row){0};
-    JG_TRY(jg_shapes_read_key(cells, &row->key, error));
-    JG_TRY(read_name("device", cells[DEVICE], row->device, sizeof row->device, error));
-    JG_TRY(read_name("arch", cells[ARCH], row->arch, sizeof row->arch, error));
+    JG_TRY(jg_row_stored_key(&table->row, &row->key, error));
+    JG_TRY(read_text(cells, DEVICE, row->device, sizeof row->device, error));
+    JG_TRY(read_text(cells, ARCH, row->arch, sizeof row->arch, error));
     JG_TRY(read_rank(cells, &row->choice, error));
-    JG_TRY(read_time(cells[TIME_US], &row->choice.time_us, error));
-    JG_TRY(read_settings("kernel", cells[KERNEL], &row->choice.winner, error));
-    return *cells[FALLBACK] ? read_settings("fallback", cells[FALLBACK], &row->choice.fallback, error) : JITGEMM_OK;
+    JG_TRY(read_time(cells, table->row.comma_groups, &row->choice.time_us, error));
+    JG_TRY(read_settings(cells, KERNEL, &row->choice.winner, error));
+    return *cells[FALLBACK] ? read_settings(cells, FALLBACK, &row->choice.fallback, error) : JITGEMM_OK;
 }
 
 /* ---- A file ---- */
@@ -111,70 +124,103 @@ static jitgemm_status read_row(const char *const *cells, jg_export_row *row, jg_
 typedef struct reader {
     jg_export_visitor visit;
     void *closure;
+    jg_table table;
     enum { BEFORE_START, BEFORE_HEADER, IN_ROWS, AFTER_END } place;
-    int row_count;
+    int row_count, title_count;
+    int64_t first_title_line_number;
 } reader;
+
+#define NO_START "not an export, which starts with the line " START_MARK FORMAT
+#define NO_HEADER "no header: the choices need one that names their columns, between commas, semicolons or tabs"
+#define CELL_ENDS ",;\t\"\n"
+
+/* The rest of the cell that starts with `mark`, or NULL. It may be in any column, since a spreadsheet moves it with the
+ * column m, and its line may come before the header that tells the delimiter. */
+static const char *find_mark(const char *line, const char *mark) {
+    for (const char *cell = line; *cell; cell += strcspn(cell, CELL_ENDS)) {
+        cell += strspn(cell, CELL_ENDS " ");
+        if (*cell == '#' && jg_cell_skip_prefix(&cell, mark)) return cell;
+    }
+    return NULL;
+}
+
+static bool ends_cell(const char *rest) {
+    return strchr(CELL_ENDS, rest[strspn(rest, " ")]) != NULL;
+}
 
 static jitgemm_status read_start(reader *self, const char *format, jg_error *error) {
     if (self->place == IN_ROWS)
         return JG_INVALID(error, "the choices above are cut short: they lack the line " END_MARK);
     self->place = BEFORE_HEADER;
-    if (strcmp(format, FORMAT) == 0) return JITGEMM_OK;
-    return JG_INVALID(error, "the format is \"%.20s\", and this version of jitgemm reads format " FORMAT, format);
+    const char *rest = format;
+    if (jg_cell_skip_prefix(&rest, FORMAT) && ends_cell(rest)) return JITGEMM_OK;
+    return JG_INVALID(error, "the format is \"%.*s\", and this version of jitgemm reads format " FORMAT,
+                      (int)jg_min((int64_t)strcspn(format, CELL_ENDS), 20), format);
 }
 
-static jitgemm_status read_header(reader *self, const char *const *cells, int count, jg_error *error) {
-    char joined[sizeof HEADER + 1] = "";
-    for (int place = 0; place < CELLS; ++place)
-        snprintf(joined + strlen(joined), sizeof joined - strlen(joined), "%s%s", place ? "," : "", cells[place]);
-    self->place = IN_ROWS;
-    return count == CELLS && jg_cell_is_among(joined, HEADER) ? JITGEMM_OK
-                                                              : JG_INVALID(error, "the header must be " HEADER);
-}
-
-static jitgemm_status read_record(reader *self, jg_records *records, jg_error *error) {
-    if (jg_cell_is_comment(records->line) && strchr(records->line, '"'))
-        return JITGEMM_OK; /* its quotes may be stray */
-    JG_TRY(jg_records_split(records, ',', error));
-    const char *cells[CELLS];
-    bool is_blank = true;
-    const char *cell = records->cells;
-    for (int place = 0; place < CELLS; ++place) {
-        cells[place] = place < records->cell_count ? cell : "";
-        if (place < records->cell_count) cell = jg_records_next_cell(cell);
-        is_blank &= !*cells[place];
-    }
-
-    const char *first = cells[0];
-    if (jg_cell_skip_prefix(&first, START_MARK)) return read_start(self, first, error);
-    if (self->place == IN_ROWS && strcmp(first, END_MARK) == 0) self->place = AFTER_END;
-    if (is_blank || jg_cell_is_comment(first)) return JITGEMM_OK;
-    if (self->place == BEFORE_HEADER) return read_header(self, cells, records->cell_count, error);
-    if (self->place == AFTER_END) return JG_INVALID(error, "a row follows the line " END_MARK);
-    if (self->place == BEFORE_START)
-        return JG_INVALID(error, "not an export, which starts with the line " START_MARK FORMAT);
-
-    if (records->cell_count != CELLS)
-        return JG_INVALID(error, "the row has %d cells, but the header has %d", records->cell_count, CELLS);
+static jitgemm_status read_choice(reader *self, jg_error *error) {
+    bool has_row;
+    JG_TRY(jg_table_read_row(&self->table, &has_row, error));
+    if (!has_row) return JITGEMM_OK;
     if (++self->row_count > JG_SHAPES_MAX_COUNT) return JG_INVALID(error, "more than %d choices", JG_SHAPES_MAX_COUNT);
     jg_export_row row;
-    JG_TRY(read_row(cells, &row, error));
+    JG_TRY(read_row(&self->table, &row, error));
     return self->visit(self->closure, &row, error);
 }
 
-static jitgemm_status read_records(void *closure, jg_records *records, jg_error *error) {
+/* Titles may stand above the first mark, and above a header. */
+static jitgemm_status read_outside_rows(reader *self, jg_records *records, jg_error *error) {
+    const jg_stray_line stray = jg_table_classify_stray(records);
+    if (self->place == BEFORE_HEADER) {
+        bool is_header;
+        JG_TRY(jg_table_try_header(&self->table, &is_header, error));
+        if (is_header) self->place = IN_ROWS;
+        if (is_header) return JITGEMM_OK;
+    }
+    if (stray == JG_STRAY_NOTHING) return JITGEMM_OK;
+    if (self->place == AFTER_END) return JG_INVALID(error, "a row follows the line " END_MARK);
+    if (self->title_count++ == 0) self->first_title_line_number = records->line_number;
+    if (stray == JG_STRAY_TEXT && self->title_count <= JG_TABLE_MAX_TITLE_LINES) return JITGEMM_OK;
+    if (self->place == BEFORE_HEADER) return JG_INVALID(error, NO_HEADER);
+    records->first_line_number = self->first_title_line_number;
+    return JG_INVALID(error, NO_START);
+}
+
+static jitgemm_status read_line(reader *self, jg_records *records, jg_error *error) {
+    if (strchr(records->line, '#')) {
+        const char *format = find_mark(records->line, START_MARK), *end = find_mark(records->line, END_MARK);
+        if (format) return read_start(self, format, error);
+        if (end && ends_cell(end) && self->place != BEFORE_START) {
+            if (self->place == BEFORE_HEADER) return JG_INVALID(error, NO_HEADER);
+            self->place = AFTER_END;
+            return JITGEMM_OK;
+        }
+    }
+    return self->place == IN_ROWS ? read_choice(self, error) : read_outside_rows(self, records, error);
+}
+
+static jitgemm_status read_lines(void *closure, jg_records *records, jg_error *error) {
     reader *self = closure;
+    self->table.records = records;
     for (;;) {
         JG_TRY(jg_records_read_line(records, error));
         if (!records->line[0]) break;
-        JG_TRY(read_record(self, records, error));
+        JG_TRY(read_line(self, records, error));
     }
-    if (self->place == BEFORE_START)
-        return JG_INVALID(error, "empty: an export starts with the line " START_MARK FORMAT);
-    return self->place == AFTER_END ? JITGEMM_OK
-                                    : JG_INVALID(error, "the file is cut short: it lacks the line " END_MARK);
+    if (self->place == BEFORE_START) {
+        records->first_line_number = 1;
+        return JG_INVALID(error, "%s" NO_START, self->title_count ? "" : "empty, so ");
+    }
+    if (self->place != AFTER_END) return JG_INVALID(error, "the file is cut short: it lacks the line " END_MARK);
+    if (self->title_count)
+        jg_records_warn(records, self->first_title_line_number, "skipping the text above the header");
+    return JITGEMM_OK;
 }
 
 jitgemm_status jg_export_read(const char *path, jg_export_visitor visit, void *closure, jg_error *error) {
-    return jg_records_read_file(path, read_records, &(reader){.visit = visit, .closure = closure}, error);
+    static const jg_logger logger = {.level = JITGEMM_LOG_WARN};
+    reader self = {.visit = visit,
+                   .closure = closure,
+                   .table = {.further_names = names, .further_count = CELLS, .is_fixed = true}};
+    return jg_records_read_file(path, &logger, read_lines, &self, error);
 }

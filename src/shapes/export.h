@@ -12,7 +12,8 @@ typedef struct jg_export_row {
     jg_choice choice; /* well formed, but not checked against any family */
 } jg_export_row;
 
-/* A file is a start, any rows, and an end. */
+/* A file is a start, any rows, and an end. Names are escaped, so that no cell is a formula or has control characters.
+ */
 void jg_export_write_start(FILE *file);
 void jg_export_write_row(FILE *file, const jg_export_row *row);
 void jg_export_write_end(FILE *file);
@@ -21,5 +22,5 @@ void jg_export_write_end(FILE *file);
 typedef jitgemm_status (*jg_export_visitor)(void *closure, const jg_export_row *row, jg_error *error);
 
 /* Visits each row of a file, or of stdin for "-". Bad input is INVALID_ARGUMENT, with the file, the line and the cause.
- * Only success shows that the file was whole. */
+ * Only success shows that the file was whole. Columns and titles that are skipped are named on stderr. */
 jitgemm_status jg_export_read(const char *path, jg_export_visitor visit, void *closure, jg_error *error);

@@ -1,4 +1,5 @@
-/* From a Hugging Face config.json to a model. */
+#include "shapes/huggingface.h"
+
 #include "shapes/cells.h"
 #include "shapes/json.h"
 #include "shapes/model.h"
@@ -145,6 +146,8 @@ static jitgemm_status read_config(const jg_json *json, jg_shapes *shapes, const 
     JG_TRY(read_switch(&self, "attention_bias", kind->optional_traits & ATTENTION_BIASES, &model, error));
     JG_TRY(read_switch(&self, "mlp_bias", kind->optional_traits & JG_MODEL_MLP_BIAS, &model, error));
     if (!model.type) JG_TRY(read_type(&self, &model, error));
+    shapes->used_defaults |=
+        1U << JG_COLUMN_TYPE | 1U << JG_COLUMN_SCALE_A | 1U << JG_COLUMN_SCALE_B | 1U << JG_COLUMN_REPRODUCIBLE;
     return jg_model_append(shapes, &model, &defaults->workload, error);
 }
 

@@ -1,30 +1,29 @@
-/* Files in which another program has recorded its calls, one a line. */
+/* Lines in which other programs have recorded their calls. */
 #pragma once
 
+#include "shapes/call.h"
+#include "shapes/list.h"
 #include "shapes/records.h"
 
-/* What one line holds: a call with a key, a call that no key can describe, or neither. */
-typedef struct jg_call {
-    bool has_key;
-    jg_key key;
-    char obstacle[64]; /* what a key cannot describe, such as "the epilogue EPILOGUE_DGELU" */
-} jg_call;
+enum { JG_IMPORT_MAX_OBSTACLES = 32 };
 
-typedef struct jg_importer {
-    bool (*recognises)(const char *line);
-    /* May overwrite the line. `call` starts as zero. A bad line is INVALID_ARGUMENT, with the cause alone. */
-    jitgemm_status (*read_line)(char *line, jg_call *call, jg_error *error);
-    const char *no_calls_message;
-} jg_importer;
+/* Start from zero, with the first three fields set. */
+typedef struct jg_import {
+    jg_records *records;
+    jg_shapes *shapes;
+    bool is_reproducible;
 
-extern const jg_importer jg_cublaslt_importer, jg_tunableop_importer;
+    unsigned seen_importers, importers_with_calls; /* a bit for each */
+    int tally_count;
+    struct jg_tally {
+        jg_call call;
+        int64_t count, first_line_number;
+    } tallies[JG_IMPORT_MAX_OBSTACLES + 1]; /* of skipped calls; the last is for all further obstacles */
+} jg_import;
 
-/* Sets the call's obstacle to `kind` followed by `name`, unless it has one. */
-void jg_call_obstruct(jg_call *call, const char *kind, const char *name);
+/* Appends the calls of the current line, if it is in an importer's format. The line is then overwritten. */
+jitgemm_status jg_import_try_line(jg_import *import, bool *is_known, jg_error *error);
 
-/* The importer for a file that has this line, or NULL. */
-const jg_importer *jg_import_recognise(const char *line);
-
-/* Appends the calls from the current line to the end of the file, and warns of those that have no key. */
-jitgemm_status jg_import_read(const jg_importer *importer, jg_records *records, bool is_reproducible, jg_shapes *shapes,
-                              jg_error *error);
+/* Warns of the calls that have no key, and of a format that had no call. That is a failure if the file has nothing
+ * else. */
+jitgemm_status jg_import_finish(jg_import *import, bool has_table, jg_error *error);

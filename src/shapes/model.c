@@ -83,7 +83,7 @@ static jitgemm_status append_gemm(jg_shapes *shapes, jg_row row, const char *lay
         row.cells[JG_COLUMN_M + index] = texts[index];
     }
     row.cells[JG_COLUMN_LAYOUT] = layout;
-    return jg_row_append(shapes, &row, NULL, error);
+    return jg_shapes_add_row(shapes, &row, NULL, NULL, error);
 }
 
 static jitgemm_status append_pass(jg_shapes *shapes, const network *self, int64_t tokens, jg_error *error) {

@@ -1,7 +1,7 @@
 /* A transformer's linear layers, and the GEMMs that running it takes. */
 #pragma once
 
-#include "shapes/records.h"
+#include "shapes/list.h"
 
 /* Bits: how an architecture differs from Llama without biases. */
 enum {
@@ -27,7 +27,3 @@ typedef struct jg_model {
 
 /* Appends the GEMMs of one GPU, for each of the workload's token counts. */
 jitgemm_status jg_model_append(jg_shapes *shapes, const jg_model *model, const jg_workload *workload, jg_error *error);
-
-/* Appends those of the model whose Hugging Face config.json starts at the current line. */
-jitgemm_status jg_huggingface_read(jg_records *records, jg_shapes *shapes, const jg_shape_defaults *defaults,
-                                   jg_error *error);

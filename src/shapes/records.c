@@ -1,60 +1,104 @@
 #include "shapes/records.h"
 
+#include "shapes/escape.h"
+
 #include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\ufeff"
 #define NO_BREAK_SPACE "\u00a0"
 
-static jitgemm_status read_stream(FILE *file, const char *name, jg_records_reader read, void *closure,
-                                  jg_error *error) {
+static void place_message(const char *name, int64_t line_number, const char *text, jg_error *placed) {
+    jg_error raw;
+    if (line_number)
+        jg_error_format(&raw, "%s:%" PRId64 ": %s", name, line_number, text);
+    else
+        jg_error_format(&raw, "%s: %s", name, text);
+    jg_escape_for_terminal(raw.message, placed->message, sizeof placed->message);
+}
+
+void jg_records_warn(const jg_records *records, int64_t line_number, const char *format, ...) {
+    jg_error text, placed;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text.message, sizeof text.message, format, arguments);
+    va_end(arguments);
+    place_message(records->name, line_number, text.message, &placed);
+    jg_log(records->logger, JITGEMM_LOG_WARN, "%s", placed.message);
+}
+
+static jitgemm_status read_stream(FILE *file, const char *name, const jg_logger *logger, jg_records_reader read,
+                                  void *closure, jg_error *error) {
     jg_records *records = calloc(1, sizeof *records);
     if (!records) return JG_FAIL_HOST_MEMORY(error);
     records->file = file;
     records->name = name;
+    records->logger = logger;
     /* Strict, since a lenient parser lets a stray quote swallow the rows that follow. */
     csv_init(&records->parser, CSV_STRICT | CSV_REPALL_NL | CSV_APPEND_NULL);
 
     jg_error cause;
     const jitgemm_status status = read(closure, records, &cause);
-    if (status != JITGEMM_OK)
-        jg_error_format(error, "%s:%" PRId64 ": %s", name, records->first_line_number, cause.message);
+    if (status != JITGEMM_OK) place_message(name, records->first_line_number, cause.message, error);
     csv_free(&records->parser);
     free(records);
     return status;
 }
 
-jitgemm_status jg_records_read_file(const char *path, jg_records_reader read, void *closure, jg_error *error) {
-    if (strcmp(path, "-") == 0) return read_stream(stdin, "stdin", read, closure, error);
+jitgemm_status jg_records_read_file(const char *path, const jg_logger *logger, jg_records_reader read, void *closure,
+                                    jg_error *error) {
+    if (strcmp(path, "-") == 0) return read_stream(stdin, "stdin", logger, read, closure, error);
     FILE *file = fopen(path, "rbe");
-    if (!file) return JG_INVALID(error, "cannot open %s: %s", path, strerror(errno));
-    const jitgemm_status status = read_stream(file, path, read, closure, error);
+    if (!file) {
+        jg_error cause;
+        jg_error_format(&cause, "cannot open %s: %s", path, strerror(errno));
+        jg_escape_for_terminal(cause.message, error->message, sizeof error->message);
+        return JITGEMM_INVALID_ARGUMENT;
+    }
+    const jitgemm_status status = read_stream(file, path, logger, read, closure, error);
     fclose(file);
     return status;
 }
 
+/* The bytes from the next one on, with a NUL after the last that is read so far. NULL at the end of the file. */
+static const char *peek(jg_records *records) {
+    if (records->block_offset == records->block_bytes) {
+        records->block_offset = 0;
+        records->block_bytes = fread(records->block, 1, sizeof records->block - 1, records->file);
+        records->block[records->block_bytes] = '\0';
+    }
+    return records->block_bytes ? records->block + records->block_offset : NULL;
+}
+
 static jitgemm_status read_next_line(jg_records *records, jg_error *error) {
     ++records->line_number;
+    char *line = records->line;
     size_t length = 0;
-    int byte;
-    while ((byte = getc_unlocked(records->file)) != EOF && byte != '\n' && byte != '\r') {
-        if (byte == '\0' && length == strlen(JG_DATABASE_MARK) && memcmp(records->line, JG_DATABASE_MARK, length) == 0)
-            return JG_INVALID(error, "this is a database, where text is expected");
-        if (byte == '\0') return JG_INVALID(error, "not UTF-8 text: save the list as CSV in UTF-8");
-        if (length == JG_SHAPES_MAX_LINE_BYTES) return JG_INVALID(error, "the line is longer than 1 MiB");
-        records->line[length++] = (char)byte;
-        /* On any line, since lists are joined with cat. */
-        if (length == strlen(BYTE_ORDER_MARK) && memcmp(records->line, BYTE_ORDER_MARK, length) == 0) length = 0;
+    const char *next;
+    while ((next = peek(records)) && *next && *next != '\n' && *next != '\r') {
+        const size_t bytes = strcspn(next, "\r\n");
+        if (length + bytes > JG_SHAPES_MAX_LINE_BYTES) return JG_INVALID(error, "the line is longer than 1 MiB");
+        memcpy(line + length, next, bytes);
+        length += bytes;
+        records->block_offset += bytes;
     }
-    if (byte == '\r') {
-        const int next = getc_unlocked(records->file);
-        if (next != '\n') ungetc(next, records->file);
-    }
+    line[length] = '\0';
     if (ferror(records->file)) return JG_INVALID(error, "%s", strerror(errno));
-    if (byte != EOF || length > 0) records->line[length++] = '\n';
-    records->line[length] = '\0';
+    if (next && !*next)
+        return JG_INVALID(error, "%s",
+                          strcmp(line, JG_DATABASE_MARK) == 0 ? "this is a database, where text is expected"
+                                                              : "not UTF-8 text: save the list as CSV in UTF-8");
+    if (next || length > 0) memcpy(line + length, "\n", 2);
+    if (next && records->block[records->block_offset++] == '\r' && (next = peek(records)) && *next == '\n')
+        ++records->block_offset;
+
+    /* On any line, since files are joined with cat. */
+    const char *start = line;
+    while (strncmp(start, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) start += strlen(BYTE_ORDER_MARK);
+    if (start != line) memmove(line, start, strlen(start) + 1);
     return JITGEMM_OK;
 }
 

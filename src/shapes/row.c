@@ -11,7 +11,7 @@ static const char *name_of(jg_column column) {
     return column < JG_KEY_COLUMNS ? jg_column_name(column) : further_names[column - JG_KEY_COLUMNS];
 }
 
-static const char *const other_names[JG_COLUMN_LABEL] = {
+static const char *const other_names[JG_COLUMNS] = {
     [JG_COLUMN_BATCH] = "batch_count",
     [JG_COLUMN_TYPE] = "dtype",
     [JG_COLUMN_OUT] = "out_type out_dtype",
@@ -26,12 +26,8 @@ static const char *const other_names[JG_COLUMN_LABEL] = {
 };
 
 jg_column jg_column_named(const char *name) {
-    char joined[32];
-    snprintf(joined, sizeof joined, "%s", name);
-    for (char *gap = joined; (gap = strpbrk(gap, " -"));) *gap = '_';
-    for (jg_column column = 0; column < JG_COLUMN_LABEL; ++column)
-        if (jg_cell_is_among(joined, name_of(column)) ||
-            (other_names[column] && jg_cell_is_among(joined, other_names[column])))
+    for (jg_column column = 0; column < JG_COLUMNS; ++column)
+        if (jg_cell_names(name, name_of(column)) || (other_names[column] && jg_cell_names(name, other_names[column])))
             return column;
     return JG_COLUMNS;
 }
@@ -39,14 +35,18 @@ jg_column jg_column_named(const char *name) {
 #define TYPE_NAMES "f16, bf16, f32, f64, e4m3, e5m2, i8, u8, i4, u4, b1 or i32"
 
 static jitgemm_status refuse(const jg_row *row, jg_column column, const char *wanted, jg_error *error) {
-    return JG_INVALID(error, "%s is \"%.60s\", but must be %s", name_of(column), row->cells[column], wanted);
+    return jg_cell_refuse(name_of(column), row->cells[column], wanted, error);
 }
 
 /* Leaves *value as it is where there is no cell. */
 static jitgemm_status read_number(const jg_row *row, jg_column column, int64_t *value, jg_error *error) {
     if (!row->cells[column]) return JITGEMM_OK;
     if (!jg_cell_whole_number(row->cells[column], row->comma_groups, value))
-        return refuse(row, column, "a whole number in plain digits, 0 or more", error);
+        return refuse(row, column,
+                      jg_cell_may_be_rounded(row->cells[column])
+                          ? "written with all its digits, since a spreadsheet may have rounded it"
+                          : "a whole number in plain digits, 0 or more",
+                      error);
     if (*value <= JG_SIZE_LIMIT) return JITGEMM_OK;
     char wanted[32];
     snprintf(wanted, sizeof wanted, "at most %" PRId64, JG_SIZE_LIMIT);
@@ -163,6 +163,7 @@ static jitgemm_status read_alignment(const jg_row *row, jg_operand operand, jg_k
     int64_t ld = 0;
     JG_TRY(read_number(row, ld_column, &ld, error));
     if (ld && jg_key_is_packed(key, operand)) return refuse(row, ld_column, "empty for packed weights", error);
+    if (row->is_recorded && ld < inner && jg_key_extent(key, operand).outer <= 1) ld = 0;
     if (ld && ld < inner) {
         snprintf(wanted, sizeof wanted, "at least %" PRId64 " in this layout", inner);
         return refuse(row, ld_column, wanted, error);
@@ -184,21 +185,16 @@ static jitgemm_status read_alignment(const jg_row *row, jg_operand operand, jg_k
     return JITGEMM_OK;
 }
 
-static void fill_cell(jg_row *row, jg_column column, const char *cell) {
-    if (!row->cells[column]) row->cells[column] = cell;
-}
-
-static jg_row with_defaults(const jg_row *given, const jg_shape_defaults *defaults) {
-    jg_row row = *given;
-    const bool has_transposes = row.cells[JG_COLUMN_TRANSA] || row.cells[JG_COLUMN_TRANSB];
-    for (jg_column column = 0; column < JG_KEY_COLUMNS; ++column)
-        if (column != JG_COLUMN_LAYOUT || !has_transposes) fill_cell(&row, column, defaults->cells[column]);
-    if (!has_transposes) fill_cell(&row, JG_COLUMN_LAYOUT, "rcr");
-    if (defaults->is_reproducible) fill_cell(&row, JG_COLUMN_REPRODUCIBLE, "1");
-    fill_cell(&row, JG_COLUMN_BATCH, "1");
-    fill_cell(&row, JG_COLUMN_TYPE, "bf16");
-    fill_cell(&row, JG_COLUMN_LABEL, "");
-    return row;
+/* Transposes stand in for a layout. */
+jg_column_set jg_row_fill(jg_row *row, const char *const *cells) {
+    const bool has_transposes = row->cells[JG_COLUMN_TRANSA] || row->cells[JG_COLUMN_TRANSB];
+    jg_column_set filled = 0;
+    for (jg_column column = 0; column < JG_KEY_COLUMNS; ++column) {
+        if (row->cells[column] || !cells[column] || (column == JG_COLUMN_LAYOUT && has_transposes)) continue;
+        row->cells[column] = cells[column];
+        filled |= 1U << column;
+    }
+    return filled;
 }
 
 /* Alignments come last, since they depend on the operands' extents. */
@@ -216,35 +212,27 @@ static jitgemm_status read_key(const jg_row *row, jg_key *key, jg_error *error) 
     return JITGEMM_OK;
 }
 
-jitgemm_status jg_shapes_check_defaults(const jg_shape_defaults *defaults, jg_error *error) {
-    const jg_row smallest = {.cells = {[JG_COLUMN_M] = "1", [JG_COLUMN_N] = "1", [JG_COLUMN_K] = "1"}};
-    const jg_row row = with_defaults(&smallest, defaults);
-    return read_key(&row, &(jg_key){0}, error);
-}
-
 jitgemm_status jg_row_key(const jg_row *row, jg_key *key, jg_error *error) {
-    const jg_row full = with_defaults(row, &(jg_shape_defaults){0});
+    static const char *const standard_cells[JG_KEY_COLUMNS] = {
+        [JG_COLUMN_BATCH] = "1", [JG_COLUMN_LAYOUT] = "rcr", [JG_COLUMN_TYPE] = "bf16"};
+    jg_row full = *row;
+    jg_row_fill(&full, standard_cells);
     *key = (jg_key){0};
     return read_key(&full, key, error);
 }
 
-jitgemm_status jg_shapes_read_key(const char *const *cells, jg_key *key, jg_error *error) {
-    jg_row row = {0};
-    for (jg_column column = 0; column < JG_KEY_COLUMNS; ++column) {
-        const bool needs_type = column == JG_COLUMN_BIAS_TYPE && !jg_cell_is_among(cells[JG_COLUMN_BIAS], "none");
-        if (*cells[column])
-            row.cells[column] = cells[column];
-        else if (needs_type || !jg_column_is_off(column, ""))
+jitgemm_status jg_row_stored_key(const jg_row *row, jg_key *key, jg_error *error) {
+    for (jg_column column = 0; column < JG_KEY_COLUMNS; ++column)
+        if (!row->cells[column] && !jg_column_is_off(column, ""))
             return JG_INVALID(error, "%s is missing", name_of(column));
-    }
-    return jg_row_key(&row, key, error);
+    JG_TRY(jg_row_key(row, key, error));
+    const bool lacks_type = key->bias_axis && !row->cells[JG_COLUMN_BIAS_TYPE];
+    return lacks_type ? JG_INVALID(error, "%s is missing", name_of(JG_COLUMN_BIAS_TYPE)) : JITGEMM_OK;
 }
 
-jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shape_defaults *defaults, jg_error *error) {
-    const jg_row full = with_defaults(row, defaults ? defaults : &(jg_shape_defaults){0});
-    jg_shape shape = {0};
-    JG_TRY(read_key(&full, &shape.key, error));
-    if ((size_t)snprintf(shape.label, sizeof shape.label, "%s", full.cells[JG_COLUMN_LABEL]) >= sizeof shape.label)
-        return JG_INVALID(error, "%s is longer than %zu bytes", shapes->label_column, sizeof shape.label - 1);
-    return jg_shapes_add(shapes, &shape, error);
+jitgemm_status jg_shapes_read_key(const char *const *cells, jg_key *key, jg_error *error) {
+    jg_row row = {0};
+    for (jg_column column = 0; column < JG_KEY_COLUMNS; ++column)
+        if (*cells[column]) row.cells[column] = cells[column];
+    return jg_row_stored_key(&row, key, error);
 }

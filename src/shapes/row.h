@@ -1,7 +1,7 @@
 /* From the cells of one shape to its key. */
 #pragma once
 
-#include "shapes/shapes.h"
+#include "core/columns.h"
 
 /* What a list may have besides the key's columns. Those of one kind are in the order of jg_operand. */
 enum {
@@ -10,7 +10,6 @@ enum {
     JG_COLUMN_LDA,
     JG_COLUMN_LDB,
     JG_COLUMN_LDD,
-    JG_COLUMN_LABEL, /* whichever the list's label_column names */
     JG_COLUMNS,
 };
 
@@ -20,13 +19,20 @@ jg_column jg_column_named(const char *name);
 typedef struct jg_row {
     const char *cells[JG_COLUMNS]; /* NULL where there is none, or an empty one */
     bool comma_groups;             /* a comma within a number cannot be a decimal one */
+    bool is_recorded;              /* a program's call, in which a matrix of one line may have any leading dimension */
 } jg_row;
 
-/* Fails with INVALID_ARGUMENT, naming the column and its cell. `defaults` may be NULL. */
-jitgemm_status jg_row_append(jg_shapes *shapes, const jg_row *row, const jg_shape_defaults *defaults, jg_error *error);
+/* Fills the row's missing cells from the JG_KEY_COLUMNS `cells`, and gives the columns that took one. */
+jg_column_set jg_row_fill(jg_row *row, const char *const *cells);
 
-/* The key alone, under the format's own defaults. */
+/* Missing cells take the format's own defaults. Fails with INVALID_ARGUMENT, naming the column and its cell. */
 jitgemm_status jg_row_key(const jg_row *row, jg_key *key, jg_error *error);
+
+/* Likewise for a row of an export or the database, in which no default stands in for a missing cell. */
+jitgemm_status jg_row_stored_key(const jg_row *row, jg_key *key, jg_error *error);
+
+/* The key in the JG_KEY_COLUMNS cells of a row of the database, none of which is NULL. */
+jitgemm_status jg_shapes_read_key(const char *const *cells, jg_key *key, jg_error *error);
 
 /* The alignment class of an operand at an aligned address, with this leading dimension, or for 0 with the shortest
  * lines that end on a byte. */

@@ -110,6 +110,33 @@ Test(lists, each_fusion_has_an_option_that_a_cell_overrides) {
     assert_contains(messages, "in the options, activation is \"tanh\"");
 }
 
+Test(lists, an_option_that_applies_to_no_input_is_named) {
+    scratch_write_text("config.json",
+                       "{\"model_type\":\"gpt2\",\"n_embd\":16,\"n_head\":2,\"vocab_size\":32,\"dtype\":\"float16\"}");
+    scratch_write_text("calls.csv", "GemmTunableOp_Half_TN,tn_8_8_8\n");
+    scratch_write_text("list.csv", "m,n,k,type,transa,reproducible\n8,8,8,f16,T,0\n");
+    shell(0, "touch tuning.db");
+    static const char *const cases[][2] = {
+        {"shapes config.json --tokens 8 --type bf16 --reproducible --out f32", "--out"},
+        {"shapes calls.csv --reproducible --type bf16", "--type"},
+        {"shapes list.csv --batch 2 --type bf16", "--type"},
+        {"shapes list.csv --layout rrr", "--layout"},
+        {"shapes list.csv --reproducible", "--reproducible"},
+        {"shapes 8x8x8 --bias-type f32", "--bias-type"},
+        {"shapes --misses --gated", "--gated"},
+        {"export --type f16", "--type"},
+        {"shapes calls.csv config.json 8x8x8 --tokens 8 --out f32 --bias row --bias-type f32", NULL},
+    };
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        char line[160], named[32] = "";
+        snprintf(line, sizeof line, "jitgemm %s 2>&1 | sed -n 's/.*warning: \\(.*\\) applies to none.*/\\1/p'",
+                 cases[index][0]);
+        shell(0, line);
+        if (cases[index][1]) snprintf(named, sizeof named, "%s\n", cases[index][1]);
+        cr_assert_str_eq(output, named, "%s named %s", cases[index][0], output);
+    }
+}
+
 Test(lists, a_quantized_model_takes_its_scales_from_the_options) {
     scratch_write_text("config.json", "{\"model_type\":\"gpt2\",\"n_embd\":16,\"n_head\":2,\"vocab_size\":32}");
     shell(0, "jitgemm shapes config.json --tokens 4 --type f16xu4 --scale-b 1x32");

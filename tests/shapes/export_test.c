@@ -3,6 +3,8 @@
 #include "shapes/export.h"
 
 #include <criterion/criterion.h>
+#include <criterion/redirect.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define START                                                                                                          \
@@ -57,15 +59,106 @@ Test(exported, a_file_may_be_annotated_joined_or_saved_by_a_spreadsheet) {
                     START ROW END);
 }
 
+enum { COLUMNS = 28 };
+
+/* As a spreadsheet saves a line whose columns were moved. `extra` fills one more. */
+static void save_line(FILE *file, const char *line, const int *order, const char *extra, char delimiter, bool quotes) {
+    char text[512], *rest = text;
+    snprintf(text, sizeof text, "%.*s", (int)strcspn(line, "\n"), line);
+    const char *cells[COLUMNS + 1] = {[COLUMNS] = extra};
+    for (int column = 0; column < COLUMNS; ++column) cells[column] = rest ? strsep(&rest, ",") : "";
+    for (int place = 0; place <= COLUMNS; ++place) {
+        const char *cell = cells[order[place]];
+        if (delimiter == ';' && strcmp(cell, "2.5") == 0) cell = "2,5";
+        fprintf(file, quotes ? "\"%s\"%c" : "%s%c", cell, place < COLUMNS ? delimiter : '\r');
+    }
+    fputc('\n', file);
+}
+
+Test(exported, a_spreadsheet_may_change_the_delimiter_and_the_columns, .init = cr_redirect_stderr) {
+    unsigned seed = 1;
+    for (int round = 0; round < 200; ++round) {
+        char *text = NULL;
+        FILE *file = open_memstream(&text, &(size_t){0});
+        for (int part = 0; part < 2; ++part) {
+            int order[COLUMNS + 1] = {0};
+            for (int place = 1; place <= COLUMNS; ++place) {
+                const int other = rand_r(&seed) % (place + 1);
+                order[place] = order[other];
+                order[other] = place;
+            }
+            const char delimiter = ",;\t"[rand_r(&seed) % 3];
+            const bool quotes = rand_r(&seed) % 2;
+            static const char *const extras[] = {"", "Note", "", "Total", ""};
+            const char *line = START "# a note\n" ROW END;
+            for (int index = 0; *line; ++index, line += strcspn(line, "\n") + 1)
+                save_line(file, line, order, extras[index], delimiter, quotes);
+        }
+        fclose(file);
+        assert_reads_as(text, START ROW ROW END);
+        free(text);
+    }
+    assert_reads_as("sep=,\nOur choices\n" START ROW END, START ROW END);
+}
+
+Test(exported, a_time_is_read_as_any_country_writes_it) {
+    static const char *const times[] = {"1234.5",     "\"1,234.5\"", "\"1.234,5\"",
+                                        "\"1234,5\"", "\"1 234,5\"", "1.2345E+03"};
+    for (int index = 0; index < JG_COUNT(times); ++index) {
+        char text[512];
+        snprintf(text, sizeof text, START KEY "G,sm_80,pinned,,1,%s,portable,\n" END, times[index]);
+        assert_reads_as(text, START KEY "G,sm_80,pinned,,1,1234.5,portable,\n" END);
+    }
+}
+
+static jitgemm_status keep_row(void *kept, const jg_export_row *row, jg_error *unused) {
+    (void)unused;
+    *(jg_export_row *)kept = *row;
+    return JITGEMM_OK;
+}
+
+Test(exported, any_name_stays_text_and_reads_back) {
+    static const char *const parts[] = {"=",  "+",  "-",    "@",    "#",        " ",      "\t",
+                                        "\r", "\n", "\033", "\x7f", "\xc2\x9b", ";",      "\"",
+                                        "'",  "\\", "x41",  "A",    "\u00e9",   "\u00a0", "# end of choices"};
+    jg_export_row row, found;
+    cr_assert_eq(jg_export_read(scratch_write_text("one.csv", START ROW END), keep_row, &row, &error), JITGEMM_OK);
+    unsigned seed = 1;
+    for (int round = 0; round < 1000; ++round) {
+        char *end = row.device;
+        for (int part = 0; part <= round % 4; ++part) end = stpcpy(end, parts[rand_r(&seed) % JG_COUNT(parts)]);
+        FILE *file = fopen(scratch_path("named.csv"), "w");
+        jg_export_write_start(file);
+        jg_export_write_row(file, &row);
+        jg_export_write_end(file);
+        fclose(file);
+
+        const char *cell = scratch_read("named.csv", NULL) + strlen(START KEY);
+        cr_assert_null(strchr("=+-@ ", cell[*cell == '"']), "%s", cell);
+        cr_assert(!strpbrk(cell, ";\t\r\033\x7f\x9b") && strcmp(strchr(cell, '\n') + 1, END) == 0, "%s", cell);
+        cr_assert_eq(jg_export_read(scratch_path("named.csv"), keep_row, &found, &error), JITGEMM_OK, "%s",
+                     error.message);
+        cr_assert_str_eq(found.device, row.device);
+    }
+}
+
 Test(exported, a_bad_file_is_refused_with_its_line_and_cause) {
     static const char *const cases[][2] = {
         {"", ":1: empty"},
+        {"# jitgemm choices format 1\n" ROW END, ":2: no header"},
+        {"# jitgemm choices format 1\n" END, ":2: no header"},
+        {"# jitgemm choices format 10;;\n", ":1: the format is \"10\""},
+        {START "#SPILL!,,,\n" END, ":3: n is missing"},
+        {START "#SAKNAS,16,32,1,rcr,bf16,bf16," UNFUSED "G,sm_80,pinned,,1,,portable,\n" END, ":3: m is \"#SAKNAS\""},
+        {START "8,5.03E+04,32,1,rcr,bf16,bf16," UNFUSED "G,sm_80,pinned,,1,,portable,\n" END, "may have rounded it"},
+        {START KEY "#NAME?,sm_80,pinned,,1,,portable,\n" END, ":3: device is \"#NAME?\""},
+        {START END "GemmTunableOp_Half_TN,tn_8_8_8\n", ":4: a row follows"},
         {"m,n,k\n1,2,3\n", ":1: not an export"},
         {"# jitgemm choices format 2\n", ":1: the format is \"2\""},
-        {"# jitgemm choices format 1\nm,n,k\n", ":2: the header must be m,n,k,batch"},
+        {"# jitgemm choices format 1\nm,n,k\n", ":2: the header lacks the column batch"},
         {START ROW START ROW END, ":4: the choices above are cut short"},
         {START END ROW, ":4: a row follows"},
-        {START "<<<<<<< HEAD\n" ROW END, ":3: the row has 1 cells, but the header has 28"},
+        {START "<<<<<<< HEAD\n" ROW END, ":3: n is missing"},
         {START "8,16,32,1,rcr,,bf16," UNFUSED "G,sm_80,pinned,,1,,portable,\n" END, ":3: type is missing"},
         {START KEY ",sm_80,pinned,,1,,portable,\n" END, ":3: device is \"\""},
         {START KEY "G,sm_80,guessed,,1,,portable,\n" END, ":3: state is \"guessed\""},

@@ -1,11 +1,8 @@
 /* TunableOp files and cuBLASLt logs. */
 #include "core/validate.h"
-#include "scratch/scratch.h"
-#include "shapes/shapes.h"
+#include "reading.h"
 
-#include <criterion/criterion.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define TRACE "[2025-01-02 03:04:05][cublasLt][77][Trace][cublasLtMatmul] "
 #define CALL(a, b, d, compute)                                                                                         \
@@ -15,29 +12,20 @@
 #define HALF SQUARE("R_16F")
 #define SQUARE_CALL(type, compute) CALL(SQUARE(type), SQUARE(type), SQUARE(type), compute)
 
-static const jg_logger quiet = {.level = JITGEMM_LOG_OFF};
-static jg_shapes shapes = {.logger = &quiet};
-static jg_error error;
-
-static void tear_down(void) {
-    jg_shapes_free(&shapes);
-    scratch_remove();
-}
-
-TestSuite(import, .init = scratch_create, .fini = tear_down);
-
-static jitgemm_status import_text(const char *text) {
-    static const jg_shape_defaults unused = {
+/* A recorded call takes none of these. */
+static void set_up(void) {
+    scratch_create();
+    defaults = (jg_shape_defaults){
         .cells = {
             [JG_COLUMN_BATCH] = "7", [JG_COLUMN_TYPE] = "i8", [JG_COLUMN_OUT] = "i32", [JG_COLUMN_BIAS] = "column"}};
-    jg_shapes_free(&shapes);
-    return jg_shapes_read(&shapes, scratch_write("calls", text, strlen(text)), &unused, &error);
 }
+
+TestSuite(import, .init = set_up, .fini = reading_tear_down);
 
 /* Each case is a file, and its one shape or "" for none. */
 static void assert_imports(const char *const (*cases)[2], int count) {
     for (int index = 0; index < count; ++index) {
-        cr_assert_eq(import_text(cases[index][0]), JITGEMM_OK, "%s\n%s", cases[index][0], error.message);
+        cr_assert_eq(read_text(cases[index][0]), JITGEMM_OK, "%s\n%s", cases[index][0], error.message);
         cr_assert_eq(shapes.count, cases[index][1][0] != '\0', "%s", cases[index][0]);
         const jg_key_text found = shapes.count ? jg_key_describe(&shapes.items[0].key) : (jg_key_text){""};
         cr_assert_str_eq(found.text, cases[index][1], "%s\nwas read as %s", cases[index][0], found.text);
@@ -68,9 +56,60 @@ Test(import, tunableop_rows_are_blas_calls) {
     assert_imports(cases, JG_COUNT(cases));
 }
 
+#define FP8_ROW(a, b, scales, rest)                                                                                    \
+    "ScaledGemmTunableOp_Float8_" b "_Float8_" a "_BFloat16_TN,tn_128_48_256_ld_256_256_128_a_Float8_" a               \
+    "_b_Float8_" b "_c_BFloat16_" scales "_dscale_0_" rest "\n"
+#define F32_SCALES(a, b) "as_Float_bs_Float_ast_" a "_bst_" b
+
+Test(import, tunableop_rows_have_activations_and_scales) {
+    static const char *const cases[][2] = {
+        {"GemmAndBiasTunableOp_Half_TN,tn_8_8_8_ld_8_8_8_act_GELU\n", "8x8x8 rcc f16>f16 f16 row bias gelu_tanh"},
+        {"GemmAndBiasTunableOp_Half_TN,tn_8_8_8_ld_8_8_8_act_None,Default,1\n", "8x8x8 rcc f16>f16 f16 row bias"},
+        {"GemmAndBiasTunableOp_Half_TN,tn_8_8_8_ld_8_8_8_bias_None\n", "8x8x8 rcc f16>f16"},
+        {"GemmAndBiasTunableOp_Half_TN,tn_8_8_8_ld_8_8_8_act_RELU_bias_None\n", "8x8x8 rcc f16>f16 relu"},
+        {FP8_ROW("e4m3fn", "e4m3fn", F32_SCALES("1", "1"), "fast_1_bias_None"),
+         "128x48x256 rcc e4m3fast>bf16 scales channel,channel"},
+        {FP8_ROW("e4m3fn", "e5m2", F32_SCALES("0", "0"), "fast_0_bias_BFloat16"),
+         "128x48x256 rcc e4m3xe5m2>bf16 scales tensor,tensor bf16 row bias"},
+        {FP8_ROW("e4m3fn", "e4m3fn", F32_SCALES("5", "4"), "fast_0_bias_None"),
+         "128x48x256 rcc e4m3>bf16 scales 128x128,1x128"},
+        {"GemmStridedBatchedTunableOp_Half_TN,tn_24_1_40_B_6_ld_40_40_1\n", "24x1x40 rcc f16>f16 batch 6"},
+        {"GemmTunableOp_Half_NN,nn_16_8_1_ld_1_1_16\n", "16x8x1 ccc f16>f16 align 16,2,16"},
+        {"0.5;Default;tn_8_8_8;GemmTunableOp_Half_TN\n", "8x8x8 rcc f16>f16"},
+        {"# GemmTunableOp_Half_TN,tn_9_9_9\n7,GemmTunableOp_Half_TN,tn_8_8_8\n", "8x8x8 rcc f16>f16"},
+    };
+    assert_imports(cases, JG_COUNT(cases));
+}
+
+Test(import, a_call_of_a_kind_that_we_lack_is_counted_and_costs_nothing_else) {
+    static const char *const cases[][2] = {
+        {"ConvTunableOp_Half,1_2\n", "the operator ConvTunableOp,"},
+        {"GroupedGemmTunableOp_Half_TN,tn_8_8_8\n", "the operator GroupedGemmTunableOp,"},
+        {"GemmTunableOp_Char_TN,tn_8_8_8\n", "the type Char,"},
+        {"GemmTunableOp_c10::complex<float>_TN,cn_8_8_8\n", "the type c10::complex<float>,"},
+        {"ScaledGemmTunableOp_Float4_e2m1fn_x2_Float4_e2m1fn_x2_Half_TN,tn_8_8_8\n", "the type Float4_e2m1fn_x2,"},
+        {"GemmTunableOp_Half_TN,tn_8_*_8_ld_8_8_8\n", "wildcard sizes,"},
+        {"GemmTunableOp_Half_TN,tn_8_8_8_ld_8_8_8_sm_100\n", "the parameter sm,"},
+        {"GemmAndBiasTunableOp_Half_TN,tn_8_8_8_act_TANH\n", "the activation TANH,"},
+        {"ScaledGemmTunableOp_Half_Half_Half_TN,tn_8_8_8_rw_2_bias_None\n", "the parameter rw,"},
+        {FP8_ROW("e4m3fn", "e4m3fn", F32_SCALES("3", "3"), "fast_0_bias_None"), "the scaling type 3,"},
+        {FP8_ROW("e4m3fn", "e4m3fn", "as_Float8_e8m0fnu_bs_Float8_e8m0fnu_ast_3_bst_3", "fast_0_bias_None"),
+         "scales of the type Float8_e8m0fnu,"},
+        {SQUARE_CALL("R_16F", "fillMode=MODE_UPPER"), "the fill mode MODE_UPPER,"},
+        {CALL("type=R_16F rows=0 cols=0 ld=0", HALF, HALF, ""), "a grouped layout"},
+    };
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        char text[2048], warning[96];
+        snprintf(text, sizeof text, "%sGemmTunableOp_Half_NN,nn_8_8_8\n%s", cases[index][0], cases[index][0]);
+        assert_imports((const char *const[][2]){{text, "8x8x8 ccc f16>f16"}}, 1);
+        snprintf(warning, sizeof warning, ":1: skipping 2 calls with %s", cases[index][1]);
+        assert_contains(warnings, warning);
+    }
+}
+
 Test(import, trace_lines_are_calls) {
     static const char *const cases[][2] = {
-        {"loading\n" SQUARE_CALL("R_16F", "") "[cublasLt][77][Api][cublasLtMatmul] A=0X1\nm,n,k\n" SQUARE_CALL(
+        {"loading\n" SQUARE_CALL("R_16F", "") "[cublasLt][77][Api][cublasLtMatmul] A=0X1\nloss, 3\n" SQUARE_CALL(
              "R_16F", "new=[a=[1]] aScalePointer=0x0"),
          "8x8x8 ccc f16>f16"},
         {"50% [cublasLt][7][Trace][cublasLtHSHMatmul] A=0X12 Adesc=[" HALF "] B=0X14 Bdesc=[" HALF
@@ -131,7 +170,7 @@ Test(import, a_linear_layer_has_the_key_of_its_row_major_call) {
                                  CALL("type=R_16F rows=24 cols=12 ld=24", "type=R_16F rows=24 cols=5 ld=26",
                                       "type=R_16F rows=12 cols=5 ld=12", "transa=OP_T epilogue=EPILOGUE_BIAS")};
     for (int index = 0; index < JG_COUNT(files); ++index) {
-        cr_assert_eq(import_text(files[index]), JITGEMM_OK, "%s", error.message);
+        cr_assert_eq(read_text(files[index]), JITGEMM_OK, "%s", error.message);
         const jg_key key = jg_key_canonical(&shapes.items[0].key);
         cr_assert_arr_eq(&key, &problem.key, sizeof key);
     }
@@ -140,16 +179,12 @@ Test(import, a_linear_layer_has_the_key_of_its_row_major_call) {
 Test(import, a_bad_call_is_refused_with_its_line_and_cause) {
     static const char *const cases[][2] = {
         {"Validator,PT_VERSION,2.4.0\n", ":1: this TunableOp file records no GEMM"},
-        {"Validator,A,1\nConvTunableOp_Half,1_2\n", ":2: \"ConvTunableOp_Half\" is not one of"},
         {"GemmTunableOp_Half,taN_m8_n8_k8_bias0_dev0\n", ":1: the second field"},
         {"GemmTunableOp_Half_TN\n", ":1: the second field"},
         {"GemmTunableOp_Half_TN,tn_8_8_8_ld_8_8\n", ":1: the second field"},
-        {"GemmTunableOp_Half_TN,tn_8_8_8_B_2\n", ":1: the second field"},
         {"GemmStridedBatchedTunableOp_Half_TN,tn_8_8_8\n", "tn_M_N_K_B_BATCH"},
         {"GemmTunableOp_Half_TN,nn_8_8_8\n", "does not end in the transposes"},
-        {"GemmTunableOp_Quarter_TN,tn_8_8_8\n", "\"Quarter\" is not one of TunableOp's types"},
         {"ScaledGemmTunableOp_Float8_e4m3fn_TN,tn_8_8_8\n", "must name three types"},
-        {"ScaledGemmTunableOp_Half_Half_Half_TN,tn_8_8_8_rw_2_bias_None\n", ":1: the second field"},
         {"GemmTunableOp_Half_TN,tn_8_x_8\n", ":1: n is \"x\""},
         {"GemmTunableOp_Half_TN,tn_8_8_8_ld_4_8_8\n", ":1: lda is \"4\""},
         {"start\n[2025-01-02 03:04:05][HIPBLASLT][7][Trace][rocblaslt_matmul] A=0x10\n", ":2: this is a hipBLASLt log"},
@@ -163,10 +198,7 @@ Test(import, a_bad_call_is_refused_with_its_line_and_cause) {
         {SQUARE_CALL("half", ""), "\"half\" is not one of CUDA's types"},
         {SQUARE_CALL("R_16F", "transb=T"), "transb is \"T\""},
     };
-    for (int index = 0; index < JG_COUNT(cases); ++index) {
-        cr_assert_eq(import_text(cases[index][0]), JITGEMM_INVALID_ARGUMENT, "%s", cases[index][0]);
-        assert_contains(error.message, cases[index][1]);
-    }
+    assert_refuses(cases, JG_COUNT(cases));
 }
 
 Test(import, a_damaged_file_is_read_or_refused_with_a_place) {
@@ -180,7 +212,7 @@ Test(import, a_damaged_file_is_read_or_refused_with_a_place) {
         char text[1024];
         const int length = snprintf(text, sizeof text, "%s", originals[round % 2]);
         for (int edit = 0; edit < 2; ++edit) text[rand_r(&seed) % length] = damage[rand_r(&seed) % sizeof damage];
-        const jitgemm_status status = import_text(text);
-        cr_assert(status == JITGEMM_OK || (status == JITGEMM_INVALID_ARGUMENT && strstr(error.message, "calls:")));
+        const jitgemm_status status = read_text(text);
+        cr_assert(status == JITGEMM_OK || (status == JITGEMM_INVALID_ARGUMENT && strstr(error.message, "list.csv:")));
     }
 }

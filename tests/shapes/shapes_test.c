@@ -1,41 +1,11 @@
-#include "core/columns.h"
-#include "scratch/scratch.h"
-#include "shapes/shapes.h"
+#include "reading.h"
+#include "shapes/records.h"
 
-#include <criterion/criterion.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define HEADER "m,n,k,batch,layout,type,out"
 
-static const jg_logger quiet = {.level = JITGEMM_LOG_OFF};
-static jg_shapes shapes = {.logger = &quiet};
-static jg_shape_defaults defaults;
-static jg_error error;
-
-static void tear_down(void) {
-    jg_shapes_free(&shapes);
-    scratch_remove();
-}
-
-TestSuite(shapes, .init = scratch_create, .fini = tear_down);
-
-static jitgemm_status read_bytes(const char *data, size_t bytes) {
-    jg_shapes_free(&shapes);
-    return jg_shapes_read(&shapes, scratch_write("list.csv", data, bytes), &defaults, &error);
-}
-
-static const char *written(void) {
-    FILE *file = fopen(scratch_path("written.csv"), "w");
-    jg_shapes_write(&shapes, file);
-    fclose(file);
-    return scratch_read("written.csv", NULL);
-}
-
-static void assert_reads_as(const char *text, const char *clean) {
-    cr_assert_eq(read_bytes(text, strlen(text)), JITGEMM_OK, "%s\n%s", text, error.message);
-    cr_assert_str_eq(written(), clean, "%s\nwas read as\n%s", text, written());
-}
+TestSuite(shapes, .init = scratch_create, .fini = reading_tear_down);
 
 Test(shapes, lists_are_read_as_people_save_them) {
     static const char *const lists[] = {
@@ -49,6 +19,10 @@ Test(shapes, lists_are_read_as_people_save_them) {
         "# a \"comment\nm,n,k\n16,4096,64\n  # m,k,n, \"too\n\"# quoted, by a spreadsheet\",,\n1,2,3\n",
         "# m,n,k\n1.600000000000000000e+01,4.096E+03,64\n1,2,3\n",
         ",m,n,k\n0,16.0,4096.000,+64\n1,1,2,3\n",
+        "m;n;k\n1,6E+01;4,096E+03;6.40e1\n1e0;2;3\n",
+        "m,n,k\n#8,8,8\n##8,8,8\n######\n######,,\n#TODO\n#TODO: SPLIT, LATER\n# m,n,k\n16,4096,64\n,,# moved\n1,2,3\n",
+        "name,m,n,k\n#qkv,8,8,8\n#REF!,16,4096,64\n#N/A,1,2,3\n",
+        "#,m,n,k\n1,16,4096,64\n#,k,n,m\n1,3,2,1\n",
         "m,n,k\n16,\"4,096\",64\n1,2,3\n",
         "m;n;k\n16,00;4\u202f096;64\n1;2;3\n",
         "m,n,k\n16,4096,64\n\ufeffk,n,m\n3,2,1\n",
@@ -144,16 +118,80 @@ Test(shapes, a_bad_list_is_refused_with_its_line_and_cause) {
         {"m,n,k,note\n1,2,3,\"a\" b\n4,5,6,\"c\"\n", ":2: a stray quote"},
         {"m,n,k,note\n1,2,3,\"a\nb\"\nx,5,6\n", ":4: m is \"x\""},
     };
-    for (int index = 0; index < JG_COUNT(cases); ++index) {
-        cr_assert_eq(read_bytes(cases[index][0], strlen(cases[index][0])), JITGEMM_INVALID_ARGUMENT, "%s",
-                     cases[index][0]);
-        assert_contains(error.message, "list.csv:");
-        assert_contains(error.message, cases[index][1]);
-    }
+    assert_refuses(cases, JG_COUNT(cases));
     cr_assert_eq(read_bytes("\xff\xfem\0,\0n\0,\0k\0", 12), JITGEMM_INVALID_ARGUMENT);
     assert_contains(error.message, "not UTF-8");
     cr_assert_eq(jg_shapes_read(&shapes, scratch_path(""), NULL, &error), JITGEMM_INVALID_ARGUMENT);
-    assert_contains(error.message, "Is a directory");
+    assert_contains(error.message, "config.json: No such file");
+}
+
+Test(shapes, a_spreadsheets_error_in_any_language_is_no_comment) {
+    static const char *const cells[] = {"#SPILL!",       "#NULL!",   "#ERROR!",     "#CALC!",         "#N/A",
+                                        "#NV",           "#WERT!",   "#NOM?",       "#Name?",         "#SAKNAS",
+                                        "#GETTING_DATA", "########", "#\u00a1REF!", "#\u041d/\u0414", "#N/A Field"};
+    for (int index = 0; index < JG_COUNT(cells); ++index) {
+        char texts[3][64], message[48];
+        snprintf(texts[0], sizeof texts[0], "m,n,k\n%s,64,128\n8,8,8\n", cells[index]);
+        snprintf(texts[1], sizeof texts[1], "m;n;k\n\"%s\";64;128\n", cells[index]);
+        snprintf(texts[2], sizeof texts[2], "m\tn\tk\n %s\t#NV\t####\n", cells[index]);
+        snprintf(message, sizeof message, ":2: m is \"%s\"", cells[index]);
+        assert_refuses((const char *const[][2]){{texts[0], message}, {texts[1], message}, {texts[2], message}}, 3);
+    }
+    static const char *const cases[][2] = {
+        {"m,n,k\n#SPILL!,,\n", ":2: m is \"#SPILL!\""},
+        {"name,m,n,k\n#SPILL!\n", ":2: m is missing"},
+        {"m,n,k,note\n#REF!,2,3,\"a\nb\"\n", ":2: m is \"#REF!\""},
+    };
+    assert_refuses(cases, JG_COUNT(cases));
+}
+
+Test(shapes, what_may_be_a_lost_row_or_header_is_named) {
+    static const char *const cases[][2] = {
+        {"name,m,n,k\n#QKV,8,8,8\nx,1,2,3\n", ":2: skipping the row that starts with \"#QKV\""},
+        {"m,n,k\n#Fehler,8,8\n1,2,3\n", ":2: skipping the row that starts with \"#Fehler\""},
+        {"8,8,8\n9,9,9\nm,n,k\n1,2,3\n", ":1: skipping 2 lines"},
+        {"m,n,k\n# k,n,m\n1,2,3\n", ":2: skipping a comment that names other columns"},
+        {"m,n,k,a\n1,2,3\nm,n,k,dtpye\n", "ignoring the columns dtpye"},
+    };
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        assert_reads_as(cases[index][0], HEADER "\n1,2,3,1,rcr,bf16,bf16\n");
+        assert_contains(warnings, cases[index][1]);
+    }
+    assert_reads_as("Shapes of 2024, part 2\nsep=,\n#8,8,8\nm,n,k\n# m,n,k\n1,2,3\n",
+                    HEADER "\n1,2,3,1,rcr,bf16,bf16\n");
+    cr_assert_str_empty(warnings);
+}
+
+Test(shapes, a_number_with_an_exponent_is_exact_or_refused) {
+    static const int sizes[] = {7, 100, 768, 4096, 32000, 50257, 128256, 1048576};
+    for (const int *size = sizes; size < sizes + JG_COUNT(sizes); ++size) {
+        for (int decimals = 0; decimals < 9; ++decimals) {
+            char text[64];
+            snprintf(text, sizeof text, "m,n,k\n1,%.*E,1\n", decimals, (double)*size);
+            if (decimals + 1 >= snprintf(NULL, 0, "%d", *size))
+                cr_assert(read_text(text) == JITGEMM_OK && shapes.items[0].key.n == *size, "%s", text);
+            else
+                assert_refuses((const char *const[][2]){{text, "may have rounded it"}}, 1);
+        }
+    }
+    static const char *const cases[][2] = {
+        {"m;n;k\n1;5,03E+04;1\n", "may have rounded it"},
+        {"m,n,k\n1,5.03e4,1\n", "may have rounded it"},
+        {"m,n,k,lda\n1,1,8,1.3e+05\n", ":2: lda is \"1.3e+05\""},
+    };
+    assert_refuses(cases, JG_COUNT(cases));
+}
+
+Test(shapes, messages_have_no_control_characters) {
+    static const char *const cases[][2] = {
+        {"m,n,k\n\033[2J\u00e9,1,1\n", "m is \"\\x1b[2J\u00e9\""},
+        {"m,n,k\n\"1\n\xc2\x9b\x7f\",1,1\n", "m is \"1\\x0a\\xc2\\x9b\\x7f\""},
+        {"{\"model_type\": \"\\u001b[2J\"}", "\"\\x1b[2J\""},
+    };
+    assert_refuses(cases, JG_COUNT(cases));
+    cr_assert_eq(read_text("m,n,k,\033]0;x\a\nGemmTunableOp_\b_TN,tn_8_8_8\n"), JITGEMM_OK);
+    assert_contains(warnings, "the columns \\x1b]0;x\\x07\n");
+    assert_contains(warnings, "the type \\x08,");
 }
 
 static jitgemm_status read_repeated(const char *start, const char *part, int count) {
@@ -174,6 +212,16 @@ Test(shapes, the_limits_hold_exactly) {
     assert_contains(error.message, ":2: a quote is not closed within 1 MiB");
     cr_assert_eq(read_repeated("m,n,k\n", "1,2,3\n", JG_SHAPES_MAX_COUNT + 1), JITGEMM_OK);
     cr_assert_eq(shapes.count, 1);
+}
+
+Test(shapes, line_breaks_are_counted_across_blocks) {
+    cr_assert_eq(read_repeated("m,n,k\r\n", "\ufeff1,2,30\r\n", 100000), JITGEMM_OK, "%s", error.message);
+    cr_assert_eq(shapes.count, 1);
+    FILE *file = fopen(scratch_path("list.csv"), "a");
+    fputs("x,2,3", file);
+    fclose(file);
+    cr_assert_eq(read_path(scratch_path("list.csv")), JITGEMM_INVALID_ARGUMENT);
+    assert_contains(error.message, ":100002: m is \"x\"");
 }
 
 Test(shapes, repeats_and_twins_are_dropped_in_order) {
@@ -226,11 +274,7 @@ Test(shapes, a_bad_fusion_is_refused_with_its_cause) {
         {"m,n,k,type,ldb\n1,1,1,bf16xi4,256\n", "ldb is \"256\", but must be empty for packed weights"},
         {"m,n,k,type,align_b\n1,1,1,bf16xi4,8\n", "align_b is \"8\""},
     };
-    for (int index = 0; index < JG_COUNT(cases); ++index) {
-        cr_assert_eq(read_bytes(cases[index][0], strlen(cases[index][0])), JITGEMM_INVALID_ARGUMENT, "%s",
-                     cases[index][0]);
-        assert_contains(error.message, cases[index][1]);
-    }
+    assert_refuses(cases, JG_COUNT(cases));
 }
 
 static jg_key random_key(unsigned *seed) {
