@@ -4,11 +4,13 @@
 #include "shapes/records.h"
 
 typedef struct jg_json {
+    char *text;
     struct sqlite3 *database;
     struct sqlite3_stmt *lookup;
 } jg_json;
 
-/* Reads from the current line to the end of the file, up to 1 MiB. The caller closes `json`, even after a failure. */
+/* Reads from the current line to the end of the file, up to 1 MiB. Python's Infinity and NaN become strings. The caller
+ * closes `json`, even after a failure. */
 jitgemm_status jg_json_open(jg_json *json, jg_records *records, jg_error *error);
 void jg_json_close(jg_json *json);
 
@@ -20,3 +22,13 @@ typedef struct jg_json_value {
 /* The member `name` of the object at `path`, such as "$" or "$.text_config". */
 jitgemm_status jg_json_member(const jg_json *json, const char *path, const char *name, jg_json_value *value,
                               jg_error *error);
+
+typedef jitgemm_status (*jg_json_visitor)(void *closure, const char *text, jg_error *error);
+
+/* Visits every string and number in that member, at any depth. */
+jitgemm_status jg_json_visit_values(const jg_json *json, const char *path, const char *name, jg_json_visitor visit,
+                                    void *closure, jg_error *error);
+
+/* Visits the names of that member's own members. */
+jitgemm_status jg_json_visit_names(const jg_json *json, const char *path, const char *name, jg_json_visitor visit,
+                                   void *closure, jg_error *error);

@@ -14,16 +14,54 @@ enum {
     JG_MODEL_INPUT_MAJOR = 1 << 6,  /* weights but the head's are stored as inputs x outputs */
 };
 
+/* The weights that may be quantized, which a router is not. Each kind of MLP has a gate, an up and a down, in a row. */
+typedef enum jg_weight {
+    JG_WEIGHT_Q,
+    JG_WEIGHT_K,
+    JG_WEIGHT_V,
+    JG_WEIGHT_ATTENTION_OUT,
+    JG_WEIGHT_GATE,
+    JG_WEIGHT_UP,
+    JG_WEIGHT_DOWN,
+    JG_WEIGHT_EXPERT_GATE,
+    JG_WEIGHT_EXPERT_UP,
+    JG_WEIGHT_EXPERT_DOWN,
+    JG_WEIGHT_SHARED_GATE,
+    JG_WEIGHT_SHARED_UP,
+    JG_WEIGHT_SHARED_DOWN,
+    JG_WEIGHT_HEAD, /* the first block holds its precision */
+    JG_WEIGHTS,
+} jg_weight;
+
+/* How a weight is multiplied, as the cells of a shape. An empty one has the column's default. */
+typedef struct jg_precision {
+    char type[64], out[8], scale_a[16], scale_b[16];
+} jg_precision;
+
+/* One of the model's repeated layers of attention and an MLP. */
+typedef struct jg_model_block {
+    bool has_experts;
+    uint8_t precisions[JG_WEIGHTS]; /* indices into the model's */
+} jg_model_block;
+
+enum { JG_MODEL_MAX_BLOCKS = 1024, JG_MODEL_MAX_PRECISIONS = 32 };
+
 typedef struct jg_model {
     int traits;
     int64_t hidden, vocabulary, heads, key_value_heads, head_width;
-    int64_t experts; /* 0 for a dense model */
-
-    /* The widths of the kinds of MLP; 0 for one that the model lacks. */
-    int64_t intermediate, expert_intermediate, shared_expert_intermediate;
-    const char *type, *scale_a, *scale_b; /* cells; NULL for the default */
+    int64_t intermediate;
+    int64_t experts, experts_per_token;                      /* 0 for a dense model */
+    int64_t expert_intermediate, shared_expert_intermediate; /* the latter 0 without such an expert */
+    jitgemm_activation expert_activation;                    /* 0 for one that we lack */
     bool is_reproducible;
+
+    int block_count, precision_count;
+    jg_model_block blocks[JG_MODEL_MAX_BLOCKS];
+    jg_precision precisions[JG_MODEL_MAX_PRECISIONS]; /* the first is that of weights that are not quantized */
 } jg_model;
+
+/* A row that has the precision's cells and no others. They point into it. */
+jg_row jg_precision_row(const jg_precision *precision);
 
 /* Appends the GEMMs of one GPU, for each of the workload's token counts. */
 jitgemm_status jg_model_append(jg_shapes *shapes, const jg_model *model, const jg_workload *workload, jg_error *error);

@@ -26,7 +26,7 @@ Test(model, each_architecture_has_its_layers) {
         {MODEL("llama", GROUPED), "4", "32x64 16x64 8x64 64x16 88x64 44x64 64x44 251x64 "},
         {MODEL("llama", ", \"mlp_bias\": true"), "2", "96x64 32x64 64x32 176x64+ 88x64+ 64x88+ 64x88 501x64 "},
         {MODEL("mistral", ", \"head_dim\": 4"), "1", "96x64 32x64 64x32 352x64 176x64 64x176 1001x64 "},
-        {MODEL("mixtral", ", \"num_local_experts\": 6"), "1", "192x64 64x64 352x64 176x64 64x176 6x64 1001x64 "},
+        {MODEL("mixtral", ", \"num_local_experts\": 6"), "1", "192x64 64x64 6x64 352x64 176x64 64x176 1001x64 "},
         {MODEL("qwen2", GROUPED), "1", "96x64+ 64x64+ 16x64+ 64x64 352x64 176x64 64x176 1001x64 "},
         {MODEL("qwen2_moe", EXPERTS ", \"shared_expert_intermediate_size\": 40"), "1",
          "192x64+ 64x64+ 64x64 6x64 48x64 24x64 64x24 1x64 80x64 40x64 64x40 1001x64 "},
@@ -47,14 +47,38 @@ Test(model, each_architecture_has_its_layers) {
         {GPT2, "1", "192x64+ 64x64+ 256x64+ 64x256+ 1001x64 "},
     };
     for (int index = 0; index < JG_COUNT(cases); ++index) {
-        char options[160];
+        char options[192];
         snprintf(options, sizeof options,
-                 "--tokens 5 --tensor-parallel %s | awk -F, 'NR > 1 {printf \"%%sx%%s%%s \", $2, $3, /column/ ? \"+\" "
+                 "--tokens 5 --tensor-parallel %s | awk -F, '$1 == 5 {printf \"%%sx%%s%%s \", $2, $3, /column/ ? \"+\" "
                  ": \"\"}'",
                  cases[index][1]);
         run_on(cases[index][0], options, 0);
         cr_assert_str_eq(output, cases[index][2], "%s\ngave %s", cases[index][0], output);
     }
+}
+
+Test(model, experts_also_come_grouped_with_a_row_for_each_choice_of_a_token) {
+    run_on(MODEL("qwen3_moe", EXPERTS ", \"num_experts_per_tok\": 3"),
+           "--tokens 5 --tensor-parallel 2 --training | grep ,1$ | cut -d , -f 1-5,8-", 0);
+    cr_assert_str_eq(output,
+                     "15,24,64,6,rcr,none,0,1\n15,64,24,6,rrr,none,0,1\n15,12,64,6,rcr,silu,1,1\n"
+                     "15,64,12,6,rcr,none,0,1\n15,12,64,6,rrr,none,0,1\n",
+                     "%s", output);
+    run_on(MODEL("mixtral", ", \"num_local_experts\": 4, \"hidden_act\": \"gelu_new\""), "--tokens 5", 0);
+    assert_contains(output, "\n10,176,64,4,rcr,bf16,bf16,gelu_tanh,1,1\n");
+
+    /* Without the gated product, where the library lacks it. */
+    run_on(MODEL("mixtral", ", \"num_local_experts\": 4"), "--tokens 5 --type f32 | grep ^10,", 0);
+    cr_assert_str_eq(output, "10,352,64,4,rcr,f32,f32,1\n10,64,176,4,rcr,f32,f32,1\n");
+    run_on(MODEL("mixtral", ", \"num_local_experts\": 4, \"hidden_act\": \"mish\""), "--tokens 5 | grep -c ^10,", 0);
+    cr_assert_str_eq(output, "2\n");
+    assert_contains(messages, "hidden_act is \"mish\"");
+}
+
+Test(model, a_config_may_have_what_python_writes_and_blank_lines_above) {
+    run_on("\n" MODEL("phi3", ", \"a\": [0.0, Infinity, -Infinity, NaN], \"b\": \"\\\" NaN \\\\\", \"c\": NaN"),
+           "--tokens 5", 0);
+    assert_contains(output, "\n5,192,64,1,rcr,bf16,bf16\n");
 }
 
 Test(model, a_range_is_its_ends_and_the_powers_of_two_between) {
@@ -80,6 +104,10 @@ Test(model, a_bad_config_or_workload_is_refused_with_its_cause) {
         {MODEL("llama", ", \"head_dim\": 0"), "--tokens 1", "head_dim is \"0\""},
         {MODEL("llama", ", \"mlp_bias\": \"yes\""), "--tokens 1", "mlp_bias is \"yes\""},
         {MODEL("llama", ", \"quantization_config\": {}"), "--tokens 1", "quantized"},
+        {MODEL("llama", ", \"head_dim\": NaN"), "--tokens 1", "head_dim is \"NaN\""},
+        {MODEL("llama", ", \"dtype\": \"complex64\""), "--tokens 1", "dtype is \"complex64\""},
+        {MODEL("llama", ", \"num_hidden_layers\": 1025"), "--tokens 1", "more than 1024 layers"},
+        {MODEL("mamba", ""), "--tokens 1", "run it with CUBLASLT_LOG_LEVEL=2"},
         {GPT2, "", "--tokens 1,8,64-4096"},
         {GPT2, "--tokens 0", "--tokens is \"0\""},
         {GPT2, "--tokens 1,", "--tokens is \"1,\""},

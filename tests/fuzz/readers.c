@@ -2,6 +2,7 @@
  * exports. Whatever is accepted must also survive being written and read again. */
 #include "shapes/export.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,7 +14,8 @@ static const jg_logger quiet = {.level = JITGEMM_LOG_OFF};
 
 static void require(bool holds, const char *what, const jg_error *error) {
     if (holds) return;
-    fprintf(stderr, "%s: %s\n", what, error->message);
+    printf("%s: %s\n", what, error->message); /* run.sh closes stderr, where the reader of exports warns */
+    fflush(stdout);
     abort();
 }
 
@@ -34,6 +36,8 @@ static bool is_accepted(jitgemm_status status, const char *path, const jg_error 
     if (status == JITGEMM_OK) return true;
     require(status == JITGEMM_INVALID_ARGUMENT && strncmp(error->message, path, strlen(path)) == 0,
             "a refusal without a place", error);
+    for (const char *byte = error->message; *byte; ++byte)
+        require(!iscntrl((unsigned char)*byte), "a refusal with a control character", error);
     return false;
 }
 
@@ -78,7 +82,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
     const memory_file input = create_file();
     fwrite(data, 1, bytes, input.stream);
     fflush(input.stream);
-    const jg_workload workload = {.tokens = "1,3-8", .tensor_parallel = 1 + (int64_t)bytes % 2, .is_training = true};
+    const jg_workload workload = {
+        .tokens = "1,3-8", .tensor_parallel = 1 + (int64_t)bytes % 2, .is_training = bytes % 3 == 0};
     try_as_shapes(input.path, &(jg_shape_defaults){.workload = workload});
     try_as_export(input.path);
     fclose(input.stream);

@@ -12,4 +12,4 @@ clang -std=c11 -D_GNU_SOURCE -O1 -g -fsanitize=fuzzer,address,undefined -fno-san
 # Every word in the readers' source is worth trying.
 grep -oh '"[^"]*"' src/shapes/*.c | grep -Eo '[[:alnum:]_.]{2,40}' | sort -u | sed 's/.*/"&"/' >build/fuzz/words
 build/fuzz/readers -max_total_time="${1:-600}" -timeout=10 -dict=build/fuzz/words -artifact_prefix=build/fuzz/ \
-    build/fuzz/corpus tests/fuzz/samples
+    -close_fd_mask=2 build/fuzz/corpus tests/fuzz/samples
