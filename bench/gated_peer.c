@@ -27,7 +27,7 @@ static jitgemm_status load_kernel(jg_context *context, jg_kernel **kernel, jg_er
 
     const jg_compiler *compiler = NULL;
     jg_cubin cubin;
-    JG_TRY(jg_compiler_open(&compiler, error));
+    JG_TRY(jg_compiler_open(id.arch, jg_gpu_driver_version(), &compiler, error));
     JG_TRY(jg_compile(compiler, &id, &sources, never_stop, NULL, &cubin, error));
     const jitgemm_status status = jg_kernel_load(context, &cubin, kernel, error);
     free(cubin.image);

@@ -1,5 +1,6 @@
 #include "gpu/driver.h"
 
+#include "core/exit.h"
 #include "gpu/gpu.h"
 
 #include <dlfcn.h>
@@ -33,8 +34,19 @@ jitgemm_status jg_driver_resolve(const jg_driver_symbol *symbols, int count, jg_
 }
 
 /* The driver is never closed: it runs threads of its own. */
+static void *open_library(void) {
+    return dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+}
+
+int jg_gpu_driver_version(void) {
+    void *library = open_library();
+    const PFN_cuDriverGetVersion_v2020 get_version = library ? dlsym(library, "cuDriverGetVersion") : NULL;
+    int version = 0;
+    return get_version && get_version(&version) == CUDA_SUCCESS ? version : 0;
+}
+
 static jitgemm_status load(jg_error *error) {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    void *library = open_library();
     if (!library) return JG_FAIL(error, JITGEMM_NO_DEVICE, "no GPU: cannot open the NVIDIA driver: %s", dlerror());
 
     *(void **)&find_function = dlsym(library, "cuGetProcAddress_v2");
@@ -54,6 +66,7 @@ static jitgemm_status load(jg_error *error) {
         return JITGEMM_NO_DEVICE;
     }
     if (pthread_atfork(NULL, NULL, note_fork) != 0) return JG_FAIL_HOST_MEMORY(error);
+    jg_exit_watch();
     atomic_store(&state, LOADED);
     return JITGEMM_OK;
 }

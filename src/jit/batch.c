@@ -1,6 +1,8 @@
 /* The threads that compile a batch. */
+#include "core/exit.h"
 #include "core/thread.h"
 #include "jit/compile.h"
+#include "jit/confine.h"
 #include "jit/cpus.h"
 #include "jit/jit.h"
 
@@ -14,6 +16,7 @@ static atomic_bool has_compiled;
 
 typedef struct job {
     jg_cubin_id id;
+    const jg_compiler *compiler;
     jitgemm_status status;
     jg_cubin cubin;
     jg_error error;
@@ -21,7 +24,6 @@ typedef struct job {
 } job;
 
 struct jg_jit_batch {
-    const jg_compiler *compiler;
     pthread_t workers[MAX_WORKERS];
     int worker_count;
     atomic_int next_job;
@@ -49,23 +51,25 @@ static void announce(jg_jit_batch *batch, job *ended) {
 
 static int is_unwanted(void *closure, void *reserved) {
     const jg_jit_batch *batch = closure;
-    const atomic_bool *cancelled = batch->limits.cancelled;
     (void)reserved;
-    return batch->is_finished || (cancelled && *cancelled);
+    return batch->is_finished || jg_is_cancelled(batch->limits.cancelled);
 }
 
 static void *work(void *closure) {
     jg_jit_batch *batch = closure;
+    jg_confine_thread();
+    jg_exit_hold(); /* of its own, since the thread that waits for the batch may be the one that exits */
     while (!batch->is_finished) {
         const int index = atomic_fetch_add(&batch->next_job, 1);
         if (index >= batch->job_count) break;
         job *mine = &batch->jobs[index];
         jg_sources sources;
         jg_sources_of(&mine->id.recipe, &sources);
-        mine->status = jg_compile(batch->compiler, &mine->id, &sources, is_unwanted, batch, &mine->cubin, &mine->error);
+        mine->status = jg_compile(mine->compiler, &mine->id, &sources, is_unwanted, batch, &mine->cubin, &mine->error);
         if (mine->status == JITGEMM_OK) has_compiled = true;
         announce(batch, mine);
     }
+    jg_exit_release();
     return NULL;
 }
 
@@ -83,15 +87,18 @@ static int start_workers(jg_jit_batch *batch) {
 
 jitgemm_status jg_jit_start_within(jg_jit_limits limits, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
                                    jg_error *error) {
-    const jg_compiler *compiler = NULL;
-    if (count > 0) JG_TRY(jg_compiler_open(&compiler, error));
-
     jg_jit_batch *started = calloc(1, sizeof *started + (size_t)count * sizeof(job));
     if (!started) return JG_FAIL_HOST_MEMORY(error);
-    started->compiler = compiler;
     started->limits = limits;
     started->job_count = count;
-    for (int index = 0; index < count; ++index) started->jobs[index].id = ids[index];
+    for (int index = 0; index < count; ++index) {
+        job *added = &started->jobs[index];
+        added->id = ids[index];
+        const jitgemm_status status = jg_compiler_open(added->id.arch, limits.driver_version, &added->compiler, error);
+        if (status == JITGEMM_OK) continue;
+        free(started);
+        return status;
+    }
     pthread_mutex_init(&started->mutex, NULL);
     pthread_cond_init(&started->job_ended, NULL);
 

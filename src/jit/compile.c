@@ -21,7 +21,7 @@ static void add_option(command_line *line, const char *option) {
 
 static void write_command_line(const jg_compiler *compiler, const jg_cubin_id *id, command_line *line) {
     line->count = 0;
-    snprintf(line->target, sizeof line->target, "-arch=%s", id->arch);
+    snprintf(line->target, sizeof line->target, "-arch=%s", compiler->target);
     add_option(line, line->target);
     add_option(line, "--std=c++17");
     add_option(line, "-default-device");
@@ -56,7 +56,8 @@ static int largest_count(const char *log, const char *words) {
 static void read_report(const char *log, jg_cubin *cubin) {
     cubin->registers = largest_count(log, " registers");
     cubin->spill_bytes = largest_count(log, " bytes stack frame");
-    cubin->serialised = strstr(log, "instructions are serialized") || strstr(log, "warpgroup.wait is injected");
+    cubin->serialised = strstr(log, "instructions are serialized") || strstr(log, "warpgroup.wait is injected") ||
+                        strstr(log, "wgmma.wait_group is injected");
 }
 
 /* A message has room for only a part of the log, so it skips the warnings. */

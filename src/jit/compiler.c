@@ -1,5 +1,7 @@
 #include "jit/compiler.h"
 
+#include "core/exit.h"
+#include "jit/confine.h"
 #include "jit/places.h"
 
 #include <argz.h>
@@ -11,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OLDEST_MAJOR = 12, OLDEST_MINOR = 4 };
+enum { OLDEST_MAJOR = 12, OLDEST_MINOR = 4, MAX_ARCHITECTURES = 64 };
 
 static bool find_functions(void *library, jg_compiler *compiler) {
     compiler->set_flow_callback = dlsym(library, "nvrtcSetFlowCallback");
@@ -28,39 +30,79 @@ static bool find_functions(void *library, jg_compiler *compiler) {
 
 /* NVRTC opens its builtins by their bare name at the first compile. Outside the loader's path that only works if they
  * are open already. Where they are not beside it, the first compile says so. */
-static void open_builtins(void *library, const jg_compiler *compiler) {
-    const struct link_map *map = NULL;
-    if (dlinfo(library, RTLD_DI_LINKMAP, &map) != 0) return;
-    const int folder_length = (int)(basename(map->l_name) - map->l_name);
+static void open_builtins(const struct link_map *library, const jg_compiler *compiler) {
+    const int folder_length = (int)(basename(library->l_name) - library->l_name);
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*slibnvrtc-builtins.so.%d.%d", folder_length, map->l_name, compiler->major,
+    snprintf(path, sizeof path, "%.*slibnvrtc-builtins.so.%d.%d", folder_length, library->l_name, compiler->major,
              compiler->minor);
     (void)dlopen(path, RTLD_LAZY | RTLD_LOCAL);
 }
 
-static bool open_file(const char *path, jg_compiler *compiler, jg_error *reason) {
-    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-    if (!library) {
-        jg_error_format(reason, "%s", dlerror());
-        return false;
-    }
-    if (!find_functions(library, compiler) || compiler->version(&compiler->major, &compiler->minor) != NVRTC_SUCCESS) {
-        jg_error_format(reason, "%s is not NVRTC", path);
-    } else if (!jg_compiler_is_at_least(compiler, OLDEST_MAJOR, OLDEST_MINOR)) {
-        jg_error_format(reason, "%s is version %d.%d", path, compiler->major, compiler->minor);
-    } else {
-        open_builtins(library, compiler);
-        return true;
-    }
-    dlclose(library);
-    return false;
+/* A cubin runs on later GPUs of its major version. 0 if the library knows none of those up to `sm`. */
+static int nearest_known_sm(void *library, int sm) {
+    __typeof__(nvrtcGetNumSupportedArchs) *get_count = dlsym(library, "nvrtcGetNumSupportedArchs");
+    __typeof__(nvrtcGetSupportedArchs) *get_list = dlsym(library, "nvrtcGetSupportedArchs");
+    int count = 0, known[MAX_ARCHITECTURES], nearest = 0;
+    if (!get_count || !get_list || get_count(&count) != NVRTC_SUCCESS || count > MAX_ARCHITECTURES ||
+        get_list(known) != NVRTC_SUCCESS)
+        return sm; /* the compile will tell */
+    for (int index = 0; index < count; ++index)
+        if (known[index] / 10 == sm / 10 && known[index] <= sm) nearest = (int)jg_max(nearest, known[index]);
+    return nearest;
 }
 
-static jitgemm_status search(jg_compiler *compiler, jg_error *error) {
+/* The compiler that was found for an architecture and a driver. */
+typedef struct finding {
+    char arch[sizeof((jg_cubin_id){0}).arch];
+    int driver_version;
+    void *library;
+    int merit; /* a sum of those below */
+    jg_compiler compiler;
+    struct finding *next;
+} finding;
+
+enum { KNOWS_ARCHITECTURE = 1, SUITS_DRIVER = 2, FULL_MERIT = KNOWS_ARCHITECTURE + SUITS_DRIVER };
+
+static bool examine(const char *path, finding *found, jg_error *reason) {
+    jg_compiler *compiler = &found->compiler;
+    if (!find_functions(found->library, compiler) ||
+        compiler->version(&compiler->major, &compiler->minor) != NVRTC_SUCCESS)
+        return JG_FAIL(reason, false, "%s is not NVRTC", path);
+    if (!jg_compiler_is_at_least(compiler, OLDEST_MAJOR, OLDEST_MINOR))
+        return JG_FAIL(reason, false, "%s is version %d.%d", path, compiler->major, compiler->minor);
+
+    const int sm = (int)strtol(found->arch + strcspn(found->arch, "0123456789"), NULL, 10);
+    const int nearest = nearest_known_sm(found->library, sm);
+    if (!nearest)
+        return JG_FAIL(reason, false, "%s is version %d.%d, which knows no %s", path, compiler->major, compiler->minor,
+                       found->arch);
+    snprintf(compiler->target, sizeof compiler->target, "%s", found->arch);
+    if (nearest != sm) snprintf(compiler->target, sizeof compiler->target, "sm_%d", nearest);
+    const bool suits_driver = !found->driver_version || compiler->major <= found->driver_version / 1000;
+    found->merit = (nearest == sm) * KNOWS_ARCHITECTURE + suits_driver * SUITS_DRIVER;
+    return true;
+}
+
+/* Makes the file `best` if it is better. False if it cannot be used at all. */
+static bool consider(const char *path, finding *best, jg_error *reason) {
+    finding other = *best;
+    other.library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    if (!other.library) return JG_FAIL(reason, false, "%s", dlerror());
+    const bool is_usable = examine(path, &other, reason);
+    void *unwanted = other.library;
+    if (is_usable && (!best->library || other.merit > best->merit)) {
+        unwanted = best->library;
+        *best = other;
+    }
+    if (unwanted) dlclose(unwanted);
+    return is_usable;
+}
+
+static jitgemm_status search(finding *best, jg_error *error) {
     jg_error reason;
     const char *named = secure_getenv("JITGEMM_NVRTC");
     if (named && *named) {
-        if (open_file(named, compiler, &reason)) return JITGEMM_OK;
+        if (consider(named, best, &reason)) return JITGEMM_OK;
         return JG_FAIL(error, JITGEMM_NO_COMPILER, "JITGEMM_NVRTC must name the library of NVRTC %d.%d or later: %s",
                        OLDEST_MAJOR, OLDEST_MINOR, reason.message);
     }
@@ -70,27 +112,47 @@ static jitgemm_status search(jg_compiler *compiler, jg_error *error) {
                     "compiling a kernel needs NVRTC %d.%d or later: install it, or set JITGEMM_NVRTC to its path",
                     OLDEST_MAJOR, OLDEST_MINOR);
     jg_places places = jg_jit_list_places();
-    const char *place = NULL;
-    while ((place = argz_next(places.names, places.bytes, place)) && !open_file(place, compiler, &reason)) {
+    for (const char *place = NULL;
+         best->merit < FULL_MERIT && (place = argz_next(places.names, places.bytes, place));) {
+        if (consider(place, best, &reason)) continue;
         const size_t length = strlen(message.message);
         snprintf(message.message + length, sizeof message.message - length, "\n  %s", reason.message);
     }
-    const bool is_open = place != NULL;
     free(places.names);
-    if (is_open) return JITGEMM_OK;
+    if (best->library) return JITGEMM_OK;
     *error = message;
     return JITGEMM_NO_COMPILER;
 }
 
-jitgemm_status jg_compiler_open(const jg_compiler **compiler, jg_error *error) {
-    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    static jg_compiler opened;
-    static bool is_open;
+static jitgemm_status find(const char *arch, int driver_version, finding **found, jg_error *error) {
+    if (jg_is_cancelled(NULL)) return JG_FAIL_CANCELLED(error);
+    finding best = {.driver_version = driver_version};
+    snprintf(best.arch, sizeof best.arch, "%s", arch);
+    JG_TRY(search(&best, error));
+    jg_exit_watch(); /* NVRTC registered its own exit handlers as it was loaded */
+    const struct link_map *library = NULL;
+    if (dlinfo(best.library, RTLD_DI_LINKMAP, &library) == 0) {
+        open_builtins(library, &best.compiler);
+        jg_confine_library(library);
+    }
+    *found = malloc(sizeof best);
+    if (!*found) return JG_FAIL_HOST_MEMORY(error);
+    **found = best;
+    return JITGEMM_OK;
+}
 
+jitgemm_status jg_compiler_open(const char *arch, int driver_version, const jg_compiler **compiler, jg_error *error) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static finding *findings;
+
+    jg_exit_hold();
     pthread_mutex_lock(&mutex);
-    const jitgemm_status status = is_open ? JITGEMM_OK : search(&opened, error);
-    is_open = status == JITGEMM_OK;
+    finding **link = &findings;
+    while (*link && (strcmp((*link)->arch, arch) != 0 || (*link)->driver_version != driver_version))
+        link = &(*link)->next;
+    const jitgemm_status status = *link ? JITGEMM_OK : find(arch, driver_version, link, error);
+    if (status == JITGEMM_OK) *compiler = &(*link)->compiler;
     pthread_mutex_unlock(&mutex);
-    *compiler = &opened;
+    jg_exit_release();
     return status;
 }

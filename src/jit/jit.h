@@ -20,6 +20,7 @@ jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **ba
 
 typedef struct jg_jit_limits {
     int most_threads;
+    int driver_version;           /* that is to load the cubins, as in 12040; 0 for any */
     const atomic_bool *cancelled; /* once it is set, compiles that have not ended fail soon; or NULL */
 } jg_jit_limits;
 jitgemm_status jg_jit_start_within(jg_jit_limits limits, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
@@ -34,6 +35,5 @@ jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_
 void jg_jit_finish(jg_jit_batch *batch);
 
 /* Opens NVRTC, if it can, and has it compile a small kernel, unless this process has compiled before. That takes their
- * fixed costs off the next compile. NVRTC also registers its exit handlers in those two steps, so one that is
- * registered afterwards runs before them. */
+ * fixed costs off the next compile. */
 void jg_jit_warm_up(void);

@@ -69,7 +69,7 @@ void jg_kernels_close(jg_kernels *kernels) {
 }
 
 void jg_kernels_restrict(jg_kernels *kernels, int most_threads, const atomic_bool *cancelled) {
-    kernels->limits = (jg_jit_limits){most_threads, cancelled};
+    kernels->limits = (jg_jit_limits){.most_threads = most_threads, .cancelled = cancelled};
 }
 
 int jg_kernels_loaded(const jg_kernels *kernels) {
@@ -157,7 +157,9 @@ static jitgemm_status start_batch(const jg_kernels *kernels, const jg_cubin_id *
     if (kernels->limits.most_threads == 0)
         return JG_FAIL(error, JITGEMM_NOT_TUNED,
                        "strict mode compiles nothing, and no database has a usable cubin of %s", ids->recipe.text);
-    return jg_jit_start_within(kernels->limits, ids, count, batch, error);
+    jg_jit_limits limits = kernels->limits;
+    limits.driver_version = jg_gpu_driver_version();
+    return jg_jit_start_within(limits, ids, count, batch, error);
 }
 
 static jitgemm_status take_compiled(jg_kernels *kernels, jg_jit_batch *batch, int *index, jg_cubin *cubin,

@@ -1,5 +1,4 @@
-/* A thread that works off a runtime's stopgaps, and is stopped before the process's exit tears down the compiler and
- * the driver. Thread-safe. */
+/* A thread that works off a runtime's stopgaps. Thread-safe. */
 #pragma once
 
 #include <pthread.h>
@@ -22,11 +21,9 @@ typedef struct jg_background {
     atomic_bool is_started;
     pthread_t thread;
     sem_t wakings;
-    struct jg_background *next;
 } jg_background;
 
-/* Starts the thread if need be, and returns false if that fails. Exit handlers run in the reverse of the order in which
- * they were registered, so the libraries that the work uses must have registered theirs. */
+/* Starts the thread if need be, and returns false if that fails. */
 bool jg_background_wake(jg_background *background);
 
 /* Sets `cancelled`, and waits for the thread, if there is one. */

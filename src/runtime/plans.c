@@ -1,4 +1,5 @@
 /* When a plan in memory will do, and how a better one takes its place. */
+#include "core/exit.h"
 #include "runtime/state.h"
 
 #include <math.h>
@@ -72,7 +73,7 @@ static void tune_stopgap(jitgemm_runtime *runtime, jg_prepared *old) {
         jg_context_leave(capture_mode);
     }
     jg_prepared_release(entry);
-    if (status == JITGEMM_OK || runtime->chooser.cancelled) return;
+    if (status == JITGEMM_OK || jg_is_cancelled(&runtime->chooser.cancelled)) return;
     old->retry_ms = INFINITY;
     jg_log(&runtime->logger, JITGEMM_LOG_WARN, "not tuning %s: %s", jg_key_describe(&old->key).text, error.message);
 }
@@ -80,12 +81,14 @@ static void tune_stopgap(jitgemm_runtime *runtime, jg_prepared *old) {
 bool jg_plans_tune_stopgaps(void *closure) {
     jitgemm_runtime *runtime = closure;
     bool are_more = false;
-    for (jg_prepared *entry;
-         !runtime->chooser.cancelled && (entry = jg_prepared_next_stopgap(&runtime->prepared, &are_more));) {
+    jg_exit_hold();
+    for (jg_prepared *entry; !jg_is_cancelled(&runtime->chooser.cancelled) &&
+                             (entry = jg_prepared_next_stopgap(&runtime->prepared, &are_more));) {
         tune_stopgap(runtime, entry);
         jg_prepared_release(entry);
     }
-    return are_more && !runtime->chooser.cancelled;
+    jg_exit_release();
+    return are_more && !jg_is_cancelled(&runtime->chooser.cancelled);
 }
 
 /* ---- For a call ---- */
@@ -115,7 +118,10 @@ static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stre
         .has_stopgap = old && old->chosen.is_stopgap && !is_too_hasty(old, stream, is_ahead),
     };
     *entry = NULL;
+    jg_exit_hold();
     const jitgemm_status status = renew(runtime, draft, ask, old, is_ahead, entry, error);
+    jg_exit_release();
+    jg_exit_linger();
     jg_prepared_release(old);
     if (status == JITGEMM_OK && is_ahead && jg_chosen_has_plan(&(*entry)->chosen))
         jg_prepared_keep(&runtime->prepared, *entry);

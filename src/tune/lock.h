@@ -1,14 +1,15 @@
 /* Named locks between the threads and processes of one machine. They only save work and keep times clean, so one that
- * cannot be created counts as taken. A process that dies lets go of its own. */
+ * cannot be created counts as taken. A process that dies lets go of its own, whatever it has forked. */
 #pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* All zeros holds nothing. */
+/* All zeros holds nothing. One that is held must not move, and must be released. */
 typedef struct jg_lock {
-    bool is_held;
+    bool is_open;
     int file;
+    struct jg_lock *next;
 } jg_lock;
 
 /* False if another has held it for `wait_ms`, or until `cancelled` was set. */

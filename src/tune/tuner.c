@@ -1,5 +1,6 @@
 #include "tune/tuner.h"
 
+#include "core/exit.h"
 #include "plan/propose.h"
 #include "tune/distribution.h"
 #include "tune/track.h"
@@ -60,7 +61,8 @@ static int count_running(const tuning *t) {
 }
 
 static bool is_out_of_time(const tuning *t) {
-    return *t->search->cancelled || (t->deadline_ms && jg_now_ms() > t->deadline_ms && count_running(t) > 0);
+    return jg_is_cancelled(t->search->cancelled) ||
+           (t->deadline_ms && jg_now_ms() > t->deadline_ms && count_running(t) > 0);
 }
 
 static void enter(void *closure, const jg_candidate *candidate) {
@@ -199,7 +201,7 @@ static jitgemm_status run_heat(tuning *t, jg_error *error) {
     t->count = (int)jg_min(t->count, t->raced + MAX_GENERATION);
     const double start_ms = jg_now_ms();
     JG_TRY(qualify_all(t, error));
-    if (*t->search->cancelled) return JG_FAIL_CANCELLED(error);
+    if (jg_is_cancelled(t->search->cancelled)) return JG_FAIL_CANCELLED(error);
     const double qualified_ms = jg_now_ms();
 
     jg_contender *field[MAX_GENERATION + LEADERS];
@@ -310,7 +312,7 @@ static jitgemm_status fail_without_winner(const tuning *t, jg_error *error) {
 }
 
 static jitgemm_status decide(tuning *t, jg_choice *choice, jg_error *error) {
-    if (*t->search->cancelled) return JG_FAIL_CANCELLED(error);
+    if (jg_is_cancelled(t->search->cancelled)) return JG_FAIL_CANCELLED(error);
     if (!is_out_of_time(t)) JG_TRY(race(t, t->leaders, t->leader_count, t->sizes->final_rounds, final_turn_us, error));
 
     const jg_contender *winner = NULL;

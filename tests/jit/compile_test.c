@@ -25,7 +25,7 @@ static int should_stop(void *closure, void *reserved) {
 
 static jitgemm_status compile(const char *arch, const char *text) {
     const jg_compiler *compiler = NULL;
-    JG_TRY(jg_compiler_open(&compiler, &error));
+    JG_TRY(jg_compiler_open(arch, 0, &compiler, &error));
     jg_recipe recipe = jg_recipe_start("probe");
     jg_recipe_define(&recipe, "width", 64);
     jg_recipe_define(&recipe, "offset", -3);
@@ -98,7 +98,7 @@ Test(compile, a_failure_names_the_recipe_and_the_line) {
 
 Test(compile, a_compile_can_be_cancelled) {
     const jg_compiler *compiler = NULL;
-    cr_assert_eq(jg_compiler_open(&compiler, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert_eq(jg_compiler_open("sm_90a", 0, &compiler, &error), JITGEMM_OK, "%s", error.message);
     if (!compiler->set_flow_callback) cr_skip_test("this NVRTC cannot cancel");
     cancelled = true;
     cr_assert_eq(compile("sm_80", plain_kernel), JITGEMM_NOT_TUNED);

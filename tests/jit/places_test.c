@@ -58,7 +58,7 @@ Test(places, what_the_process_has_loaded_comes_first) {
     const jg_compiler *compiler;
     jg_error error;
     unsetenv("JITGEMM_NVRTC");
-    cr_assert_eq(jg_compiler_open(&compiler, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert_eq(jg_compiler_open("sm_90a", 0, &compiler, &error), JITGEMM_OK, "%s", error.message);
 }
 
 Test(places, a_loaded_nvrtc_is_used_though_a_newer_is_installed) {
@@ -68,6 +68,6 @@ Test(places, a_loaded_nvrtc_is_used_though_a_newer_is_installed) {
     const jg_compiler *compiler;
     jg_error error;
     unsetenv("JITGEMM_NVRTC");
-    cr_assert_eq(jg_compiler_open(&compiler, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert_eq(jg_compiler_open("sm_90a", 0, &compiler, &error), JITGEMM_OK, "%s", error.message);
     cr_assert(compiler->major == 12 && compiler->minor == 4);
 }

@@ -68,6 +68,10 @@ extern "C" CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cuda
     return CUDA_SUCCESS;
 }
 
+extern "C" CUresult cuDriverGetVersion(int *driverVersion) {
+    return *driverVersion = DRIVER_VERSION, CUDA_SUCCESS;
+}
+
 CUresult serve_call(const char *name, const std::function<CUresult()> &call) {
     static std::mutex lock;
     const std::lock_guard guard(lock);

@@ -31,7 +31,7 @@ FUNCTION(cuModuleLoadData, 2000, CUmodule *module, const void *image) {
     REQUIRE(strncmp(static_cast<const char *>(image), ELFMAG, SELFMAG) == 0, INVALID_IMAGE);
     const auto &header = *static_cast<const Elf64_Ehdr *>(image);
     const unsigned sm = header.e_flags >> (header.e_ident[EI_ABIVERSION] < 8 ? 0 : 8) & 0xff;
-    REQUIRE(int(sm) == device_sm(), NO_BINARY_FOR_GPU);
+    REQUIRE(int(sm) / 10 == device_sm() / 10 && int(sm) <= device_sm(), NO_BINARY_FOR_GPU);
 
     const std::string_view sections(static_cast<const char *>(image), header.e_shoff);
     const size_t mark = sections.find(RECIPE_MARK);
@@ -68,11 +68,11 @@ FUNCTION(cuTensorMapEncodeTiled, 12000, CUtensorMap *encoded, CUtensorMapDataTyp
          const cuuint64_t *extents, const cuuint64_t *strides, const cuuint32_t *box, const cuuint32_t *steps,
          CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
          CUtensorMapFloatOOBfill fill) {
-    static const std::map<CUtensorMapDataType, u32> widths = {{CU_TENSOR_MAP_DATA_TYPE_UINT8, 1},
-                                                              {CU_TENSOR_MAP_DATA_TYPE_UINT16, 2},
-                                                              {CU_TENSOR_MAP_DATA_TYPE_UINT32, 4},
-                                                              {CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, 4},
-                                                              {CU_TENSOR_MAP_DATA_TYPE_UINT64, 8}};
+    const std::map<CUtensorMapDataType, u32> widths = {{CU_TENSOR_MAP_DATA_TYPE_UINT8, 1},
+                                                       {CU_TENSOR_MAP_DATA_TYPE_UINT16, 2},
+                                                       {CU_TENSOR_MAP_DATA_TYPE_UINT32, 4},
+                                                       {CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, 4},
+                                                       {CU_TENSOR_MAP_DATA_TYPE_UINT64, 8}};
     REQUIRE(device_sm() >= 90 && rank == 3 && box[2] == 1 && widths.count(type), NOT_SUPPORTED);
     REQUIRE(!interleave && !fill && swizzle <= CU_TENSOR_MAP_SWIZZLE_128B, NOT_SUPPORTED);
     const simulator::TensorMap map = {simulator::TensorMap::ENCODED,
@@ -132,7 +132,7 @@ static u64 hash_launch(const CUmod_st &module, const simulator::Launch &launch, 
 
 // A race repeats launches. One that left memory as it was would do so again on the same memory, and is skipped.
 static void run(const CUmod_st &module, const simulator::Launch &launch, bool in_graph) {
-    static std::set<u64> without_effect;
+    static auto &without_effect = *new std::set<u64>; // never destroyed, since a thread may launch during exit
     const bool may_skip = in_graph && jitgemm_stand_in.allocated_bytes <= MAX_HASHED_BYTES;
     const u64 identity = hash_launch(module, launch, launch.kernel->argument_bytes);
     const u64 before = may_skip ? hash_memory(identity) : 0;

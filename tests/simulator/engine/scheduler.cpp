@@ -199,7 +199,7 @@ OPAQUE void run_clusters() {
     while (fiber_starts.size() < thread_count) add_fiber();
     threads.resize(fiber_starts.size());
 
-    static std::vector<int> order; // a failure skips this function's destructors
+    static auto &order = *new std::vector<int>; // a failure skips destructors, and a thread may launch during exit
     order.resize(launch.blocks / launch.cluster_blocks);
     std::iota(order.begin(), order.end(), 0);
     std::shuffle(order.begin(), order.end(), shuffler);

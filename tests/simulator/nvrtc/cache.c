@@ -51,6 +51,14 @@ nvrtcResult nvrtcVersion(int *major, int *minor) {
     return REAL(nvrtcVersion)(major, minor);
 }
 
+nvrtcResult nvrtcGetNumSupportedArchs(int *numArchs) {
+    return REAL(nvrtcGetNumSupportedArchs)(numArchs);
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int *supportedArchs) {
+    return REAL(nvrtcGetSupportedArchs)(supportedArchs);
+}
+
 nvrtcResult nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name, int numHeaders,
                                const char *const *headers, const char *const *includeNames) {
     COUNT_CALL();
