@@ -72,8 +72,10 @@ static jitgemm_status refuse(const char *const *cells, int column, const char *w
 static jitgemm_status read_text(const char *const *cells, int column, char *copy, size_t bytes, jg_error *error) {
     if (jg_cell_hash(cells[column]) > JG_HASH_WORD)
         return refuse(cells, column, "a name, not a spreadsheet's error", error);
-    if (*cells[column] && jg_escape_undo(cells[column], copy, bytes)) return JITGEMM_OK;
-    return JG_INVALID(error, "%s is \"%.60s\", but must have 1 to %zu bytes", names[column], cells[column], bytes - 1);
+    if (!*cells[column]) return JG_INVALID(error, "%s is missing", names[column]);
+    if (jg_escape_undo(cells[column], copy, bytes)) return JITGEMM_OK;
+    return JG_INVALID(error, "%s is \"%.60s\", but must have at most %zu bytes", names[column], cells[column],
+                      bytes - 1);
 }
 
 static jitgemm_status read_settings(const char *const *cells, int column, jg_settings *settings, jg_error *error) {

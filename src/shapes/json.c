@@ -63,7 +63,7 @@ jitgemm_status jg_json_open(jg_json *json, jg_records *records, jg_error *error)
     const jitgemm_status status = read_text(records, text, error);
     json->text = sqlite3_str_finish(text);
     if (status != JITGEMM_OK) return status;
-    return prepare(json, "SELECT json_extract(" MEMBER ")", &json->lookup) ? JITGEMM_OK : fail(json, error);
+    return prepare(json, "SELECT trim(json_extract(" MEMBER "))", &json->lookup) ? JITGEMM_OK : fail(json, error);
 }
 
 void jg_json_close(jg_json *json) {

@@ -14,7 +14,7 @@ typedef struct jg_json {
 jitgemm_status jg_json_open(jg_json *json, jg_records *records, jg_error *error);
 void jg_json_close(jg_json *json);
 
-/* A value as text, cut to fit: 1 or 0 for a Boolean, and empty if it is absent or null. */
+/* A value as text, trimmed and cut to fit: 1 or 0 for a Boolean, and empty if it is absent or null. */
 typedef struct jg_json_value {
     char text[64];
 } jg_json_value;

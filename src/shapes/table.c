@@ -132,19 +132,20 @@ static bool has_data(const jg_table *table) {
 }
 
 /* Spreadsheets translate their errors, so no list of them is whole. A row that was put out of use by a # keeps its own
- * first cell, which is hardly in capitals, and is no word if it was a number. With one of those two signs, the row is
- * skipped aloud. */
+ * first cell, which is hardly in capitals, and is no word if it was a size. With one of those two signs, or with what
+ * may be a label such as #1, the row is skipped aloud. */
 static bool starts_with_failed_formula(const jg_table *table) {
     const jg_records *records = table->records;
     const jg_hash hash = jg_cell_hash(records->cells);
     if (hash == JG_HASH_ERROR) return true;
-    if (hash == JG_HASH_COMMENT || !has_data(table)) return false;
-    const int signs = (hash == JG_HASH_SUSPECT) + (table->columns[0] <= JG_COLUMN_BATCH);
+    if (!has_data(table)) return false;
+    const int signs = hash == JG_HASH_COMMENT
+                          ? table->columns[0] == IGNORED && isdigit((unsigned char)records->cells[1])
+                          : (hash == JG_HASH_SUSPECT) + (table->columns[0] <= JG_COLUMN_BATCH);
     if (signs == 1)
-        jg_records_warn(
-            records, records->first_line_number,
-            "skipping the row that starts with \"%.*s\" as a comment, though it may be a spreadsheet's error",
-            MAX_NAME_BYTES, records->cells);
+        jg_records_warn(records, records->first_line_number,
+                        "skipping the row that starts with \"%.*s\" as a comment: put a space after the # if it is one",
+                        MAX_NAME_BYTES, records->cells);
     return signs == 2;
 }
 
@@ -178,8 +179,9 @@ static jitgemm_status place_cells(jg_table *table, bool *has_row, jg_error *erro
         else if (column != IGNORED)
             table->further_cells[column - JG_COLUMNS] = cell;
     }
-    *has_row = filled_count > 1 || (filled && jg_cell_hash(filled) != JG_HASH_COMMENT);
-    return JITGEMM_OK;
+    *has_row = filled_count > 1;
+    if (filled_count != 1 || jg_cell_hash(filled) == JG_HASH_COMMENT) return JITGEMM_OK;
+    return JG_INVALID(error, "the row has no cell but \"%.60s\"", filled);
 }
 
 jitgemm_status jg_table_read_row(jg_table *table, bool *has_row, jg_error *error) {

@@ -64,7 +64,7 @@ Test(model, experts_also_come_grouped_with_a_row_for_each_choice_of_a_token) {
                      "15,24,64,6,rcr,none,0,1\n15,64,24,6,rrr,none,0,1\n15,12,64,6,rcr,silu,1,1\n"
                      "15,64,12,6,rcr,none,0,1\n15,12,64,6,rrr,none,0,1\n",
                      "%s", output);
-    run_on(MODEL("mixtral", ", \"num_local_experts\": 4, \"hidden_act\": \"gelu_new\""), "--tokens 5", 0);
+    run_on(MODEL("mixtral", ", \"num_local_experts\": 4, \"hidden_act\": \" gelu_new \""), "--tokens 5", 0);
     assert_contains(output, "\n10,176,64,4,rcr,bf16,bf16,gelu_tanh,1,1\n");
 
     /* Without the gated product, where the library lacks it. */

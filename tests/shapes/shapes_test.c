@@ -138,8 +138,8 @@ Test(shapes, a_spreadsheets_error_in_any_language_is_no_comment) {
         assert_refuses((const char *const[][2]){{texts[0], message}, {texts[1], message}, {texts[2], message}}, 3);
     }
     static const char *const cases[][2] = {
-        {"m,n,k\n#SPILL!,,\n", ":2: m is \"#SPILL!\""},
-        {"name,m,n,k\n#SPILL!\n", ":2: m is missing"},
+        {"m,n,k\n#SPILL!,,\n", ":2: the row has no cell but \"#SPILL!\""},
+        {"name,m,n,k\n#SPILL!\n", ":2: the row has no cell but \"#SPILL!\""},
         {"m,n,k,note\n#REF!,2,3,\"a\nb\"\n", ":2: m is \"#REF!\""},
     };
     assert_refuses(cases, JG_COUNT(cases));
@@ -148,6 +148,7 @@ Test(shapes, a_spreadsheets_error_in_any_language_is_no_comment) {
 Test(shapes, what_may_be_a_lost_row_or_header_is_named) {
     static const char *const cases[][2] = {
         {"name,m,n,k\n#QKV,8,8,8\nx,1,2,3\n", ":2: skipping the row that starts with \"#QKV\""},
+        {"id,m,n,k\n#1,8,8,8\n# 2,9,9,9\nx,1,2,3\n", ":2: skipping the row that starts with \"#1\""},
         {"m,n,k\n#Fehler,8,8\n1,2,3\n", ":2: skipping the row that starts with \"#Fehler\""},
         {"8,8,8\n9,9,9\nm,n,k\n1,2,3\n", ":1: skipping 2 lines"},
         {"m,n,k\n# k,n,m\n1,2,3\n", ":2: skipping a comment that names other columns"},
