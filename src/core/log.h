@@ -9,6 +9,7 @@ typedef struct jg_logger {
     void *context;
 } jg_logger;
 
-/* Writes one line if the logger's level asks for it. */
+/* Writes one line if the logger's level asks for it. Control characters are escaped, since arguments may be a file's
+ * text. */
 __attribute__((format(printf, 3, 4))) void jg_log(const jg_logger *logger, jitgemm_log_level level, const char *format,
                                                   ...);
