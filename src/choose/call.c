@@ -1,4 +1,5 @@
 /* Choosing for a call, in each mode. */
+#include "choose/provisional.h"
 #include "choose/request.h"
 
 #include "families/stopgap.h"
@@ -23,12 +24,12 @@ static bool tunes(const jg_chooser *chooser) {
 }
 
 static bool may_store_choice(const jg_request *r) {
-    return !jg_chooser_is_forced(r->chooser) && !r->stored_is_foreign;
+    return r->uses_stored && !r->is_blocked;
 }
 
 static bool save_or_warn(const jg_request *r, bool with_choice) {
     jg_error error;
-    if (jg_request_save(r, with_choice, true, &error) == JITGEMM_OK) return true;
+    if (jg_request_save(r, with_choice, JG_BY_CALL, &error) == JITGEMM_OK) return true;
     const char *what = r->outcome.origin == JG_FROM_TUNER ? "winner" : "kernels";
     jg_log(r->chooser->search.logger, JITGEMM_LOG_WARN, "could not store the %s for %s: %s", what,
            jg_key_describe(&r->given).text, error.message);
@@ -43,35 +44,51 @@ static bool save_or_warn(const jg_request *r, bool with_choice) {
 static jitgemm_status measure(call *c, jg_request *r, jg_error *error) {
     jg_ranges_count_search(&c->chooser->ranges, &c->target);
     const jitgemm_status status = jg_request_tune(r, c->ask->context, c->ask->caller, &c->target, error);
+    if (status != JITGEMM_OK || r->outcome.choice.state != JG_MEASURED) c->chooser->trusts_provisional = true;
     if (status == JITGEMM_OUT_OF_MEMORY || status == JITGEMM_NO_COMPILER ||
-        (status == JITGEMM_UNSUPPORTED && r == c->rung)) {
+        (status == JITGEMM_UNSUPPORTED && (r == c->rung || is_timed(r)))) {
         jg_log(c->chooser->search.logger, JITGEMM_LOG_WARN, "not tuning %s: %s", jg_key_describe(&r->given).text,
                error->message);
         return JITGEMM_OK;
     }
     JG_TRY(status);
-    if (!save_or_warn(r, may_store_choice(r)) && may_store_choice(r))
+    if ((!save_or_warn(r, may_store_choice(r)) || r->is_blocked) && r->uses_stored) {
         jg_store_remember(c->chooser->store, r->device, &r->given, &r->outcome.choice);
-    jg_choice kept;
-    if (jg_request_find(r, &kept) && kept.state >= r->outcome.choice.state) r->outcome.choice = kept;
+        c->chooser->trusts_provisional = true;
+    }
+    jg_found kept;
+    if (jg_request_find(r, &kept) && kept.choice.state >= r->outcome.choice.state)
+        jg_request_adopt(r, &kept, JG_FROM_TUNER);
     return JITGEMM_OK;
 }
 
-static jitgemm_status tune_or_put_off(call *c, jg_request *r, jg_error *error) {
-    if (is_timed(r) || !jg_ranges_allow(&c->chooser->ranges, &c->target)) return JITGEMM_OK;
-    c->chosen->is_stopgap = !c->ask->may_tune || atomic_exchange(&c->chooser->tuning, true);
-    if (c->chosen->is_stopgap) return JITGEMM_OK;
+static bool needs_search(const jg_request *r) {
+    return !is_timed(r) || jg_provisional_is_due(r);
+}
 
+/* Returns whether the search is put off. */
+static bool tune_if_free(call *c, jg_request *r, jitgemm_status *status, jg_error *error) {
+    jg_chooser *chooser = c->chooser;
+    if (!c->ask->may_tune || atomic_exchange(&chooser->tuning, true)) return true;
     jg_lock claim;
-    jitgemm_status status = JITGEMM_OK;
-    if (jg_request_claim(r, 0, &claim)) {
+    const bool is_claimed = jg_request_claim(r, 0, &claim);
+    if (is_claimed) {
         jg_request_look(r); /* its last holder may have just stored it */
-        if (!is_timed(r)) status = measure(c, r, error);
+        if (needs_search(r) && (!is_timed(r) || jg_provisional_gpu_is_idle(c->ask, &chooser->cancelled)))
+            *status = measure(c, r, error);
         jg_lock_release(&claim);
-    } else {
-        c->chosen->is_stopgap = c->chosen->is_tuned_elsewhere = true;
     }
-    atomic_store(&c->chooser->tuning, false);
+    c->chosen->is_tuned_elsewhere = !is_claimed && !is_timed(r);
+    atomic_store(&chooser->tuning, false);
+    return !is_claimed;
+}
+
+/* A provisional choice has one chance to be measured again: in this call, or else in the background. */
+static jitgemm_status tune_or_put_off(call *c, jg_request *r, jg_error *error) {
+    if (!needs_search(r) || !jg_ranges_allow(&c->chooser->ranges, &c->target)) return JITGEMM_OK;
+    jitgemm_status status = JITGEMM_OK;
+    const bool is_for_background = c->chooser->mode == JITGEMM_TUNE_BACKGROUND && !c->ask->may_tune;
+    c->chosen->is_stopgap = tune_if_free(c, r, &status, error) && (!is_timed(r) || is_for_background);
     return status;
 }
 
@@ -110,7 +127,7 @@ static jitgemm_status guess(call *c, jg_error *error) {
 static void hurry(call *c, jg_candidate *winner) {
     jg_request *r = &c->own;
     const jg_picks quick = {.winner.family = &jg_family_stopgap};
-    if (!c->ask->is_hasty || !c->chosen->is_stopgap || jg_chooser_is_forced(c->chooser) ||
+    if (!c->ask->is_hasty || !c->chosen->is_stopgap || is_timed(r) || jg_chooser_is_forced(c->chooser) ||
         jg_candidate_reject_key_reason(&quick.winner, &r->key, r->device) ||
         jg_guess_is_compiled(c->chooser->search.kernels, winner, &r->key, r->device))
         return;
@@ -188,6 +205,7 @@ jitgemm_status jg_choose_for_call(jg_chooser *chooser, const jg_ask *ask, jg_cho
 
     const jg_outcome *outcome = &c.own.outcome;
     chosen->origin = outcome->origin;
+    chosen->path = outcome->path;
     chosen->state = outcome->choice.state;
     chosen->time_us = outcome->choice.time_us;
     chosen->compiled_kernels = outcome->compiled_kernels;

@@ -20,11 +20,13 @@ typedef struct jg_chooser {
     bool records_misses;
     bool tunes_every_size; /* however sizes change */
     bool retunes;          /* jg_choose_for_database replaces any choice but a pin */
+    bool replaces_pins; /* and those too: the knobs were forced on purpose, and not by a variable that was left set */
 
     /* Two searches at once would disturb each other's times. No call waits for one, since it loads modules, and so can
      * itself be waiting for a kernel that the waiting thread has yet to unblock. */
     atomic_bool tuning;
     atomic_bool cancelled;
+    atomic_bool trusts_provisional; /* a search has come to no lasting measurement, and another would likely not */
 
     _Atomic(int64_t) searches, search_us;
     jg_ranges ranges;
@@ -48,6 +50,7 @@ typedef struct jg_chosen {
     jg_plan plan; /* zeroed if the answer is a stopgap, and the asker has one */
     jg_candidate fallback;
     jg_origin origin;
+    const char *path; /* as in jg_outcome */
     jg_state state;
     double time_us;
     int compiled_kernels, timed_candidates;
@@ -74,6 +77,9 @@ jitgemm_status jg_choose_for_database(jg_chooser *chooser, const jg_stream *stre
                                       const jg_key *key, jg_outcome *outcome, jg_error *error);
 
 jg_coverage jg_choose_coverage(jg_chooser *chooser, const jg_device *device, const jg_key *key);
+
+jitgemm_status jg_choose_untuned(jg_chooser *chooser, const jg_device *device, const jg_key *key, jg_outcome *outcome,
+                                 jg_error *error);
 
 enum { JG_MAX_FIRST_RECIPES = JG_MAX_HEAT_RECIPES + JG_MAX_CHOICE_RECIPES };
 int jg_choose_first_recipes(jg_chooser *chooser, const jg_device *device, bool is_present, const jg_key *key,

@@ -1,6 +1,6 @@
 #include "choose/guess.h"
 
-#include "choose/recipes.h"
+#include "choose/usability.h"
 #include "tune/shortlist.h"
 
 #include <math.h>
@@ -32,16 +32,20 @@ bool jg_guess_is_compiled(jg_kernels *kernels, const jg_candidate *candidate, co
     return jg_kernels_have(kernels, device->arch, recipes, jg_candidate_recipes(candidate, key, recipes));
 }
 
-static void challenge(leader *best, jg_kernels *kernels, const jg_candidate *candidate, double score, const jg_key *key,
+/* Returns whether the candidate now leads. */
+static bool challenge(leader *best, jg_kernels *kernels, const jg_candidate *candidate, double score, const jg_key *key,
                       const jg_device *device) {
-    if (best->is_compiled && score >= best->score) return;
+    if (best->is_compiled && score >= best->score) return false;
     const leader challenger = {*candidate, score, jg_guess_is_compiled(kernels, candidate, key, device)};
-    if (challenger.is_compiled || (!best->is_compiled && score < best->score)) *best = challenger;
+    const bool leads = challenger.is_compiled || (!best->is_compiled && score < best->score);
+    if (leads) *best = challenger;
+    return leads;
 }
 
-bool jg_guess_from_neighbours(jg_kernels *kernels, const jg_neighbours *neighbours, const jg_key *key,
-                              const jg_device *device, bool may_compile, jg_picks *picks) {
+const jg_neighbour *jg_guess_from_neighbours(jg_kernels *kernels, const jg_neighbours *neighbours, const jg_key *key,
+                                             const jg_device *device, bool may_compile, jg_picks *picks) {
     leader winner = {.score = INFINITY}, fallback = winner;
+    const jg_neighbour *lender = NULL;
     for (const jg_neighbour *near = neighbours->items; near < neighbours->items + neighbours->count; ++near) {
         const double doubt =
             1 + cost_per_octave * near->octaves + (near->choice.state == JG_ESTIMATED ? cost_of_not_being_timed : 0);
@@ -50,13 +54,13 @@ bool jg_guess_from_neighbours(jg_kernels *kernels, const jg_neighbours *neighbou
             jg_candidate candidate;
             if (!jg_settings_are_legal(offers[index], key, device, &candidate)) continue;
             const double score = doubt * jg_candidate_estimate_us(&candidate, key, device);
-            challenge(&winner, kernels, &candidate, score, key, device);
+            if (challenge(&winner, kernels, &candidate, score, key, device)) lender = near;
             if (!jg_candidate_needs_workspace(&candidate, key, device))
                 challenge(&fallback, kernels, &candidate, score, key, device);
         }
     }
     *picks = (jg_picks){winner.candidate, fallback.candidate};
-    return winner.is_compiled || (may_compile && winner.candidate.family);
+    return winner.is_compiled || may_compile ? lender : NULL;
 }
 
 /* ---- The model ---- */

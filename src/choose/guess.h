@@ -18,9 +18,9 @@ bool jg_guess_is_compiled(jg_kernels *kernels, const jg_candidate *candidate, co
                           const jg_device *device);
 
 /* The neighbours' winner that promises most for this key, among those whose kernels are compiled if there are any.
- * False if there is no such, and `may_compile` allows no other. */
-bool jg_guess_from_neighbours(jg_kernels *kernels, const jg_neighbours *neighbours, const jg_key *key,
-                              const jg_device *device, bool may_compile, jg_picks *picks);
+ * Returns the neighbour that lends it: NULL if there is no such, and `may_compile` allows no other. */
+const jg_neighbour *jg_guess_from_neighbours(jg_kernels *kernels, const jg_neighbours *neighbours, const jg_key *key,
+                                             const jg_device *device, bool may_compile, jg_picks *picks);
 
 /* With `is_frugal`, a kernel in memory will do if it is nearly as good. */
 jitgemm_status jg_guess_from_model(const jg_search *search, const jg_key *key, const jg_device *device, bool is_frugal,

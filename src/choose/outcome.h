@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/choice.h"
+#include "core/sizes.h"
 
 typedef enum jg_origin {
     JG_FROM_DATABASE,
@@ -22,7 +23,11 @@ typedef enum jg_coverage { JG_NOT_COVERED, JG_COVERED_BY_NEIGHBOUR, JG_COVERED_E
 typedef struct jg_outcome {
     jg_choice choice;
     jg_origin origin;
-    int compiled_kernels; /* by NVRTC, for this problem */
+    const char *path; /* of the database that holds the choice, or NULL; lasts as long as the runtime */
+    bool is_in_seed;
+    bool is_borrowed;                  /* the stored choice is another GPU's */
+    int64_t neighbour_sizes[JG_SIZES]; /* of the canonical key that lent it, where the neighbours were asked */
+    int compiled_kernels;              /* by NVRTC, for this problem */
     int timed_candidates;
     double elapsed_ms;
 } jg_outcome;

@@ -3,12 +3,30 @@
 
 enum { CLAIM_WAIT_MS = 600 };
 
+/* Knobs that only a variable forces apply to what would be tuned anyway, so stored choices count. Another GPU's choice
+ * does not have those knobs. */
+static void look(jg_request *r) {
+    jg_found found;
+    r->uses_stored = true;
+    if (!jg_request_find(r, &found) || r->chooser->replaces_pins) return;
+    if (!found.is_borrowed || !jg_chooser_is_forced(r->chooser)) jg_request_adopt(r, &found, JG_FROM_DATABASE);
+}
+
+/* Whether a search at the runtime's effort is likely to improve on a choice. */
+static bool falls_short(const jg_chooser *chooser, const jg_choice *choice) {
+    if (choice->state != JG_MEASURED) return choice->state != JG_PINNED;
+    if (choice->search != JG_SEARCH_VERSION) return choice->search < JG_SEARCH_VERSION;
+    return choice->effort < chooser->search.effort;
+}
+
 static bool is_worth_tuning(const jg_request *r) {
     const jg_choice *stored = &r->outcome.choice;
-    if (r->key.k == 0 || (r->has_choice && stored->state == JG_PINNED)) return false;
-    if (!r->has_choice || stored->state != JG_MEASURED || r->chooser->retunes) return true;
-    if (stored->search != JG_SEARCH_VERSION) return stored->search < JG_SEARCH_VERSION;
-    return stored->effort < r->chooser->search.effort;
+    return r->key.k > 0 &&
+           (!r->has_choice || falls_short(r->chooser, stored) || (r->chooser->retunes && stored->state != JG_PINNED));
+}
+
+static bool lacks_own_choice(const jg_request *r) {
+    return !r->has_choice || r->outcome.is_borrowed;
 }
 
 static jitgemm_status ask_model(jg_request *r, jg_error *error) {
@@ -19,25 +37,50 @@ static jitgemm_status ask_model(jg_request *r, jg_error *error) {
     return JITGEMM_OK;
 }
 
+/* Ahead of the work, so that none is done in vain. */
+static jitgemm_status check_place(const jg_request *r, jg_error *error) {
+    JG_TRY(jg_store_check_lasting(r->chooser->store, error));
+    if (!r->is_blocked) return JITGEMM_OK;
+    return JG_UNSUPPORTED(error,
+                          "%s has a choice that this version does not understand, and may not replace; jitgemm forget "
+                          "removes it",
+                          jg_store_path(r->chooser->store));
+}
+
+/* The saved choice may have been outranked. That is a success only if what serves instead is all that was asked for,
+ * as when another process has pinned or tuned the key meanwhile. */
+static jitgemm_status confirm(jg_request *r, bool was_timed, jg_error *error) {
+    const jg_choice *saved = &r->outcome.choice;
+    jg_found found;
+    if (!jg_request_find(r, &found) || found.is_borrowed)
+        return JG_UNSUPPORTED(error, "the choice cannot be read back from %s", jg_store_path(r->chooser->store));
+    const jg_choice *serving = &found.choice;
+    if (serving->state == saved->state && serving->time_us == saved->time_us &&
+        jg_choice_compare_kernels(serving, saved) == 0) {
+        jg_request_adopt(r, &found, r->outcome.origin);
+        return JITGEMM_OK;
+    }
+    jg_error_format(error, "the result, %s at %s effort, is outranked by the %s choice in %s",
+                    jg_state_name(saved->state), saved->effort ? jg_effort_name(saved->effort) : "unknown",
+                    jg_state_name(serving->state), found.path);
+    if (r->chooser->replaces_pins || (was_timed && falls_short(r->chooser, serving))) return JITGEMM_UNSUPPORTED;
+    jg_log(r->chooser->search.logger, JITGEMM_LOG_WARN, "%s: %s", jg_key_describe(&r->given).text, error->message);
+    jg_request_adopt(r, &found, JG_FROM_DATABASE);
+    return jg_request_save(r, false, JG_BY_TUNE, error);
+}
+
 static jitgemm_status choose_and_save(jg_request *r, const jg_stream *stream, jg_error *error) {
-    jg_chooser *chooser = r->chooser;
-    if (jg_store_is_homeless(chooser->store))
-        return JG_INVALID(error, "there is no home folder for the database; set JITGEMM_DB");
-    jg_request_look(r);
-    if (r->stored_is_foreign)
-        return JG_UNSUPPORTED(error, "%s has a choice that this version does not understand, and may not replace",
-                              jg_store_path(chooser->store));
-    if (stream && is_worth_tuning(r)) {
-        JG_TRY(jg_request_tune(r, stream->context, stream, NULL, error));
-        r->replaces_any |= chooser->retunes;
-    }
+    const jg_chooser *chooser = r->chooser;
+    const bool is_tuned = stream && is_worth_tuning(r);
+    if (!is_tuned && !lacks_own_choice(r)) return jg_request_save(r, false, JG_BY_TUNE, error);
+
+    JG_TRY(check_place(r, error));
+    if (is_tuned) JG_TRY(jg_request_tune(r, stream->context, stream, NULL, error));
     if (!r->has_choice) JG_TRY(ask_model(r, error));
-    const bool is_new = r->key.k > 0 && (r->outcome.origin != JG_FROM_DATABASE || r->borrowed);
-    if (is_new && jg_chooser_is_forced(chooser)) {
-        r->outcome.choice.state = JG_PINNED;
-        r->replaces_any = true;
-    }
-    return jg_request_save(r, is_new, false, error);
+    if (jg_chooser_is_forced(chooser)) r->outcome.choice.state = JG_PINNED;
+    const jg_writer writer = chooser->replaces_pins ? JG_BY_FORCING : chooser->retunes ? JG_BY_RETUNE : JG_BY_TUNE;
+    JG_TRY(jg_request_save(r, true, writer, error));
+    return confirm(r, is_tuned, error);
 }
 
 jitgemm_status jg_choose_for_database(jg_chooser *chooser, const jg_stream *stream, const jg_device *device,
@@ -46,6 +89,7 @@ jitgemm_status jg_choose_for_database(jg_chooser *chooser, const jg_stream *stre
     jg_request r = jg_request_start(chooser, device, key);
     jg_lock claim = {0};
     if (stream) (void)jg_request_claim(&r, CLAIM_WAIT_MS, &claim); /* a result is owed even if another is at it */
+    look(&r);
     const jitgemm_status status = choose_and_save(&r, stream, error);
     jg_lock_release(&claim);
     jg_request_finish(&r, status == JITGEMM_OK);
@@ -55,30 +99,38 @@ jitgemm_status jg_choose_for_database(jg_chooser *chooser, const jg_stream *stre
 
 /* ---- Questions ---- */
 
+jitgemm_status jg_choose_untuned(jg_chooser *chooser, const jg_device *device, const jg_key *key, jg_outcome *outcome,
+                                 jg_error *error) {
+    jg_request r = jg_request_start(chooser, device, key);
+    jg_request_look(&r);
+    if (!r.has_choice) jg_request_ask_neighbours(&r, true);
+    if (!r.has_choice) JG_TRY(ask_model(&r, error));
+    *outcome = r.outcome;
+    return JITGEMM_OK;
+}
+
 jg_coverage jg_choose_coverage(jg_chooser *chooser, const jg_device *device, const jg_key *key) {
     jg_request r = jg_request_start(chooser, device, key);
+    r.uses_stored = true; /* strict mode forces nothing */
     jg_request_look(&r);
     if (!r.has_choice) {
         jg_request_ask_neighbours(&r, false);
         return r.has_choice ? JG_COVERED_BY_NEIGHBOUR : JG_NOT_COVERED;
     }
     jg_recipe recipes[JG_MAX_CHOICE_RECIPES];
-    r.outcome.choice.fallback.family[0] = '\0';
-    const int count = jg_choice_recipes(&r.outcome.choice, key, device, recipes) - JG_TOOL_KERNELS;
-    const int first = key->k > 0; /* past the kernel for alpha = 0 */
-    const bool is_compiled = jg_kernels_have(chooser->search.kernels, device->arch, recipes + first, count - first);
-    return is_compiled ? JG_COVERED_EXACTLY : JG_NOT_COVERED;
+    const int count = jg_choice_recipes(&r.outcome.choice, key, device, JG_FOR_WINNER, recipes);
+    return jg_kernels_have(chooser->search.kernels, device->arch, recipes, count) ? JG_COVERED_EXACTLY : JG_NOT_COVERED;
 }
 
 int jg_choose_first_recipes(jg_chooser *chooser, const jg_device *device, bool is_present, const jg_key *key,
                             jg_recipe recipes[JG_MAX_FIRST_RECIPES]) {
     jg_request r = jg_request_start(chooser, device, key);
-    jg_request_look(&r);
-    const bool is_stored = r.has_choice && !r.borrowed, is_tuned = is_present && is_worth_tuning(&r);
+    look(&r);
+    const bool is_stored = !lacks_own_choice(&r), is_tuned = is_present && is_worth_tuning(&r);
     jg_error ignored;
     if (!is_tuned && !r.has_choice) (void)ask_model(&r, &ignored);
     if (is_tuned) r.outcome.choice = (jg_choice){0};
-    const int count = jg_choice_recipes(&r.outcome.choice, key, device, recipes) - JG_TOOL_KERNELS;
+    const int count = jg_choice_recipes(&r.outcome.choice, key, device, JG_FOR_SERVING, recipes);
     if (is_tuned) return count + jg_tune_first_recipes(&chooser->search, &r.key, device, recipes + count);
     return is_stored && jg_kernels_have(chooser->search.kernels, device->arch, recipes, count) ? 0 : count;
 }

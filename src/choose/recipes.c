@@ -4,24 +4,49 @@
 #include "tune/check.h"
 #include "tune/distribution.h"
 
-bool jg_settings_are_legal(const jg_settings *settings, const jg_key *key, const jg_device *device,
-                           jg_candidate *candidate) {
-    jg_error ignored;
-    return settings->family[0] && jg_candidate_from_settings(settings, candidate, &ignored) == JITGEMM_OK &&
-           !jg_candidate_reject_reason(candidate, key, device);
+#include <string.h>
+
+static int list_if_legal(const jg_settings *settings, const jg_key *key, const jg_device *device, jg_recipe *recipes) {
+    jg_candidate candidate;
+    return jg_settings_are_legal(settings, key, device, &candidate) ? jg_candidate_recipes(&candidate, key, recipes)
+                                                                    : 0;
 }
 
-int jg_choice_recipes(const jg_choice *choice, const jg_key *key, const jg_device *device,
-                      jg_recipe recipes[JG_MAX_CHOICE_RECIPES]) {
+/* The alignment that an operand has without padding, at an aligned address. */
+static int unpadded_align_bytes(jg_key key, jg_operand operand) {
+    key.formats[operand].align_bytes = 1;
+    jg_storage storage = jg_problem_packed(&key).storage[operand];
+    storage.address = 0;
+    return jg_storage_align_bytes(&key, operand, &storage);
+}
+
+/* A matrix of one line takes no stride, and so is better aligned than one of two. Alignments are compiled in, so
+ * without a kernel of its own the other size could not be served where nothing may be compiled. */
+static int list_across_one(const jg_settings *winner, const jg_key *key, jg_size size, const jg_device *device,
+                           jg_recipe *recipes) {
+    if (jg_key_size(key, size) > 2) return 0;
+    jg_key other = *key;
+    jg_key_set_size(&other, size, 3 - jg_key_size(key, size));
+    for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand)
+        if (key->formats[operand].align_bytes == unpadded_align_bytes(*key, operand))
+            other.formats[operand].align_bytes = unpadded_align_bytes(other, operand);
+    const bool is_alike = memcmp(other.formats, key->formats, sizeof key->formats) == 0;
+    return is_alike ? 0 : list_if_legal(winner, &other, device, recipes);
+}
+
+int jg_choice_recipes(const jg_choice *choice, const jg_key *key, const jg_device *device, jg_purpose purposes,
+                      jg_recipe *recipes) {
     const jg_key canonical = jg_key_canonical(key);
     int count = 0;
-    jg_candidate candidate;
-    recipes[count++] = jg_finish_recipe(&canonical);
-    if (jg_settings_are_legal(&choice->winner, &canonical, device, &candidate))
-        count += jg_candidate_recipes(&candidate, &canonical, recipes + count);
-    if (jg_settings_are_legal(&choice->fallback, &canonical, device, &candidate))
-        count += jg_candidate_recipes(&candidate, &canonical, recipes + count);
-    recipes[count++] = jg_fill_recipe();
-    recipes[count++] = jg_check_recipe(&canonical);
+    if (purposes & JG_FOR_ZERO_ALPHA || (purposes & JG_FOR_WINNER && key->k == 0))
+        recipes[count++] = jg_finish_recipe(&canonical);
+    if (purposes & JG_FOR_WINNER) count += list_if_legal(&choice->winner, &canonical, device, recipes + count);
+    if (purposes & JG_FOR_FALLBACK) count += list_if_legal(&choice->fallback, &canonical, device, recipes + count);
+    for (jg_size size = JG_M; size <= JG_N && purposes & JG_FOR_NEIGHBOURS; ++size)
+        count += list_across_one(&choice->winner, &canonical, size, device, recipes + count);
+    if (purposes & JG_FOR_TUNING) {
+        recipes[count++] = jg_fill_recipe();
+        recipes[count++] = jg_check_recipe(&canonical);
+    }
     return count;
 }

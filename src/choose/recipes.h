@@ -1,16 +1,21 @@
 /* The kernels behind a choice. Pure. */
 #pragma once
 
-#include "core/choice.h"
-#include "plan/candidate.h"
+#include "choose/usability.h"
 #include "tune/tuner.h"
 
-/* Settings are only hints until they have passed the family's table and its rules for this canonical key. */
-bool jg_settings_are_legal(const jg_settings *settings, const jg_key *key, const jg_device *device,
-                           jg_candidate *candidate);
+/* What a kernel is for, as bits. */
+typedef enum jg_purpose {
+    JG_FOR_WINNER = 1 << 0, /* where k is 0, that is the kernel for alpha = 0 */
+    JG_FOR_FALLBACK = 1 << 1,
+    JG_FOR_ZERO_ALPHA = 1 << 2,
+    JG_FOR_NEIGHBOURS = 1 << 3, /* the winner as compiled for a neighbour of other alignments: m = 1 beside m = 2 */
+    JG_FOR_TUNING = 1 << 4,     /* the JG_TOOL_KERNELS, which tuning another key needs */
 
-/* Lists all that serves every call with this key: the kernel for alpha = 0, the winner's and the fallback's. Then come
- * the JG_TOOL_KERNELS that tuning another key needs. Returns how many there are. */
-enum { JG_MAX_CHOICE_RECIPES = 1 + 2 * JG_MAX_PLAN_KERNELS + JG_TOOL_KERNELS };
-int jg_choice_recipes(const jg_choice *choice, const jg_key *key, const jg_device *device,
-                      jg_recipe recipes[JG_MAX_CHOICE_RECIPES]);
+    JG_FOR_SERVING = JG_FOR_WINNER | JG_FOR_FALLBACK | JG_FOR_ZERO_ALPHA | JG_FOR_NEIGHBOURS,
+} jg_purpose;
+
+/* Lists the kernels for those purposes, some perhaps twice, and returns how many there are. */
+enum { JG_MAX_CHOICE_RECIPES = 1 + 4 * JG_MAX_PLAN_KERNELS + JG_TOOL_KERNELS };
+int jg_choice_recipes(const jg_choice *choice, const jg_key *key, const jg_device *device, jg_purpose purposes,
+                      jg_recipe *recipes);

@@ -17,6 +17,7 @@ jg_request jg_request_start(jg_chooser *chooser, const jg_device *device, const 
         .compiled_before = jg_kernels_compiled(chooser->search.kernels),
         .outcome = {.origin = JG_FROM_RULES},
         .has_choice = key->k == 0,
+        .uses_stored = !jg_chooser_is_forced(chooser),
     };
 }
 
@@ -41,42 +42,42 @@ void jg_request_finish(jg_request *r, bool is_news) {
 
 void jg_request_settle(jg_request *r, const jg_choice *choice, jg_origin origin) {
     r->has_choice = true;
-    r->outcome.choice = *choice;
-    r->outcome.origin = origin;
+    r->outcome = (jg_outcome){.choice = *choice, .origin = origin};
 }
 
 /* ---- The database ---- */
 
-bool jg_request_find(jg_request *r, jg_choice *choice) {
-    if (r->key.k == 0 || jg_chooser_is_forced(r->chooser) ||
-        !jg_store_find_choice(r->chooser->store, r->device, &r->given, choice, &r->borrowed))
-        return false;
-    jg_candidate candidate;
-    jg_error why;
-    const bool understood = jg_candidate_from_settings(&choice->winner, &candidate, &why) == JITGEMM_OK;
-    const char *reason = understood ? jg_candidate_reject_reason(&candidate, &r->key, r->device) : why.message;
-    if (!reason) return true;
-    if (!r->replaces_any && !r->stored_is_foreign)
-        jg_log(r->chooser->search.logger, JITGEMM_LOG_WARN, "ignoring the stored choice for %s: %s",
-               jg_key_describe(&r->given).text, reason);
-    r->replaces_any = understood && !r->borrowed;
-    r->stored_is_foreign = !understood && !r->borrowed && choice->search >= JG_SEARCH_VERSION;
-    return false;
+bool jg_request_find(jg_request *r, jg_found *found) {
+    if (r->key.k == 0 || !r->uses_stored) return false;
+    const bool has_choice = jg_store_find_choice(r->chooser->store, r->device, &r->given, found);
+    r->is_blocked = found->is_blocked;
+    return has_choice;
+}
+
+void jg_request_adopt(jg_request *r, const jg_found *found, jg_origin origin) {
+    jg_request_settle(r, &found->choice, origin);
+    r->outcome.path = found->path;
+    r->outcome.is_in_seed = found->is_in_seed;
+    r->outcome.is_borrowed = found->is_borrowed;
+    r->is_recent = found->is_recent;
 }
 
 void jg_request_look(jg_request *r) {
-    jg_choice choice;
-    if (jg_request_find(r, &choice)) jg_request_settle(r, &choice, JG_FROM_DATABASE);
+    jg_found found;
+    if (jg_request_find(r, &found)) jg_request_adopt(r, &found, JG_FROM_DATABASE);
 }
 
 void jg_request_ask_neighbours(jg_request *r, bool may_compile) {
-    jg_neighbours *neighbours = jg_chooser_is_forced(r->chooser) ? NULL : malloc(sizeof *neighbours);
+    jg_neighbours *neighbours = r->uses_stored ? malloc(sizeof *neighbours) : NULL;
     if (!neighbours) return;
     jg_store_find_neighbours(r->chooser->store, r->device, &r->key, neighbours);
     jg_picks picks;
-    if (jg_guess_from_neighbours(r->chooser->search.kernels, neighbours, &r->key, r->device, may_compile, &picks)) {
+    const jg_neighbour *lender =
+        jg_guess_from_neighbours(r->chooser->search.kernels, neighbours, &r->key, r->device, may_compile, &picks);
+    if (lender) {
         const jg_choice choice = jg_picks_choice(&picks);
         jg_request_settle(r, &choice, JG_FROM_NEIGHBOUR);
+        memcpy(r->outcome.neighbour_sizes, lender->sizes, sizeof lender->sizes);
     }
     free(neighbours);
 }
@@ -122,7 +123,8 @@ static bool adds_to_store(jg_store *store, const jg_record *record) {
     return adds;
 }
 
-jitgemm_status jg_request_save(const jg_request *r, bool with_choice, bool for_call, jg_error *error) {
+jitgemm_status jg_request_save(const jg_request *r, bool with_choice, jg_writer writer, jg_error *error) {
+    const bool for_call = writer == JG_BY_CALL;
     jg_kernels *kernels = r->chooser->search.kernels;
     jg_recipe recipes[JG_MAX_CHOICE_RECIPES];
     jg_cubin cubins[JG_MAX_CHOICE_RECIPES];
@@ -133,12 +135,14 @@ jitgemm_status jg_request_save(const jg_request *r, bool with_choice, bool for_c
         .trials = r->tuned.trials,
         .trial_count = with_choice ? r->tuned.trial_count : 0,
         .cubins = cubins,
-        .replaces_any = r->replaces_any,
+        .writer = writer,
         .can_be_late = for_call && r->outcome.origin != JG_FROM_TUNER,
         .limit_bytes = for_call ? JG_DATABASE_LIMIT_BYTES : 0,
     };
-    const int count = jg_choice_recipes(&r->outcome.choice, &r->key, r->device, recipes);
-    const int required = for_call ? 0 : count - JG_TOOL_KERNELS;
+    const jg_choice *choice = &r->outcome.choice;
+    const int serving = jg_choice_recipes(choice, &r->key, r->device, JG_FOR_SERVING, recipes);
+    const int count = serving + jg_choice_recipes(choice, &r->key, r->device, JG_FOR_TUNING, recipes + serving);
+    const int required = for_call ? 0 : serving;
     jitgemm_status status = JITGEMM_OK;
     for (int index = 0; index < count && status == JITGEMM_OK; ++index) {
         if (index >= required && !jg_kernels_in_memory(kernels, r->device->arch, &recipes[index])) continue;
@@ -146,7 +150,10 @@ jitgemm_status jg_request_save(const jg_request *r, bool with_choice, bool for_c
         record.cubin_count += status == JITGEMM_OK;
     }
     jg_store *store = r->chooser->store;
-    if (status == JITGEMM_OK && adds_to_store(store, &record)) status = jg_store_save(store, &record, error);
+    if (status == JITGEMM_OK && adds_to_store(store, &record)) {
+        if (!for_call) status = jg_store_check_lasting(store, error);
+        if (status == JITGEMM_OK) status = jg_store_save(store, &record, error);
+    }
     for (int index = 0; index < record.cubin_count; ++index) free(cubins[index].image);
     return status;
 }

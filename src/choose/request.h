@@ -13,9 +13,9 @@ typedef struct jg_request {
 
     jg_outcome outcome;
     bool has_choice;
-    bool borrowed;          /* the choice is another GPU's */
-    bool replaces_any;      /* as it may a stored choice that is illegal */
-    bool stored_is_foreign; /* it may be a newer library's, so nothing may replace it */
+    bool uses_stored; /* not where knobs are forced */
+    bool is_recent;   /* these two are as in jg_found, at the last look */
+    bool is_blocked;
     jg_tuned tuned;
 } jg_request;
 
@@ -32,10 +32,12 @@ int jg_request_compiled(const jg_request *r);
 
 void jg_request_settle(jg_request *r, const jg_choice *choice, jg_origin origin);
 
-/* A legal stored choice. A runtime that forces knobs has none. */
-bool jg_request_find(jg_request *r, jg_choice *choice);
+/* The stored choice that serves the key. */
+bool jg_request_find(jg_request *r, jg_found *found);
 
-/* Settles for that choice, if there is one. */
+void jg_request_adopt(jg_request *r, const jg_found *found, jg_origin origin);
+
+/* Adopts that choice, if there is one. */
 void jg_request_look(jg_request *r);
 
 /* Settles for a neighbour's choice, if there is one. */
@@ -49,6 +51,6 @@ jitgemm_status jg_request_tune(jg_request *r, jg_context *context, const jg_stre
                                jg_error *error);
 
 /* Saves the cubins, and the choice too if `with_choice`. For a call that means the cubins in memory, up to the
- * database's limit; otherwise missing ones are compiled. A database that has it all is not written, and so may be
- * read-only. */
-jitgemm_status jg_request_save(const jg_request *r, bool with_choice, bool for_call, jg_error *error);
+ * database's limit; otherwise missing ones are compiled, and the database must be one that lasts. A database that has
+ * it all is not written, and so may be read-only. */
+jitgemm_status jg_request_save(const jg_request *r, bool with_choice, jg_writer writer, jg_error *error);

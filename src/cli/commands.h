@@ -15,6 +15,9 @@ jitgemm_status jg_command_prune(const jg_arguments *arguments, jg_error *error);
 jitgemm_status jg_command_check(const jg_arguments *arguments, jg_error *error);
 jitgemm_status jg_command_doctor(const jg_arguments *arguments, jg_error *error);
 
+/* On stderr. */
+void jg_command_print_error(const jg_error *error);
+
 /* What a time is shown with: operations a microsecond, times 1e-6, are in this unit. */
 static inline const char *jg_command_speed_unit(const jg_key *key) {
     return jg_type_is_integer(key->formats[JG_A].type) ? "TOP/s" : "TFLOP/s";

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 typedef struct doctor {
+    const jg_arguments *arguments;
     jg_gpu *gpu;
     jg_stream stream; /* without a context if there is no usable GPU */
     int faults;
@@ -21,8 +22,8 @@ typedef struct doctor {
 
 static void print_fault(doctor *self, const char *part, const char *cause, const char *remedy) {
     printf("%-10s  NOT OK: ", part);
-    for (; *cause; ++cause) printf(*cause == '\n' ? "%c            " : "%c", *cause);
-    printf("\n%-10s  -> %s\n", "", remedy);
+    jg_printable_lines(stdout, cause, "            ");
+    printf("%-10s  -> %s\n", "", remedy);
     ++self->faults;
 }
 
@@ -101,16 +102,20 @@ static void examine_contents(doctor *self, const char *part, const char *named, 
     int choices = 0, misses = 0;
     jg_catalog *catalog;
     jg_error cause;
-    jitgemm_status status = jg_stored_open(named, JG_CATALOG_READ, &catalog, &cause);
+    jitgemm_status status = jg_stored_open(self->arguments, named, JG_CATALOG_READ, &catalog, &cause);
     if (status == JITGEMM_OK) status = jg_catalog_count(catalog, &choices, &misses, &cause);
     if (status == JITGEMM_OK)
-        printf("%-10s  %s: %d choice%s, %d missed%s\n", part, jg_catalog_path(catalog), JG_COUNTED(choices), misses,
-               access_note);
+        JG_PRINT_LINE(stdout, "%-10s  %s: %d choice%s, %d missed%s", part, jg_catalog_path(catalog),
+                      JG_COUNTED(choices), misses, access_note);
+    if (status == JITGEMM_OK && jg_catalog_exposure(catalog))
+        print_fault(self, part, jg_catalog_exposure(catalog),
+                    "Until then its cubins are not used: each process compiles its choices anew.");
     if (jg_catalog_close(catalog, status, &cause) != JITGEMM_OK)
         print_fault(self, part, cause.message, "Name another file, or mend this one or move it away.");
 }
 
-static void examine_database(doctor *self, const jg_arguments *arguments) {
+static void examine_database(doctor *self, const jg_seeds *seeds) {
+    const jg_arguments *arguments = self->arguments;
     jitgemm_runtime *runtime;
     jg_error cause;
     if (jg_arguments_open_runtime(arguments, &runtime, &cause) != JITGEMM_OK) {
@@ -118,39 +123,40 @@ static void examine_database(doctor *self, const jg_arguments *arguments) {
         return;
     }
     const char *path = jg_runtime_database_path(runtime);
-    if (strcmp(path, ":memory:") == 0)
+    if (strcmp(path, JG_MEMORY_PATH) == 0)
         printf("database    in memory, so each process tunes anew: JITGEMM_DB can name a file\n");
+    else if (jg_seeds_include(seeds, path))
+        print_fault(self, "database", "it is also a seed, so nothing is stored",
+                    "Name another file in JITGEMM_DB, or take this one out of JITGEMM_SEED_DB.");
     else if (access(path, F_OK) == 0)
         examine_contents(self, "database", arguments->resolved.db, is_writable(path) ? "" : "; read-only");
     else if (is_writable(path))
-        printf("database    %s: not made yet; jitgemm tune or a first call will make it\n", path);
+        JG_PRINT_LINE(stdout, "database    %s: not made yet; jitgemm tune or a first call will make it", path);
     else
         print_fault(self, "database", path, "That file cannot be made: name one that can in JITGEMM_DB.");
     jitgemm_close(runtime);
 }
 
-static jitgemm_status examine_seeds(doctor *self, const char *list, jg_error *error) {
-    char *seeds = strdup(list ? list : "");
-    if (!seeds) return JG_FAIL_HOST_MEMORY(error);
-    char *rest = NULL;
-    for (const char *seed = strtok_r(seeds, ":", &rest); seed; seed = strtok_r(NULL, ":", &rest))
-        examine_contents(self, "seed", seed, "");
-    free(seeds);
-    return JITGEMM_OK;
+static void examine_layers(doctor *self) {
+    jg_seeds seeds;
+    jg_error ignored; /* opening the runtime fails for the same cause */
+    (void)jg_seeds_parse(self->arguments->resolved.seed_db, &seeds, &ignored);
+    examine_database(self, &seeds);
+    for (int seed = 0; seed < seeds.count; ++seed) examine_contents(self, "seed", seeds.paths[seed], "");
+    jg_seeds_free(&seeds);
 }
 
 jitgemm_status jg_command_doctor(const jg_arguments *arguments, jg_error *error) {
-    doctor self = {0};
+    doctor self = {.arguments = arguments};
     JG_TRY(jg_gpu_open(&self.gpu, error));
     printf("jitgemm     %s\n", jitgemm_version());
     for (char **variable = environ; *variable; ++variable)
-        if (strncmp(*variable, "JITGEMM_", strlen("JITGEMM_")) == 0) printf("variable    %s\n", *variable);
+        if (strncmp(*variable, "JITGEMM_", strlen("JITGEMM_")) == 0) JG_PRINT_LINE(stdout, "variable    %s", *variable);
     examine_gpu(&self);
     examine_compiler(&self);
     if (self.stream.context) jg_gpu_leave(&self.stream);
     jg_gpu_close(self.gpu);
-    examine_database(&self, arguments);
-    JG_TRY(examine_seeds(&self, arguments->resolved.seed_db, error));
+    examine_layers(&self);
     if (!self.faults) return JITGEMM_OK;
     return JG_UNSUPPORTED(error, "%d part%s not OK", JG_COUNTED(self.faults));
 }

@@ -1,187 +1,165 @@
-/* jitgemm explain */
+/* jitgemm explain. A runtime says what serves, so that the answer is the one that calls get. */
 #include "cli/commands.h"
-#include "cli/stored.h"
-#include "families/families.h"
-#include "jit/jit.h"
-#include "jit/sources.h"
-#include "plan/candidate.h"
+#include "cli/layers.h"
+#include "cli/portrait.h"
+#include "runtime/runtime.h"
 
 #include <errno.h>
-#include <math.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { BAR_COLUMNS = 24 };
+enum { MAX_GPUS = 64 };
+
+typedef struct gpu_list {
+    int count;
+    jg_device items[MAX_GPUS];
+} gpu_list;
 
 typedef struct explanation {
     const jg_arguments *arguments;
-    jg_catalog *catalog;
+    jg_layers layers;
+    jitgemm_runtime *runtime;
+    gpu_list usual_gpus; /* for shapes without a row; found at the first such */
     int choices;
-
-    /* Of the last choice. */
-    jg_key key; /* canonical */
-    jg_device device;
-    jg_recipe recipe;
+    jg_portrait last;
 } explanation;
 
-/* False unless this version could run these settings. */
-static bool outline_launch(const explanation *self, const jg_settings *settings, jg_candidate *candidate,
-                           jg_launch *launch) {
-    jg_error ignored;
-    if (jg_candidate_from_settings(settings, candidate, &ignored) != JITGEMM_OK ||
-        jg_candidate_reject_reason(candidate, &self->key, &self->device))
-        return false;
-    const jg_key seen = jg_candidate_family_key(candidate, &self->key);
-    candidate->family->outline_launch(&(jg_config){&seen, &self->device, candidate->knobs + JG_PLAN_KNOBS}, launch);
-    return true;
+/* ---- The GPUs ---- */
+
+static bool is_on(const jg_entry *entry, const jg_device *device) {
+    return strcmp(entry->device, device->name) == 0 && strcmp(entry->arch, device->arch) == 0;
 }
 
-/* ---- The choice ---- */
-
-static void print_time(const explanation *self, const jg_choice *choice, const jg_candidate *winner) {
-    const bool is_timed = choice->time_us > 0;
-    const double time_us = is_timed ? choice->time_us : jg_candidate_estimate_us(winner, &self->key, &self->device);
-    const double floor_us = jg_floor_us(&self->key, &self->device);
-    printf("time        %.2f us, %.1f %s%s\n", time_us, jg_key_operations(&self->key) / time_us * 1e-6,
-           jg_command_speed_unit(&self->key), is_timed ? "" : ", by the cost model: it was not timed");
-    printf("floor       %.2f us, of which the time is %.2f times\n", floor_us, time_us / floor_us);
-}
-
-static void print_resources(explanation *self, const jg_candidate *winner, const jg_launch *launch) {
-    jg_recipe recipes[JG_MAX_PLAN_KERNELS];
-    jg_candidate_recipes(winner, &self->key, recipes);
-    self->recipe = recipes[0];
-    const jg_cubin_id id = jg_jit_identify(&self->recipe, self->device.arch);
-    jg_cubin cubin;
-    if (jg_catalog_find_cubin(self->catalog, &id, &cubin)) {
-        printf("registers   %d for each thread, with %d bytes spilled, by %s\n", cubin.registers, cubin.spill_bytes,
-               cubin.compiler);
-        free(cubin.image);
-    } else {
-        printf("registers   unknown: the cubin is not stored\n");
+static jitgemm_status list_gpus_of_rows(const jg_layers *layers, gpu_list *gpus, jg_error *error) {
+    gpus->count = 0;
+    for (const jg_layer_row *row = layers->rows; row < layers->rows + layers->row_count; ++row) {
+        int place = 0;
+        while (place < gpus->count && !is_on(&row->entry, &gpus->items[place])) ++place;
+        if (place < gpus->count) continue;
+        if (place == MAX_GPUS) return JG_INVALID(error, "there are more than %d GPUs: give --device", MAX_GPUS);
+        if (jg_stored_device(&row->entry, &gpus->items[place], error) == JITGEMM_OK)
+            ++gpus->count;
+        else
+            JG_PRINT_LINE(stderr, "jitgemm: warning: passing over %s: %s", row->entry.device, error->message);
     }
-    printf("shared      %.1f KiB of memory for each block\n", launch->shared_bytes / 1024.0);
-    printf("launch      %d blocks of %d threads", launch->blocks, launch->threads);
-    if (launch->cluster_blocks > 1) printf(", in clusters of %d", launch->cluster_blocks);
-    printf("%s\n", jg_candidate_needs_workspace(winner, &self->key, &self->device) ? ", with workspace" : "");
+    return JITGEMM_OK;
 }
 
-static void print_choice(explanation *self, const jg_entry *entry) {
-    const jg_choice *choice = &entry->choice;
-    printf("problem     %s\n", jg_key_describe(&entry->key).text);
-    printf("device      %s (%s)\n", entry->device, entry->arch);
-    printf("state       %s, at %s effort, stored %s UTC\n", jg_state_name(choice->state),
-           choice->effort ? jg_effort_name(choice->effort) : "unknown", entry->stored_at);
-    printf("kernel      %s\n", jg_settings_describe(&choice->winner).text);
-    if (choice->fallback.family[0]) printf("fallback    %s\n", jg_settings_describe(&choice->fallback).text);
-    jg_candidate winner;
-    jg_launch launch;
-    if (!outline_launch(self, &choice->winner, &winner, &launch)) return;
-    print_time(self, choice, &winner);
-    print_resources(self, &winner, &launch);
+/* That of --device, else the machine's, else those that have any choice. */
+static jitgemm_status find_usual_gpus(explanation *self, jg_error *error) {
+    const char *name = self->arguments->options[JG_OPTION_DEVICE];
+    gpu_list *gpus = &self->usual_gpus;
+    if (gpus->count) return JITGEMM_OK;
+    gpus->count = (name ? jg_device_named(name, gpus->items, error)
+                        : jg_runtime_use_first_gpu(self->runtime, gpus->items, error)) == JITGEMM_OK;
+    if (gpus->count) return JITGEMM_OK;
+    JG_TRY(jg_layers_gather(&self->layers, NULL, error));
+    JG_TRY(list_gpus_of_rows(&self->layers, gpus, error));
+    self->layers.row_count = 0;
+    if (gpus->count) return JITGEMM_OK;
+    return JG_UNSUPPORTED(error, "to see what would serve instead, name a GPU: --device h100, h200, a100 or l40s");
 }
 
-/* ---- The trials ---- */
+/* ---- One shape on one GPU ---- */
 
-static void print_bar(double share) {
-    const int filled = (int)ceil(fmin(fmax(share, 0), 1) * BAR_COLUMNS);
-    for (int column = 0; column < BAR_COLUMNS; ++column) fputs(column < filled ? "\u2588" : " ", stdout);
+static bool find_cubin(const explanation *self, jg_cubin *cubin) {
+    const jg_cubin_id id = jg_portrait_cubin_id(&self->last);
+    for (int layer = 0; layer < self->layers.count; ++layer)
+        if (jg_catalog_find_cubin(self->layers.catalogs[layer], &id, cubin)) return true;
+    return false;
 }
 
-static void print_number(int width, int decimals, double value) {
-    if (value > 0)
-        printf(" %*.*f", width, decimals, value);
-    else
-        printf(" %*s", width, "-");
+static void print_kernel(const explanation *self) {
+    jg_cubin cubin = {0};
+    jg_portrait_print_kernel(&self->last, find_cubin(self, &cubin) ? &cubin : NULL);
+    free(cubin.image);
 }
 
-static void print_difference(const jg_settings *settings, const jg_settings *winner) {
-    const bool is_kin = strcmp(settings->family, winner->family) == 0;
-    jg_settings shown = *settings;
-    shown.count = 0;
-    for (const jg_setting *knob = settings->knobs; knob < settings->knobs + settings->count; ++knob) {
-        const jg_setting *theirs = is_kin ? jg_settings_find(winner, knob->name) : NULL;
-        if (!theirs || theirs->value != knob->value) shown.knobs[shown.count++] = *knob;
+/* Prints a line for each row of the GPU that does not serve, and returns the one that does, if any. */
+static const jg_layer_row *print_other_rows(const explanation *self, const jg_outcome *outcome) {
+    const jg_layer_row *serving = NULL;
+    for (const jg_layer_row *row = self->layers.rows; row < self->layers.rows + self->layers.row_count; ++row) {
+        const jg_ranked *ranked = &row->entry.ranked;
+        const char *path = jg_catalog_path(row->catalog), *state = jg_state_name(ranked->choice.state);
+        if (!is_on(&row->entry, &self->last.device)) continue;
+        if (ranked->usability != JG_USABLE)
+            JG_PRINT_LINE(stdout, "unusable    the choice in %s: %s", path, row->why.message);
+        else if (outcome->path && !serving && jg_path_is_same(path, outcome->path))
+            serving = row;
+        else
+            JG_PRINT_LINE(stdout, "outranked   the %s choice in %s", state, path);
     }
-    if (is_kin) shown.family[0] = '\0';
-    printf("  %s", is_kin && !shown.count ? "the choice" : jg_settings_describe(&shown).text);
+    return serving;
 }
 
-static void print_trials(const explanation *self, const jg_choice *choice, const jg_trial *trials, int count) {
-    if (!count) {
-        printf("trials      none stored: the choice was estimated or imported\n");
-        return;
-    }
-    double longest_us = 0;
-    for (const jg_trial *trial = trials; trial < trials + count; ++trial) longest_us = fmax(longest_us, trial->time_us);
-    printf("\nrank %10s %-*s %10s rounds registers shared_kib  difference from the choice\n", "time_us", BAR_COLUMNS,
-           "", "model_us");
-    for (const jg_trial *trial = trials; trial < trials + count; ++trial) {
-        jg_candidate candidate;
-        jg_launch launch;
-        printf("%4d", (int)(trial - trials) + 1);
-        print_number(10, 2, trial->time_us);
-        putchar(' ');
-        print_bar(longest_us > 0 ? trial->time_us / longest_us : 0);
-        print_number(10, 2, trial->estimate_us);
-        print_number(6, 0, trial->rounds);
-        print_number(9, 0, trial->registers);
-        print_number(10, 1,
-                     outline_launch(self, &trial->settings, &candidate, &launch) ? launch.shared_bytes / 1024.0 : 0);
-        print_difference(&trial->settings, &choice->winner);
-        if (trial->dropped[0]) printf(" (dropped: %.*s)", (int)strcspn(trial->dropped, "\n"), trial->dropped);
-        putchar('\n');
-    }
-}
-
-static jitgemm_status explain_entry(void *closure, const jg_entry *entry, jg_error *error) {
-    explanation *self = closure;
-    jg_error cause;
-    if (jg_stored_check(entry, &self->device, &cause) != JITGEMM_OK)
-        return JG_UNSUPPORTED(error, "%s on %s: %s", entry->problem, entry->device, cause.message);
-    self->key = jg_key_canonical(&entry->key);
-    if (self->choices++) putchar('\n');
-    print_choice(self, entry);
-
+static jitgemm_status print_stored(const explanation *self, const jg_layer_row *row, jg_error *error) {
+    const jg_choice *choice = &self->last.choice;
+    JG_PRINT_LINE(stdout, "%-11s %s", row->entry.ranked.is_in_seed ? "seed" : "database",
+                  jg_catalog_path(row->catalog));
+    JG_PRINT_LINE(stdout, "state       %s, at %s effort, stored %s UTC", jg_state_name(choice->state),
+                  choice->effort ? jg_effort_name(choice->effort) : "unknown", row->entry.ranked.stored_at);
+    print_kernel(self);
     jg_trial *trials;
     int count;
-    const jitgemm_status status = jg_catalog_trials(self->catalog, entry, &trials, &count, error);
-    if (status == JITGEMM_OK) print_trials(self, &entry->choice, trials, count);
+    const jitgemm_status status = jg_catalog_trials(row->catalog, &row->entry, &trials, &count, error);
+    if (status == JITGEMM_OK) jg_portrait_print_trials(&self->last, trials, count);
     free(trials);
     return status;
 }
 
-/* ---- The kernel as a file ---- */
-
-/* Writes a file with what it includes in place. Each is written once, as its #pragma once would have it. */
-static void write_included(FILE *file, jg_sources *sources, int index) { /* NOLINT(misc-no-recursion) */
-    static const char directive[] = "#include <";
-    const char *line = sources->texts[index];
-    if (!line) return;
-    sources->texts[index] = NULL;
-    fprintf(file, "// ---- %s ----\n", sources->paths[index]);
-    for (size_t length; *line; line += length + (line[length] == '\n')) {
-        length = strcspn(line, "\n");
-        int included = strncmp(line, directive, strlen(directive)) == 0 ? 0 : sources->count;
-        while (included < sources->count &&
-               strncmp(line + strlen(directive), sources->paths[included], strlen(sources->paths[included])) != 0)
-            ++included;
-        if (included < sources->count)
-            write_included(file, sources, included);
-        else if (strncmp(line, "#pragma once", length) != 0 || length == 0)
-            fprintf(file, "%.*s\n", (int)length, line);
+static void print_stand_in(const explanation *self, const jg_key *key, const jg_outcome *outcome) {
+    printf("state       no choice of its own: first-call and background modes tune one\n");
+    if (outcome->origin == JG_FROM_DATABASE) {
+        JG_PRINT_LINE(stdout, "served by   the choice of another GPU of the architecture, in %s", outcome->path);
+    } else if (outcome->origin == JG_FROM_NEIGHBOUR) {
+        const int64_t *sizes = outcome->neighbour_sizes;
+        const bool is_twin = !jg_key_is_canonical(key);
+        printf("served by   a neighbour: %" PRId64 "x%" PRId64 "x%" PRId64, sizes[is_twin ? JG_N : JG_M],
+               sizes[is_twin ? JG_M : JG_N], sizes[JG_K]);
+        printf(sizes[JG_BATCH] > 1 ? " with a batch of %" PRId64 "\n" : "\n", sizes[JG_BATCH]);
+    } else {
+        printf("served by   the cost model's pick\n");
     }
+    const bool is_covered = jg_runtime_coverage(self->runtime, key, &self->last.device) != JG_NOT_COVERED;
+    printf("strict      %s\n", is_covered ? "mode serves it" : "mode refuses it");
+    print_kernel(self);
 }
 
-static void write_source(const explanation *self, FILE *file) {
-    fprintf(file, "// For NVRTC, with -arch=%s --std=c++17 -default-device\n", self->device.arch);
-    for (const char *define = self->recipe.text; (define = strchr(define, ' '));) {
-        const char *value = strchr(++define, '=') + 1;
-        fprintf(file, "#define %.*s %.*s\n", (int)(value - 1 - define), define, (int)strcspn(value, " "), value);
+static jitgemm_status explain_on(explanation *self, const jg_key *key, const jg_device *device, jg_error *error) {
+    jg_outcome outcome;
+    JG_TRY(jg_runtime_untuned(self->runtime, key, device, &outcome, error));
+    self->last = (jg_portrait){jg_key_canonical(key), *device, outcome.choice};
+    if (self->choices++) putchar('\n');
+    printf("problem     %s\n", jg_key_describe(key).text);
+    JG_PRINT_LINE(stdout, "device      %s (%s)", device->name, device->arch);
+    const jg_layer_row *serving = print_other_rows(self, &outcome);
+    if (serving) return print_stored(self, serving, error);
+    print_stand_in(self, key, &outcome);
+    return JITGEMM_OK;
+}
+
+static jitgemm_status explain_shape(explanation *self, const jg_key *key, jg_error *error) {
+    jg_error cause;
+    if (jg_stored_check_key(key, &cause) != JITGEMM_OK) return JG_UNSUPPORTED(error, "%s", cause.message);
+    gpu_list own;
+    JG_TRY(jg_layers_gather(&self->layers, key, error));
+    JG_TRY(list_gpus_of_rows(&self->layers, &own, error));
+    if (!own.count) {
+        jg_stored_name_lacking(key, &self->layers.gpu);
+        JG_TRY(find_usual_gpus(self, error));
     }
-    jg_sources sources;
-    jg_sources_of(&self->recipe, &sources);
-    write_included(file, &sources, 0);
+    const gpu_list *gpus = own.count ? &own : &self->usual_gpus;
+    for (int index = 0; index < gpus->count; ++index) JG_TRY(explain_on(self, key, &gpus->items[index], error));
+    return JITGEMM_OK;
+}
+
+/* ---- The kernel as a file ---- */
+
+static bool is_a_layer(const explanation *self, const char *path) {
+    for (int layer = 0; layer < self->layers.count; ++layer)
+        if (jg_path_is_same(path, jg_catalog_path(self->layers.catalogs[layer]))) return true;
+    return false;
 }
 
 static jitgemm_status write_kernel(const explanation *self, jg_option option, jg_error *error) {
@@ -190,27 +168,39 @@ static jitgemm_status write_kernel(const explanation *self, jg_option option, jg
     if (self->choices > 1)
         return JG_INVALID(error, "there are %d choices, and a file holds one kernel: give one shape, and --device",
                           self->choices);
-    if (jg_stored_is_same_file(path, jg_catalog_path(self->catalog)))
-        return JG_INVALID(error, "%s is the database: name another file", path);
+    if (is_a_layer(self, path)) return JG_INVALID(error, "%s is the database or a seed: name another file", path);
     jg_cubin cubin = {0};
-    const jg_cubin_id id = jg_jit_identify(&self->recipe, self->device.arch);
-    if (option == JG_OPTION_CUBIN && !jg_catalog_find_cubin(self->catalog, &id, &cubin))
-        JG_TRY(jg_stored_compile(&id, &cubin, error));
+    const jg_cubin_id id = jg_portrait_cubin_id(&self->last);
+    if (option == JG_OPTION_CUBIN && !find_cubin(self, &cubin)) JG_TRY(jg_stored_compile(&id, &cubin, error));
     FILE *file = fopen(path, "wbe");
     if (file && cubin.image) fwrite(cubin.image, 1, cubin.image_bytes, file);
-    if (file && !cubin.image) write_source(self, file);
+    if (file && !cubin.image) jg_portrait_write_source(&self->last, file);
     free(cubin.image);
     const bool has_failed = !file || ferror(file);
     if ((!file || fclose(file) == 0) && !has_failed) return JITGEMM_OK;
     return JG_UNSUPPORTED(error, "cannot write %s: %s", path, strerror(errno));
 }
 
+/* ---- The command ---- */
+
 static jitgemm_status explain(explanation *self, const jg_shapes *shapes, jg_error *error) {
-    int lacking = 0;
-    JG_TRY(jg_stored_visit_shapes(self->catalog, self->arguments, shapes, explain_entry, self, &lacking, error));
-    if (lacking || !self->choices)
-        return JG_UNSUPPORTED(error, "only choices in %s can be explained: run jitgemm tune first",
-                              jg_catalog_path(self->catalog));
+    if (!shapes->count) return JG_UNSUPPORTED(error, "the list has no shapes");
+    JG_TRY(jg_layers_open(self->arguments, &self->layers, error));
+    jg_arguments plain = *self->arguments;
+    plain.given.force = "";
+    plain.given.reproducible = JITGEMM_OFF; /* each key says that for itself */
+    JG_TRY(jg_arguments_open_runtime(&plain, &self->runtime, error));
+
+    int failed = 0;
+    for (int index = 0; index < shapes->count; ++index) {
+        const jg_key *key = &shapes->items[index].key;
+        const jitgemm_status status = explain_shape(self, key, error);
+        if (status == JITGEMM_OK) continue;
+        if (status != JITGEMM_UNSUPPORTED) return status;
+        JG_PRINT_LINE(stderr, "jitgemm: %s: %s", jg_key_describe(key).text, error->message);
+        ++failed;
+    }
+    if (failed) return JG_UNSUPPORTED(error, "%d shape%s could not be explained", JG_COUNTED(failed));
     JG_TRY(write_kernel(self, JG_OPTION_SOURCE, error));
     return write_kernel(self, JG_OPTION_CUBIN, error);
 }
@@ -219,8 +209,9 @@ jitgemm_status jg_command_explain(const jg_arguments *arguments, jg_error *error
     explanation self = {.arguments = arguments};
     jg_shapes shapes;
     jitgemm_status status = jg_arguments_shapes(arguments, &shapes, error);
-    if (status == JITGEMM_OK) status = jg_stored_open(arguments->resolved.db, JG_CATALOG_READ, &self.catalog, error);
     if (status == JITGEMM_OK) status = explain(&self, &shapes, error);
+    jitgemm_close(self.runtime);
+    jg_layers_close(&self.layers);
     jg_shapes_free(&shapes);
-    return jg_catalog_close(self.catalog, status, error);
+    return status;
 }

@@ -1,9 +1,15 @@
 #include "cli/commands.h"
+#include "core/printable.h"
 
 #include <errno.h>
 #include <string.h>
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
+
+void jg_command_print_error(const jg_error *error) {
+    fputs("jitgemm: ", stderr);
+    jg_printable_lines(stderr, error->message, "");
+}
 
 static jitgemm_status print_shapes(const jg_arguments *arguments, jg_error *error) {
     jg_shapes shapes;
@@ -33,19 +39,20 @@ static const struct command {
      "D[M,N] = activation(alpha * A[M,K] * B[K,N] + beta * C + bias), through the public API.\n", JG_RUN,
      jg_command_run},
     {"shapes", "SHAPES...", "Print shapes as one clean list, without repeats", SHAPES_HELP, JG_SHAPES, print_shapes},
-    {"explain", "SHAPES...", "Show a stored choice, and the candidates that it beat", CHOICES_HELP, JG_EXPLAIN,
+    {"explain", "SHAPES...", "Show what serves a shape, and the candidates that it beat", CHOICES_HELP, JG_EXPLAIN,
      jg_command_explain},
     {"export", "[SHAPES...]", "Print choices as text, without their cubins",
      "Without SHAPES, all are printed.\n" CHOICES_HELP, JG_EXPORT, jg_command_export},
     {"import", "FILES...", "Store exported choices, and compile their cubins",
      "It needs NVRTC, but no GPU. A bad file is refused whole. - is stdin.\n", JG_IMPORT, jg_command_import},
     {"merge", "DATABASES...", "Join databases into that of --db",
-     "For each problem and GPU the choice of the highest rank stays, and of those the fastest.\n", JG_MERGE,
+     "For each problem and GPU the usable choice of the highest rank stays, and of those the fastest.\n", JG_MERGE,
      jg_command_merge},
     {"pin", "SHAPES...", "Keep stored choices from being tuned again", CHOICES_HELP, JG_PIN, jg_command_pin},
     {"forget", "SHAPES...", "Remove choices, pinned or not, with their trials",
      CHOICES_HELP "With --misses it removes all recorded misses instead.\n", JG_FORGET, jg_command_forget},
-    {"prune", "", "Remove the cubins that no choice needs, and shrink the file", "", JG_PRUNE, jg_command_prune},
+    {"prune", "", "Remove the cubins that no choice needs, and shrink the file",
+     "The choices of the seeds in JITGEMM_SEED_DB count too.\n", JG_PRUNE, jg_command_prune},
     {"check", "", "Look for damage, unusable choices and missing cubins", "", JG_CHECK, jg_command_check},
     {"doctor", "", "Tell which GPU, driver, NVRTC and database are found", "", JG_DOCTOR, jg_command_doctor},
 };
@@ -109,6 +116,6 @@ int main(int argc, char **argv) {
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == JITGEMM_OK)
         status = JG_UNSUPPORTED(&error, "cannot write the output: %s", strerror(errno));
     if (status == JITGEMM_OK) return EXIT_DONE;
-    fprintf(stderr, "jitgemm: %s\n", error.message);
+    jg_command_print_error(&error);
     return status == JITGEMM_INVALID_ARGUMENT ? EXIT_BAD_INPUT : EXIT_FAILED;
 }

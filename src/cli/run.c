@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/values.h"
 #include "core/median.h"
+#include "core/printable.h"
 #include "core/validate.h"
 #include "runtime/runtime.h"
 #include "tune/contents.h"
@@ -94,11 +95,14 @@ static jitgemm_status make_first_call(run *self, const jg_arguments *arguments, 
 static void print_kernel(const run *self) {
     printf("problem     %s\n", jg_key_describe(&self->problem.key).text);
     printf("device      %s\n", jg_context_device(self->stream.context)->name);
-    printf("database    %s\n", jg_runtime_database_path(self->runtime));
 
     jg_outcome outcome;
-    if (jg_runtime_outcome(self->runtime, self->stream.context, &self->problem.key, &outcome) &&
-        outcome.origin != JG_FROM_RULES) {
+    const bool has_choice = jg_runtime_outcome(self->runtime, self->stream.context, &self->problem.key, &outcome) &&
+                            outcome.origin != JG_FROM_RULES;
+    const char *holder = has_choice ? outcome.path : NULL;
+    printf("database    %s%s\n", jg_printable("%s", holder ? holder : jg_runtime_database_path(self->runtime)).text,
+           has_choice && !holder ? ", which does not hold this choice" : "");
+    if (has_choice) {
         jg_settings knobs = outcome.choice.winner;
         knobs.family[0] = '\0';
         printf("family      %s\n", outcome.choice.winner.family);

@@ -1,89 +1,114 @@
 #include "cli/stored.h"
 
-#include "choose/recipes.h"
 #include "core/validate.h"
 #include "jit/jit.h"
-#include "plan/candidate.h"
 
-#include <search.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 /* ---- The database ---- */
+
+static struct {
+    FILE *stream;
+    char *text;
+    size_t bytes;
+} held_back;
+
+static void hold_back(void *context, jitgemm_log_level level, const char *message) {
+    (void)context, (void)level;
+    if (!held_back.stream) held_back.stream = open_memstream(&held_back.text, &held_back.bytes);
+    fprintf(held_back.stream ? held_back.stream : stderr, "jitgemm: warning: %s\n", message);
+}
+
+jitgemm_status jg_stored_commit(jg_catalog *catalog, jg_error *error) {
+    const jitgemm_status status = jg_catalog_commit(catalog, error);
+    if (!held_back.stream) return status;
+    fclose(held_back.stream);
+    fwrite(held_back.text, 1, held_back.bytes, stderr);
+    free(held_back.text);
+    held_back.stream = NULL;
+    return status;
+}
+
+jitgemm_status jg_stored_fail_if_blocked(int64_t count, jg_error *error) {
+    if (!count) return JITGEMM_OK;
+    return JG_UNSUPPORTED(
+        error, "%" PRId64 " left out, since a newer version's choices stay until jitgemm forget removes them", count);
+}
 
 static bool read_key(const char *const *cells, jg_key *key) {
     jg_error ignored;
     return jg_shapes_read_key(cells, key, &ignored) == JITGEMM_OK;
 }
 
-jitgemm_status jg_stored_open(const char *path, jg_catalog_mode mode, jg_catalog **catalog, jg_error *error) {
-    return jg_catalog_open(path, mode, read_key, catalog, error);
+jitgemm_status jg_stored_open(const jg_arguments *arguments, const char *path, jg_catalog_mode mode,
+                              jg_catalog **catalog, jg_error *error) {
+    static const jg_logger logger = {JITGEMM_LOG_WARN, .callback = hold_back};
+    const jg_catalog_options options = {read_key, jg_stored_judge, arguments ? arguments->resolved.seed_db : NULL,
+                                        &logger};
+    return jg_catalog_open(path, mode, &options, catalog, error);
 }
 
-jitgemm_status jg_stored_open_file(const char *path, jg_catalog **catalog, jg_error *error) {
-    JG_TRY(jg_stored_open(path, JG_CATALOG_CREATE, catalog, error));
-    if (strcmp(jg_catalog_path(*catalog), ":memory:") != 0) return JITGEMM_OK;
+jitgemm_status jg_stored_open_file(const jg_arguments *arguments, jg_catalog **catalog, jg_error *error) {
+    JG_TRY(jg_stored_open(arguments, arguments->resolved.db, JG_CATALOG_CREATE, catalog, error));
+    if (strcmp(jg_catalog_path(*catalog), JG_MEMORY_PATH) != 0) return JITGEMM_OK;
     return JG_UNSUPPORTED(error, "the database is in memory, and would be lost: name a file with --db");
 }
 
-bool jg_stored_is_same_file(const char *left, const char *right) {
-    struct stat first, second;
-    return stat(left, &first) == 0 && stat(right, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+void jg_stored_warn_if_exposed(const jg_catalog *catalog, const char *consequence) {
+    const char *exposure = jg_catalog_exposure(catalog);
+    if (exposure)
+        JG_PRINT_LINE(stderr, "jitgemm: warning: %s: %s, so %s", jg_catalog_path(catalog), exposure, consequence);
 }
 
 static jitgemm_status add_miss(void *closure, const jg_entry *entry, jg_error *error) {
     jg_shapes *shapes = closure;
-    if (entry->is_readable) return jg_shapes_add(shapes, &(jg_shape){.key = entry->key}, error);
+    if (entry->has_key) return jg_shapes_add(shapes, &(jg_shape){.key = entry->key}, error);
     jg_log(shapes->logger, JITGEMM_LOG_WARN, "skipping the miss %s, which this version cannot read", entry->problem);
     return JITGEMM_OK;
 }
 
 jitgemm_status jg_stored_read_misses(const char *path, jg_shapes *shapes, jg_error *error) {
     jg_catalog *catalog;
-    jitgemm_status status = jg_stored_open(path, JG_CATALOG_READ, &catalog, error);
+    jitgemm_status status = jg_stored_open(NULL, path, JG_CATALOG_READ, &catalog, error);
     if (status == JITGEMM_OK) status = jg_catalog_visit_misses(catalog, add_miss, shapes, error);
     status = jg_catalog_close(catalog, status, error);
     return status == JITGEMM_UNSUPPORTED ? JITGEMM_INVALID_ARGUMENT : status; /* here the database is input */
 }
 
-typedef struct selection {
-    const char *device; /* NULL for any */
-    jg_entry_visitor visit;
-    void *closure;
-    bool has_match;
-} selection;
+/* ---- Selecting ---- */
 
-static jitgemm_status visit_if_selected(void *closure, const jg_entry *entry, jg_error *error) {
-    selection *self = closure;
-    if (self->device && strcasecmp(entry->device, self->device) != 0) return JITGEMM_OK;
-    self->has_match = true;
-    return self->visit(self->closure, entry, error);
+jg_gpu_name jg_stored_selected_gpu(const jg_arguments *arguments) {
+    const char *name = arguments->options[JG_OPTION_DEVICE];
+    jg_gpu_name gpu = {""};
+    jg_device known;
+    jg_error ignored;
+    if (name)
+        snprintf(gpu.text, sizeof gpu.text, "%s",
+                 jg_device_named(name, &known, &ignored) == JITGEMM_OK ? known.name : name);
+    return gpu;
 }
 
-jitgemm_status jg_stored_visit_shapes(jg_catalog *catalog, const jg_arguments *arguments, const jg_shapes *shapes,
-                                      jg_entry_visitor visit, void *closure, int *lacking, jg_error *error) {
-    selection self = {.device = arguments->options[JG_OPTION_DEVICE], .visit = visit, .closure = closure};
-    jg_device known;
-    if (self.device && jg_device_named(self.device, &known, error) == JITGEMM_OK) self.device = known.name;
-    for (int index = 0; index < (shapes ? shapes->count : 1); ++index) {
-        const jg_key *key = shapes ? &shapes->items[index].key : NULL;
-        self.has_match = false;
-        JG_TRY(jg_catalog_visit_choices(catalog, key, visit_if_selected, &self, error));
-        if (self.has_match) continue;
-        fprintf(stderr, "jitgemm: no choice for %s%s%s\n", key ? jg_key_describe(key).text : "any shape",
-                self.device ? " on " : "", self.device ? self.device : "");
-        ++*lacking;
-    }
-    return JITGEMM_OK;
+bool jg_stored_is_selected(const jg_gpu_name *gpu, const jg_entry *entry) {
+    return !gpu->text[0] || strcasecmp(entry->device, gpu->text) == 0;
+}
+
+void jg_stored_name_lacking(const jg_key *key, const jg_gpu_name *gpu) {
+    JG_PRINT_LINE(stderr, "jitgemm: no choice for %s%s%s", key ? jg_key_describe(key).text : "any shape",
+                  gpu->text[0] ? " on " : "", gpu->text);
 }
 
 /* ---- An entry ---- */
 
+jitgemm_status jg_stored_check_key(const jg_key *key, jg_error *error) {
+    if (jg_validate_support(key, error) != JITGEMM_OK) return JITGEMM_INVALID_ARGUMENT;
+    return jg_key_is_empty(key) || key->k == 0 ? JG_INVALID(error, "the problem has nothing to multiply") : JITGEMM_OK;
+}
+
 /* An unknown architecture gets the H100's shared memory, the most there is, so that no legal choice is refused. */
-static jitgemm_status find_device(const jg_entry *entry, jg_device *device, jg_error *error) {
+jitgemm_status jg_stored_device(const jg_entry *entry, jg_device *device, jg_error *error) {
     enum { MAX_SM = 999 };
     if (!jg_device_of_stored(entry->device, entry->arch, device)) JG_TRY(jg_device_named("h100", device, error));
     const long sm = strncmp(entry->arch, "sm_", 3) == 0 ? strtol(entry->arch + 3, NULL, 10) : 0;
@@ -91,45 +116,49 @@ static jitgemm_status find_device(const jg_entry *entry, jg_device *device, jg_e
     snprintf(device->name, sizeof device->name, "%s", entry->device);
     jg_device_complete(device);
     if (strcmp(device->arch, entry->arch) == 0) return JITGEMM_OK;
-    return JG_INVALID(error, "arch is \"%.20s\", but must be a target such as sm_80 or sm_90a", entry->arch);
+    return JG_INVALID(error, "arch is \"%s\", but must be a target such as sm_80 or sm_90a", entry->arch);
 }
 
-static jitgemm_status check_settings(const char *role, const jg_settings *settings, const jg_key *key,
-                                     const jg_device *device, jg_error *error) {
-    jg_candidate candidate;
-    jg_error cause;
-    const char *reason = jg_candidate_from_settings(settings, &candidate, &cause) == JITGEMM_OK
-                             ? jg_candidate_reject_reason(&candidate, key, device)
-                             : cause.message;
-    return reason ? JG_INVALID(error, "the %s cannot be used: %s", role, reason) : JITGEMM_OK;
+static jitgemm_status place_entry(const jg_entry *entry, jg_key *canonical, jg_device *device, jg_error *error) {
+    if (!entry->has_key) return JG_INVALID(error, "this version cannot read the row");
+    JG_TRY(jg_stored_check_key(&entry->key, error));
+    *canonical = jg_key_canonical(&entry->key);
+    return jg_stored_device(entry, device, error);
 }
 
-jitgemm_status jg_stored_check(const jg_entry *entry, jg_device *device, jg_error *error) {
-    if (!entry->is_readable) return JG_INVALID(error, "this version cannot read the row");
-    if (jg_validate_support(&entry->key, error) != JITGEMM_OK) return JITGEMM_INVALID_ARGUMENT;
-    if (jg_key_is_empty(&entry->key) || entry->key.k == 0)
-        return JG_INVALID(error, "the problem has nothing to multiply");
-    JG_TRY(find_device(entry, device, error));
-    const jg_key key = jg_key_canonical(&entry->key);
-    JG_TRY(check_settings("kernel", &entry->choice.winner, &key, device, error));
-    if (!entry->choice.fallback.family[0]) return JITGEMM_OK;
-    return check_settings("fallback", &entry->choice.fallback, &key, device, error);
-}
-
-jitgemm_status jg_stored_add_cubins(const jg_entry *entry, bool with_extras, jg_cubin_set *set, jg_error *error) {
+jg_usability jg_stored_judge(const jg_entry *entry, jg_error *why) {
+    jg_key key;
     jg_device device;
-    JG_TRY(jg_stored_check(entry, &device, error));
-    const jg_key key = jg_key_canonical(&entry->key);
+    const jg_choice *choice = &entry->ranked.choice;
+    if (place_entry(entry, &key, &device, why) != JITGEMM_OK) return jg_judge_unknown(choice);
+    return jg_judge_choice(choice, &key, &device, why);
+}
+
+jitgemm_status jg_stored_check(const jg_entry *entry, jg_error *error) {
+    jg_key key;
+    jg_device device;
+    jg_error why;
+    JG_TRY(place_entry(entry, &key, &device, error));
+    const jg_choice *choice = &entry->ranked.choice;
+    if (jg_judge_choice(choice, &key, &device, &why) != JG_USABLE)
+        return JG_INVALID(error, "the kernel cannot be used: %s", why.message);
+    if (choice->fallback.family[0] &&
+        jg_judge_choice(&(jg_choice){.winner = choice->fallback}, &key, &device, &why) != JG_USABLE)
+        return JG_INVALID(error, "the fallback cannot be used: %s", why.message);
+    return JITGEMM_OK;
+}
+
+jitgemm_status jg_stored_add_cubins(const jg_entry *entry, jg_purpose purposes, jg_cubin_set *set, jg_error *error) {
+    jg_device device;
+    JG_TRY(jg_stored_device(entry, &device, error));
     jg_recipe recipes[JG_MAX_CHOICE_RECIPES];
-    const int count = jg_choice_recipes(&entry->choice, &key, &device, recipes);
-    for (int index = with_extras ? 0 : 1; index < count - (with_extras ? 0 : JG_TOOL_KERNELS); ++index) {
+    const int count = jg_choice_recipes(&entry->ranked.choice, &entry->key, &device, purposes, recipes);
+    for (int index = 0; index < count; ++index) {
         const jg_cubin_id id = jg_jit_identify(&recipes[index], device.arch);
         jg_cubin_set_add(set, &id);
     }
     return set->is_incomplete ? JG_FAIL_HOST_MEMORY(error) : JITGEMM_OK;
 }
-
-/* ---- Cubins ---- */
 
 jitgemm_status jg_stored_compile(const jg_cubin_id *id, jg_cubin *cubin, jg_error *error) {
     jg_jit_batch *batch;
@@ -137,40 +166,4 @@ jitgemm_status jg_stored_compile(const jg_cubin_id *id, jg_cubin *cubin, jg_erro
     const jitgemm_status status = jg_jit_next(batch, &(int){0}, cubin, error);
     jg_jit_finish(batch);
     return status;
-}
-
-static int compare_ids(const void *left, const void *right) {
-    return memcmp(left, right, sizeof(jg_cubin_id));
-}
-
-bool jg_cubin_set_has(const jg_cubin_set *set, const jg_cubin_id *id) {
-    return tfind(id, &set->tree, compare_ids) != NULL;
-}
-
-static bool make_room(jg_cubin_set *set) {
-    if (set->count < set->capacity) return true;
-    const int capacity = 2 * set->capacity + 16;
-    jg_cubin_id *ids = realloc(set->ids, (size_t)capacity * sizeof *ids);
-    if (!ids) return false;
-    set->ids = ids;
-    set->capacity = capacity;
-    return true;
-}
-
-void jg_cubin_set_add(jg_cubin_set *set, const jg_cubin_id *id) {
-    if (jg_cubin_set_has(set, id)) return;
-    jg_cubin_id *copy = make_room(set) ? malloc(sizeof *copy) : NULL;
-    if (copy) *copy = *id;
-    if (copy && tsearch(copy, &set->tree, compare_ids)) {
-        set->ids[set->count++] = *id;
-        return;
-    }
-    free(copy);
-    set->is_incomplete = true;
-}
-
-void jg_cubin_set_free(jg_cubin_set *set) {
-    tdestroy(set->tree, free);
-    free(set->ids);
-    *set = (jg_cubin_set){0};
 }

@@ -10,7 +10,7 @@
 
 typedef struct tuning {
     jitgemm_runtime *runtime;
-    const char *database; /* as for jg_stored_open */
+    const jg_arguments *arguments;
     jg_shapes shapes;
     jg_device device;
     bool is_present; /* else the device is that of --device */
@@ -18,6 +18,15 @@ typedef struct tuning {
     jg_ahead ahead;
     jg_progress progress;
     int problem_width;
+
+    /* The files that hold the shapes' choices, and how many each. */
+    struct holder {
+        const char *path;
+        bool is_seed;
+        int choices;
+    } holders[1 + JG_MAX_SEEDS];
+    int holder_count;
+
     int stored, already_stored, empty, unsupported, failed;
 } tuning;
 
@@ -74,11 +83,29 @@ static jitgemm_status set_aside(tuning *self, jg_error *error) {
     return JG_UNSUPPORTED(error, "none of the shapes is supported");
 }
 
+/* ---- The summary ---- */
+
+static void note_holder(tuning *self, const jg_outcome *outcome) {
+    if (!outcome->path) return;
+    struct holder *holder = self->holders;
+    while (holder < self->holders + self->holder_count && holder->path != outcome->path) ++holder;
+    if (holder == self->holders + self->holder_count)
+        self->holders[self->holder_count++] = (struct holder){outcome->path, .is_seed = outcome->is_in_seed};
+    ++holder->choices;
+}
+
 static void print_summary_end(const tuning *self) {
     if (self->empty) fprintf(stderr, ", %d with nothing to multiply", self->empty);
     if (self->unsupported) fprintf(stderr, ", %d unsupported", self->unsupported);
     if (self->failed) fprintf(stderr, ", %d failed", self->failed);
-    fprintf(stderr, ", in %s\n", jg_runtime_database_path(self->runtime));
+    if (!self->holder_count)
+        fprintf(stderr, ", for %s", jg_printable("%s", jg_runtime_database_path(self->runtime)).text);
+    for (const struct holder *holder = self->holders; holder < self->holders + self->holder_count; ++holder) {
+        fputs(", ", stderr);
+        if (self->holder_count > 1) fprintf(stderr, "%d ", holder->choices);
+        fputs(jg_printable("in %s%s", holder->is_seed ? "the seed " : "", holder->path).text, stderr);
+    }
+    fputc('\n', stderr);
 }
 
 /* ---- Checking ---- */
@@ -88,8 +115,12 @@ static jitgemm_status check_shapes(tuning *self, jg_error *error) {
     int uncovered = 0, refused = 0;
     for (int index = 0; index < shapes->count; ++index) {
         const jg_key *key = &shapes->items[index].key;
-        if (!jg_runtime_recipes_to_tune(self->runtime, key, &self->device, self->is_present, self->ahead.recipes))
+        if (!jg_runtime_recipes_to_tune(self->runtime, key, &self->device, self->is_present, self->ahead.recipes)) {
+            jg_outcome outcome;
+            JG_TRY(jg_runtime_untuned(self->runtime, key, &self->device, &outcome, error));
+            note_holder(self, &outcome);
             continue;
+        }
         refused += jg_runtime_coverage(self->runtime, key, &self->device) == JG_NOT_COVERED;
         shapes->items[uncovered++] = shapes->items[index];
     }
@@ -111,12 +142,17 @@ static void print_outcome(const tuning *self, const jg_key *key, const jg_outcom
     if (choice->time_us > 0)
         printf(" %10.2f us %7.1f %s", choice->time_us, jg_key_operations(key) / choice->time_us * 1e-6,
                jg_command_speed_unit(key));
-    if (outcome->origin == JG_FROM_DATABASE)
+    if (outcome->origin == JG_FROM_DATABASE && outcome->is_in_seed)
+        JG_PRINT_LINE(stdout, "  (already stored, in the seed %s)", outcome->path);
+    else if (outcome->origin == JG_FROM_DATABASE)
         printf("  (already stored)\n");
     else
         printf("  (%d compiled, %d timed, %.2f s)\n", outcome->compiled_kernels, outcome->timed_candidates,
                outcome->elapsed_ms * 1e-3);
     fflush(stdout);
+    if (outcome->origin == JG_FROM_DATABASE && outcome->is_in_seed && self->arguments->options[JG_OPTION_RETUNE])
+        JG_PRINT_LINE(stderr, "jitgemm: %s is not retuned, since its pin in the seed %s would still serve",
+                      jg_key_describe(key).text, outcome->path);
 }
 
 /* The outcome's kernels and time include the wait for those that were compiled ahead. */
@@ -136,7 +172,7 @@ static jitgemm_status search(tuning *self, int shape, jg_outcome *outcome, jg_er
 static bool can_write(const tuning *self) {
     jg_catalog *catalog;
     jg_error ignored;
-    const jitgemm_status status = jg_stored_open(self->database, JG_CATALOG_CREATE, &catalog, &ignored);
+    const jitgemm_status status = jg_stored_open_file(self->arguments, &catalog, &ignored);
     return jg_catalog_close(catalog, status, &ignored) == JITGEMM_OK;
 }
 
@@ -151,12 +187,13 @@ static jitgemm_status tune_shape(tuning *self, int shape, jg_error *error) {
     jg_progress_advance(&self->progress, key, outcome.origin != JG_FROM_DATABASE);
     if (status == JITGEMM_OK) {
         ++*(outcome.origin == JG_FROM_DATABASE ? &self->already_stored : &self->stored);
+        note_holder(self, &outcome);
         print_outcome(self, key, &outcome);
     }
     if (status == JITGEMM_OK || caught_signal) return JITGEMM_OK;
     jg_error_format(error, "%s: %s", jg_key_describe(key).text, cause.message);
     if ((status != JITGEMM_UNSUPPORTED && status != JITGEMM_OUT_OF_MEMORY) || !can_write(self)) return status;
-    fprintf(stderr, "jitgemm: %s\n", error->message);
+    jg_command_print_error(error);
     ++self->failed;
     return JITGEMM_OK;
 }
@@ -180,20 +217,15 @@ static jitgemm_status tune_shapes(tuning *self, jg_error *error) {
 
 static jitgemm_status find_gpu(tuning *self, jg_error *error) {
     jg_error cause;
-    jg_stream stream;
-    jitgemm_status status = jg_gpu_use_first_device(&cause);
-    if (status == JITGEMM_OK) status = jg_gpu_enter(jg_runtime_gpu(self->runtime), NULL, 0, &stream, &cause);
-    if (status != JITGEMM_OK)
-        return JG_FAIL(error, status, "%s\nTo do without a GPU, name one: --device h100, h200, a100 or l40s.",
-                       cause.message);
-    self->device = *jg_context_device(stream.context);
-    jg_gpu_leave(&stream);
-    return JITGEMM_OK;
+    const jitgemm_status status = jg_runtime_use_first_gpu(self->runtime, &self->device, &cause);
+    if (status == JITGEMM_OK) return status;
+    return JG_FAIL(error, status, "%s\nTo do without a GPU, name one: --device h100, h200, a100 or l40s.",
+                   cause.message);
 }
 
 static jitgemm_status run_steps(tuning *self, const jg_arguments *arguments, jg_error *error) {
     const char *const *options = arguments->options;
-    self->database = arguments->resolved.db;
+    self->arguments = arguments;
     self->is_present = !options[JG_OPTION_DEVICE];
     if (!self->is_present) JG_TRY(jg_device_named(options[JG_OPTION_DEVICE], &self->device, error));
     if (options[JG_OPTION_RETUNE] && (!self->is_present || options[JG_OPTION_CHECK]))
@@ -204,6 +236,9 @@ static jitgemm_status run_steps(tuning *self, const jg_arguments *arguments, jg_
     JG_TRY(set_aside(self, error));
     if (options[JG_OPTION_CHECK]) return check_shapes(self, error);
 
+    const jg_settings *forced = &arguments->resolved.forced;
+    if ((forced->family[0] || forced->count) && !arguments->resolved.is_forced_by_field)
+        fputs("jitgemm: warning: JITGEMM_FORCE is set, so what is tuned is forced, and stored as pinned\n", stderr);
     if (options[JG_OPTION_RETUNE]) jg_runtime_retune(self->runtime);
     /* A search races each kernel as it arrives, and under a budget does not wait for all. */
     self->compiles_ahead = self->shapes.count > 1 && !arguments->resolved.budget_ms;

@@ -34,6 +34,9 @@ static inline void jg_choice_borrow(jg_choice *choice) {
     choice->time_us = 0;
 }
 
+/* Orders choices by the families and knobs of their winners and fallbacks: 0 if those are the same. */
+int jg_choice_compare_kernels(const jg_choice *first, const jg_choice *second);
+
 typedef struct jg_trial {
     jg_settings settings;
     double estimate_us;

@@ -118,7 +118,9 @@ jitgemm_status jg_options_resolve(const jitgemm_options *given, jg_options *opti
     JG_TRY(
         resolve_switch(own.record_misses, "record_misses", "JITGEMM_RECORD_MISSES", &options->records_misses, error));
     JG_TRY(resolve_force(own.force, &options->forced, error));
-    if (options->tune == JITGEMM_TUNE_STRICT && (options->forced.family[0] || options->forced.count))
+    const bool is_forced = options->forced.family[0] || options->forced.count;
+    options->is_forced_by_field = is_forced && own.force;
+    if (options->tune == JITGEMM_TUNE_STRICT && is_forced)
         return JG_INVALID(error, "%s uses no stored choice, and strict mode nothing else",
                           own.force ? "force" : "JITGEMM_FORCE");
     JG_TRY(resolve_effort(own.effort, &options->effort, error));

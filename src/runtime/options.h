@@ -11,6 +11,7 @@ typedef struct jg_options {
     const char *db;      /* NULL for the default */
     const char *seed_db; /* paths between colons */
     jg_settings forced;
+    bool is_forced_by_field; /* and not by JITGEMM_FORCE */
     jitgemm_effort effort;
     jitgemm_tune tune;
     int budget_ms;

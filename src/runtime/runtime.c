@@ -7,7 +7,6 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* More threads gain little, take the server's CPUs, and are slower to stop. */
 enum { BACKGROUND_COMPILERS = 4 };
@@ -39,16 +38,6 @@ const char *jitgemm_version(void) {
 
 /* ---- Opening and closing ---- */
 
-static jitgemm_status add_seeds(jg_store *store, const char *list, jg_error *error) {
-    char *paths = strdup(list), *rest = NULL;
-    if (!paths) return JG_FAIL_HOST_MEMORY(error);
-    jitgemm_status status = JITGEMM_OK;
-    for (char *path = strtok_r(paths, ":", &rest); path && status == JITGEMM_OK; path = strtok_r(NULL, ":", &rest))
-        status = jg_store_add_seed(store, path, error);
-    free(paths);
-    return status;
-}
-
 static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options *given, jg_error *error) {
     jg_chooser *chooser = &runtime->chooser;
     pthread_mutex_init(&runtime->prepared.mutex, NULL);
@@ -64,6 +53,7 @@ static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options
         (jg_background){.work = jg_plans_tune_stopgaps, .closure = runtime, .cancelled = &chooser->cancelled};
     chooser->mode = options.tune;
     chooser->records_misses = options.records_misses;
+    chooser->replaces_pins = options.is_forced_by_field;
     chooser->search = (jg_search){.logger = &runtime->logger,
                                   .forced = options.forced,
                                   .effort = options.effort,
@@ -72,8 +62,8 @@ static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options
 
     const bool is_strict = options.tune == JITGEMM_TUNE_STRICT;
     JG_TRY(jg_gpu_open(&runtime->gpu, error));
-    JG_TRY(jg_store_open(options.db, &runtime->logger, &chooser->store, error));
-    if (options.seed_db) JG_TRY(add_seeds(chooser->store, options.seed_db, error));
+    JG_TRY(jg_store_open(options.db, jg_judge_choice, &runtime->logger, &chooser->store, error));
+    JG_TRY(jg_store_add_seeds(chooser->store, options.seed_db, error));
     if (is_strict) JG_TRY(jg_store_check_seeds(chooser->store, error));
     JG_TRY(jg_kernels_open(chooser->store, &chooser->search.kernels, error));
     const bool in_background = options.tune == JITGEMM_TUNE_BACKGROUND;
@@ -138,6 +128,15 @@ const char *jg_runtime_database_path(const jitgemm_runtime *runtime) {
     return jg_store_path(runtime->chooser.store);
 }
 
+jitgemm_status jg_runtime_use_first_gpu(jitgemm_runtime *runtime, jg_device *device, jg_error *error) {
+    jg_stream stream;
+    JG_TRY(jg_gpu_use_first_device(error));
+    JG_TRY(jg_gpu_enter(runtime->gpu, NULL, 0, &stream, error));
+    *device = *jg_context_device(stream.context);
+    jg_gpu_leave(&stream);
+    return JITGEMM_OK;
+}
+
 static jg_key in_mode(const jitgemm_runtime *runtime, const jg_key *key) {
     jg_key own = *key;
     own.reproducible |= runtime->is_reproducible;
@@ -179,6 +178,12 @@ jg_coverage jg_runtime_coverage(jitgemm_runtime *runtime, const jg_key *key, con
     return jg_choose_coverage(&runtime->chooser, device, &own);
 }
 
+jitgemm_status jg_runtime_untuned(jitgemm_runtime *runtime, const jg_key *key, const jg_device *device,
+                                  jg_outcome *outcome, jg_error *error) {
+    const jg_key own = in_mode(runtime, key);
+    return jg_choose_untuned(&runtime->chooser, device, &own, outcome, error);
+}
+
 bool jg_runtime_outcome(jitgemm_runtime *runtime, const jg_context *context, const jg_key *key, jg_outcome *outcome) {
     const jg_key own = in_mode(runtime, key), canonical = jg_key_canonical(&own);
     jg_prepared *entry = jg_prepared_find(&runtime->prepared, context, &canonical);
@@ -187,6 +192,7 @@ bool jg_runtime_outcome(jitgemm_runtime *runtime, const jg_context *context, con
         const jg_chosen *chosen = &entry->chosen;
         *outcome = (jg_outcome){.choice = jg_picks_choice(&(jg_picks){chosen->plan.candidate, chosen->fallback}),
                                 .origin = chosen->origin,
+                                .path = chosen->path,
                                 .compiled_kernels = chosen->compiled_kernels,
                                 .timed_candidates = chosen->timed_candidates};
         outcome->choice.state = chosen->state;

@@ -8,10 +8,14 @@ jg_gpu *jg_runtime_gpu(jitgemm_runtime *runtime);
 jg_kernels *jg_runtime_kernels(jitgemm_runtime *runtime);
 const char *jg_runtime_database_path(const jitgemm_runtime *runtime);
 
+/* Makes the first GPU current on this thread, for good, and gives its facts. */
+jitgemm_status jg_runtime_use_first_gpu(jitgemm_runtime *runtime, jg_device *device, jg_error *error);
+
 /* Makes sure that the database holds a choice for a supported key, with its cubins. With a NULL `device` it tunes in
  * the current context, unless the stored choice is pinned, or measured by this search at this effort or more.
  * Otherwise it needs no GPU, and stores the cost model's pick for that device unless there is a choice already.
- * If the runtime forces a family or knobs, the result is stored as pinned. Not being able to store is a failure. */
+ * If the runtime forces a family or knobs, the result is stored as pinned; the option `force` also replaces any stored
+ * choice, which JITGEMM_FORCE does not. It fails unless a lasting database then serves such a choice. */
 jitgemm_status jg_runtime_tune(jitgemm_runtime *runtime, const jg_key *key, const jg_device *device,
                                jg_outcome *outcome, jg_error *error);
 
@@ -31,6 +35,11 @@ void jg_runtime_cancel(jitgemm_runtime *runtime);
 
 /* How strict mode would serve a supported key on this device. It needs no GPU, and writes nothing. */
 jg_coverage jg_runtime_coverage(jitgemm_runtime *runtime, const jg_key *key, const jg_device *device);
+
+/* What would serve a supported key on this device where nothing is tuned: a stored choice, a neighbour's or the cost
+ * model's. It needs no GPU, and writes nothing. */
+jitgemm_status jg_runtime_untuned(jitgemm_runtime *runtime, const jg_key *key, const jg_device *device,
+                                  jg_outcome *outcome, jg_error *error);
 
 /* How the plan that serves this key in this context came about. False if no call has prepared one. */
 bool jg_runtime_outcome(jitgemm_runtime *runtime, const jg_context *context, const jg_key *key, jg_outcome *outcome);

@@ -1,48 +1,142 @@
+/* A catalog's file: opening it, sharing it, copying, checking and shrinking it. */
 #include "store/catalog_parts.h"
-#include "store/params.h"
-#include "store/tables.h"
+#include "store/locking.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-/* ---- The transaction ---- */
+enum {
+    TURN_MS = 250,   /* Each commit rewrites pages all over the indexes, so shorter turns cost much time. */
+    PAUSE_US = 5000, /* several polls of those who wait */
+    BATCH_ROWS = 256,
+    FIRST_COPY_PAGES = 4096,
+};
 
 const char *jg_catalog_path(const jg_catalog *catalog) {
     return catalog->database.path;
 }
 
-jitgemm_status jg_catalog_status(const jg_catalog *catalog, jg_error *error) {
-    if (!catalog->sql.cause) return JITGEMM_OK;
-    return JG_UNSUPPORTED(error, "cannot %s the database %s: %s", catalog->access == JG_READ ? "read" : "write",
-                          jg_catalog_path(catalog), catalog->sql.error.message);
+const char *jg_catalog_exposure(const jg_catalog *catalog) {
+    return catalog->sql->exposure;
 }
 
-static jitgemm_status begin(jg_catalog *catalog, jg_catalog_mode mode, jg_error *error) {
-    jg_database *database = &catalog->database;
-    database->wait_ms = JG_PATIENT_WAIT_MS;
-    const bool is_missing = mode != JG_CATALOG_CREATE && (database->in_memory || access(database->path, F_OK) != 0);
-    catalog->access = mode == JG_CATALOG_READ || is_missing ? JG_READ : JG_WRITE;
-    jg_database_begin(database, catalog->access, &catalog->sql);
-    if (catalog->sql.cause == JG_SQL_ABSENT && !is_missing && jg_database_init(&catalog->blank, ":memory:")) {
-        jg_database_end(database, catalog->access, &catalog->sql);
-        catalog->is_blank = true;
-        jg_database_begin(&catalog->blank, JG_WRITE, &catalog->sql);
+jitgemm_status jg_catalog_status(const jg_catalog *catalog, jg_error *error) {
+    return jg_database_status(&catalog->database, catalog->access, catalog->sql, error);
+}
+
+bool jg_catalog_is_private(const jg_catalog *catalog) {
+    return catalog->sql == &catalog->copy_sql || catalog->database.in_memory;
+}
+
+/* ---- Turns ---- */
+
+static bool is_in_turn(const jg_sql *sql) {
+    return !sql->cause && !sqlite3_get_autocommit(sql->connection);
+}
+
+jg_sql *jg_catalog_read(jg_catalog *catalog) {
+    if (!is_in_turn(catalog->sql)) jg_locking_begin(catalog->sql, false);
+    return catalog->sql;
+}
+
+void jg_catalog_end_turn(jg_catalog *catalog) {
+    if (is_in_turn(catalog->sql)) jg_sql_run(catalog->sql, "COMMIT", JG_NO_VALUES);
+}
+
+jg_sql *jg_catalog_edit(jg_catalog *catalog) {
+    jg_sql *sql = catalog->sql;
+    if (is_in_turn(sql)) {
+        if (jg_catalog_is_private(catalog) || jg_now_ms() - catalog->turn_start_ms < TURN_MS) return sql;
+        jg_catalog_end_turn(catalog);
+        usleep(PAUSE_US);
     }
+    jg_locking_begin(sql, true);
+    catalog->turn_start_ms = jg_now_ms();
+    return sql;
+}
+
+jitgemm_status jg_catalog_commit(jg_catalog *catalog, jg_error *error) {
+    jg_catalog_end_turn(catalog);
     return jg_catalog_status(catalog, error);
 }
 
-jitgemm_status jg_catalog_open(const char *path, jg_catalog_mode mode, jg_key_reader read_key, jg_catalog **catalog,
-                               jg_error *error) {
+bool jg_catalog_next_batch(jg_catalog *catalog, const char *table, jg_batch *batch) {
+    char text[160];
+    snprintf(text, sizeof text,
+             "SELECT ifnull(max(id), ?1) FROM (SELECT id FROM %s WHERE id > ?1 ORDER BY id LIMIT %d)", table,
+             BATCH_ROWS);
+    jg_sql *sql = jg_catalog_edit(catalog);
+    batch->after = batch->last;
+    batch->last = jg_sql_run(sql, text, JG_VALUES(jg_integer(batch->after)));
+    return !sql->cause && batch->last != batch->after;
+}
+
+/* ---- Copying ---- */
+
+/* Another's commit between two steps starts the copy over. Its steps then double, so that it ends all the same. */
+void jg_catalog_copy_to(jg_catalog *catalog, jg_sql *target, const char *schema) {
+    if (target->cause || catalog->sql->cause) return;
+    sqlite3_backup *backup = sqlite3_backup_init(target->connection, schema, catalog->sql->connection, "main");
+    int result = backup ? SQLITE_OK : sqlite3_errcode(target->connection);
+    for (int64_t pages = FIRST_COPY_PAGES, most_copied = 0; result == SQLITE_OK;) {
+        if (jg_catalog_read(catalog)->cause) break;
+        result = sqlite3_backup_step(backup, (int)jg_min(pages, INT32_MAX));
+        jg_catalog_end_turn(catalog);
+        const int copied = sqlite3_backup_pagecount(backup) - sqlite3_backup_remaining(backup);
+        if (copied <= most_copied) pages *= 2;
+        most_copied = copied;
+    }
+    sqlite3_backup_finish(backup);
+    if (result != SQLITE_OK && result != SQLITE_DONE)
+        JG_SQL_FAIL(catalog->sql, result & 0xff, "its temporary copy failed: %s", sqlite3_errstr(result));
+}
+
+/* From now on the catalog reads the copy, which stays empty where the file is. */
+static void switch_to_copy(jg_catalog *catalog) {
+    jg_sql *file = &catalog->file_sql, *copy = &catalog->copy_sql;
+    if (!jg_database_init_temporary(&catalog->copy)) {
+        jg_sql_check(file, SQLITE_NOMEM);
+        return;
+    }
+    jg_database_begin(&catalog->copy, JG_WRITE, copy);
+    jg_sql_run(copy, "COMMIT", JG_NO_VALUES);
+    jg_catalog_copy_to(catalog, copy, "main");
+    if (file->cause && file->cause != JG_SQL_ABSENT) JG_SQL_FAIL(copy, file->cause, "%s", file->error.message);
+    copy->exposure = file->exposure;
+    jg_database_end(&catalog->database, catalog->access, file);
+    catalog->sql = copy;
+}
+
+/* ---- Opening and closing ---- */
+
+static void begin(jg_catalog *catalog, jg_catalog_mode mode) {
+    jg_database *database = &catalog->database;
+    jg_database_be_patient(database);
+    const bool is_missing = mode != JG_CATALOG_CREATE && (database->in_memory || access(database->path, F_OK) != 0);
+    catalog->access = mode < JG_CATALOG_EDIT || is_missing ? JG_READ : JG_WRITE;
+    jg_database_begin(database, catalog->access, catalog->sql);
+    if (catalog->access == JG_WRITE) jg_sql_run_script(catalog->sql, "PRAGMA cache_size = -131072"); /* KiB: a turn's */
+    jg_catalog_end_turn(catalog);
+    const int cause = catalog->sql->cause;
+    if (cause ? cause == JG_SQL_ABSENT && !is_missing : mode == JG_CATALOG_SNAPSHOT) switch_to_copy(catalog);
+}
+
+jitgemm_status jg_catalog_open(const char *path, jg_catalog_mode mode, const jg_catalog_options *options,
+                               jg_catalog **catalog, jg_error *error) {
     *catalog = NULL;
     jg_catalog *opened = calloc(1, sizeof *opened);
     if (!opened || !jg_database_init(&opened->database, path)) {
         free(opened);
         return JG_FAIL_HOST_MEMORY(error);
     }
-    opened->read_key = read_key;
-    const jitgemm_status status = begin(opened, mode, error);
+    opened->options = *options;
+    jitgemm_status status = jg_seeds_parse(options->seed_list, &opened->database.seeds, error);
+    if (status == JITGEMM_OK) {
+        opened->sql = &opened->file_sql;
+        begin(opened, mode);
+        status = jg_catalog_status(opened, error);
+    }
     if (status != JITGEMM_OK) return jg_catalog_close(opened, status, error);
     *catalog = opened;
     return JITGEMM_OK;
@@ -50,188 +144,22 @@ jitgemm_status jg_catalog_open(const char *path, jg_catalog_mode mode, jg_key_re
 
 jitgemm_status jg_catalog_close(jg_catalog *catalog, jitgemm_status status, jg_error *error) {
     if (!catalog) return status;
-    if (status != JITGEMM_OK) jg_sql_check(&catalog->sql, SQLITE_ABORT);
-    jg_database_end(catalog->is_blank ? &catalog->blank : &catalog->database, catalog->access, &catalog->sql);
-    if (status == JITGEMM_OK) status = jg_catalog_status(catalog, error);
-    if (catalog->is_blank) jg_database_destroy(&catalog->blank);
+    const bool has_copy = catalog->sql == &catalog->copy_sql;
+    if (catalog->sql) {
+        if (status != JITGEMM_OK) jg_sql_check(catalog->sql, SQLITE_ABORT);
+        jg_database_end(has_copy ? &catalog->copy : &catalog->database, catalog->access, catalog->sql);
+        if (status == JITGEMM_OK) status = jg_catalog_status(catalog, error);
+    }
+    if (has_copy) jg_database_destroy(&catalog->copy);
     jg_database_destroy(&catalog->database);
     free(catalog);
     return status;
 }
 
-/* The empty transaction is for jg_database_end. */
-jitgemm_status jg_catalog_commit(jg_catalog *catalog, jg_error *error) {
-    jg_sql_run(&catalog->sql, "COMMIT", JG_NO_VALUES);
-    jg_sql_run(&catalog->sql, "BEGIN", JG_NO_VALUES);
-    return jg_catalog_status(catalog, error);
-}
-
-/* ---- Choices and misses ---- */
-
-#define ENTRY_COLUMNS "device, arch, " JG_PROBLEM_COLUMNS
-enum { ID, STORED_AT, DEVICE, ARCH, PROBLEM, FIRST_KEY_CELL };
-
-#define SELECT_CHOICES                                                                                                 \
-    "SELECT " JG_CHOICE_COLUMNS ", winners.id, stored_at, " ENTRY_COLUMNS                                              \
-    " FROM winners JOIN problems ON problems.id = problem_id"
-
-/* A key that is spelled back otherwise has a field that this version lacks. */
-static jg_entry read_entry(jg_catalog *catalog, sqlite3_stmt *row, int first) {
-    jg_sql *sql = &catalog->sql;
-    jg_entry entry = {
-        .id = sqlite3_column_int64(row, first + ID),
-        .problem = jg_sql_text(sql, row, first + PROBLEM),
-        .device = jg_sql_text(sql, row, first + DEVICE),
-        .arch = jg_sql_text(sql, row, first + ARCH),
-        .stored_at = jg_sql_text(sql, row, first + STORED_AT),
-    };
-    const char *cells[JG_KEY_COLUMNS];
-    for (int cell = 0; cell < JG_KEY_COLUMNS; ++cell)
-        cells[cell] = jg_sql_text(sql, row, first + FIRST_KEY_CELL + cell);
-    entry.is_readable =
-        catalog->read_key(cells, &entry.key) && strcmp(jg_stored_key_of(&entry.key).text, entry.problem) == 0;
-    return entry;
-}
-
-static jitgemm_status visit_rows(jg_catalog *catalog, sqlite3_stmt *query, bool has_choices, jg_entry_visitor visit,
-                                 void *closure, jg_error *error) {
-    jitgemm_status status = JITGEMM_OK;
-    while (status == JITGEMM_OK && jg_sql_next_row(&catalog->sql, query)) {
-        jg_entry entry = read_entry(catalog, query, has_choices ? JG_CHOICE_COLUMN_COUNT : 0);
-        if (has_choices) entry.is_readable &= jg_choices_read(&catalog->sql, query, &entry.choice);
-        if (!catalog->sql.cause) status = visit(closure, &entry, error);
-    }
-    sqlite3_finalize(query);
-    return status == JITGEMM_OK ? jg_catalog_status(catalog, error) : status;
-}
-
-jitgemm_status jg_catalog_visit_choices(jg_catalog *catalog, const jg_key *key, jg_entry_visitor visit, void *closure,
-                                        jg_error *error) {
-    const jg_stored_key stored = key ? jg_stored_key_of(key) : (jg_stored_key){0};
-    sqlite3_stmt *query =
-        key ? jg_sql_query(&catalog->sql, SELECT_CHOICES " WHERE key = ? ORDER BY device, arch",
-                           JG_VALUES(jg_text(stored.text)))
-            : jg_sql_query(&catalog->sql, SELECT_CHOICES " ORDER BY device, arch, kind, key_batch, key_k, key_n, key_m",
-                           JG_NO_VALUES);
-    return visit_rows(catalog, query, true, visit, closure, error);
-}
-
-jitgemm_status jg_catalog_visit_misses(jg_catalog *catalog, jg_entry_visitor visit, void *closure, jg_error *error) {
-    sqlite3_stmt *query = jg_sql_query(&catalog->sql,
-                                       "SELECT id, missed_at, " ENTRY_COLUMNS
-                                       " FROM missed JOIN problems ON id = problem_id ORDER BY missed_at, id",
-                                       JG_NO_VALUES);
-    return visit_rows(catalog, query, false, visit, closure, error);
-}
-
-jitgemm_status jg_catalog_count(jg_catalog *catalog, int *choices, int *misses, jg_error *error) {
-    *choices = (int)jg_sql_run(&catalog->sql, "SELECT count(*) FROM winners", JG_NO_VALUES);
-    *misses = (int)jg_sql_run(&catalog->sql, "SELECT count(*) FROM missed", JG_NO_VALUES);
-    return jg_catalog_status(catalog, error);
-}
-
-static jg_trial read_trial(jg_sql *sql, sqlite3_stmt *row) {
-    enum { FAMILY, PARAMS, ESTIMATE_US, TIME_US, ROUNDS, REGISTERS, DROPPED };
-    jg_trial trial = {
-        .estimate_us = sqlite3_column_double(row, ESTIMATE_US),
-        .time_us = sqlite3_column_double(row, TIME_US),
-        .rounds = sqlite3_column_int(row, ROUNDS),
-        .registers = sqlite3_column_int(row, REGISTERS),
-    };
-    if (!jg_params_read(sql, row, FAMILY, &trial.settings)) trial.settings = (jg_settings){.family = "unreadable"};
-    (void)jg_sql_copy_text(sql, row, DROPPED, trial.dropped, sizeof trial.dropped); /* only ever shown */
-    return trial;
-}
-
-jitgemm_status jg_catalog_trials(jg_catalog *catalog, const jg_entry *entry, jg_trial **trials, int *count,
-                                 jg_error *error) {
-    jg_sql *sql = &catalog->sql;
-    const int64_t most =
-        jg_sql_run(sql, "SELECT count(*) FROM candidates WHERE winner_id = ?", JG_VALUES(jg_integer(entry->id)));
-    *count = 0;
-    *trials = calloc((size_t)most + 1, sizeof **trials);
-    if (!*trials) return JG_FAIL_HOST_MEMORY(error);
-    sqlite3_stmt *query =
-        jg_sql_query(sql,
-                     "SELECT c.family, c.params, estimate_us, c.time_us, rounds, registers, dropped"
-                     " FROM candidates c JOIN winners w ON w.id = winner_id WHERE w.id = ?"
-                     " ORDER BY (c.family, c.params) <> (w.family, w.params), dropped NOT NULL, c.time_us, position",
-                     JG_VALUES(jg_integer(entry->id)));
-    while (*count < most && jg_sql_next_row(sql, query)) (*trials)[(*count)++] = read_trial(sql, query);
-    sqlite3_finalize(query);
-    return jg_catalog_status(catalog, error);
-}
-
-jitgemm_status jg_catalog_add_choice(jg_catalog *catalog, const jg_entry *entry, bool *is_taken, jg_error *error) {
-    jg_device device = {0};
-    snprintf(device.name, sizeof device.name, "%s", entry->device);
-    snprintf(device.arch, sizeof device.arch, "%s", entry->arch);
-    const int changes = sqlite3_total_changes(catalog->sql.connection);
-    (void)jg_choices_save(&catalog->sql, &(jg_record){.device = &device, .key = &entry->key, .choice = &entry->choice});
-    *is_taken = sqlite3_total_changes(catalog->sql.connection) != changes;
-    return jg_catalog_status(catalog, error);
-}
-
-void jg_catalog_pin(jg_catalog *catalog, const jg_entry *entry) {
-    jg_sql_run(&catalog->sql, "UPDATE winners SET state = ? WHERE id = ?",
-               JG_VALUES(jg_text(jg_state_name(JG_PINNED)), jg_integer(entry->id)));
-}
-
-#define DELETE_UNUSED_PROBLEMS                                                                                         \
-    "DELETE FROM problems WHERE NOT EXISTS (SELECT 1 FROM winners WHERE problem_id = problems.id)"                     \
-    " AND NOT EXISTS (SELECT 1 FROM missed WHERE problem_id = problems.id)"
-
-void jg_catalog_forget(jg_catalog *catalog, const jg_entry *entry) {
-    const jg_stored_key stored = jg_stored_key_of(&entry->key);
-    jg_sql_run(&catalog->sql, "DELETE FROM winners WHERE id = ?", JG_VALUES(jg_integer(entry->id)));
-    jg_sql_run(&catalog->sql, DELETE_UNUSED_PROBLEMS " AND key = ?", JG_VALUES(jg_text(stored.text)));
-}
-
-int64_t jg_catalog_forget_misses(jg_catalog *catalog) {
-    const int64_t count = jg_sql_run(&catalog->sql, "SELECT count(*) FROM missed", JG_NO_VALUES);
-    jg_sql_run(&catalog->sql, "DELETE FROM missed", JG_NO_VALUES);
-    jg_sql_run(&catalog->sql, DELETE_UNUSED_PROBLEMS, JG_NO_VALUES);
-    return count;
-}
-
-/* ---- Cubins ---- */
-
-bool jg_catalog_find_cubin(jg_catalog *catalog, const jg_cubin_id *id, jg_cubin *cubin) {
-    const bool found = jg_cubins_find(&catalog->sql, id, cubin);
-    if (catalog->sql.cause == JG_SQL_DAMAGED_CUBIN) catalog->sql.cause = 0;
-    return found;
-}
-
-jitgemm_status jg_catalog_visit_cubins(jg_catalog *catalog, jg_cubin_visitor visit, void *closure, jg_error *error) {
-    jg_sql *sql = &catalog->sql;
-    sqlite3_stmt *query = jg_sql_query(sql, "SELECT recipe, arch, source_hash FROM kernels ORDER BY id", JG_NO_VALUES);
-    while (jg_sql_next_row(sql, query)) {
-        jg_cubin_id id = {0};
-        if (!jg_sql_copy_text(sql, query, 0, id.recipe.text, sizeof id.recipe.text) ||
-            !jg_sql_copy_text(sql, query, 1, id.arch, sizeof id.arch) ||
-            !jg_sql_copy_text(sql, query, 2, id.source_hash, sizeof id.source_hash))
-            continue; /* a newer version's */
-        jg_cubin cubin = {.id = id};
-        if (jg_catalog_find_cubin(catalog, &id, &cubin) || !sql->cause) visit(closure, &cubin);
-        free(cubin.image);
-    }
-    sqlite3_finalize(query);
-    return jg_catalog_status(catalog, error);
-}
-
-void jg_catalog_add_cubin(jg_catalog *catalog, const jg_cubin *cubin) {
-    jg_cubins_save(&catalog->sql, cubin);
-}
-
-void jg_catalog_remove_cubin(jg_catalog *catalog, const jg_cubin_id *id) {
-    jg_sql_run(&catalog->sql, "DELETE FROM kernels WHERE recipe = ? AND arch = ? AND source_hash = ?",
-               JG_VALUES(jg_text(id->recipe.text), jg_text(id->arch), jg_text(id->source_hash)));
-}
-
-/* ---- The file ---- */
+/* ---- Upkeep ---- */
 
 jitgemm_status jg_catalog_check_file(jg_catalog *catalog, jg_error *error) {
-    jg_sql *sql = &catalog->sql;
+    jg_sql *sql = catalog->sql;
     sqlite3_stmt *query =
         jg_sql_query(sql,
                      "SELECT integrity_check FROM pragma_integrity_check WHERE integrity_check <> 'ok' UNION ALL"
@@ -245,8 +173,19 @@ jitgemm_status jg_catalog_check_file(jg_catalog *catalog, jg_error *error) {
     return jg_catalog_status(catalog, error);
 }
 
+/* A file that cannot shrink in turns is rebuilt once, under one lock, into one that can. */
 jitgemm_status jg_catalog_compact(jg_catalog *catalog, jg_error *error) {
-    static const char *const steps[] = {DELETE_UNUSED_PROBLEMS, "COMMIT", "VACUUM", "BEGIN"};
-    for (int step = 0; step < JG_COUNT(steps); ++step) jg_sql_run(&catalog->sql, steps[step], JG_NO_VALUES);
-    return jg_catalog_status(catalog, error);
+    enum { INCREMENTAL = 2, PAGES_A_STEP = 256 };
+    jg_sql *sql = catalog->sql;
+    jg_catalog_remove_unused_problems(catalog);
+    const int64_t free_pages = jg_sql_run(jg_catalog_edit(catalog), "PRAGMA freelist_count", JG_NO_VALUES);
+    if (jg_sql_run(sql, "PRAGMA auto_vacuum", JG_NO_VALUES) == INCREMENTAL) {
+        for (int64_t freed = 0; freed < free_pages; freed += PAGES_A_STEP)
+            jg_sql_run_script(jg_catalog_edit(catalog), "PRAGMA incremental_vacuum(256)");
+    } else if (free_pages > 0) {
+        /* The locking mode keeps this turn's lock for the VACUUM, which has to be outside a transaction. */
+        jg_sql_run_script(sql, "PRAGMA locking_mode = EXCLUSIVE; COMMIT; PRAGMA auto_vacuum = INCREMENTAL; VACUUM;"
+                               "PRAGMA locking_mode = NORMAL; SELECT count(*) FROM sqlite_master");
+    }
+    return jg_catalog_commit(catalog, error);
 }

@@ -1,74 +1,77 @@
-/* The tables `winners` and `candidates`. */
+/* The tables `winners`, `candidates` and `retunes`. */
 #include "store/params.h"
 #include "store/tables.h"
 
 #include <string.h>
 
-static bool outranks(const jg_choice *choice, const jg_choice *other) {
-    if (choice->state != other->state) return choice->state > other->state;
-    if (choice->search != other->search) return choice->search > other->search;
-    return choice->effort > other->effort;
-}
-
-bool jg_choices_precedes(const jg_stored_choice *first, const jg_stored_choice *second) {
-    if (first->borrowed != second->borrowed) return second->borrowed;
-    if (outranks(&second->choice, &first->choice)) return false;
-    return outranks(&first->choice, &second->choice) || strcmp(first->stored_at, second->stored_at) < 0;
-}
-
 /* ---- Reading ---- */
 
-enum { FAMILY, PARAMS, FALLBACK_FAMILY, FALLBACK_PARAMS, STATE, SEARCH, EFFORT, TIME_US, STORED_AT, BORROWED };
+enum { FAMILY, PARAMS, FALLBACK_FAMILY, FALLBACK_PARAMS, STATE, SEARCH, EFFORT, TIME_US, STORED_AT, BORROWED, ID };
 
 static bool read_state(const char *name, jg_state *state) {
-    for (*state = JG_ESTIMATED; *state <= JG_PINNED; ++*state)
-        if (strcmp(name, jg_state_name(*state)) == 0) return true;
-    return false;
+    for (*state = JG_PINNED; strcmp(name, jg_state_name(*state)) != 0; --*state)
+        if (*state == JG_ESTIMATED) return false;
+    return true;
 }
 
-bool jg_choices_read(jg_sql *sql, sqlite3_stmt *row, jg_choice *choice) {
+void jg_choices_read(jg_sql *sql, sqlite3_stmt *row, jg_ranked *ranked) {
     const char *effort = jg_sql_text(sql, row, EFFORT);
-    *choice = (jg_choice){
-        .search = sqlite3_column_int(row, SEARCH),
-        .effort = jg_effort_named(effort),
-        .time_us = sqlite3_column_double(row, TIME_US),
-    };
-    return (choice->effort || !*effort) && read_state(jg_sql_text(sql, row, STATE), &choice->state) &&
-           jg_params_read(sql, row, FAMILY, &choice->winner) && choice->winner.family[0] &&
-           jg_params_read(sql, row, FALLBACK_FAMILY, &choice->fallback) && !sql->cause;
+    *ranked = (jg_ranked){.choice = {.search = sqlite3_column_int(row, SEARCH),
+                                     .effort = jg_effort_named(effort),
+                                     .time_us = sqlite3_column_double(row, TIME_US)}};
+    (void)jg_sql_copy_text(sql, row, STORED_AT, ranked->stored_at, sizeof ranked->stored_at);
+    jg_choice *choice = &ranked->choice;
+    if (!read_state(jg_sql_text(sql, row, STATE), &choice->state) || (*effort && !choice->effort) ||
+        !jg_params_read(sql, row, FAMILY, &choice->winner) ||
+        !jg_params_read(sql, row, FALLBACK_FAMILY, &choice->fallback))
+        choice->winner = choice->fallback = (jg_settings){0};
 }
 
-typedef enum presence { ABSENT, UNREADABLE, READ } presence;
-
-/* UNREADABLE only for this device's own row. */
-static presence read_first(jg_sql *sql, const jg_device *device, const jg_key *key, jg_stored_choice *first) {
+void jg_choices_find(jg_sql *sql, jg_judge judge, const jg_device *device, const jg_key *key, jg_holding *holding) {
     const jg_stored_key stored = jg_stored_key_of(key);
     sqlite3_stmt *query =
         jg_sql_query(sql,
-                     "SELECT " JG_CHOICE_COLUMNS ", stored_at, device <> ? FROM winners"
+                     "SELECT " JG_CHOICE_COLUMNS ", device <> ?, id FROM winners"
                      " WHERE problem_id = (SELECT id FROM problems WHERE key = ?) AND arch = ? ORDER BY id",
                      JG_VALUES(jg_text(device->name), jg_text(stored.text), jg_text(device->arch)));
-    presence found = ABSENT;
-    while (found != UNREADABLE && jg_sql_next_row(sql, query)) {
-        jg_stored_choice row = {.borrowed = sqlite3_column_int(query, BORROWED)};
-        (void)jg_sql_copy_text(sql, query, STORED_AT, row.stored_at, sizeof row.stored_at);
-        if (!jg_choices_read(sql, query, &row.choice)) {
-            if (!row.borrowed) found = UNREADABLE;
-        } else if (found == ABSENT || jg_choices_precedes(&row, first)) {
-            *first = row;
-            found = READ;
+    holding->has_usable = holding->has_own = false;
+    while (jg_sql_next_row(sql, query)) {
+        jg_ranked row;
+        jg_error ignored;
+        jg_choices_read(sql, query, &row);
+        row.is_borrowed = sqlite3_column_int(query, BORROWED);
+        row.usability = judge(&row.choice, &stored.canonical, device, row.is_borrowed ? &ignored : &holding->why);
+        if (!row.is_borrowed) {
+            holding->own = row;
+            holding->has_own = true;
         }
+        if (row.usability != JG_USABLE || (holding->has_usable && !jg_rank_serves_before(&row, &holding->usable)))
+            continue;
+        holding->usable = row;
+        holding->usable_id = sqlite3_column_int64(query, ID);
+        holding->has_usable = true;
     }
     jg_sql_keep(query);
-    return found;
+    if (sql->cause) holding->has_usable = holding->has_own = false;
 }
 
-bool jg_choices_find(jg_sql *sql, const jg_device *device, const jg_key *key, jg_stored_choice *found) {
-    const presence first = read_first(sql, device, key, found);
-    if (first == UNREADABLE)
-        JG_SQL_FAIL(sql, JG_SQL_UNREADABLE_CHOICE, "this version does not understand its choice for %s",
-                    jg_key_describe(key).text);
-    return first == READ && !sql->cause;
+/* ---- Retunes ---- */
+
+/* The first retune adds its table to the file. That needs no new format: a library that does not know the table passes
+ * over it, and the trigger keeps it true whoever writes. */
+static void mark_retuned(jg_sql *sql, int64_t winner_id) {
+    jg_sql_run(sql, "CREATE TABLE IF NOT EXISTS retunes (winner_id INTEGER PRIMARY KEY REFERENCES winners)",
+               JG_NO_VALUES);
+    jg_sql_run(sql,
+               "CREATE TRIGGER IF NOT EXISTS forget_retunes AFTER DELETE ON winners BEGIN"
+               " DELETE FROM retunes WHERE winner_id = old.id; END",
+               JG_NO_VALUES);
+    jg_sql_run(sql, "INSERT OR IGNORE INTO retunes VALUES (?)", JG_VALUES(jg_integer(winner_id)));
+}
+
+bool jg_choices_is_retuned(jg_sql *sql, int64_t winner_id) {
+    return jg_sql_run(sql, "SELECT 1 FROM sqlite_master WHERE name = 'retunes'", JG_NO_VALUES) &&
+           jg_sql_run(sql, "SELECT 1 FROM retunes WHERE winner_id = ?", JG_VALUES(jg_integer(winner_id)));
 }
 
 /* ---- Writing ---- */
@@ -104,14 +107,8 @@ static void save_trial(jg_sql *sql, int64_t winner_id, int position, const jg_tr
                          jg_integer(trial->rounds), jg_text(trial->dropped), jg_integer(trial->registers)));
 }
 
-bool jg_choices_save(jg_sql *sql, const jg_record *record) {
-    jg_stored_choice incumbent;
-    const presence first = read_first(sql, record->device, record->key, &incumbent);
-    if (first == UNREADABLE) return false;
-    if (first == READ && !incumbent.borrowed && !record->replaces_any && !outranks(record->choice, &incumbent.choice))
-        return true;
-
+void jg_choices_write(jg_sql *sql, const jg_record *record) {
     const int64_t winner_id = replace_winner(sql, record->key, record->device, record->choice);
     for (int trial = 0; trial < record->trial_count; ++trial) save_trial(sql, winner_id, trial, &record->trials[trial]);
-    return true;
+    if (record->writer == JG_BY_RETUNE) mark_retuned(sql, winner_id);
 }

@@ -38,7 +38,7 @@ static bool read_cubin(jg_sql *sql, sqlite3_stmt *row, const jg_cubin_id *id, jg
     return true;
 }
 
-bool jg_cubins_find(jg_sql *sql, const jg_cubin_id *id, jg_cubin *cubin) {
+bool jg_cubins_read(jg_sql *sql, const jg_cubin_id *id, jg_cubin *cubin) {
     sqlite3_stmt *query =
         jg_sql_query(sql,
                      "SELECT cubin, checksum, compiler, registers, spill_bytes, serialised FROM kernels"
@@ -47,6 +47,10 @@ bool jg_cubins_find(jg_sql *sql, const jg_cubin_id *id, jg_cubin *cubin) {
     const bool found = jg_sql_next_row(sql, query) && read_cubin(sql, query, id, cubin);
     jg_sql_keep(query);
     return found;
+}
+
+bool jg_cubins_find(jg_sql *sql, const jg_cubin_id *id, jg_cubin *cubin) {
+    return !sql->exposure && jg_cubins_read(sql, id, cubin);
 }
 
 void jg_cubins_save(jg_sql *sql, const jg_cubin *cubin) {

@@ -1,7 +1,8 @@
 #include "store/database.h"
 
+#include "store/locking.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,55 +19,40 @@ static const struct {
 enum {
     APPLICATION_ID = 0x4a47454d, /* "JGEM" */
     SCHEMA_VERSION = JG_COUNT(scripts),
-    POLL_US = 1000,
-    CROWD_FACTOR = 4, /* by which a wait may outlast its patience while others commit */
+    PATIENT_WAIT_MS = 3000,
+    PATIENT_READER_WAIT_MS = 60000,
 };
 
-/* ---- The path ---- */
-
-static const char memory_path[] = ":memory:";
-
-static char *joined(const char *folder, const char *name) {
-    const size_t bytes = strlen(folder) + strlen(name) + 2;
-    char *path = malloc(bytes);
-    if (path) snprintf(path, bytes, "%s/%s", folder, name);
-    return path;
-}
-
-static char *default_path(void) {
-    const char *cache = secure_getenv("XDG_CACHE_HOME");
-    const char *home = secure_getenv("HOME");
-    if (cache && cache[0] == '/') return joined(cache, "jitgemm/tuning.db");
-    const bool has_home = home && home[0] == '/' && access(home, F_OK) == 0;
-    return has_home ? joined(home, ".cache/jitgemm/tuning.db") : strdup(memory_path);
-}
-
-/* An absolute path outlasts a chdir, and SQLite cannot take it for a URI. */
-static char *absolute_path(const char *path) {
-    if (path[0] == '/') return strdup(path);
-    char *folder = getcwd(NULL, 0);
-    if (!folder && errno == ENOMEM) return NULL;
-    char *absolute = joined(folder ? folder : ".", path);
-    free(folder);
-    return absolute;
-}
-
 bool jg_database_init(jg_database *database, const char *path) {
-    *database = (jg_database){.is_default = !path, .wait_ms = JG_WAIT_MS};
-    if (!path)
-        database->path = default_path();
-    else
-        database->path = strcmp(path, memory_path) == 0 ? strdup(path) : absolute_path(path);
+    *database = (jg_database){.path = jg_path_resolve(path), .is_default = !path, .wait_ms = JG_WAIT_MS};
     if (!database->path) return false;
-    database->in_memory = strcmp(database->path, memory_path) == 0;
+    database->in_memory = strcmp(database->path, JG_MEMORY_PATH) == 0;
     pthread_mutex_init(&database->mutex, NULL);
     return true;
+}
+
+bool jg_database_init_temporary(jg_database *database) {
+    if (!jg_database_init(database, JG_MEMORY_PATH)) return false;
+    database->path[0] = '\0';
+    return true;
+}
+
+void jg_database_be_patient(jg_database *database) {
+    database->wait_ms = PATIENT_WAIT_MS;
+    database->reader_wait_ms = PATIENT_READER_WAIT_MS;
 }
 
 void jg_database_destroy(jg_database *database) {
     jg_sql_close(database->kept_connection);
     pthread_mutex_destroy(&database->mutex);
+    jg_seeds_free(&database->seeds);
     free(database->path);
+}
+
+jitgemm_status jg_database_status(const jg_database *database, jg_access access, const jg_sql *sql, jg_error *error) {
+    if (!sql->cause) return JITGEMM_OK;
+    return JG_UNSUPPORTED(error, "cannot %s the database %s: %s", access == JG_READ ? "read" : "write", database->path,
+                          sql->error.message);
 }
 
 /* ---- The file ---- */
@@ -76,47 +62,38 @@ static void fail_with_errno(jg_sql *sql) {
     JG_SQL_FAIL(sql, may_pass ? SQLITE_IOERR : SQLITE_CANTOPEN, "%s", strerror(errno));
 }
 
-/* SQLite would make neither the folders nor a file that the group may write, whatever the umask. */
-static void create_file(const jg_database *database, jg_sql *sql) {
-    const mode_t allowed = database->is_default ? S_IRWXU : ACCESSPERMS;
-    char *path = strdup(database->path);
-    if (!path) {
-        jg_sql_check(sql, SQLITE_NOMEM);
-        return;
-    }
-    for (char *slash = path; !sql->cause && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (access(path, F_OK) != 0 && mkdir(path, allowed) != 0 && errno != EEXIST) fail_with_errno(sql);
-        *slash = '/';
-    }
-    free(path);
-    if (sql->cause) return;
-
-    /* Never a file that exists: closing it would drop the locks that other threads hold on it. */
-    const int file = open(database->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, allowed & DEFFILEMODE);
-    if (file >= 0)
-        close(file);
-    else if (errno != EEXIST)
-        fail_with_errno(sql);
+void jg_database_refuse_seed(const jg_database *database, jg_sql *sql) {
+    if (jg_seeds_include(&database->seeds, database->path))
+        JG_SQL_FAIL(sql, JG_SQL_IS_SEED,
+                    "it is also a seed, and a seed is never written; take it out of JITGEMM_SEED_DB to change it");
 }
 
-static void check_file(const jg_database *database, jg_access access, jg_sql *sql) {
+/* SQLite would make neither the folders nor a file that the group may write, whatever the umask. */
+static void provide_file(const jg_database *database, jg_sql *sql) {
+    jg_database_refuse_seed(database, sql);
+    if (sql->cause || access(database->path, F_OK) == 0) return;
+    if (!jg_path_create(database->path, database->is_default ? S_IRWXU : ACCESSPERMS & ~S_IWOTH)) fail_with_errno(sql);
+    jg_database_refuse_seed(database, sql); /* only files that exist can be told to be one under two names */
+}
+
+/* Whoever names a file trusts its owner and its group. Nobody chose the default one. */
+static const char *exposure_of(const jg_database *database, const struct stat *facts) {
+    if (facts->st_mode & S_IWOTH) return "every user can write it (chmod o-w ends that)";
+    if (!database->is_default || (facts->st_uid == geteuid() && !(facts->st_mode & S_IWGRP))) return NULL;
+    return "another user can write it (name it in JITGEMM_DB if you trust them)";
+}
+
+static void check_file(const jg_database *database, jg_sql *sql) {
     struct stat facts;
     if (stat(database->path, &facts) != 0) {
-        if (errno != ENOENT)
-            fail_with_errno(sql);
-        else if (access == JG_READ)
-            JG_SQL_FAIL(sql, JG_SQL_ABSENT, "it does not exist");
-        else
-            create_file(database, sql);
+        if (errno == ENOENT) JG_SQL_FAIL(sql, JG_SQL_ABSENT, "it does not exist");
+        fail_with_errno(sql);
     } else if (!S_ISREG(facts.st_mode)) {
         JG_SQL_FAIL(sql, JG_SQL_FOREIGN, "it is not a regular file");
     } else if (facts.st_size == 1) { /* which SQLite takes for an empty one */
         jg_sql_check(sql, SQLITE_NOTADB);
-    } else if (database->is_default && (facts.st_uid != geteuid() || (facts.st_mode & (S_IWGRP | S_IWOTH)))) {
-        JG_SQL_FAIL(sql, JG_SQL_NOT_PRIVATE,
-                    "it holds code, and another user can write it; name it in JITGEMM_DB if you trust them");
     } else {
+        sql->exposure = exposure_of(database, &facts);
         sql->file = (jg_file_state){getpid(),      (int64_t)facts.st_dev, (int64_t)facts.st_ino,
                                     facts.st_size, facts.st_ctim.tv_sec,  facts.st_ctim.tv_nsec};
     }
@@ -125,7 +102,8 @@ static void check_file(const jg_database *database, jg_access access, jg_sql *sq
 /* Readers too ask for writing, which a read-only file waives: they may have to roll back a killed writer's journal. */
 static void open_connection(const jg_database *database, jg_sql *sql) {
     if (sql->cause) return;
-    const int access = database->is_seed ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+    const bool is_seed = database->is_seed || jg_seeds_include(&database->seeds, database->path);
+    const int access = is_seed ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
     const int result = sqlite3_open_v2(database->path, &sql->connection, access | SQLITE_OPEN_NOMUTEX, NULL);
     const int number = result == SQLITE_CANTOPEN ? sqlite3_system_errno(sql->connection) : 0;
     if (number) {
@@ -155,7 +133,7 @@ static void exchange_connection(jg_database *database, jg_sql *sql) {
 /* 0 for a database with nothing in it. */
 static int64_t read_version(jg_sql *sql) {
     const int64_t application = jg_sql_run(sql, "PRAGMA application_id", JG_NO_VALUES);
-    const int64_t version = jg_sql_run(sql, "PRAGMA user_version", JG_NO_VALUES);
+    const int64_t version = jg_sql_run(sql, JG_SQL_READ_VERSION, JG_NO_VALUES);
     if (application == 0 && version == 0 && !jg_sql_run(sql, "SELECT count(*) FROM sqlite_master", JG_NO_VALUES))
         return 0;
     if (application != APPLICATION_ID || version < 1)
@@ -166,42 +144,22 @@ static int64_t read_version(jg_sql *sql) {
     return version;
 }
 
-static void run_script(jg_sql *sql, const char *text) {
-    if (!sql->cause) jg_sql_check(sql, sqlite3_exec(sql->connection, text, NULL, NULL, NULL));
-}
-
 static void upgrade(jg_sql *sql, int64_t version) {
-    for (; version < SCHEMA_VERSION; ++version) run_script(sql, scripts[version].text);
+    for (; version < SCHEMA_VERSION; ++version) jg_sql_run_script(sql, scripts[version].text);
     char marks[96];
     snprintf(marks, sizeof marks, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
              SCHEMA_VERSION);
-    run_script(sql, marks);
+    jg_sql_run_script(sql, marks);
 }
 
 /* ---- Transactions ---- */
 
-/* From 1. SQLite counts commits in the file's header, which its own descriptor can read without a lock. */
-static int64_t last_commit(sqlite3_file *file) {
-    enum { COUNTER_OFFSET = 24 };
-    uint32_t counter = 0;
-    (void)file->pMethods->xRead(file, &counter, sizeof counter, COUNTER_OFFSET);
-    return 1 + (int64_t)counter;
-}
-
-/* Tells a crowd, in which others commit and our turn will come, from an owner that does not let go. SQLite's own
- * handler cannot, and sleeps ever longer, so that those who came first starve. */
-static int wait_for_lock(void *closure, int tries) {
-    jg_wait *wait = closure;
-    const double now_ms = jg_now_ms();
-    const int64_t commit = last_commit(wait->file);
-    if (tries == 0) wait->start_ms = now_ms;
-    if (tries == 0 || commit != wait->commit) wait->progress_ms = now_ms;
-    wait->commit = commit;
-    if (commit == wait->stuck_at || now_ms - wait->progress_ms >= wait->patience_ms ||
-        now_ms - wait->start_ms >= CROWD_FACTOR * wait->patience_ms)
-        return false;
-    usleep(POLL_US);
-    return true;
+/* NORMAL saves one fsync. Only a new file can be made to shrink a few pages at a time, which lets prune share it. These
+ * statements read the file, so they can meet a lock, and neither is worth failing for. */
+static void configure_writer(const jg_database *database, const jg_sql *sql) {
+    if (database->in_memory) return;
+    if (sql->file.bytes == 0) (void)sqlite3_exec(sql->connection, "PRAGMA auto_vacuum = INCREMENTAL", NULL, NULL, NULL);
+    (void)sqlite3_exec(sql->connection, "PRAGMA synchronous = NORMAL", NULL, NULL, NULL);
 }
 
 void jg_database_begin(jg_database *database, jg_access access, jg_sql *sql) {
@@ -210,19 +168,18 @@ void jg_database_begin(jg_database *database, jg_access access, jg_sql *sql) {
         pthread_mutex_lock(&database->mutex);
         sql->connection = database->kept_connection;
     } else {
-        check_file(database, access, sql);
+        if (access != JG_READ) provide_file(database, sql);
+        check_file(database, sql);
         if (access == JG_READ) exchange_connection(database, sql);
     }
     if (!sql->connection) open_connection(database, sql);
     if (sql->cause) return;
 
     sql->wait.patience_ms = access == JG_WRITE_IF_FREE ? JG_BRIEF_WAIT_MS : database->wait_ms;
-    sql->wait.stuck_at = database->stuck_at;
-    sqlite3_file_control(sql->connection, NULL, SQLITE_FCNTL_FILE_POINTER, &sql->wait.file);
-    sqlite3_busy_handler(sql->connection, wait_for_lock, &sql->wait);
-    /* A writer locks at once, since SQLite does not wait for a reader that turns into one. NORMAL saves one fsync. */
-    if (access != JG_READ) run_script(sql, "PRAGMA synchronous = NORMAL");
-    jg_sql_run(sql, access != JG_READ ? "BEGIN IMMEDIATE" : "BEGIN", JG_NO_VALUES);
+    sql->wait.reader_patience_ms = access == JG_WRITE ? database->reader_wait_ms : 0;
+    sql->wait.stuck_at = access == JG_READ ? database->reading_stuck_at : database->writing_stuck_at;
+    if (access != JG_READ) configure_writer(database, sql);
+    jg_locking_begin(sql, access != JG_READ);
     const int64_t version = read_version(sql);
     if (sql->cause) return;
     if (access != JG_READ && version < SCHEMA_VERSION) upgrade(sql, version);
@@ -230,8 +187,11 @@ void jg_database_begin(jg_database *database, jg_access access, jg_sql *sql) {
 }
 
 void jg_database_end(jg_database *database, jg_access access, jg_sql *sql) {
-    jg_sql_run(sql, "COMMIT", JG_NO_VALUES);
-    if (sql->cause == SQLITE_BUSY && access != JG_WRITE_IF_FREE) database->stuck_at = sql->wait.commit;
+    if (!sql->cause && !sqlite3_get_autocommit(sql->connection)) jg_sql_run(sql, "COMMIT", JG_NO_VALUES);
+    if (sql->cause == SQLITE_BUSY && access != JG_WRITE_IF_FREE) {
+        database->writing_stuck_at = sql->wait.commit;
+        if (!sql->wait.met_reader) database->reading_stuck_at = sql->wait.commit;
+    }
     if (!database->in_memory) {
         if (access == JG_READ && !sql->cause) exchange_connection(database, sql);
         jg_sql_close(sql->connection);

@@ -5,6 +5,7 @@
  * between two transactions. */
 #pragma once
 
+#include "store/paths.h"
 #include "store/sql.h"
 
 #include <pthread.h>
@@ -14,15 +15,19 @@
 typedef enum jg_access { JG_READ, JG_WRITE, JG_WRITE_IF_FREE } jg_access;
 
 /* How long a lock is waited for while nobody commits. That wait and the one at closing stay within 2 s together. */
-enum { JG_WAIT_MS = 1500, JG_BRIEF_WAIT_MS = 20, JG_PATIENT_WAIT_MS = 3000 };
+enum { JG_WAIT_MS = 1500, JG_BRIEF_WAIT_MS = 20 };
 
 typedef struct jg_database {
     char *path; /* absolute, or ":memory:" */
     bool is_default;
     bool in_memory;
-    bool is_seed;              /* only ever read */
-    atomic_int wait_ms;        /* for a lock */
-    _Atomic(int64_t) stuck_at; /* the file's commit at which a wait ran out, and none waits again; or 0 */
+    bool is_seed; /* only ever read */
+
+    /* For a lock. */
+    atomic_int wait_ms, reader_wait_ms;
+    _Atomic(int64_t) reading_stuck_at, writing_stuck_at; /* the commit at which a wait ran out, so none waits again */
+
+    jg_seeds seeds; /* that it lies over, and owns. It is not written if it is one of them. */
 
     /* A database in memory lives in this connection, which transactions take in turn. */
     pthread_mutex_t mutex;
@@ -33,6 +38,18 @@ typedef struct jg_database {
 /* A NULL path means the default one. False for lack of memory. */
 bool jg_database_init(jg_database *database, const char *path);
 void jg_database_destroy(jg_database *database);
+
+/* One that is like a database in memory, but spills into a nameless temporary file. */
+bool jg_database_init_temporary(jg_database *database);
+
+/* From now on locks are waited for as a command can afford to, and a call cannot. */
+void jg_database_be_patient(jg_database *database);
+
+/* Sets sql->cause if the database is one of its own seeds. */
+void jg_database_refuse_seed(const jg_database *database, jg_sql *sql);
+
+/* The failure in `sql`, if any, as UNSUPPORTED with the file's name. */
+jitgemm_status jg_database_status(const jg_database *database, jg_access access, const jg_sql *sql, jg_error *error);
 
 /* Starts a transaction on our schema, or sets sql->cause. Only writing creates or upgrades the file. `sql` stays where
  * it is until the end. */

@@ -64,6 +64,10 @@ int64_t jg_sql_run(jg_sql *sql, const char *text, const jg_value *values, int co
     return result;
 }
 
+void jg_sql_run_script(jg_sql *sql, const char *text) {
+    if (!sql->cause) jg_sql_check(sql, sqlite3_exec(sql->connection, text, NULL, NULL, NULL));
+}
+
 const char *jg_sql_text(jg_sql *sql, sqlite3_stmt *query, int column) {
     if (sqlite3_column_type(query, column) == SQLITE_NULL) return "";
     const char *text = (const char *)sqlite3_column_text(query, column);

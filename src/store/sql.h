@@ -11,8 +11,9 @@ enum {
     JG_SQL_ABSENT = 40, /* nothing has been stored yet */
     JG_SQL_FOREIGN,
     JG_SQL_TOO_NEW,
-    JG_SQL_NOT_PRIVATE,
-    JG_SQL_UNREADABLE_CHOICE,
+    JG_SQL_IS_SEED,
+    JG_SQL_EXPOSED, /* only ever a warning, as is the next */
+    JG_SQL_UNUSABLE_CHOICE,
     JG_SQL_DAMAGED_CUBIN,
     JG_SQL_TOO_LARGE,
 };
@@ -24,19 +25,27 @@ typedef struct jg_file_state {
 
 /* A wait for a lock. */
 typedef struct jg_wait {
+    /* Its limits. */
+    int patience_ms;        /* while nobody commits */
+    int reader_patience_ms; /* of a writer that a reader holds up */
+    int64_t stuck_at;       /* the file's commit at which not to wait at all */
+
     sqlite3_file *file;
-    int patience_ms;
-    int64_t commit, stuck_at; /* the file's last one, and the one at which not to wait */
-    double start_ms, progress_ms;
+    int64_t commit; /* the file's last one */
+    double start_ms, progress_ms, attempt_end_ms;
+    bool met_reader; /* an attempt to write failed though no other writer had the file */
 } jg_wait;
 
 typedef struct jg_sql {
     sqlite3 *connection;
-    jg_file_state file; /* before the connection was opened */
+    jg_file_state file;   /* before the connection was opened */
+    const char *exposure; /* who else can write the file, so that its cubins are not run; NULL if it is trusted */
     jg_wait wait;
     int cause; /* 0 while all is well */
     jg_error error;
 } jg_sql;
+
+#define JG_SQL_READ_VERSION "PRAGMA user_version"
 
 #define JG_SQL_FAIL(sql, failure_cause, ...)                                                                           \
     ((sql)->cause ? (void)0 : ((sql)->cause = (failure_cause), jg_error_format(&(sql)->error, __VA_ARGS__)))
@@ -87,6 +96,9 @@ bool jg_sql_next_row(jg_sql *sql, sqlite3_stmt *query);
 
 /* Runs one statement. Returns the first column of its first row, or 0 if it has none. */
 int64_t jg_sql_run(jg_sql *sql, const char *text, const jg_value *values, int count);
+
+/* Runs statements that take no values to their ends. */
+void jg_sql_run_script(jg_sql *sql, const char *text);
 
 /* A column of the current row; empty for NULL. */
 const char *jg_sql_text(jg_sql *sql, sqlite3_stmt *query, int column);

@@ -4,23 +4,22 @@
  * warning for each cause. */
 #pragma once
 
-#include "core/choice.h"
-#include "core/device.h"
-#include "core/log.h"
-#include "core/problem.h"
 #include "core/recipe.h"
+#include "core/sizes.h"
+#include "store/rank.h"
 
 typedef struct jg_store jg_store;
 
-enum { JG_MAX_SEEDS = 8, JG_MAX_MISSES = 10000, JG_MAX_NEIGHBOURS = 12 };
+enum { JG_MAX_MISSES = 10000, JG_MAX_NEIGHBOURS = 12 };
 #define JG_REMEMBERED_LIMIT_BYTES (32 * JG_MIB)
 
 /* A NULL path means the default one, which is private to its user, or ":memory:" for a user without a home folder. The
  * file is not touched before its first use. `logger` must outlive the store. Fails only for lack of memory. */
-jitgemm_status jg_store_open(const char *path, const jg_logger *logger, jg_store **store, jg_error *error);
+jitgemm_status jg_store_open(const char *path, jg_judge judge, const jg_logger *logger, jg_store **store,
+                             jg_error *error);
 
-/* Before the store's first use. */
-jitgemm_status jg_store_add_seed(jg_store *store, const char *path, jg_error *error);
+/* Once, before the store's first use. `list` is as for jg_seeds_parse. */
+jitgemm_status jg_store_add_seeds(jg_store *store, const char *list, jg_error *error);
 
 /* Fails with INVALID_ARGUMENT, naming the file and the cause, unless every seed can be read. */
 jitgemm_status jg_store_check_seeds(jg_store *store, jg_error *error);
@@ -33,18 +32,27 @@ void jg_store_close(jg_store *store);
 
 const char *jg_store_path(const jg_store *store);
 
-/* The default database was wanted, and there is no folder for it. */
-bool jg_store_is_homeless(const jg_store *store);
+/* Fails with UNSUPPORTED, saying why, if it is plain that nothing saved would outlast the store: the database is in
+ * memory, is one of the seeds, or is read-only. */
+jitgemm_status jg_store_check_lasting(const jg_store *store, jg_error *error);
 
-/* Finds the best-ranked choice of any layer for `key` or its transposed twin on this device. Failing that, it gives the
- * best-ranked one from another GPU of the same architecture, as estimated and with `borrowed` set. A row that this
- * version cannot read is a miss. */
-bool jg_store_find_choice(jg_store *store, const jg_device *device, const jg_key *key, jg_choice *choice,
-                          bool *borrowed);
+typedef struct jg_found {
+    jg_choice choice; /* estimated if it is borrowed */
+    const char *path; /* of the layer that holds it; lasts as long as the store */
+    bool is_borrowed; /* it is another GPU's, of the same architecture */
+    bool is_in_seed;
+    bool is_recent; /* it was stored since this store's first lookup */
+
+    bool is_blocked; /* the writable file has a newer version's row in its place; set even if nothing is found */
+} jg_found;
+
+/* Finds the usable choice that serves `key` or its transposed twin on this device, by jg_rank_serves_before. */
+bool jg_store_find_choice(jg_store *store, const jg_device *device, const jg_key *key, jg_found *found);
 
 typedef struct jg_neighbour {
-    jg_choice choice; /* estimated if it is another GPU's */
-    double octaves;   /* the distance: the sum over the sizes of |log2 of the ratio| */
+    jg_choice choice;        /* estimated if it is another GPU's */
+    int64_t sizes[JG_SIZES]; /* of its canonical key */
+    double octaves;          /* the distance: the sum over the sizes of |log2 of the ratio| */
 } jg_neighbour;
 
 typedef struct jg_neighbours {
@@ -53,11 +61,12 @@ typedef struct jg_neighbours {
 } jg_neighbours;
 
 /* Finds, in no order, the nearest stored problems that differ from the key only in one of m, n, k and batch, by at most
- * a factor of two. A layer that has none gives those whose sizes all round up to the same powers of two as the key's.
- */
+ * a factor of two, and whose winner or fallback can run it. Between an m or n of 1 and of 2, alignments may differ too.
+ * A layer that has none gives those whose sizes all round up to the same powers of two as the key's. */
 void jg_store_find_neighbours(jg_store *store, const jg_device *device, const jg_key *key, jg_neighbours *neighbours);
 
-/* On a hit the caller owns cubin->image. A cubin that fails its checksum is a miss. */
+/* On a hit the caller owns cubin->image. A cubin that fails its checksum is a miss, and so is one in a file that
+ * strangers can write. */
 bool jg_store_find_cubin(jg_store *store, const jg_cubin_id *id, jg_cubin *cubin);
 
 typedef struct jg_record {
@@ -68,16 +77,16 @@ typedef struct jg_record {
     int trial_count;
     const jg_cubin *cubins; /* each replaces a stored one of the same identity only if that differs */
     int cubin_count;
-    bool replaces_any;   /* the stored choice was found to be illegal, or the user pins anew: rank does not count */
+    jg_writer writer;
     bool can_be_late;    /* so it goes to the backlog rather than wait long for a lock */
     int64_t limit_bytes; /* a file that holds this much takes no more; 0 for no limit */
 } jg_record;
 
-/* Saves a record in one transaction. The choice and its trials replace stored ones only if they outrank them: by
- * state, then search, then effort. A row that this version cannot read is left alone.
+/* Saves a record in one transaction. The choice, which is usable, and its trials replace stored ones as jg_rank_rule
+ * says. Being outranked is no failure, and being blocked is one. A pin that goes is named in a warning.
  *
- * A failure is reported as UNSUPPORTED, with its cause. If the cause may pass, a copy of the record is kept, up to a
- * bound, and written with the next save or at close. */
+ * A failure is reported as UNSUPPORTED, with its cause. If the cause may pass, a copy of a call's record is kept, up to
+ * a bound, and written with the next save or at close. */
 jitgemm_status jg_store_save(jg_store *store, const jg_record *record, jg_error *error);
 
 /* Lets lookups find a choice that is not in the file, until the store is closed. Does nothing past the limit above. */

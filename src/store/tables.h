@@ -6,29 +6,33 @@
 
 /* ---- Choices ---- */
 
-/* Reads a row of `winners` that starts with these columns. False if this version does not understand it. */
-#define JG_CHOICE_COLUMNS "family, params, fallback_family, fallback_params, state, search_version, effort, time_us"
-enum { JG_CHOICE_COLUMN_COUNT = 8 };
-bool jg_choices_read(jg_sql *sql, sqlite3_stmt *row, jg_choice *choice);
+/* Reads a row of `winners` that starts with these columns. If this version cannot, the winner gets no family. */
+#define JG_CHOICE_COLUMNS                                                                                              \
+    "family, params, fallback_family, fallback_params, state, search_version, effort, time_us, stored_at"
+enum { JG_CHOICE_COLUMN_COUNT = 9 };
+void jg_choices_read(jg_sql *sql, sqlite3_stmt *row, jg_ranked *ranked);
 
-/* A choice as it is stored, with what ranks it among those of other files. */
-typedef struct jg_stored_choice {
-    jg_choice choice;
-    bool borrowed; /* it is another GPU's */
-    char stored_at[32];
-} jg_stored_choice;
+/* What one file has for a key on a device. */
+typedef struct jg_holding {
+    bool has_usable;
+    jg_ranked usable; /* the one that would serve of the rows of the device's architecture */
+    int64_t usable_id;
 
-/* This GPU's own first, then by state, search_version and effort, then the first stored. */
-bool jg_choices_precedes(const jg_stored_choice *first, const jg_stored_choice *second);
+    bool has_own;
+    jg_ranked own; /* the device's own row, usable or not */
+    jg_error why;  /* if not */
+} jg_holding;
 
-/* The first in that order for the device's architecture. Sets sql->cause if this device's own row cannot be read. */
-bool jg_choices_find(jg_sql *sql, const jg_device *device, const jg_key *key, jg_stored_choice *found);
+void jg_choices_find(jg_sql *sql, jg_judge judge, const jg_device *device, const jg_key *key, jg_holding *holding);
 
-/* Writes the record's choice and trials if they outrank what is stored. False if an unreadable row is in the way. */
-bool jg_choices_save(jg_sql *sql, const jg_record *record);
+bool jg_choices_is_retuned(jg_sql *sql, int64_t winner_id);
+
+/* Writes the record's choice and trials over any that are stored. Whether it may is for jg_rank_rule to say. */
+void jg_choices_write(jg_sql *sql, const jg_record *record);
 
 /* Adds this file's neighbours of the key to the list. */
-void jg_neighbours_find(jg_sql *sql, const jg_device *device, const jg_key *key, jg_neighbours *neighbours);
+void jg_neighbours_find(jg_sql *sql, jg_judge judge, const jg_device *device, const jg_key *key,
+                        jg_neighbours *neighbours);
 
 /* ---- Misses ---- */
 
@@ -43,7 +47,10 @@ typedef struct jg_checksum {
 } jg_checksum;
 jg_checksum jg_cubins_checksum(const void *image, size_t bytes);
 
-/* As jg_store_find_cubin. Sets sql->cause if the checksum is wrong. */
+/* The caller owns cubin->image. Sets sql->cause if the checksum is wrong. */
+bool jg_cubins_read(jg_sql *sql, const jg_cubin_id *id, jg_cubin *cubin);
+
+/* The same for a cubin that is to be run, which a file that strangers can write never has. */
 bool jg_cubins_find(jg_sql *sql, const jg_cubin_id *id, jg_cubin *cubin);
 
 void jg_cubins_save(jg_sql *sql, const jg_cubin *cubin);

@@ -6,12 +6,36 @@
 
 TestSuite(merge, .init = set_up, .fini = tear_down);
 
-static jg_merged merge(const char *target, const char *source) {
+static bool read_no_key(const char *const *cells, jg_key *key) {
+    (void)cells, (void)key;
+    return false;
+}
+
+static jg_usability judge_entry(const jg_entry *entry, jg_error *why) {
+    return judge(&entry->ranked.choice, NULL, NULL, why);
+}
+
+static jg_catalog *open_catalog(const char *name, jg_catalog_mode mode) {
+    static const jg_logger logger = {.level = JITGEMM_LOG_WARN};
+    const jg_catalog_options options = {read_no_key, judge_entry, .logger = &logger};
     jg_catalog *catalog;
+    cr_assert_eq(jg_catalog_open(scratch_path(name), mode, &options, &catalog, &error), JITGEMM_OK, "%s",
+                 error.message);
+    return catalog;
+}
+
+static jg_merged merge_into(jg_catalog *target, const char *name) {
+    jg_catalog *source = open_catalog(name, JG_CATALOG_READ);
     jg_merged merged;
-    cr_assert_eq(jg_catalog_open(scratch_path(target), JG_CATALOG_CREATE, NULL, &catalog, &error), JITGEMM_OK);
-    const jitgemm_status status = jg_catalog_merge(catalog, scratch_path(source), &merged, &error);
-    cr_assert_eq(jg_catalog_close(catalog, status, &error), JITGEMM_OK, "%s", error.message);
+    const jitgemm_status status = jg_catalog_merge(target, source, &merged, &error);
+    cr_assert_eq(jg_catalog_close(source, status, &error), JITGEMM_OK, "%s", error.message);
+    return merged;
+}
+
+static jg_merged merge(const char *target, const char *source) {
+    jg_catalog *catalog = open_catalog(target, JG_CATALOG_CREATE);
+    const jg_merged merged = merge_into(catalog, source);
+    cr_assert_eq(jg_catalog_close(catalog, JITGEMM_OK, &error), JITGEMM_OK, "%s", error.message);
     return merged;
 }
 
@@ -47,9 +71,9 @@ Test(merge, rank_counts_before_time) {
         snprintf(name, sizeof name, "%d.db", index);
         reopen(scratch_path(name));
         cr_assert_eq(save(&h100, key_with(8), rising[index]), JITGEMM_OK);
-        cr_assert_eq(merge(DATABASE, name).taken_choices, 1, "%s", name);
+        cr_assert_eq(merge(DATABASE, name).choices[JG_TAKEN], 1, "%s", name);
         snprintf(name, sizeof name, "%d.db", (int)jg_max(index - 1, 0));
-        cr_assert_eq(merge(DATABASE, name).taken_choices, 0, "%s", name);
+        cr_assert_eq(merge(DATABASE, name).choices[JG_TAKEN], 0, "%s", name);
         reopen(scratch_path(DATABASE));
         cr_assert_eq(found_mark(&h100, key_with(8)), index + 1);
     }
@@ -97,7 +121,8 @@ Test(merge, any_order_gives_the_same_rows_and_merging_again_changes_nothing) {
 
     size_t bytes, bytes_after;
     const char *before = scratch_read("012", &bytes);
-    for (int index = 0; index < JG_COUNT(sources); ++index) cr_assert_eq(merge("012", sources[index]).taken_choices, 0);
+    for (int index = 0; index < JG_COUNT(sources); ++index)
+        cr_assert_eq(merge("012", sources[index]).choices[JG_TAKEN], 0);
     const char *after = scratch_read("012", &bytes_after);
     cr_assert(bytes == bytes_after && memcmp(before, after, bytes) == 0);
 }
@@ -117,7 +142,27 @@ Test(merge, a_row_of_unknown_rank_is_never_replaced) {
     cr_assert_eq(save(&h100, key_with(8), choice_with(JG_PINNED, 1)), JITGEMM_OK);
     merge("newer.db", DATABASE);
     scratch_query("newer.db", "UPDATE winners SET state = 'proven'");
-    cr_assert_eq(merge("newer.db", DATABASE).taken_choices, 0);
+    cr_assert_eq(merge("newer.db", DATABASE).choices[JG_TAKEN], 0);
     scratch_query("newer.db", "UPDATE winners SET state = 'measured', effort = 'endless'");
-    cr_assert_eq(merge("newer.db", DATABASE).taken_choices, 0);
+    cr_assert_eq(merge("newer.db", DATABASE).choices[JG_TAKEN], 0);
+}
+
+Test(merge, a_usable_choice_beats_a_newer_versions_in_either_order_unless_the_target_had_that) {
+    cr_assert_eq(save(&h100, key_with(8), choice_with(JG_ESTIMATED, 1)), JITGEMM_OK);
+    merge("newer.db", DATABASE);
+    scratch_query("newer.db", "UPDATE winners SET family = 'future', state = 'pinned'");
+    static const char *const orders[][3] = {{"a.db", DATABASE, "newer.db"}, {"b.db", "newer.db", DATABASE}};
+    for (int index = 0; index < JG_COUNT(orders); ++index) {
+        jg_catalog *target = open_catalog(orders[index][0], JG_CATALOG_CREATE);
+        merge_into(target, orders[index][1]);
+        merge_into(target, orders[index][2]);
+        cr_assert_eq(jg_catalog_close(target, JITGEMM_OK, &error), JITGEMM_OK);
+        cr_assert_str_eq(contents(orders[index][0]), contents(DATABASE));
+    }
+    assert_contains(warnings(), "the incoming pin future,mark=1,stages=4, which this version cannot use, is left out");
+    assert_contains(warnings(), "the stored pin future,mark=1,stages=4, which this version cannot use, is replaced");
+
+    const char *before = contents("newer.db");
+    cr_assert_eq(merge("newer.db", DATABASE).choices[JG_BLOCKED], 1);
+    cr_assert_str_eq(contents("newer.db"), before);
 }

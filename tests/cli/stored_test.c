@@ -85,7 +85,8 @@ Test(stored, choices_are_explained_pinned_and_forgotten) {
     shell(2, "jitgemm explain 8x64x64 8x64x56 --source two.cu");
     shell(2, "jitgemm explain 8x64x64 --cubin tuning.db");
     shell(1, "jitgemm explain 8x64x64 --source /dev/full");
-    shell(1, "jitgemm explain 8x64x64 --device h200");
+    shell(0, "jitgemm explain 8x64x64 --device h200");
+    assert_contains(output, "served by   the choice of another GPU");
     assert_contains(messages, "no choice for 8x64x64 rcr bf16>bf16 on NVIDIA H200");
 
     shell(1, "jitgemm pin 8x64x64 9x9x9");

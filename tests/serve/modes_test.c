@@ -167,6 +167,75 @@ Test(modes, erratic_times_are_provisional) {
     EXPECT_QUERY("SELECT state = 'provisional' FROM choices", true);
 }
 
+#define PROVISIONAL_CHOICES "SELECT count(*) FROM choices WHERE state = 'provisional'"
+
+static void store_provisional(int64_t m) {
+    tune_rows(m);
+    query("UPDATE winners SET state = 'provisional'");
+}
+
+Test(modes, a_provisional_choice_is_measured_again_only_on_an_idle_gpu) {
+    const product_plan plan = usual_plan();
+    store_provisional(plan.m);
+    stand_in->busy = true;
+    jitgemm_runtime *runtime = open_with(NULL);
+    EXPECT_HIT(call_in(runtime, &plan));
+    stand_in->busy = false;
+    EXPECT_HIT(call_in(runtime, &plan));
+    cr_expect(choice_for(runtime, &plan).is_final);
+    jitgemm_close(runtime);
+    for (jitgemm_tune tune = JITGEMM_TUNE_NEVER; tune <= JITGEMM_TUNE_STRICT; ++tune)
+        EXPECT_HIT(first_call(&(jitgemm_options){sizeof(jitgemm_options), .tune = tune}, &plan));
+    EXPECT_HIT(first_call(&(jitgemm_options){sizeof(jitgemm_options), .db = ":memory:", .seed_db = database}, &plan));
+    EXPECT_QUERY(PROVISIONAL_CHOICES, 1);
+
+    EXPECT_TUNED(first_call(NULL, &plan));
+    EXPECT_QUERY(MEASURED_CHOICES, 1);
+    EXPECT_HIT(first_call(NULL, &plan));
+}
+
+Test(modes, the_background_measures_a_provisional_choice_while_it_serves) {
+    const product_plan plan = usual_plan();
+    store_provisional(plan.m);
+    jitgemm_runtime *runtime = open_in(JITGEMM_TUNE_BACKGROUND);
+    MUST(prepare(runtime, &plan));
+    cr_expect_gt(choice_for(runtime, &plan).state, JITGEMM_ESTIMATED);
+    cr_expect_eq(final_choice_for(runtime, &plan).state, JITGEMM_MEASURED);
+    jitgemm_close(runtime);
+    EXPECT_QUERY(MEASURED_CHOICES, 1);
+}
+
+Test(modes, a_runtime_trusts_provisional_choices_of_its_own_time_and_after_a_disturbed_search) {
+    const product_plan first = plan_with(40), second = plan_with(39), third = plan_with(38);
+    tune_rows(40);
+    jitgemm_runtime *runtime = open_with(NULL);
+    EXPECT_HIT(call_in(runtime, &first));
+    store_provisional(39);
+    EXPECT_HIT(call_in(runtime, &second));
+    jitgemm_close(runtime);
+
+    runtime = open_with(NULL);
+    stand_in->busy = true;
+    EXPECT_TUNED(call_in(runtime, &third));
+    stand_in->busy = false;
+    EXPECT_HIT(call_in(runtime, &first));
+    jitgemm_close(runtime);
+    EXPECT_QUERY(PROVISIONAL_CHOICES, 3);
+}
+
+Test(modes, one_row_and_two_serve_each_other_though_only_two_are_misaligned) {
+    for (int stored = 1; stored <= 2; ++stored) {
+        const product_plan plan = product_plan_of(stored, 57, 72, "rcr", JITGEMM_BF16, JITGEMM_BF16);
+        const product_plan other = product_plan_of(3 - stored, 57, 72, "rcr", JITGEMM_BF16, JITGEMM_BF16);
+        unlink(database);
+        store_estimate(&plan);
+        jitgemm_runtime *runtime = open_in(JITGEMM_TUNE_STRICT);
+        EXPECT_HIT(call_in(runtime, &other));
+        cr_expect_eq(choice_for(runtime, &other).origin, JITGEMM_FROM_NEIGHBOUR);
+        jitgemm_close(runtime);
+    }
+}
+
 Test(modes, closing_abandons_a_search_and_leaves_nothing) {
     const product_plan plan = usual_plan();
     const int64_t objects = stand_in->live_objects;

@@ -159,6 +159,32 @@ Test(files, what_a_paused_reader_held_up_is_written_at_close) {
     cr_assert(has_cubin("image"));
 }
 
+static void *write_patiently(void *status) {
+    static const jg_logger silent = {.level = JITGEMM_LOG_OFF};
+    const jg_key key = key_with(2);
+    const jg_choice choice = choice_with(JG_MEASURED, 2);
+    jg_store *own;
+    jg_error ignored;
+    if (jg_store_open(jg_store_path(store), judge, &silent, &own, &ignored) != JITGEMM_OK) return NULL;
+    jg_store_be_patient(own);
+    *(jitgemm_status *)status = jg_store_save(own, &(jg_record){&h100, &key, &choice, .writer = JG_BY_TUNE}, &ignored);
+    jg_store_close(own);
+    return NULL;
+}
+
+Test(files, a_command_outwaits_a_paused_reader_and_costs_no_lookup_its_hit) {
+    cr_assert_eq(save_mark(1), JITGEMM_OK);
+    sqlite3 *holder = hold_lock("BEGIN; SELECT * FROM choices");
+    jitgemm_status status = JITGEMM_UNSUPPORTED;
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, write_patiently, &status), 0);
+    bool always_hit = true;
+    for (const double end_ms = jg_now_ms() + 3200; jg_now_ms() < end_ms; usleep(20000)) always_hit &= has_mark(1);
+    sqlite3_close(holder);
+    pthread_join(thread, NULL);
+    cr_assert(always_hit && status == JITGEMM_OK && has_mark(2));
+}
+
 Test(files, a_full_disk_loses_nothing) {
     cr_assert_eq(save_mark(1), JITGEMM_OK);
     struct rlimit limit;
@@ -194,10 +220,54 @@ Test(files, the_default_database_is_private) {
     cr_assert(!save_mark(1) && has_mark(1), "%s", error.message);
     cr_assert_eq(mode_of("cache/jitgemm"), 0700);
     cr_assert_eq(mode_of("cache/jitgemm/tuning.db"), 0600);
+}
 
-    chmod(jg_store_path(store), 0666);
-    cr_assert_not(has_mark(1));
-    assert_contains(warnings(), "another user can write it");
+static void save_image(void) {
+    const jg_cubin cubin = cubin_with("image");
+    cr_assert_eq(jg_store_save(store, &(jg_record){.cubins = &cubin, .cubin_count = 1}, &error), JITGEMM_OK);
+}
+
+static void assert_only_choices_serve(const char *cause) {
+    cr_assert(has_mark(1) && !has_cubin("image") && !save_mark(2) && has_mark(2));
+    assert_contains(warnings(), cause);
+    cr_assert_eq(strchr(warnings(), '\n')[1], '\0', "more than one warning: %s", warnings());
+}
+
+Test(files, a_default_database_that_its_group_can_write_gives_choices_but_no_cubins) {
+    setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
+    reopen(NULL);
+    save_image();
+    cr_assert(!save_mark(1) && has_cubin("image") && chmod(jg_store_path(store), 0660) == 0);
+    assert_only_choices_serve("another user can write it");
+    reopen(scratch_path("cache/jitgemm/tuning.db"));
+    cr_assert(has_cubin("image"), "whoever names it trusts its group");
+}
+
+Test(files, a_database_that_every_user_can_write_gives_choices_but_no_cubins) {
+    save_image();
+    cr_assert(!save_mark(1) && has_cubin("image") && chmod(jg_store_path(store), 0646) == 0);
+    assert_only_choices_serve("every user can write it");
+}
+
+Test(files, no_umask_lets_every_user_write) {
+    umask(0);
+    reopen(scratch_path("open/tuning.db"));
+    save_image();
+    cr_assert(mode_of("open") == 0775 && mode_of("open/tuning.db") == 0664 && has_cubin("image"));
+}
+
+Test(files, links_may_lead_to_a_file_and_folders_still_to_be_made) {
+    cr_assert(symlink("second", scratch_path("first")) == 0 &&
+              symlink("folder/b/file.db", scratch_path("second")) == 0 &&
+              symlink(scratch_path("real/a"), scratch_path("folder")) == 0);
+    reopen(scratch_path("first"));
+    cr_assert(!has_mark(1) && !save_mark(1) && has_mark(1), "%s", error.message);
+    cr_assert_str_eq(scratch_query("real/a/b/file.db", "SELECT m FROM choices"), "1");
+
+    cr_assert_eq(symlink("loop", scratch_path("loop")), 0);
+    reopen(scratch_path("loop"));
+    cr_assert_eq(save_mark(1), JITGEMM_UNSUPPORTED);
+    assert_contains(error.message, "symbolic links");
 }
 
 Test(files, the_default_path_falls_back_on_the_home_folder) {

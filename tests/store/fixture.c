@@ -25,10 +25,17 @@ void tear_down(void) {
     scratch_remove();
 }
 
+jg_usability judge(const jg_choice *choice, const jg_key *key, const jg_device *device, jg_error *why) {
+    (void)key, (void)device;
+    jg_error_format(why, "its family is \"%s\"", choice->winner.family);
+    if (strcmp(choice->winner.family, "hopper") == 0) return JG_USABLE;
+    return strcmp(choice->winner.family, "stale") == 0 ? JG_STALE : JG_NEWER;
+}
+
 void reopen(const char *path) {
     static const jg_logger logger = {.level = JITGEMM_LOG_WARN};
     jg_store_close(store);
-    cr_assert_eq(jg_store_open(path, &logger, &store, &error), JITGEMM_OK);
+    cr_assert_eq(jg_store_open(path, judge, &logger, &store, &error), JITGEMM_OK);
 }
 
 const char *warnings(void) {
@@ -59,9 +66,8 @@ jitgemm_status save(const jg_device *device, jg_key key, jg_choice choice) {
 }
 
 int found_mark(const jg_device *device, jg_key key) {
-    jg_choice choice;
-    bool borrowed;
-    return jg_store_find_choice(store, device, &key, &choice, &borrowed) ? choice.winner.knobs[0].value : 0;
+    jg_found found;
+    return jg_store_find_choice(store, device, &key, &found) ? found.choice.winner.knobs[0].value : 0;
 }
 
 jg_cubin cubin_with(const char *text) {

@@ -16,6 +16,9 @@ extern jg_device h100, h200, a100;
 void set_up(void);
 void tear_down(void);
 
+/* The family "hopper" is usable, "stale" is stale, and any other is a newer version's. */
+jg_usability judge(const jg_choice *choice, const jg_key *key, const jg_device *device, jg_error *why);
+
 /* Closes the store, and opens one at `path`. */
 void reopen(const char *path);
 

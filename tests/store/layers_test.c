@@ -11,7 +11,7 @@ static void save_at(int64_t m, jg_state state, int mark) {
 
 static void reopen_over(const char *seed) {
     reopen(scratch_path(DATABASE));
-    cr_assert_eq(jg_store_add_seed(store, scratch_path(seed), &error), JITGEMM_OK);
+    cr_assert_eq(jg_store_add_seeds(store, scratch_path(seed), &error), JITGEMM_OK);
 }
 
 Test(layers, rank_holds_across_layers_and_a_seed_is_never_written) {
@@ -29,7 +29,7 @@ Test(layers, rank_holds_across_layers_and_a_seed_is_never_written) {
     save_at(3, JG_PINNED, 2);
     save_at(4, JG_MEASURED, 2);
     save_at(5, JG_MEASURED, 2);
-    const int expected[] = {1, 1, 2, 1, 2};
+    const int expected[] = {1, 1, 2, 2, 2};
     for (int m = 1; m <= 5; ++m) cr_assert_eq(found_mark(&h100, key_with(m)), expected[m - 1], "m = %d", m);
     cr_assert(has_cubin("image"));
     cr_assert_arr_eq(scratch_read("seed.db", NULL), before, bytes);

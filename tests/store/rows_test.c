@@ -24,10 +24,9 @@ Test(rows, a_choice_comes_back_whole) {
     cr_assert_eq(save(&h100, key, choice), JITGEMM_OK, "%s", error.message);
     reopen(scratch_path(DATABASE));
 
-    jg_choice found;
-    bool borrowed = true;
-    cr_assert(jg_store_find_choice(store, &h100, &key, &found, &borrowed));
-    cr_assert_not(borrowed);
+    jg_found serving;
+    cr_assert(jg_store_find_choice(store, &h100, &key, &serving) && !serving.is_borrowed);
+    const jg_choice found = serving.choice;
     cr_assert_arr_eq(&found.winner, &choice.winner, sizeof choice.winner);
     cr_assert_arr_eq(&found.fallback, &choice.fallback, sizeof choice.fallback);
     cr_assert(found.state == JG_PROVISIONAL && found.search == 3 && found.effort == choice.effort &&
@@ -144,7 +143,7 @@ Test(rows, trials_go_with_their_choice) {
     cr_assert_str_eq(query("SELECT json_extract(params, '$.mark') FROM candidates"), "2");
 
     const jg_choice lesser = choice_with(JG_ESTIMATED, 4);
-    const jg_record record = {.device = &h100, .key = &key, .choice = &lesser, .replaces_any = true};
+    const jg_record record = {.device = &h100, .key = &key, .choice = &lesser, .writer = JG_BY_FORCING};
     cr_assert_eq(jg_store_save(store, &record, &error), JITGEMM_OK);
     cr_assert_eq(found_mark(&h100, key), 4);
     cr_assert_str_eq(query("SELECT count(*) FROM candidates"), "0");
@@ -158,10 +157,10 @@ Test(rows, another_gpu_of_the_architecture_lends_its_best) {
         snprintf(other.name, sizeof other.name, "GPU %d", 9 - index);
         cr_assert_eq(save(&other, key, choice_with(states[index], 1 + index)), JITGEMM_OK);
     }
-    jg_choice found;
-    bool borrowed = false;
-    cr_assert(jg_store_find_choice(store, &h200, &key, &found, &borrowed));
-    cr_assert(borrowed && found.winner.knobs[0].value == 2 && found.state == JG_ESTIMATED && found.time_us == 0);
+    jg_found found;
+    cr_assert(jg_store_find_choice(store, &h200, &key, &found) && found.is_borrowed);
+    cr_assert(found.choice.winner.knobs[0].value == 2 && found.choice.state == JG_ESTIMATED &&
+              found.choice.time_us == 0);
     cr_assert_eq(found_mark(&a100, key), 0);
 
     cr_assert_eq(save(&h200, key, choice_with(JG_ESTIMATED, 4)), JITGEMM_OK);

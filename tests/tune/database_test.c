@@ -33,6 +33,29 @@ Test(database, knobs_that_the_device_cannot_hold_are_tuned_anew) {
     EXPECT_QUERY("SELECT count(*) FROM winners JOIN before USING (params)", 0);
 }
 
+Test(database, a_call_never_replaces_a_pin_even_one_that_is_illegal) {
+    EXPECT_TUNED(usual_call());
+    query("UPDATE winners SET state = 'pinned', params = json_set(params, '$.tile_m', 256, '$.tile_n', 256, "
+          "'$.stages', 8)");
+    EXPECT_TUNED(usual_call());
+    EXPECT_QUERY("SELECT state = 'pinned' FROM choices", true);
+}
+
+Test(database, a_seed_that_is_also_the_database_is_not_written) {
+    EXPECT_TUNED(usual_call());
+    query("DELETE FROM winners");
+    setenv("JITGEMM_SEED_DB", database, 1);
+    EXPECT_TUNED(usual_call());
+    EXPECT_QUERY("SELECT count(*) FROM choices", 0);
+}
+
+Test(database, cubins_that_every_user_could_have_written_are_compiled_anew) {
+    EXPECT_TUNED(usual_call());
+    MUST(chmod(database, 0666));
+    EXPECT_CALL(usual_call(), cost.compiles > 0 && cost.timings == 0);
+    EXPECT_CALL(usual_call(), cost.compiles > 0 && cost.timings == 0);
+}
+
 Test(database, rows_that_are_not_understood_are_neither_run_nor_replaced) {
     static const char *const edits[] = {
         "family = 'from_the_future'",
