@@ -1,16 +1,12 @@
-/* Users' text, made harmless by writing some of its bytes as \xNN. Each function cuts its copy to fit `bytes`. */
+/* Any text as a cell of CSV that stays text, with some of its bytes written as \xNN. */
 #pragma once
 
 #include "core/base.h"
+#include "core/printable.h"
 
-enum { JG_ESCAPE_BYTES = 4 }; /* what one byte may become */
+/* Escapes control characters, whatever a spreadsheet would take for a formula or a delimiter, and whatever reading a
+ * cell would lose. What does not fit is cut off. */
+jg_printable_text jg_escape_cell(const char *text);
 
-/* Escapes control characters. */
-void jg_escape_for_terminal(const char *text, char *copy, size_t bytes);
-
-/* Also escapes whatever a spreadsheet would take for a formula or a delimiter, and whatever reading a cell would lose.
- */
-void jg_escape_for_cell(const char *text, char *copy, size_t bytes);
-
-/* Restores the text that jg_escape_for_cell was given. False if it was cut. */
+/* Restores the text that jg_escape_cell was given. False if it does not fit in `bytes`. */
 bool jg_escape_undo(const char *cell, char *copy, size_t bytes);

@@ -29,8 +29,8 @@ void jg_export_write_start(FILE *file) {
 }
 
 static void write_cell(FILE *file, const char *text) {
-    char cell[JG_ESCAPE_BYTES * sizeof(jg_settings_text)];
-    jg_escape_for_cell(text, cell, sizeof cell);
+    const jg_printable_text escaped = jg_escape_cell(text);
+    const char *cell = escaped.text;
     fputc(',', file);
     if (strpbrk(cell, ",\""))
         csv_fwrite(file, cell, strlen(cell));

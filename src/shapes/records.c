@@ -1,6 +1,6 @@
 #include "shapes/records.h"
 
-#include "shapes/escape.h"
+#include "core/printable.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,23 +11,18 @@
 #define BYTE_ORDER_MARK "\ufeff"
 #define NO_BREAK_SPACE "\u00a0"
 
-static void place_message(const char *name, int64_t line_number, const char *text, jg_error *placed) {
-    jg_error raw;
-    if (line_number)
-        jg_error_format(&raw, "%s:%" PRId64 ": %s", name, line_number, text);
-    else
-        jg_error_format(&raw, "%s: %s", name, text);
-    jg_escape_for_terminal(raw.message, placed->message, sizeof placed->message);
+static jg_printable_text place_message(const char *name, int64_t line_number, const char *text) {
+    return line_number ? jg_printable("%s:%" PRId64 ": %s", name, line_number, text)
+                       : jg_printable("%s: %s", name, text);
 }
 
 void jg_records_warn(const jg_records *records, int64_t line_number, const char *format, ...) {
-    jg_error text, placed;
+    jg_error text;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text.message, sizeof text.message, format, arguments);
     va_end(arguments);
-    place_message(records->name, line_number, text.message, &placed);
-    jg_log(records->logger, JITGEMM_LOG_WARN, "%s", placed.message);
+    jg_log(records->logger, JITGEMM_LOG_WARN, "%s", place_message(records->name, line_number, text.message).text);
 }
 
 static jitgemm_status read_stream(FILE *file, const char *name, const jg_logger *logger, jg_records_reader read,
@@ -42,7 +37,8 @@ static jitgemm_status read_stream(FILE *file, const char *name, const jg_logger 
 
     jg_error cause;
     const jitgemm_status status = read(closure, records, &cause);
-    if (status != JITGEMM_OK) place_message(name, records->first_line_number, cause.message, error);
+    if (status != JITGEMM_OK)
+        jg_error_format(error, "%s", place_message(name, records->first_line_number, cause.message).text);
     csv_free(&records->parser);
     free(records);
     return status;
@@ -52,12 +48,7 @@ jitgemm_status jg_records_read_file(const char *path, const jg_logger *logger, j
                                     jg_error *error) {
     if (strcmp(path, "-") == 0) return read_stream(stdin, "stdin", logger, read, closure, error);
     FILE *file = fopen(path, "rbe");
-    if (!file) {
-        jg_error cause;
-        jg_error_format(&cause, "cannot open %s: %s", path, strerror(errno));
-        jg_escape_for_terminal(cause.message, error->message, sizeof error->message);
-        return JITGEMM_INVALID_ARGUMENT;
-    }
+    if (!file) return JG_INVALID(error, "cannot open %s: %s", jg_printable("%s", path).text, strerror(errno));
     const jitgemm_status status = read_stream(file, path, logger, read, closure, error);
     fclose(file);
     return status;

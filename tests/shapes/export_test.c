@@ -118,9 +118,9 @@ static jitgemm_status keep_row(void *kept, const jg_export_row *row, jg_error *u
 }
 
 Test(exported, any_name_stays_text_and_reads_back) {
-    static const char *const parts[] = {"=",  "+",  "-",    "@",    "#",        " ",      "\t",
-                                        "\r", "\n", "\033", "\x7f", "\xc2\x9b", ";",      "\"",
-                                        "'",  "\\", "x41",  "A",    "\u00e9",   "\u00a0", "# end of choices"};
+    static const char *const parts[] = {
+        "=",        "+", "-",  "@", "#",  " ",   "\t",   "\r", "\n",     "\033",   "\x7f",
+        "\xc2\x9b", ";", "\"", "'", "\\", "x41", "\x9b", "A",  "\u00e9", "\u00a0", "# end of choices"};
     jg_export_row row, found;
     cr_assert_eq(jg_export_read(scratch_write_text("one.csv", START ROW END), keep_row, &row, &error), JITGEMM_OK);
     unsigned seed = 1;
