@@ -1,4 +1,4 @@
-jitgemm_add_program(jitgemm-overhead SOURCES overhead.c LIBRARIES jg_runtime jg_cuda_headers)
+jitgemm_add_program(jitgemm-overhead SOURCES overhead.c capture.c LIBRARIES jg_runtime jg_cuda_headers)
 jitgemm_add_program(jitgemm-serving SOURCES serving.c LIBRARIES jg_runtime)
 
 if(JITGEMM_CUBLASLT_LIBRARY)
@@ -12,7 +12,7 @@ if(NOT JITGEMM_CUBLAS_LIBRARY OR NOT block_scales)
 endif()
 
 jitgemm_add_program(jitgemm-bench
-                    SOURCES main.c measure.c report.c race.c peer.c lt.c
+                    SOURCES main.c measure.c report.c race.c capture.c peer.c lt.c
                             gated_peer.c groups.c loop_peer.c grouped_peer.c
                     LIBRARIES jg_runtime jg_shapes jg_csv jg_cuda_headers jg_kernel_arguments
                               ${JITGEMM_CUBLASLT_LIBRARY} ${JITGEMM_CUBLAS_LIBRARY}

@@ -8,7 +8,9 @@
 static jitgemm_status queue_our_call(const contender *entry, int set, jg_error *error) {
     const bench *self = entry->context;
     const jg_problem problem = jg_rotation_problem(entry->operands, set);
-    const jitgemm_problem given = jg_problem_public(&problem);
+    jitgemm_problem given = jg_problem_public(&problem);
+    given.workspace = (void *)self->lt.workspace;
+    given.workspace_bytes = LT_WORKSPACE_BYTES;
     const jitgemm_status status = jitgemm_gemm(self->runtime, &given, entry->stream->handle);
     return status == JITGEMM_OK ? status : JG_FAIL(error, status, "%s", jitgemm_last_error());
 }

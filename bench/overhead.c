@@ -1,6 +1,6 @@
 /* jitgemm-overhead: the host's time for a call that hits in memory, beside that for its plan's bare launches. */
+#include "capture.h"
 #include "core/median.h"
-#include "gpu/driver.h"
 #include "runtime/runtime.h"
 
 #include <stdio.h>
@@ -78,14 +78,15 @@ static jitgemm_status read_launch(CUgraphNode node, bool dependent, CUstream str
     return JITGEMM_OK;
 }
 
+static jitgemm_status call_twice(void *self, const jg_stream *stream, jg_error *error) {
+    (void)stream;
+    JG_TRY(call_library(self, error));
+    return call_library(self, error);
+}
+
 static jitgemm_status capture_launches(experiment *self, jg_error *error) {
     CUstream stream = self->stream.handle;
-    JG_TRY(jg_driver_check(jg_driver.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL), "capture", error));
-    jitgemm_status status = JITGEMM_OK;
-    for (int call = 0; call < 2 && status == JITGEMM_OK; ++call) status = call_library(self, error);
-    const CUresult ended = jg_driver.cuStreamEndCapture(stream, &self->graph);
-    JG_TRY(status);
-    JG_TRY(jg_driver_check(ended, "capture", error));
+    JG_TRY(capture_graph(&self->stream, call_twice, self, &self->graph, error));
 
     /* One stream's capture is a chain. */
     CUgraphNode node = NULL;

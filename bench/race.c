@@ -1,7 +1,7 @@
 #include "race.h"
 
+#include "capture.h"
 #include "core/median.h"
-#include "gpu/driver.h"
 #include "tune/contents.h"
 
 #include <math.h>
@@ -39,8 +39,12 @@ static jitgemm_status prepare_turn(contender *entry, double turn_us, double call
     race_release(entry, 1);
     entry->sample_count = 0;
     entry->calls = (int)jg_round_up((int64_t)ceil(turn_us / call_us), entry->operands->sets);
-    return entry->is_eager ? JITGEMM_OK
-                           : jg_recording_create(entry->stream, queue_turn, entry, &entry->recording, error);
+    if (entry->is_eager) return JITGEMM_OK;
+    CUgraph graph = NULL;
+    JG_TRY(capture_graph(entry->stream, queue_turn, entry, &graph, error));
+    const jitgemm_status status = jg_recording_of_graph(graph, entry->stream, &entry->recording, error);
+    (void)jg_driver.cuGraphDestroy(graph);
+    return status;
 }
 
 void race_release(contender *entries, int count) {

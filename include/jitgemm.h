@@ -175,6 +175,7 @@ typedef struct jitgemm_problem {
      * own. Too little gives a slower kernel, never an error. */
     void *workspace;
     int64_t workspace_bytes;
+    int64_t workspace_is_optional; /* 1: where `workspace` is too little for full speed, the library uses its own */
 } jitgemm_problem;
 
 typedef enum jitgemm_log_level {
@@ -219,9 +220,11 @@ typedef struct jitgemm_options {
      * choices are neither used nor changed. Family and knob names may change between releases. */
     const char *force;
 
-    jitgemm_effort effort;         /* JITGEMM_EFFORT: quick, default or exhaustive */
-    int32_t budget_ms;             /* JITGEMM_BUDGET_MS: a search settles for the best so far after this long */
-    int64_t workspace_limit_bytes; /* JITGEMM_WORKSPACE_LIMIT_BYTES: for each stream; 256 MiB by default */
+    jitgemm_effort effort; /* JITGEMM_EFFORT: quick, default or exhaustive */
+    int32_t budget_ms;     /* JITGEMM_BUDGET_MS: a search settles for the best so far after this long */
+
+    /* JITGEMM_WORKSPACE_LIMIT_BYTES: for each stream, and for all graphs of a context together; 256 MiB by default */
+    int64_t workspace_limit_bytes;
 
     const char *seed_db; /* JITGEMM_SEED_DB: up to 8 databases that are only read, with colons between them */
     jitgemm_tune tune;   /* JITGEMM_TUNE: first-call (default), background, never or strict */
@@ -236,13 +239,18 @@ typedef struct jitgemm_options {
 
     jitgemm_log_callback log_callback; /* takes the place of stderr */
     void *log_context;
+
+    /* JITGEMM_NATIVE_ONLY: 0 (default) or 1. A GPU that would run only the portable kernels, which today is any but
+     * Hopper, is then JITGEMM_UNSUPPORTED. For callers that have another library to turn to. */
+    jitgemm_switch native_only;
+    int32_t reserved_2; /* zero */
 } jitgemm_options;
 
 /* clang-format off */
 #ifdef __cplusplus
 #define JITGEMM_PROBLEM_INIT \
-    {sizeof(jitgemm_problem), {}, 0, 0, 0, 1, 1.0, 0.0, {}, {}, {}, {}, {}, {}, 0, {}, {}, {}, {}, {}, {}, {}, 0}
-#define JITGEMM_OPTIONS_INIT {sizeof(jitgemm_options), {}, {}, {}, {}, 0, 0, {}, {}, {}, {}, 0, {}, {}}
+    {sizeof(jitgemm_problem), {}, 0, 0, 0, 1, 1.0, 0.0, {}, {}, {}, {}, {}, {}, 0, {}, {}, {}, {}, {}, {}, {}, 0, 0}
+#define JITGEMM_OPTIONS_INIT {sizeof(jitgemm_options), {}, {}, {}, {}, 0, 0, {}, {}, {}, {}, 0, {}, {}, {}, 0}
 #else
 #define JITGEMM_PROBLEM_INIT {.struct_size = sizeof(jitgemm_problem), .batch = 1, .alpha = 1.0}
 #define JITGEMM_OPTIONS_INIT {.struct_size = sizeof(jitgemm_options)}

@@ -1,5 +1,6 @@
 #include "choose/ahead.h"
 
+#include "core/exit.h"
 #include <string.h>
 
 enum { RUNGS_AHEAD = 2 * JG_RUNGS_PER_OCTAVE };
@@ -38,7 +39,8 @@ static void provide_for_key(order *o) {
 
 void jg_ahead_compile(const jg_search *search, jg_target rung, const jg_device *device) {
     order o = {search, device, .key = &rung.key};
-    for (int step = 0; step < RUNGS_AHEAD && (step == 0 || o.count > 0) && !*search->cancelled; ++step) {
+    for (int step = 0; step < RUNGS_AHEAD && (step == 0 || o.count > 0) && !jg_is_cancelled(search->cancelled);
+         ++step) {
         provide_for_key(&o);
         jg_key_set_size(&rung.key, rung.size, jg_ranges_fine_rung(jg_key_size(&rung.key, rung.size) + 1));
     }

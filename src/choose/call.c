@@ -2,8 +2,10 @@
 #include "choose/provisional.h"
 #include "choose/request.h"
 
+#include "families/families.h"
 #include "families/stopgap.h"
 
+#include <stdio.h>
 #include <string.h>
 
 typedef struct call {
@@ -12,7 +14,8 @@ typedef struct call {
     jg_chosen *chosen;
     jg_request own;
     jg_target target;
-    jg_request *rung; /* NULL unless another key is tuned in this one's place */
+    jg_request *rung;   /* NULL unless another key is tuned in this one's place */
+    bool has_retreated; /* to the first family */
 } call;
 
 static bool is_timed(const jg_request *r) {
@@ -38,20 +41,20 @@ static bool save_or_warn(const jg_request *r, bool with_choice) {
 
 /* ---- Tuning ---- */
 
-/* Tunes, stores, and then takes whichever choice the database kept, so that machines that raced agree. If there is no
- * room to time or nothing to compile with, a guess will do; and it will for any rung that the caller never asked for.
- */
+/* Tunes, stores, and then takes whichever choice the database kept, so that machines that raced agree. A search that
+ * fails leaves the key to a guess, unless it was cancelled or has shown that an unchecked kernel may be wrong. After a
+ * sticky error the guess fails by itself. */
 static jitgemm_status measure(call *c, jg_request *r, jg_error *error) {
     jg_ranges_count_search(&c->chooser->ranges, &c->target);
     const jitgemm_status status = jg_request_tune(r, c->ask->context, c->ask->caller, &c->target, error);
     if (status != JITGEMM_OK || r->outcome.choice.state != JG_MEASURED) c->chooser->trusts_provisional = true;
-    if (status == JITGEMM_OUT_OF_MEMORY || status == JITGEMM_NO_COMPILER ||
-        (status == JITGEMM_UNSUPPORTED && (r == c->rung || is_timed(r)))) {
+    if (status == JITGEMM_NOT_TUNED) return status;
+    if (status != JITGEMM_OK && r->tuned.met_wrong_result && !is_timed(r)) return JITGEMM_UNSUPPORTED;
+    if (status != JITGEMM_OK) {
         jg_log(c->chooser->search.logger, JITGEMM_LOG_WARN, "not tuning %s: %s", jg_key_describe(&r->given).text,
                error->message);
         return JITGEMM_OK;
     }
-    JG_TRY(status);
     if ((!save_or_warn(r, may_store_choice(r)) || r->is_blocked) && r->uses_stored) {
         jg_store_remember(c->chooser->store, r->device, &r->given, &r->outcome.choice);
         c->chooser->trusts_provisional = true;
@@ -141,7 +144,7 @@ static void hurry(call *c, jg_candidate *winner) {
 
 /* An estimate is stored only where the tuner would have stored a choice, and no other is about to. */
 static bool is_worth_storing(const call *c) {
-    return c->own.outcome.origin == JG_FROM_MODEL && c->chooser->mode == JITGEMM_TUNE_FIRST_CALL &&
+    return c->own.outcome.origin == JG_FROM_MODEL && c->chooser->mode == JITGEMM_TUNE_FIRST_CALL && !c->has_retreated &&
            !c->target.changing_sizes && !c->chosen->is_tuned_elsewhere && may_store_choice(&c->own) &&
            jg_ranges_allow(&c->chooser->ranges, &c->target);
 }
@@ -169,6 +172,30 @@ static jitgemm_status load(call *c, jg_error *error) {
     return JITGEMM_OK;
 }
 
+/* The first family asks the least of a compiler, a driver and a green context, so it may serve where another's kernel
+ * is refused. Its pick is not stored, since the next process may fare better. */
+static jitgemm_status load_or_retreat(call *c, jg_error *error) {
+    jg_request *r = &c->own;
+    const jitgemm_status status = load(c, error);
+    jg_search search = c->chooser->search;
+    const char *plainest = jg_families[0]->name;
+    if ((status != JITGEMM_UNSUPPORTED && status != JITGEMM_NO_COMPILER) || r->key.k == 0 ||
+        jg_chooser_is_forced(c->chooser) || strcmp(r->outcome.choice.winner.family, plainest) == 0)
+        return status;
+
+    jg_picks picks;
+    jg_error ignored;
+    snprintf(search.forced.family, sizeof search.forced.family, "%s", plainest);
+    if (jg_guess_from_model(&search, &r->key, r->device, true, &picks, &ignored) != JITGEMM_OK) return status;
+    const jg_choice choice = jg_picks_choice(&picks);
+    jg_request_settle(r, &choice, JG_FROM_MODEL);
+    c->has_retreated = true;
+    if (load(c, &ignored) != JITGEMM_OK) return status;
+    jg_log(search.logger, JITGEMM_LOG_WARN, "a %s kernel serves %s: %s", plainest, jg_key_describe(&r->given).text,
+           error->message);
+    return JITGEMM_OK;
+}
+
 static jitgemm_status choose(call *c, jg_request *rung, jg_error *error) {
     jg_chooser *chooser = c->chooser;
     jg_request *r = &c->own;
@@ -189,7 +216,7 @@ static jitgemm_status choose(call *c, jg_request *rung, jg_error *error) {
     if (tunes(chooser)) JG_TRY(tune_or_put_off(c, c->rung ? c->rung : r, error));
     if (c->chosen->is_stopgap && c->ask->has_stopgap) return JITGEMM_OK;
     if (!r->has_choice) JG_TRY(guess(c, error));
-    return load(c, error);
+    return load_or_retreat(c, error);
 }
 
 jitgemm_status jg_choose_for_call(jg_chooser *chooser, const jg_ask *ask, jg_chosen *chosen, jg_error *error) {

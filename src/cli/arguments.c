@@ -50,7 +50,9 @@ static const struct {
     [JG_OPTION_MISSES] = {"misses", NULL, JG_TUNE | JG_SHAPES | JG_FORGET, "the misses that the database has recorded"},
     [JG_OPTION_SHARD] = {"shard", "I/N", JG_TUNE | JG_SHAPES, "only part I, from 0, of N parts of equal cost"},
     [JG_OPTION_DB] = {"db", "FILE", ALL, "the database (JITGEMM_DB, else ~/.cache/jitgemm/tuning.db)"},
-    [JG_OPTION_DEVICE] = {"device", "NAME", JG_TUNE | ON_CHOICES, "h100, h200, a100 or l40s"},
+    [JG_OPTION_DEVICE] = {"device", "NAME", JG_TUNE | ON_CHOICES,
+                          "h100, h200, a100, a10, a6000, rtx3090, orin, l40s, l4, rtx4090, b200,\n"
+                          "rtx5090 or rtxpro6000"},
     [JG_OPTION_CHECK] = {"check", NULL, JG_TUNE, "only list the shapes that would be tuned, and fail if there are any"},
     [JG_OPTION_RETUNE] = {"retune", NULL, JG_TUNE, "tune what is measured already too, but not what is pinned"},
     [JG_OPTION_FAMILY] = {"family", "NAME", JG_TUNE | JG_RUN, "try only this kernel family"},

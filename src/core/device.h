@@ -27,8 +27,13 @@ typedef struct jg_device {
 /* Given what the driver reports (name, sm, sm_count, shared memory and L2), fills in the rest. */
 void jg_device_complete(jg_device *device);
 
-/* The facts of the known GPU with this name, or else of the first with this architecture. False if there is none. */
+/* Makes it the part of the GPU that has so many SMs, if that is not all. A part has a name of its own, so that its
+ * times are never stored as the whole GPU's. */
+void jg_device_partition(jg_device *device, int sm_count);
+
+/* The facts of the known GPU with this name, or else of the one that stands for this architecture. False if none can.
+ */
 bool jg_device_of_stored(const char *name, const char *arch, jg_device *device);
 
-/* The facts of "h100", "h200", "a100" or "l40s", in any letter case. The error lists those names. */
+/* The facts of a GPU by a short name such as "h100", in any letter case. The error lists those names. */
 jitgemm_status jg_device_named(const char *name, jg_device *device, jg_error *error);

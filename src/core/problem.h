@@ -61,6 +61,7 @@ typedef struct jg_problem {
     uint64_t alpha_address, beta_address, d_scale_address, offsets_address;
     uint64_t workspace_address; /* the caller's */
     int64_t workspace_bytes;
+    bool workspace_is_optional;
 } jg_problem;
 
 static inline bool jg_key_is_empty(const jg_key *key) {

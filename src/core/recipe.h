@@ -38,4 +38,5 @@ typedef struct jg_cubin {
     int registers;
     int spill_bytes; /* of local memory for each thread: spills, or an array that did not stay in registers */
     bool serialised; /* the assembler made wgmma instructions wait for each other */
+    bool is_fresh;   /* this process compiled it */
 } jg_cubin;

@@ -100,6 +100,9 @@ static jitgemm_status validate_workspace(const jitgemm_problem *given, jg_proble
         return JG_INVALID(error, "workspace_bytes is %" PRId64 ": it must not be negative", given->workspace_bytes);
     if (given->workspace_bytes > 0 && !given->workspace)
         return JG_INVALID(error, "workspace is NULL, but workspace_bytes is %" PRId64, given->workspace_bytes);
+    if (given->workspace_is_optional != 0 && given->workspace_is_optional != 1)
+        return JG_INVALID(error, "workspace_is_optional is %" PRId64 ": use 0 or 1", given->workspace_is_optional);
+    problem->workspace_is_optional = given->workspace_is_optional;
     problem->workspace_address = (uintptr_t)given->workspace;
     problem->workspace_bytes = given->workspace_bytes;
     return JITGEMM_OK;

@@ -9,6 +9,9 @@ extern const int jg_family_count;
 /* NULL if there is none of that name. */
 const jg_family *jg_family_named(const char *name);
 
+/* Whether a family besides the first runs on the GPU. */
+bool jg_families_are_native(const jg_device *device);
+
 /* The least that any kernel could take: a microsecond, plus the longer of the operations at the datasheet's peak and
  * the operands' bytes at the memory's. */
 double jg_floor_us(const jg_key *key, const jg_device *device);

@@ -12,3 +12,9 @@ const jg_family *jg_family_named(const char *name) {
         if (strcmp(jg_families[index]->name, name) == 0) return jg_families[index];
     return NULL;
 }
+
+bool jg_families_are_native(const jg_device *device) {
+    for (int index = 1; index < jg_family_count; ++index)
+        if (device->sm >= jg_families[index]->min_sm && device->sm <= jg_families[index]->max_sm) return true;
+    return false;
+}

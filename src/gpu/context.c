@@ -23,7 +23,8 @@ void jg_context_leave(int capture_mode) {
 }
 
 /* Asks only for what the driver has at hand: a clock rate, for one, takes it milliseconds to read. */
-static jitgemm_status describe_current_device(jg_device *device, CUuuid *uuid, jg_error *error) {
+static jitgemm_status describe_current_device(CUcontext context, CUdevice *ordinal, jg_device *device, CUuuid *uuid,
+                                              jg_error *error) {
     int major = 0;
     int minor = 0;
     int l2_bytes = 0;
@@ -46,6 +47,7 @@ static jitgemm_status describe_current_device(jg_device *device, CUuuid *uuid, j
     for (int index = 0; index < JG_COUNT(queries) && result == CUDA_SUCCESS; ++index)
         result = jg_driver.cuDeviceGetAttribute(queries[index].value, queries[index].attribute, handle);
     JG_TRY(jg_driver_check(result, "read the GPU's properties", error));
+    *ordinal = handle;
 
     device->sm = 10 * major + minor;
     device->l2_bytes = l2_bytes;
@@ -53,17 +55,23 @@ static jitgemm_status describe_current_device(jg_device *device, CUuuid *uuid, j
         return JG_UNSUPPORTED(error, "the %s is sm_%d, and jitgemm needs sm_%d or later", device->name, device->sm,
                               JG_OLDEST_SM);
     jg_device_complete(device);
+
+    /* A green context has only some of the SMs. A platform without such contexts may refuse the question. */
+    CUdevResource share = {0};
+    if (jg_driver.cuCtxGetDevResource(context, &share, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS)
+        jg_device_partition(device, (int)share.sm.smCount);
     return JITGEMM_OK;
 }
 
 jitgemm_status jg_context_create(const jg_owner *owner, jg_context **context, jg_error *error) {
     jg_device device = {0};
     CUuuid uuid = {0};
-    JG_TRY(describe_current_device(&device, &uuid, error));
+    CUdevice ordinal = 0;
+    JG_TRY(describe_current_device(owner->handle, &ordinal, &device, &uuid, error));
 
     jg_context *created = malloc(sizeof *created);
     if (!created) return JG_FAIL_HOST_MEMORY(error);
-    *created = (jg_context){.owner = *owner, .device = device};
+    *created = (jg_context){.owner = *owner, .ordinal = ordinal, .device = device};
     for (size_t byte = 0; byte < sizeof uuid.bytes; ++byte)
         snprintf(created->uuid + 2 * byte, 3, "%02hhx", (unsigned char)uuid.bytes[byte]);
     pthread_mutex_init(&created->workspace_lock, NULL);

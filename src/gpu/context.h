@@ -19,15 +19,18 @@ bool jg_owner_enter(const jg_owner *owner, int *capture_mode);
 
 enum { JG_KNOWN_STREAMS = 64 };
 
+typedef struct jg_stream_buffer jg_stream_buffer;
+
 struct jg_context {
     jg_context *next;
     jg_owner owner;
+    CUdevice ordinal;
     jg_device device;
     char uuid[2 * sizeof(CUuuid) + 1];
     atomic_bool had_work;
     _Atomic(unsigned long long) stream_ids[JG_KNOWN_STREAMS]; /* of some that it owns, each at its remainder */
     pthread_mutex_t workspace_lock;
-    jg_workspace *workspaces; /* those for work outside graphs */
+    jg_stream_buffer *workspaces;
 };
 
 /* Describes the current context, which is `owner`. */

@@ -22,6 +22,7 @@
     X(cuCtxPopCurrent, 4000)                                                                                           \
     X(cuCtxGetId, 12000)                                                                                               \
     X(cuCtxGetDevice, 2000)                                                                                            \
+    X(cuCtxGetDevResource, 12040)                                                                                      \
     X(cuPointerGetAttribute, 4000)                                                                                     \
     X(cuStreamCreate, 2000)                                                                                            \
     X(cuStreamDestroy, 4000)                                                                                           \
@@ -30,9 +31,7 @@
     X(cuStreamQuery, 2000)                                                                                             \
     X(cuStreamSynchronize, 2000)                                                                                       \
     X(cuStreamIsCapturing, 10000)                                                                                      \
-    X(cuStreamGetCaptureInfo, 11030)                                                                                   \
-    X(cuStreamBeginCapture, 10010)                                                                                     \
-    X(cuStreamEndCapture, 10000)                                                                                       \
+    X(cuStreamGetCaptureInfo, 12030)                                                                                   \
     X(cuThreadExchangeStreamCaptureMode, 10010)                                                                        \
     X(cuEventCreate, 2000)                                                                                             \
     X(cuEventDestroy, 4000)                                                                                            \
@@ -51,9 +50,22 @@
     X(cuMemAlloc, 3020)                                                                                                \
     X(cuMemFree, 3020)                                                                                                 \
     X(cuMemGetInfo, 3020)                                                                                              \
+    X(cuMemGetAllocationGranularity, 10020)                                                                            \
+    X(cuMemCreate, 10020)                                                                                              \
+    X(cuMemRelease, 10020)                                                                                             \
+    X(cuMemAddressReserve, 10020)                                                                                      \
+    X(cuMemAddressFree, 10020)                                                                                         \
+    X(cuMemMap, 10020)                                                                                                 \
+    X(cuMemUnmap, 10020)                                                                                               \
+    X(cuMemSetAccess, 10020)                                                                                           \
     X(cuMemsetD8Async, 3020)                                                                                           \
     X(cuMemcpyHtoDAsync, 3020)                                                                                         \
     X(cuMemcpyDtoHAsync, 3020)                                                                                         \
+    X(cuGraphCreate, 10000)                                                                                            \
+    X(cuGraphAddKernelNode, 12000)                                                                                     \
+    X(cuGraphKernelNodeSetAttribute, 11000)                                                                            \
+    X(cuGraphAddDependencies, 12030)                                                                                   \
+    X(cuGraphNodeGetDependencies, 12030)                                                                               \
     X(cuGraphInstantiateWithFlags, 11040)                                                                              \
     X(cuGraphUpload, 11010)                                                                                            \
     X(cuGraphLaunch, 10000)                                                                                            \

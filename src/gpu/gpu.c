@@ -29,14 +29,15 @@ bool jg_gpu_is_inherited(const jg_gpu *gpu) {
 void jg_gpu_collect(jg_context *context) {
     if (!jg_driver_is_usable()) return;
     jg_kernel_collect(&context->owner);
-    jg_workspace_collect(context);
+    jg_stream_workspace_collect(context);
+    jg_graph_workspace_collect();
 }
 
 void jg_gpu_close(jg_gpu *gpu) {
     if (!gpu) return;
     for (jg_context *context = atomic_load(&gpu->contexts), *next = NULL; context; context = next) {
         next = context->next;
-        jg_workspace_retire_all(context);
+        jg_stream_workspace_retire_all(context);
         jg_gpu_collect(context);
         jg_context_destroy(context);
     }

@@ -69,8 +69,8 @@ bool jg_stream_is_busy(const jg_stream *stream); /* not while it is capturing */
 int jg_gpu_relax_capture(void);
 void jg_gpu_restore_capture(int mode);
 
-/* Frees the kernels and workspaces that destroyed graphs have let go of, and outgrown workspaces. It can wait for
- * running kernels, so it is for callers that do so anyway, and never under capture. */
+/* Frees what destroyed graphs have let go of, and outgrown workspaces. It can wait for running kernels,
+ * so it is for callers that do so anyway, and never under capture. */
 void jg_gpu_collect(jg_context *context);
 
 /* ---- Kernels ---- */
@@ -113,26 +113,35 @@ jitgemm_status jg_memory_read(const jg_stream *stream, uint64_t address, void *h
 
 /* ---- Workspace ---- */
 
-/* Lends at least `bytes`, 256-byte aligned, to the work that is queued on the stream until jg_workspace_release.
- * Neither call frees memory or waits. Calls in sequence on one stream share a buffer; a buffer passes to another
- * stream only once its work is done. Under capture the graph holds the buffer, even past jg_gpu_close, and shares it
- * only among calls captured on the same stream. Buffers grow in powers of two, but not past `limit_bytes`. */
-typedef struct jg_workspace jg_workspace;
+/* A buffer that is lent to one call. */
+typedef struct jg_workspace {
+    uint64_t address; /* 256-byte aligned */
+    void *buffer;     /* private */
+} jg_workspace;
+
+/* Lends at least `bytes` to the work that is queued on the stream until jg_workspace_release. Neither call frees memory
+ * or waits, and calls share a buffer only if one is done before the other starts.
+ *
+ * A stream's buffers grow in powers of two, but not past `limit_bytes`. Under capture the graph holds the buffer, even
+ * past jg_gpu_close, and it is freed when the graph dies. It is OUT_OF_MEMORY for a context's graphs to hold more than
+ * `limit_bytes` together. */
 jitgemm_status jg_workspace_acquire(const jg_stream *stream, int64_t bytes, int64_t limit_bytes,
-                                    jg_workspace **workspace, uint64_t *address, jg_error *error);
-void jg_workspace_release(const jg_stream *stream, jg_workspace *workspace); /* NULL is allowed */
+                                    jg_workspace *workspace, jg_error *error);
+void jg_workspace_release(const jg_stream *stream, const jg_workspace *workspace);
 
 /* ---- Timing ---- */
 
 /* Launches recorded as a graph, so that replaying them measures the GPU and not the host. The recording holds no
- * kernel or memory: its maker keeps those alive, and brings its own workspace. Only calls that come through
- * jg_gpu_enter see a capture. */
+ * kernel or memory: its maker keeps those alive. */
 typedef struct jg_recording jg_recording;
 
-/* Captures what `queue` launches on one of the library's own streams, and uploads the graph. */
+/* Records the kernels that `queue` launches through this module on the stream, and uploads the graph. */
 typedef jitgemm_status (*jg_queue_function)(void *closure, const jg_stream *stream, jg_error *error);
 jitgemm_status jg_recording_create(const jg_stream *stream, jg_queue_function queue, void *closure,
                                    jg_recording **recording, jg_error *error);
+
+/* Likewise from a CUgraph, which stays the caller's. */
+jitgemm_status jg_recording_of_graph(void *graph, const jg_stream *stream, jg_recording **recording, jg_error *error);
 void jg_recording_destroy(jg_recording *recording); /* NULL is allowed */
 
 /* Replays the recordings back to back with an event between each two, waits once, and gives the time of each. One

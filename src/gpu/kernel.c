@@ -3,6 +3,7 @@
 
 #include "gpu/capture.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Kernels without references that are still loaded, because a graph's destructor may not call CUDA. */
@@ -56,7 +57,11 @@ jitgemm_status jg_kernel_load(jg_context *context, const jg_cubin *cubin, jg_ker
         return JITGEMM_OK;
     }
     unload(loaded);
-    const jitgemm_status status = jg_driver_check(result, "load a kernel", error);
+    char action[96];
+    const int version = jg_gpu_driver_version();
+    snprintf(action, sizeof action, "load a kernel of %s into a driver for CUDA %d.%d", cubin->compiler, version / 1000,
+             version % 1000 / 10);
+    const jitgemm_status status = jg_driver_check(result, action, error);
     return is_refusal(result) ? JITGEMM_UNSUPPORTED : status;
 }
 

@@ -1,5 +1,6 @@
 /* From a described launch to the driver's. */
 #include "gpu/kernel.h"
+#include "gpu/recording.h"
 
 static CUtensorMapDataType type_of(const jg_tensor_map_request *request) {
     switch (request->element_bytes) {
@@ -68,8 +69,10 @@ static jitgemm_status queue(jg_kernel *kernel, const jg_stream *stream, CUlaunch
     if (stream->capturing) JG_TRY(jg_kernel_hold(kernel, stream, error));
     config.hStream = stream->handle;
     void *parameters[] = {(void *)argument};
-    return jg_driver_check(jg_driver.cuLaunchKernelEx(&config, kernel->function, parameters, NULL), "launch a kernel",
-                           error);
+    const CUresult result = jg_recording_is_open(stream)
+                                ? jg_recording_add(&config, kernel->function, parameters)
+                                : jg_driver.cuLaunchKernelEx(&config, kernel->function, parameters, NULL);
+    return jg_driver_check(result, "launch a kernel", error);
 }
 
 static jitgemm_status encode_and_launch(jg_kernel *kernel, const jg_stream *stream, jg_launch *launch,

@@ -1,6 +1,6 @@
-/* Timing by graphs and events. */
-#include "gpu/driver.h"
-#include "gpu/gpu.h"
+/* Timing by graphs and events. The graphs are built node by node, because while any stream is being captured, the host
+ * program's other threads cannot synchronise the device. */
+#include "gpu/recording.h"
 
 #include <stdlib.h>
 
@@ -9,16 +9,51 @@ static CUgraphExec executable_of(jg_recording *recording) {
     return (CUgraphExec)recording;
 }
 
-static jitgemm_status capture_graph(const jg_stream *stream, jg_queue_function queue, void *closure, CUgraph *graph,
-                                    jg_error *error) {
-    JG_TRY(jg_driver_check(jg_driver.cuStreamBeginCapture(stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED),
-                           "begin a capture", error));
-    const jitgemm_status status = queue(closure, stream, error);
-    const CUresult result = jg_driver.cuStreamEndCapture(stream->handle, graph);
-    return status != JITGEMM_OK ? status : jg_driver_check(result, "end a capture", error);
+/* ---- Recording ---- */
+
+/* A chain of kernel nodes. */
+typedef struct recorder {
+    CUstream stream;
+    CUgraph graph;
+    CUgraphNode last;
+} recorder;
+
+static _Thread_local recorder *open_recorder;
+
+bool jg_recording_is_open(const jg_stream *stream) {
+    return open_recorder && open_recorder->stream == stream->handle;
 }
 
-static jitgemm_status upload_graph(CUgraph graph, const jg_stream *stream, jg_recording **recording, jg_error *error) {
+CUresult jg_recording_add(const CUlaunchConfig *config, CUfunction function, void **parameters) {
+    const CUDA_KERNEL_NODE_PARAMS kernel = {
+        .func = function,
+        .gridDimX = config->gridDimX,
+        .gridDimY = config->gridDimY,
+        .gridDimZ = config->gridDimZ,
+        .blockDimX = config->blockDimX,
+        .blockDimY = config->blockDimY,
+        .blockDimZ = config->blockDimZ,
+        .sharedMemBytes = config->sharedMemBytes,
+        .kernelParams = parameters,
+    };
+    CUgraphNode node = NULL;
+    CUgraphEdgeData edge = {0};
+    CUresult result = jg_driver.cuGraphAddKernelNode(&node, open_recorder->graph, NULL, 0, &kernel);
+    for (unsigned index = 0; index < config->numAttrs && result == CUDA_SUCCESS; ++index) {
+        const CUlaunchAttribute *attribute = &config->attrs[index];
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            edge = (CUgraphEdgeData){.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                                     .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+        else
+            result = jg_driver.cuGraphKernelNodeSetAttribute(node, attribute->id, &attribute->value);
+    }
+    if (result == CUDA_SUCCESS && open_recorder->last)
+        result = jg_driver.cuGraphAddDependencies(open_recorder->graph, &open_recorder->last, &node, &edge, 1);
+    open_recorder->last = node;
+    return result;
+}
+
+jitgemm_status jg_recording_of_graph(void *graph, const jg_stream *stream, jg_recording **recording, jg_error *error) {
     CUgraphExec executable = NULL;
     JG_TRY(jg_driver_check(jg_driver.cuGraphInstantiateWithFlags(&executable, graph, 0), "instantiate a graph", error));
     const CUresult result = jg_driver.cuGraphUpload(executable, stream->handle);
@@ -31,11 +66,15 @@ static jitgemm_status upload_graph(CUgraph graph, const jg_stream *stream, jg_re
 
 jitgemm_status jg_recording_create(const jg_stream *stream, jg_queue_function queue, void *closure,
                                    jg_recording **recording, jg_error *error) {
+    recorder own = {.stream = stream->handle};
+    JG_TRY(jg_driver_check(jg_driver.cuGraphCreate(&own.graph, 0), "create a graph", error));
     const int mode = jg_gpu_relax_capture();
-    CUgraph graph = NULL;
-    jitgemm_status status = capture_graph(stream, queue, closure, &graph, error);
-    if (status == JITGEMM_OK) status = upload_graph(graph, stream, recording, error);
-    if (graph) (void)jg_driver.cuGraphDestroy(graph);
+    recorder *outer = open_recorder; /* a recorded call may tune */
+    open_recorder = &own;
+    jitgemm_status status = queue(closure, stream, error);
+    open_recorder = outer;
+    if (status == JITGEMM_OK) status = jg_recording_of_graph(own.graph, stream, recording, error);
+    (void)jg_driver.cuGraphDestroy(own.graph);
     jg_gpu_restore_capture(mode);
     return status;
 }
@@ -46,6 +85,8 @@ void jg_recording_destroy(jg_recording *recording) {
     (void)jg_driver.cuGraphExecDestroy(executable_of(recording));
     jg_gpu_restore_capture(mode);
 }
+
+/* ---- Timing ---- */
 
 /* `events` has room for count + 1, and keeps those that were created. */
 static jitgemm_status replay(const jg_stream *stream, jg_recording *const *recordings, int count, CUevent *events,

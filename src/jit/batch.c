@@ -142,14 +142,15 @@ void jg_jit_finish(jg_jit_batch *batch) {
     free(batch);
 }
 
-void jg_jit_warm_up(void) {
+void jg_jit_warm_up(int driver_version) {
     const jg_recipe recipe = jg_recipe_start("empty");
     const jg_cubin_id id = jg_jit_identify(&recipe, "sm_80");
     jg_jit_batch *batch;
     jg_cubin cubin;
     jg_error ignored;
     int index;
-    if (has_compiled || jg_jit_start(&id, 1, &batch, &ignored) != JITGEMM_OK) return;
+    const jg_jit_limits limits = {.most_threads = 1, .driver_version = driver_version};
+    if (has_compiled || jg_jit_start_within(limits, &id, 1, &batch, &ignored) != JITGEMM_OK) return;
     if (jg_jit_next(batch, &index, &cubin, &ignored) == JITGEMM_OK) free(cubin.image);
     jg_jit_finish(batch);
 }

@@ -104,7 +104,7 @@ static jitgemm_status build(const jg_compiler *compiler, nvrtcProgram program, c
     if (result == NVRTC_SUCCESS) result = log_result;
     if (result == NVRTC_SUCCESS) result = take_output(program, compiler->cubin_size, compiler->cubin, &image, &bytes);
     if (result == NVRTC_SUCCESS) {
-        *cubin = (jg_cubin){.id = *id, .image = image, .image_bytes = bytes};
+        *cubin = (jg_cubin){.id = *id, .image = image, .image_bytes = bytes, .is_fresh = true};
         snprintf(cubin->compiler, sizeof cubin->compiler, "NVRTC %d.%d", compiler->major, compiler->minor);
         read_report(log, cubin);
     }

@@ -36,4 +36,4 @@ void jg_jit_finish(jg_jit_batch *batch);
 
 /* Opens NVRTC, if it can, and has it compile a small kernel, unless this process has compiled before. That takes their
  * fixed costs off the next compile. */
-void jg_jit_warm_up(void);
+void jg_jit_warm_up(int driver_version);

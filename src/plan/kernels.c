@@ -1,6 +1,7 @@
 #include "plan/kernels.h"
 
 #include "jit/jit.h"
+#include "plan/failures.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -22,6 +23,7 @@ struct jg_kernels {
     jg_store *store;
     jg_jit_limits limits;
     atomic_int compiled, loaded;
+    jg_failures uncompilable, unloadable;
 
     pthread_mutex_t lock;
     jg_cubin *cubins[MAX_CUBINS]; /* a ring, in which the newest replaces the oldest */
@@ -33,8 +35,13 @@ struct jg_kernels {
 struct jg_fetch {
     jg_kernels *kernels;
     jg_jit_batch *batch;
-    int count, at_hand, given;
-    int order[]; /* places in the caller's list: those at hand from the front, those of the batch from the back */
+    int count, settled, given;
+
+    /* Those that are at hand or known to fail come from the front, and those of the batch from the back. */
+    struct {
+        int place; /* in the caller's list */
+        jg_cubin_id id;
+    } order[];
 };
 
 jitgemm_status jg_kernels_open(jg_store *store, jg_kernels **kernels, jg_error *error) {
@@ -64,6 +71,8 @@ void jg_kernels_close(jg_kernels *kernels) {
     if (!kernels) return;
     release_loaded(kernels->newest);
     for (int index = 0; index < MAX_CUBINS; ++index) free_cubin(kernels->cubins[index]);
+    jg_failures_free(&kernels->uncompilable);
+    jg_failures_free(&kernels->unloadable);
     pthread_mutex_destroy(&kernels->lock);
     free(kernels);
 }
@@ -162,9 +171,11 @@ static jitgemm_status start_batch(const jg_kernels *kernels, const jg_cubin_id *
     return jg_jit_start_within(limits, ids, count, batch, error);
 }
 
-static jitgemm_status take_compiled(jg_kernels *kernels, jg_jit_batch *batch, int *index, jg_cubin *cubin,
-                                    jg_error *error) {
-    JG_TRY(jg_jit_next(batch, index, cubin, error));
+/* Keeps what came of a compile. */
+static jitgemm_status note_compile(jg_kernels *kernels, const jg_cubin_id *id, jitgemm_status status,
+                                   const jg_cubin *cubin, const jg_error *error) {
+    if (status == JITGEMM_NO_COMPILER) jg_failures_add(&kernels->uncompilable, id, status, error);
+    if (status != JITGEMM_OK) return status;
     atomic_fetch_add(&kernels->compiled, 1);
     remember(kernels, cubin);
     return JITGEMM_OK;
@@ -172,11 +183,11 @@ static jitgemm_status take_compiled(jg_kernels *kernels, jg_jit_batch *batch, in
 
 static jitgemm_status compile(jg_kernels *kernels, const jg_cubin_id *id, jg_cubin *cubin, jg_error *error) {
     jg_jit_batch *batch;
-    int index;
+    JG_TRY(jg_failures_recall(&kernels->uncompilable, id, error));
     JG_TRY(start_batch(kernels, id, 1, &batch, error));
-    const jitgemm_status status = take_compiled(kernels, batch, &index, cubin, error);
+    const jitgemm_status status = jg_jit_next(batch, &(int){0}, cubin, error);
     jg_jit_finish(batch);
-    return status;
+    return note_compile(kernels, id, status, cubin, error);
 }
 
 jitgemm_status jg_kernels_cubin(jg_kernels *kernels, const char *arch, const jg_recipe *recipe, jg_cubin *cubin,
@@ -195,12 +206,13 @@ jitgemm_status jg_fetch_start(jg_kernels *kernels, const char *arch, const jg_re
     started->kernels = kernels;
     int missing_count = 0;
     for (int index = 0; index < count; ++index) {
-        missing[missing_count] = jg_jit_identify(&recipes[index], arch);
-        if (jg_kernels_have(kernels, arch, &recipes[index], 1)) {
-            started->order[started->at_hand++] = index;
-        } else {
-            started->order[count - ++missing_count] = index;
-        }
+        const jg_cubin_id id = jg_jit_identify(&recipes[index], arch);
+        const bool is_settled = jg_kernels_have(kernels, arch, &recipes[index], 1) ||
+                                jg_failures_recall(&kernels->uncompilable, &id, error) != JITGEMM_OK;
+        if (!is_settled) missing[missing_count++] = id;
+        const int turn = is_settled ? started->settled++ : count - missing_count;
+        started->order[turn].place = index;
+        started->order[turn].id = id;
     }
     if (missing_count > 0) status = start_batch(kernels, missing, missing_count, &started->batch, error);
     if (status != JITGEMM_OK) goto cleanup;
@@ -214,15 +226,17 @@ cleanup:
 }
 
 jitgemm_status jg_fetch_next(jg_fetch *fetch, int *index, jg_error *error) {
-    if (fetch->given < fetch->at_hand) {
-        *index = fetch->order[fetch->given++];
-        return JITGEMM_OK;
+    if (fetch->given < fetch->settled) {
+        *index = fetch->order[fetch->given].place;
+        return jg_failures_recall(&fetch->kernels->uncompilable, &fetch->order[fetch->given++].id, error);
     }
-    jg_cubin cubin;
+    jg_cubin cubin = {0};
     int in_batch = 0;
-    const jitgemm_status status = take_compiled(fetch->kernels, fetch->batch, &in_batch, &cubin, error);
-    if (status == JITGEMM_OK) free(cubin.image);
-    *index = fetch->order[fetch->count - 1 - in_batch];
+    const jitgemm_status status = jg_jit_next(fetch->batch, &in_batch, &cubin, error);
+    const int turn = fetch->count - 1 - in_batch;
+    *index = fetch->order[turn].place;
+    (void)note_compile(fetch->kernels, &fetch->order[turn].id, status, &cubin, error);
+    free(cubin.image);
     return status;
 }
 
@@ -254,16 +268,17 @@ static jg_kernel *retain_loaded(jg_kernels *kernels, const jg_context *context, 
 static jitgemm_status load(jg_kernels *kernels, jg_context *context, const jg_recipe *recipe, jg_kernel **kernel,
                            jg_error *error) {
     const jg_cubin_id id = jg_jit_identify(recipe, jg_context_device(context)->arch);
+    JG_TRY(jg_failures_recall(&kernels->unloadable, &id, error));
     jg_cubin cubin;
-    jitgemm_status status = JITGEMM_UNSUPPORTED;
-    if (find_cubin(kernels, &id, &cubin)) {
+    JG_TRY(jg_kernels_cubin(kernels, id.arch, recipe, &cubin, error));
+    jitgemm_status status = jg_kernel_load(context, &cubin, kernel, error);
+    free(cubin.image);
+    if (status == JITGEMM_UNSUPPORTED && !cubin.is_fresh) {
+        JG_TRY(compile(kernels, &id, &cubin, error));
         status = jg_kernel_load(context, &cubin, kernel, error);
         free(cubin.image);
     }
-    if (status != JITGEMM_UNSUPPORTED) return status;
-    JG_TRY(compile(kernels, &id, &cubin, error));
-    status = jg_kernel_load(context, &cubin, kernel, error);
-    free(cubin.image);
+    if (status == JITGEMM_UNSUPPORTED) jg_failures_add(&kernels->unloadable, &id, status, error);
     return status;
 }
 

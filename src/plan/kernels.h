@@ -1,5 +1,5 @@
-/* From recipes to loaded kernels: out of memory, else the database, else the compiler. Thread-safe, and no lock is
- * held while compiling or loading. */
+/* From recipes to loaded kernels: out of memory, else the database, else the compiler. What cannot be compiled or
+ * loaded fails at once from then on. Thread-safe, and no lock is held while compiling or loading. */
 #pragma once
 
 #include "gpu/gpu.h"

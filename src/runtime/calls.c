@@ -25,9 +25,8 @@ static int64_t skipped_bytes(const jg_problem *problem) {
     return (int64_t)(-problem->workspace_address % JG_WORKSPACE_ALIGN_BYTES);
 }
 
-static int64_t available_bytes(const jitgemm_runtime *runtime, const jg_problem *problem) {
-    return problem->workspace_address ? jg_max(0, problem->workspace_bytes - skipped_bytes(problem))
-                                      : runtime->workspace_limit_bytes;
+static bool may_take_own_workspace(const jg_problem *problem) {
+    return !problem->workspace_address || problem->workspace_is_optional;
 }
 
 /* ---- Multiplying ---- */
@@ -43,20 +42,24 @@ static jitgemm_status launch_fallback(jitgemm_runtime *runtime, jg_prepared *ent
 static jitgemm_status launch(jitgemm_runtime *runtime, jg_prepared *entry, const call *c, jg_error *error) {
     const jg_plan *plan = &entry->chosen.plan;
     const jg_problem *problem = &c->problem;
-    const int64_t limit_bytes = available_bytes(runtime, problem);
-    uint64_t address = problem->workspace_address + (uint64_t)skipped_bytes(problem);
+    const int64_t given_bytes = jg_max(0, problem->workspace_bytes - skipped_bytes(problem));
+    const uint64_t given_address = problem->workspace_address + (uint64_t)skipped_bytes(problem);
+    const int64_t limit_bytes = may_take_own_workspace(problem) ? runtime->workspace_limit_bytes : 0;
     jg_fit fit;
-    if (!jg_plan_fit(plan, problem, limit_bytes, &fit)) return launch_fallback(runtime, entry, c, error);
-    if (fit.workspace_bytes == 0 || address) return jg_plan_launch(plan, problem, &fit, address, &c->stream, error);
-
-    jg_workspace *workspace;
-    jitgemm_status status =
-        jg_workspace_acquire(&c->stream, fit.workspace_bytes, limit_bytes, &workspace, &address, error);
-    if (status == JITGEMM_OUT_OF_MEMORY) return launch_fallback(runtime, entry, c, error);
-    JG_TRY(status);
-    status = jg_plan_launch(plan, problem, &fit, address, &c->stream, error);
-    jg_workspace_release(&c->stream, workspace);
-    return status;
+    bool fits = jg_plan_fit(plan, problem, jg_max(given_bytes, limit_bytes), &fit);
+    if (fits && fit.workspace_bytes > given_bytes) {
+        jg_workspace own;
+        jitgemm_status status = jg_workspace_acquire(&c->stream, fit.workspace_bytes, limit_bytes, &own, error);
+        if (status == JITGEMM_OK) {
+            status = jg_plan_launch(plan, problem, &fit, own.address, &c->stream, error);
+            jg_workspace_release(&c->stream, &own);
+            return status;
+        }
+        if (status != JITGEMM_OUT_OF_MEMORY) return status;
+        fits = jg_plan_fit(plan, problem, given_bytes, &fit);
+    }
+    return fits ? jg_plan_launch(plan, problem, &fit, given_address, &c->stream, error)
+                : launch_fallback(runtime, entry, c, error);
 }
 
 static jitgemm_status gemm(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream, jg_error *error) {
@@ -115,14 +118,13 @@ static jitgemm_status enter_without_operands(jitgemm_runtime *runtime, const jit
 static void reserve_workspace(const jitgemm_runtime *runtime, const jg_prepared *entry, const call *c) {
     const int64_t limit_bytes = runtime->workspace_limit_bytes;
     jg_fit fit;
-    jg_workspace *workspace;
-    uint64_t address;
+    jg_workspace workspace;
     jg_error ignored;
-    if (!c->problem.workspace_address && !c->stream.capturing &&
-        jg_plan_fit(&entry->chosen.plan, &c->problem, limit_bytes, &fit) && fit.workspace_bytes > 0 &&
-        jg_workspace_acquire(&c->stream, fit.workspace_bytes, limit_bytes, &workspace, &address, &ignored) ==
-            JITGEMM_OK)
-        jg_workspace_release(&c->stream, workspace);
+    if (may_take_own_workspace(&c->problem) && !c->stream.capturing &&
+        jg_plan_fit(&entry->chosen.plan, &c->problem, limit_bytes, &fit) &&
+        fit.workspace_bytes > c->problem.workspace_bytes &&
+        jg_workspace_acquire(&c->stream, fit.workspace_bytes, limit_bytes, &workspace, &ignored) == JITGEMM_OK)
+        jg_workspace_release(&c->stream, &workspace);
 }
 
 static jitgemm_status prepare(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream, jg_error *error) {

@@ -112,11 +112,13 @@ jitgemm_status jg_options_resolve(const jitgemm_options *given, jg_options *opti
     options->db = own.db ? own.db : variable("JITGEMM_DB");
     options->seed_db = own.seed_db ? own.seed_db : variable("JITGEMM_SEED_DB");
     if (own.reserved) return JG_INVALID(error, "reserved is %" PRId32 ": it must be 0", own.reserved);
+    if (own.reserved_2) return JG_INVALID(error, "reserved_2 is %" PRId32 ": it must be 0", own.reserved_2);
     JG_TRY(resolve_log(&own, &options->logger, error));
     JG_TRY(resolve_tune(own.tune, &options->tune, error));
     JG_TRY(resolve_switch(own.reproducible, "reproducible", "JITGEMM_REPRODUCIBLE", &options->is_reproducible, error));
     JG_TRY(
         resolve_switch(own.record_misses, "record_misses", "JITGEMM_RECORD_MISSES", &options->records_misses, error));
+    JG_TRY(resolve_switch(own.native_only, "native_only", "JITGEMM_NATIVE_ONLY", &options->is_native_only, error));
     JG_TRY(resolve_force(own.force, &options->forced, error));
     const bool is_forced = options->forced.family[0] || options->forced.count;
     options->is_forced_by_field = is_forced && own.force;

@@ -16,7 +16,7 @@ typedef struct jg_options {
     jitgemm_tune tune;
     int budget_ms;
     int64_t workspace_limit_bytes;
-    bool is_reproducible, records_misses;
+    bool is_reproducible, records_misses, is_native_only;
 } jg_options;
 
 /* `given` may be NULL. A bad value is an INVALID_ARGUMENT that names its field or variable. */

@@ -1,9 +1,14 @@
 /* When a plan in memory will do, and how a better one takes its place. */
 #include "core/exit.h"
+#include "families/families.h"
 #include "runtime/state.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* A failure is not tried again until it has been remembered for this many times as long as it took. */
+enum { FAILURE_PAUSE_FACTOR = 100 };
 
 jitgemm_status jg_plans_fallback(jitgemm_runtime *runtime, jg_prepared *entry, const jg_plan **plan, jg_error *error) {
     jg_plan *present = entry->fallback;
@@ -43,6 +48,7 @@ static jitgemm_status renew(jitgemm_runtime *runtime, jg_prepared *draft, jg_ask
     const bool is_refused = status == JITGEMM_NOT_TUNED && runtime->chooser.mode == JITGEMM_TUNE_STRICT;
     if (status != JITGEMM_OK && !is_refused) return status;
 
+    draft->failure = status;
     draft->retry_ms = draft->chosen.is_stopgap ? 0 : INFINITY;
     if (is_refused || draft->chosen.is_tuned_elsewhere) draft->retry_ms = jg_now_ms() + JG_RETRY_MS;
     if (old && !jg_chosen_has_plan(&draft->chosen)) {
@@ -80,6 +86,9 @@ static void tune_stopgap(jitgemm_runtime *runtime, jg_prepared *old) {
 
 bool jg_plans_tune_stopgaps(void *closure) {
     jitgemm_runtime *runtime = closure;
+    static atomic_bool
+        is_taken; /* the process's runtimes take turns, so that the bound on scratch holds for them all */
+    if (atomic_exchange(&is_taken, true)) return !jg_is_cancelled(&runtime->chooser.cancelled);
     bool are_more = false;
     jg_exit_hold();
     for (jg_prepared *entry; !jg_is_cancelled(&runtime->chooser.cancelled) &&
@@ -88,6 +97,7 @@ bool jg_plans_tune_stopgaps(void *closure) {
         jg_prepared_release(entry);
     }
     jg_exit_release();
+    is_taken = false;
     return are_more && !jg_is_cancelled(&runtime->chooser.cancelled);
 }
 
@@ -100,10 +110,31 @@ static bool is_too_hasty(const jg_prepared *entry, const jg_stream *stream, bool
 
 static bool will_do(const jitgemm_runtime *runtime, const jg_prepared *entry, const jg_stream *stream, bool is_ahead) {
     const jg_chooser *chooser = &runtime->chooser;
-    if (!jg_chosen_has_plan(&entry->chosen)) return !is_ahead && jg_now_ms() < entry->retry_ms;
+    if (entry->failure) return (!is_ahead || entry->failure_message) && jg_now_ms() < entry->retry_ms;
     if (!entry->chosen.is_stopgap) return true;
     if (chooser->mode == JITGEMM_TUNE_BACKGROUND) return !is_too_hasty(entry, stream, is_ahead);
     return stream->capturing || chooser->tuning || (!is_ahead && (entry->is_kept || jg_now_ms() < entry->retry_ms));
+}
+
+/* Lets the next calls fail at once. What the driver or the allocator refused may pass a moment later, and so gets one
+ * more try without a pause. A stopgap goes on serving instead, unless the tuner found that kernels cannot be relied on.
+ */
+static jitgemm_status remember_failure(jitgemm_runtime *runtime, jg_prepared *draft, jg_prepared *old, double start_ms,
+                                       jitgemm_status status, const jg_error *error) {
+    const bool may_pass = status == JITGEMM_DEVICE_ERROR || status == JITGEMM_OUT_OF_MEMORY;
+    const double now_ms = jg_now_ms();
+    const double retry_ms = may_pass && !old ? 0 : now_ms + FAILURE_PAUSE_FACTOR * (now_ms - start_ms);
+    if (old) {
+        if (!old->failure && status == JITGEMM_UNSUPPORTED) return status;
+        old->retry_ms = retry_ms;
+        return old->failure ? status : JITGEMM_OK;
+    }
+    jg_prepared failed = {.context = draft->context, .key = draft->key, .is_transposed = draft->is_transposed};
+    failed.failure = status;
+    failed.failure_message = strdup(error->message);
+    failed.retry_ms = retry_ms;
+    if (failed.failure_message) jg_prepared_release(jg_prepared_add(&runtime->prepared, &failed));
+    return status;
 }
 
 static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stream, jg_prepared *draft, bool is_ahead,
@@ -119,10 +150,14 @@ static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stre
     };
     *entry = NULL;
     jg_exit_hold();
-    const jitgemm_status status = renew(runtime, draft, ask, old, is_ahead, entry, error);
+    jitgemm_status status = renew(runtime, draft, ask, old, is_ahead, entry, error);
     jg_exit_release();
     jg_exit_linger();
-    jg_prepared_release(old);
+    if (status != JITGEMM_OK) status = remember_failure(runtime, draft, old, start_ms, status, error);
+    if (status == JITGEMM_OK && !*entry)
+        *entry = old;
+    else
+        jg_prepared_release(old);
     if (status == JITGEMM_OK && is_ahead && jg_chosen_has_plan(&(*entry)->chosen))
         jg_prepared_keep(&runtime->prepared, *entry);
     if (status == JITGEMM_OK && in_background && (*entry)->chosen.is_stopgap &&
@@ -135,23 +170,29 @@ static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stre
 
 jitgemm_status jg_plans_get(jitgemm_runtime *runtime, const jg_stream *stream, const jg_key *canonical,
                             bool is_transposed, bool is_ahead, jg_prepared **entry, jg_error *error) {
+    const jg_device *device = jg_context_device(stream->context);
+    if (runtime->is_native_only && !jg_families_are_native(device))
+        return JG_UNSUPPORTED(error, "the %s has only portable kernels; JITGEMM_NATIVE_ONLY=0 uses them", device->name);
     *entry = jg_prepared_find(&runtime->prepared, stream->context, canonical);
     jitgemm_status status = JITGEMM_OK;
     if (!*entry || !will_do(runtime, *entry, stream, is_ahead)) {
         jg_prepared draft = {.context = stream->context, .key = *canonical, .is_transposed = is_transposed};
         JG_TRY(serve_miss(runtime, stream, &draft, is_ahead, entry, error));
     } else {
-        atomic_fetch_add_explicit(jg_chosen_has_plan(&(*entry)->chosen) ? &runtime->hits : &runtime->misses, 1,
-                                  memory_order_relaxed);
-        if (is_ahead) status = load_fallback_ahead(runtime, *entry, error);
-        if (is_ahead) jg_prepared_keep(&runtime->prepared, *entry);
+        atomic_fetch_add_explicit((*entry)->failure ? &runtime->misses : &runtime->hits, 1, memory_order_relaxed);
+        if (is_ahead && !(*entry)->failure) {
+            status = load_fallback_ahead(runtime, *entry, error);
+            jg_prepared_keep(&runtime->prepared, *entry);
+        }
     }
-    if (!jg_chosen_has_plan(&(*entry)->chosen)) {
+    if ((*entry)->failure_message) {
+        status = JG_FAIL(error, (*entry)->failure, "%s", (*entry)->failure_message);
+    } else if ((*entry)->failure) {
         const jg_key given = is_transposed ? jg_key_transposed(canonical) : *canonical;
         status = JG_FAIL(error, JITGEMM_NOT_TUNED,
                          "%s is not tuned: in strict mode it needs a stored choice or neighbour for the %s, with its "
                          "compiled kernels; run jitgemm tune",
-                         jg_key_describe(&given).text, jg_context_device(stream->context)->name);
+                         jg_key_describe(&given).text, device->name);
     }
     if (status != JITGEMM_OK) jg_prepared_release(*entry);
     return status;

@@ -44,6 +44,7 @@ void jg_prepared_release_plans(jg_prepared *draft) {
     if (fallback) jg_plan_release(fallback);
     free(fallback);
     jg_plan_release(&draft->chosen.plan);
+    free(draft->failure_message);
 }
 
 /* ---- With the mutex held ---- */
@@ -85,6 +86,8 @@ static void list(jg_prepared_table *table, jg_prepared *entry, const jg_prepared
     entry->key = draft->key;
     entry->is_transposed = draft->is_transposed;
     entry->chosen = draft->chosen;
+    entry->failure = draft->failure;
+    entry->failure_message = draft->failure_message;
     entry->retry_ms = draft->retry_ms;
     entry->fallback = draft->fallback;
     entry->is_kept = is_kept;
@@ -121,7 +124,7 @@ jg_prepared *jg_prepared_next_stopgap(jg_prepared_table *table, bool *are_more) 
     for (int passed = 0; passed < table->count && !due; ++passed) {
         table->next_stopgap %= table->count;
         jg_prepared *entry = table->entries[table->next_stopgap++];
-        if (!entry->is_listed || entry->retry_ms == INFINITY) continue;
+        if (!entry->is_listed || entry->failure || entry->retry_ms == INFINITY) continue;
         *are_more = true;
         if (entry->retry_ms <= now_ms && retain(entry)) due = entry;
     }

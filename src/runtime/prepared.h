@@ -20,10 +20,12 @@ typedef struct jg_prepared {
     jg_context *context;
     jg_key key;
     bool is_transposed; /* the key that was first given is this one's twin */
-    jg_chosen chosen;   /* without a plan if strict mode refused the key */
+    jg_chosen chosen;
+    jitgemm_status failure; /* why there is no plan, if there is none */
+    char *failure_message;  /* then from malloc; NULL for strict mode's refusal */
 
     atomic_bool is_kept;         /* it was prepared ahead, so it is not evicted, and no call looks for a better one */
-    _Atomic(double) retry_ms;    /* when a stopgap or a refusal may be looked at again; INFINITY for the rest */
+    _Atomic(double) retry_ms;    /* when a stopgap or a failure may be looked at again; INFINITY for the rest */
     _Atomic(jg_plan *) fallback; /* from malloc, once it has been needed */
 } jg_prepared;
 

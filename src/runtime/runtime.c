@@ -11,6 +11,9 @@
 /* More threads gain little, take the server's CPUs, and are slower to stop. */
 enum { BACKGROUND_COMPILERS = 4 };
 
+/* With the modules and graphs of a search, that stays within 512 MiB. */
+#define BACKGROUND_SCRATCH_BYTES (448 * JG_MIB)
+
 static _Thread_local jg_error last_error;
 
 /* Work that goes wrong and then recovers also writes messages, so only a failure's is published. */
@@ -49,6 +52,7 @@ static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options
     runtime->logger = options.logger;
     runtime->workspace_limit_bytes = options.workspace_limit_bytes;
     runtime->is_reproducible = options.is_reproducible;
+    runtime->is_native_only = options.is_native_only;
     runtime->background =
         (jg_background){.work = jg_plans_tune_stopgaps, .closure = runtime, .cancelled = &chooser->cancelled};
     chooser->mode = options.tune;
@@ -72,7 +76,10 @@ static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options
                         : in_background ? BACKGROUND_COMPILERS
                                         : INT_MAX,
                         &chooser->cancelled);
-    if (in_background) jg_jit_warm_up();
+    if (in_background) {
+        chooser->search.scratch_limit_bytes = BACKGROUND_SCRATCH_BYTES;
+        jg_jit_warm_up(jg_gpu_driver_version());
+    }
     return JITGEMM_OK;
 }
 

@@ -7,7 +7,7 @@
 struct jitgemm_runtime {
     jg_logger logger;
     int64_t workspace_limit_bytes;
-    bool is_reproducible;
+    bool is_reproducible, is_native_only;
     jg_gpu *gpu;
     _Atomic(int64_t) hits, misses, miss_us;
     jg_background background;

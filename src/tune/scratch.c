@@ -9,8 +9,9 @@ enum {
     MAX_SETS = 512,   /* beyond which recording the calls would take longer than racing them */
     SLICE_STEP = 512, /* a slice keeps each size modulo this, and so its alignment and partial tiles */
     MIN_SLICED_SIZE = 4 * SLICE_STEP,
+    WORKSPACE_DIVISOR = 5, /* operands leave this part of a small allowance for workspace */
 };
-static const int64_t limit_bytes = 4096 * JG_MIB;
+static const int64_t most_bytes = 4096 * JG_MIB;
 static const int64_t least_bytes_for_slices = 512 * JG_MIB; /* a smaller slice says little about the whole */
 static const double longest_call_us = 5000;
 
@@ -37,20 +38,22 @@ static bool slice(jg_key *key) {
     return true;
 }
 
-jitgemm_status jg_scratch_allocate(jg_scratch *scratch, const jg_key *key, double estimate_us, const jg_device *device,
-                                   jg_error *error) {
+jitgemm_status jg_scratch_allocate(jg_scratch *scratch, const jg_key *key, double estimate_us, int64_t limit_bytes,
+                                   const jg_device *device, jg_error *error) {
     *scratch = (jg_scratch){.key = *key};
     int64_t free_bytes;
     JG_TRY(jg_memory_available(&free_bytes, error));
-    const int64_t allowed_bytes = jg_min(free_bytes / 2, limit_bytes);
-    const bool may_slice = allowed_bytes >= least_bytes_for_slices;
-    const int64_t operand_limit_bytes = may_slice ? allowed_bytes - JG_DEFAULT_WORKSPACE_BYTES : allowed_bytes;
+    const int64_t allowed_bytes = jg_min(free_bytes / 2, limit_bytes ? limit_bytes : most_bytes);
+    const bool may_slice = free_bytes / 2 >= least_bytes_for_slices;
+    const int64_t workspace_bytes = jg_min(JG_DEFAULT_WORKSPACE_BYTES, allowed_bytes / WORKSPACE_DIVISOR);
+    const int64_t operand_limit_bytes = may_slice ? allowed_bytes - workspace_bytes : allowed_bytes;
 
+    bool is_sliced = may_slice;
+    while (is_sliced && estimate_us * jg_key_operations(&scratch->key) / jg_key_operations(key) > longest_call_us)
+        is_sliced = slice(&scratch->key);
     int64_t bytes = lay_out(scratch, device);
-    while ((bytes > operand_limit_bytes ||
-            estimate_us * jg_key_operations(&scratch->key) / jg_key_operations(key) > longest_call_us) &&
-           may_slice && slice(&scratch->key))
-        bytes = lay_out(scratch, device);
+    scratch->is_cramped = bytes > operand_limit_bytes && limit_bytes;
+    while (bytes > operand_limit_bytes && may_slice && slice(&scratch->key)) bytes = lay_out(scratch, device);
     if (bytes > operand_limit_bytes)
         return JG_FAIL(error, JITGEMM_OUT_OF_MEMORY,
                        "timing needs %" PRId64 " MiB, and the GPU has only %" PRId64 " MiB free",

@@ -7,15 +7,17 @@ typedef struct jg_scratch {
     jg_key key;         /* the problem's, or a slice of it where the whole is too large or too slow to race */
     jg_rotation timing; /* full-mantissa operands, whose sets together pass twice the L2 unless they are tiny */
     jg_rotation exact;  /* one set whose sums are exact, with the D of the first for timing */
+    bool is_cramped;    /* the key was sliced to fit the caller's limit */
 
     /* Private. */
     uint64_t memory, workspace;
     int64_t workspace_bytes, spare_bytes;
 } jg_scratch;
 
-/* Fails with OUT_OF_MEMORY if half of the GPU's free memory is too little. A zeroed scratch can be freed. */
-jitgemm_status jg_scratch_allocate(jg_scratch *scratch, const jg_key *key, double estimate_us, const jg_device *device,
-                                   jg_error *error);
+/* With its workspace it takes at most `limit_bytes`, or 4 GiB for 0. Fails with OUT_OF_MEMORY if half of the GPU's free
+ * memory is too little. A zeroed scratch can be freed. */
+jitgemm_status jg_scratch_allocate(jg_scratch *scratch, const jg_key *key, double estimate_us, int64_t limit_bytes,
+                                   const jg_device *device, jg_error *error);
 void jg_scratch_free(jg_scratch *scratch);
 
 jitgemm_status jg_scratch_fill(const jg_scratch *scratch, jg_kernels *kernels, const jg_stream *stream,

@@ -19,9 +19,9 @@ void jg_contender_drop(jg_contender *contender, jg_drop kind, const char *format
 }
 
 jitgemm_status jg_track_open(jg_track *track, jg_kernels *kernels, jg_context *context, const jg_key *key,
-                             double estimate_us, const atomic_bool *cancelled, jg_error *error) {
+                             double estimate_us, int64_t limit_bytes, const atomic_bool *cancelled, jg_error *error) {
     *track = (jg_track){.kernels = kernels, .cancelled = cancelled};
-    JG_TRY(jg_scratch_allocate(&track->scratch, key, estimate_us, jg_context_device(context), error));
+    JG_TRY(jg_scratch_allocate(&track->scratch, key, estimate_us, limit_bytes, jg_context_device(context), error));
     return jg_stream_create(context, &track->stream, error);
 }
 
@@ -130,13 +130,25 @@ jitgemm_status jg_track_race(jg_track *track, jg_contender *const *contenders, i
 
 /* ---- Checking ---- */
 
+/* Drops a contender that the driver refuses. After a sticky error the stream fails too, and the search cannot go on. */
+static jitgemm_status drop_if_refused(const jg_track *track, jg_contender *contender, jitgemm_status status,
+                                      jg_error *error) {
+    jg_error ignored;
+    if (status == JITGEMM_DEVICE_ERROR ? jg_stream_wait(&track->stream, &ignored) != JITGEMM_OK
+                                       : status != JITGEMM_UNSUPPORTED)
+        return status;
+    jg_contender_drop(contender, JG_DROPPED_UNFIT, "%s", error->message);
+    return JITGEMM_OK;
+}
+
 static jitgemm_status run_and_compare(const jg_track *track, jg_contender *contender, const jg_check *check,
                                       jg_error *error) {
     jg_verdict verdict;
     if (contender->fit.workspace_bytes) /* what the last contender left there could hide a missing write */
         JG_TRY(jg_memory_set(&track->stream, jg_scratch_workspace(&track->scratch), 0xff,
                              contender->fit.workspace_bytes, error));
-    JG_TRY(launch(track, contender, &check->problem, error));
+    const jitgemm_status status = launch(track, contender, &check->problem, error);
+    if (status != JITGEMM_OK) return drop_if_refused(track, contender, status, error);
     JG_TRY(jg_check_compare(check, &verdict, error));
     if (!verdict.passed)
         jg_contender_drop(contender, JG_DROPPED_WRONG, "wrong on %s data: %s", check->exact ? "exact" : "full-mantissa",
@@ -152,7 +164,7 @@ static jitgemm_status load(jg_track *track, jg_contender *contender, const jg_pr
                         error));
     if (!jg_plan_fit(&contender->plan, problem, jg_scratch_workspace_limit_bytes(&track->scratch), &contender->fit))
         return JG_UNSUPPORTED(error, "needs too much workspace");
-    return jg_scratch_reserve_workspace(&track->scratch, contender->fit.workspace_bytes, error);
+    return JITGEMM_OK;
 }
 
 jitgemm_status jg_track_qualify(jg_track *track, jg_contender *contender, jg_error *error) {
@@ -166,9 +178,9 @@ jitgemm_status jg_track_qualify(jg_track *track, jg_contender *contender, jg_err
     }
 
     const jitgemm_status status = load(track, contender, &check.problem, error);
-    if (status == JITGEMM_UNSUPPORTED) jg_contender_drop(contender, JG_DROPPED_UNFIT, "%s", error->message);
-    if (status != JITGEMM_OK) return status == JITGEMM_UNSUPPORTED ? JITGEMM_OK : status;
+    if (status != JITGEMM_OK) return drop_if_refused(track, contender, status, error);
 
+    JG_TRY(jg_scratch_reserve_workspace(&track->scratch, contender->fit.workspace_bytes, error));
     JG_TRY(jg_check_poison(&check, error));
     JG_TRY(run_and_compare(track, contender, &check, error));
     return contender->dropped ? JITGEMM_OK : time_alone(track, contender, error);

@@ -37,9 +37,10 @@ typedef struct jg_track {
     jg_steadiness steadiness;
 } jg_track;
 
-/* Fails with OUT_OF_MEMORY if there is no room for scratch. Closing is safe after a failure. */
+/* `limit_bytes` is as for jg_scratch_allocate. Fails with OUT_OF_MEMORY if there is no room for scratch. Closing is
+ * safe after a failure. */
 jitgemm_status jg_track_open(jg_track *track, jg_kernels *kernels, jg_context *context, const jg_key *key,
-                             double estimate_us, const atomic_bool *cancelled, jg_error *error);
+                             double estimate_us, int64_t limit_bytes, const atomic_bool *cancelled, jg_error *error);
 void jg_track_close(jg_track *track);
 
 /* Lets another process have the GPU, until the next of the functions below. */

@@ -280,7 +280,7 @@ static jitgemm_status run_generations(tuning *t, jg_context *context, jg_error *
         enter_generation(t);
         if (generation == 0)
             JG_TRY(jg_track_open(&t->track, t->search->kernels, context, t->key, jg_shortlist_best_us(t->shortlist),
-                                 t->search->cancelled, error));
+                                 t->search->scratch_limit_bytes, t->search->cancelled, error));
         JG_TRY(run_heat(t, error));
         for (const jg_contender *contender = t->contenders + first; contender < t->contenders + t->count; ++contender)
             if (is_running(contender))
@@ -401,11 +401,14 @@ jitgemm_status jg_tune(const jg_search *search, jg_context *context, const jg_st
     const bool caller_is_busy = caller && jg_stream_is_busy(caller);
     if (status == JITGEMM_OK) status = polish(t, error);
 
-    /* A search that was cut short counts as a quick one, so that a full one can replace it. */
-    if (is_out_of_time(t) || search->is_frugal) tuned->choice.effort = JITGEMM_EFFORT_QUICK;
+    /* A search that lacked time or memory counts as a quick one, so that a full one can replace it. */
+    if (is_out_of_time(t) || search->is_frugal || t->track.scratch.is_cramped)
+        tuned->choice.effort = JITGEMM_EFFORT_QUICK;
     if (status == JITGEMM_OK) status = decide(t, &tuned->choice, error);
     tuned->choice.state = caller_is_busy || jg_track_was_disturbed(&t->track) ? JG_PROVISIONAL : JG_MEASURED;
     if (status == JITGEMM_OK) status = list_trials(t, tuned, error);
+    for (int index = 0; index < t->count; ++index)
+        tuned->met_wrong_result |= t->contenders[index].dropped == JG_DROPPED_WRONG;
 
     jg_track_close(&t->track);
     finish_tuning(t);

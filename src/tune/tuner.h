@@ -24,7 +24,8 @@ typedef struct jg_search {
     const jg_logger *logger;
     jg_settings forced;
     jitgemm_effort effort;
-    int budget_ms; /* 0 for none. A search goes on past it until one candidate has passed its checks. */
+    int budget_ms;               /* 0 for none. A search goes on past it until one candidate has passed its checks. */
+    int64_t scratch_limit_bytes; /* of GPU memory; 0 for the tuner's own limit */
 
     /* It makes do with the kernels in memory if it can, and counts as a quick one. */
     bool is_frugal;
@@ -35,6 +36,7 @@ typedef struct jg_tuned {
     jg_choice choice;
     jg_trial *trials; /* from malloc */
     int trial_count;
+    bool met_wrong_result; /* set after a failure too: then an unchecked kernel cannot be relied on */
 } jg_tuned;
 
 /* Tunes a canonical key with k > 0 in `context`, which is current. `caller` is NULL, or a stream that is not capturing,

@@ -77,3 +77,21 @@ Test(devices, are_known_by_name) {
     cr_expect_eq(jg_device_named("h10", &device, &error), JITGEMM_INVALID_ARGUMENT);
     cr_expect(strstr(error.message, "'h10'") && strstr(error.message, "h100"), "%s", error.message);
 }
+
+Test(devices, an_unlisted_gpu_is_like_the_nearest_architecture_below) {
+    static const struct {
+        int sm;
+        const char *alike;
+    } cases[] = {{86, "a10"}, {100, "b200"}, {103, "b200"}, {120, "rtx5090"}, {121, "rtx5090"}, {130, "rtx5090"}};
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        jg_device unlisted = {.name = "A new GPU", .sm = cases[index].sm, .sm_count = 50}, alike;
+        jg_device_complete(&unlisted);
+        cr_assert_eq(jg_device_named(cases[index].alike, &alike, &error), JITGEMM_OK);
+        cr_expect_eq(unlisted.sm_flops_per_us, alike.sm_flops_per_us, "sm_%d", unlisted.sm);
+    }
+    jg_device stored;
+    cr_assert(jg_device_of_stored("A new GPU", "sm_103", &stored));
+    cr_expect(stored.sm == 103 && stored.shared_bytes_per_sm == 228 * 1024);
+    cr_expect_not(jg_device_of_stored("A new GPU", "sm_90", &stored) ||
+                  jg_device_of_stored("An old GPU", "sm_75", &stored));
+}

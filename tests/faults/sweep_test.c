@@ -92,7 +92,7 @@ static jitgemm_status open_call_and_close(scenario scene, jg_error *error) {
 static void finish_capture(jitgemm_status status) {
     CUgraph graph = NULL;
     CUgraphExec executable = NULL;
-    if (jg_driver.cuStreamEndCapture(device.stream, &graph) == CUDA_SUCCESS) {
+    if (device.cuStreamEndCapture(device.stream, &graph) == CUDA_SUCCESS) {
         MUST(jg_driver.cuGraphInstantiateWithFlags(&executable, graph, 0));
         MUST(jg_driver.cuGraphLaunch(executable, device.stream));
         MUST(jg_driver.cuGraphExecDestroy(executable));
@@ -143,6 +143,11 @@ static bool run_failing(victim kind, scenario scene, int call) {
             status == JITGEMM_OK ? product_is_right(&operands, device.stream) : matrix_matches(&operands.d);
         cr_assert(right, "D is wrong: %s", run);
     }
+
+    /* Only the tuner makes these calls, and a guess serves where it fails. */
+    const bool failed_in_tuner =
+        failed && (strstr(failed, "cuGraph") || strstr(failed, "cuEventElapsed") || strstr(failed, "cuMemcpy"));
+    cr_expect(status == JITGEMM_OK || scene != FIRST_CALL || !failed_in_tuner, "%s", run);
 
     /* Nothing can be freed in a context that cannot be entered. */
     const bool lost_context = failed && (!strcmp(failed, "cuCtxGetId") || !strcmp(failed, "cuCtxPushCurrent"));

@@ -5,6 +5,7 @@
 #include "core/columns.h"
 #include "families/families.h"
 #include "problems.h"
+#include "support/crowd.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
@@ -58,6 +59,13 @@ static jg_key key_in_kind(const problem_kind *kind, const product_plan *plan) {
     return key;
 }
 
+/* With two stages, each is overwritten as soon as it is released. */
+static void shorten_ring(jg_candidate *candidate, const jg_key *key) {
+    jg_candidate changed = *candidate;
+    changed.knobs[jg_candidate_find_knob(changed.family, "stages")] = 2;
+    if (!jg_candidate_reject_reason(&changed, key, &device.facts)) *candidate = changed;
+}
+
 /* False if the family proposes nothing on this device. */
 static bool draw_candidate(slot which, generator *random, problem_kind *kind, jg_candidate *candidate) {
     for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
@@ -74,6 +82,7 @@ static bool draw_candidate(slot which, generator *random, problem_kind *kind, jg
         const jg_key key = key_in_kind(kind, &plan);
         if (!pick_at_random(&key, jg_families[which.family]->name, random, candidate)) continue;
         if (one_in(random, 2)) mutate(candidate, &key, random);
+        if (one_in(random, 4)) shorten_ring(candidate, &key);
         return true;
     }
     return false;
@@ -148,7 +157,7 @@ int sweep_next(uint64_t seed, int first, const char *filter) {
 
 /* ---- Running ---- */
 
-enum { LIBRARY_WORKSPACE = -1 };
+enum { LIBRARY_WORKSPACE = -1, CROWD_US = 1000 };
 
 /* The library's own, or the caller's: ample, so small that repacking goes in chunks, or none. */
 static int64_t random_workspace_bytes(const product_plan *plan, generator *random) {
@@ -182,6 +191,9 @@ static bool problem_is_right(jitgemm_runtime *runtime, const product_plan *plan,
         operands.problem.workspace_bytes = workspace_bytes;
     }
 
+    /* A first call would tune, and the crowd would be gone by its launch. */
+    if (!device.simulated) (void)jitgemm_prepare(runtime, &operands.problem, device.stream);
+    crowd_gpu(plan->seed % 2 ? 256 : 1024, CROWD_US);
     const bool queued = call_succeeds(runtime, &operands.problem, device.stream);
     if (jg_driver.cuStreamSynchronize(device.stream) != CUDA_SUCCESS) {
         fprintf(stderr, "a kernel faulted\n");

@@ -1,4 +1,4 @@
-/* Random problems on random candidates of every family. */
+/* Random problems on random candidates of every family, on a real GPU beside a kernel of scattered stores. */
 #pragma once
 
 #include <stdint.h>

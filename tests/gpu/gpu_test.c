@@ -1,4 +1,4 @@
-/* Finding a stream's context, loading and timing. */
+/* Finding a stream's context, and loading. */
 #include "support/suite.h"
 
 #include <string.h>
@@ -53,7 +53,7 @@ Test(gpu, a_stream_whose_capture_has_failed_is_refused) {
     capture_begin(device.stream);
     cr_expect_neq(jg_driver.cuStreamSynchronize(device.stream), CUDA_SUCCESS);
     cr_expect_eq(jg_gpu_enter(gpu, device.stream, 0, &broken, &error), JITGEMM_INVALID_ARGUMENT, "%s", error.message);
-    cr_expect_eq(jg_driver.cuStreamEndCapture(device.stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    cr_expect_eq(device.cuStreamEndCapture(device.stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 }
 
 Test(gpu, an_image_that_is_no_cubin_is_unsupported) {
@@ -70,34 +70,14 @@ Test(gpu, too_much_memory_is_out_of_memory) {
     cr_expect(strstr(error.message, "4398046511104 bytes"), "%s", error.message);
 }
 
-static jitgemm_status queue_fill(void *address, const jg_stream *target, jg_error *failure) {
-    return address ? jg_memory_set(target, *(uint64_t *)address, 42, 1, failure)
-                   : JG_FAIL(failure, JITGEMM_UNSUPPORTED, "nothing to fill");
-}
-
-Test(gpu, a_recording_runs_only_when_replayed) {
-    uint64_t address = 0;
-    uint8_t byte = 1;
-    jg_recording *recording = NULL;
-    MUST(jg_memory_allocate(1, &address, &error));
-    MUST(jg_memory_set(&stream, address, 0, 1, &error));
-    cr_assert_eq(jg_recording_create(&stream, queue_fill, &address, &recording, &error), JITGEMM_OK);
-    MUST(jg_memory_read(&stream, address, &byte, 1, &error));
-    cr_expect_eq(byte, 0);
-
-    double times_us[] = {-1, -1};
-    cr_assert_eq(jg_recordings_time(&stream, (jg_recording *[]){recording, recording}, 2, times_us, &error),
-                 JITGEMM_OK);
-    MUST(jg_memory_read(&stream, address, &byte, 1, &error));
-    cr_expect_eq(byte, 42);
-    cr_expect(times_us[0] >= 0 && times_us[1] >= 0);
-    jg_recording_destroy(recording);
-    jg_memory_free(address);
-}
-
-Test(gpu, a_failed_recording_ends_its_capture) {
-    jg_recording *recording = NULL;
-    cr_expect_eq(jg_recording_create(&stream, queue_fill, NULL, &recording, &error), JITGEMM_UNSUPPORTED);
-    cr_expect_str_eq(error.message, "nothing to fill");
-    cr_expect_eq(jg_stream_wait(&stream, &error), JITGEMM_OK);
+Test(gpu, a_green_context_is_a_gpu_of_its_own) {
+    jg_stream green;
+    const int sm_count = device.simulated ? 2 : 16;
+    CUstream handle = green_stream_create(sm_count);
+    cr_assert_eq(jg_gpu_enter(gpu, handle, 0, &green, &error), JITGEMM_OK, "%s", error.message);
+    jg_gpu_leave(&green);
+    const jg_device *part = jg_context_device(green.context);
+    cr_expect_eq(part->sm_count, sm_count);
+    cr_expect_eq(part->resident_clusters[2], sm_count / 2);
+    cr_expect_str_neq(part->name, device.facts.name);
 }

@@ -2,6 +2,10 @@
 #include "simulator/driver/stand_in.h"
 #include "support/suite.h"
 
+#include <unistd.h>
+
+#define LIMIT_BYTES (6 * JG_MIB)
+
 static jg_gpu *gpu;
 static CUstream first, second;
 static jg_error error;
@@ -33,16 +37,24 @@ static jg_stream enter(CUstream handle) {
     return stream;
 }
 
-/* What one call does. Returns the address that it was lent. */
+/* What one call does. Returns the address that it was lent, or 0 if there is no room. */
 static uint64_t borrow(CUstream handle, int64_t bytes) {
     const jg_stream stream = enter(handle);
-    jg_workspace *workspace = NULL;
-    uint64_t address = 0;
-    MUST(jg_workspace_acquire(&stream, bytes, 6 * JG_MIB, &workspace, &address, &error));
-    MUST(address % 256);
-    MUST(jg_memory_set(&stream, address, 0, bytes, &error));
-    jg_workspace_release(&stream, workspace);
-    return address;
+    jg_workspace workspace;
+    const jitgemm_status status = jg_workspace_acquire(&stream, bytes, LIMIT_BYTES, &workspace, &error);
+    if (status == JITGEMM_OUT_OF_MEMORY) return 0;
+    MUST(status || workspace.address % 256);
+    MUST(jg_memory_set(&stream, workspace.address, 0, bytes, &error));
+    jg_workspace_release(&stream, &workspace);
+    return workspace.address;
+}
+
+/* Makes the later work of one stream wait for the earlier work of another, and so join its capture. */
+static void order(CUstream earlier, CUstream later) {
+    CUevent event = NULL;
+    MUST(jg_driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    MUST(jg_driver.cuEventRecord(event, earlier) || device.cuStreamWaitEvent(later, event, 0));
+    MUST(jg_driver.cuEventDestroy(event));
 }
 
 Test(workspace, calls_in_sequence_share_a_buffer) {
@@ -54,11 +66,10 @@ Test(workspace, calls_in_sequence_share_a_buffer) {
 
 Test(workspace, overlapping_calls_on_one_stream_do_not) {
     const jg_stream stream = enter(first);
-    jg_workspace *workspace = NULL;
-    uint64_t address = 0;
-    MUST(jg_workspace_acquire(&stream, 100, JG_MIB, &workspace, &address, &error));
-    cr_expect_neq(borrow(first, 100), address);
-    jg_workspace_release(&stream, workspace);
+    jg_workspace workspace;
+    MUST(jg_workspace_acquire(&stream, 100, JG_MIB, &workspace, &error));
+    cr_expect_neq(borrow(first, 100), workspace.address);
+    jg_workspace_release(&stream, &workspace);
 }
 
 Test(workspace, a_buffer_passes_on_once_its_work_is_done) {
@@ -117,17 +128,64 @@ Test(workspace, the_per_thread_stream_can_be_captured) {
     MUST(jg_driver.cuGraphExecDestroy(capture_end(CU_STREAM_PER_THREAD)));
 }
 
-Test(workspace, a_destroyed_graphs_buffer_is_reused_and_then_collected) {
-    const jg_stand_in *driver = stand_in_or_skip();
-    for (int index = 0; index < 3; ++index) {
-        capture_begin(first);
-        borrow(first, JG_MIB);
-        CUgraphExec graph = capture_end(first);
-        jg_gpu_collect(enter(first).context);
-        cr_expect_eq(driver->allocated_bytes, JG_MIB);
-        MUST(jg_driver.cuGraphExecDestroy(graph));
+Test(workspace, branches_of_a_capture_share_only_what_their_edges_order) {
+    capture_begin(first);
+    const uint64_t trunk = borrow(first, 100);
+    order(first, second);
+    cr_expect_eq(borrow(second, 100), trunk);
+    const uint64_t branch = borrow(first, 100);
+    cr_expect(branch && branch != trunk);
+    cr_expect_eq(borrow(second, 100), trunk);
+    cr_expect_eq(borrow(first, 100), branch);
+    order(second, first);
+    const uint64_t joined = borrow(first, 100);
+    cr_expect(joined == trunk || joined == branch);
+    MUST(jg_driver.cuGraphExecDestroy(capture_end(first)));
+}
+
+Test(workspace, a_stream_that_is_moved_to_a_parallel_branch_shares_nothing) {
+    capture_begin(first);
+    const uint64_t before = borrow(first, 100);
+    MUST(device.cuStreamUpdateCaptureDependencies(first, NULL, 0, CU_STREAM_SET_CAPTURE_DEPENDENCIES));
+    const uint64_t after = borrow(first, 100);
+    cr_expect(after && after != before);
+    MUST(jg_driver.cuGraphExecDestroy(capture_end(first)));
+}
+
+Test(workspace, a_new_stream_under_an_old_handle_shares_nothing) {
+    CUevent fork = NULL;
+    uint64_t addresses[3];
+    MUST(jg_driver.cuEventCreate(&fork, CU_EVENT_DISABLE_TIMING));
+    capture_begin(first);
+    MUST(jg_driver.cuEventRecord(fork, first));
+    for (int branch = 0; branch < JG_COUNT(addresses); ++branch) {
+        CUstream forked = stream_create();
+        MUST(device.cuStreamWaitEvent(forked, fork, 0));
+        addresses[branch] = borrow(forked, 100);
+        order(forked, first);
+        MUST(jg_driver.cuStreamDestroy(forked));
     }
-    cr_expect_eq(driver->peak_allocated_bytes, JG_MIB);
-    jg_gpu_collect(enter(first).context);
-    cr_expect_eq(driver->allocated_bytes, 0);
+    cr_expect(addresses[0] != addresses[1] && addresses[1] != addresses[2] && addresses[0] != addresses[2]);
+    MUST(jg_driver.cuGraphExecDestroy(capture_end(first)) || jg_driver.cuEventDestroy(fork));
+}
+
+static int64_t free_bytes(void) {
+    int64_t bytes = 0;
+    MUST(jg_memory_available(&bytes, &error));
+    return bytes;
+}
+
+Test(workspace, graphs_hold_no_more_than_the_limit_and_give_it_back_unasked) {
+    CUgraphExec graphs[4];
+    for (int round = 0; round < 2; ++round) {
+        for (int index = 0; index < JG_COUNT(graphs); ++index) {
+            capture_begin(first);
+            cr_expect_eq(borrow(first, LIMIT_BYTES / 3) != 0, index < 3, "graph %d of round %d", index, round);
+            graphs[index] = capture_end(first);
+        }
+        const int64_t before_bytes = free_bytes();
+        for (int index = 0; index < JG_COUNT(graphs); ++index) MUST(jg_driver.cuGraphExecDestroy(graphs[index]));
+        for (int waits = 0; waits < 5000 && free_bytes() < before_bytes + LIMIT_BYTES; ++waits) usleep(1000);
+        cr_assert_geq(free_bytes(), before_bytes + LIMIT_BYTES);
+    }
 }

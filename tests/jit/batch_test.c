@@ -42,7 +42,7 @@ Test(sources, the_hash_follows_the_file_and_not_the_defines_or_the_target) {
 
 Test(batch, each_compile_ends_once_whether_or_not_it_fails) {
     const jg_cubin_id ids[] = {identify("fill", "sm_80"), identify("absent", "sm_80"), identify("fill", "sm_90a"),
-                               identify("fill", "sm_1"), identify("fill", "sm_89")};
+                               identify("hopper", "sm_80"), identify("fill", "sm_89")};
     jg_jit_batch *batch = NULL;
     cr_assert_eq(jg_jit_start(ids, JG_COUNT(ids), &batch, &error), JITGEMM_OK, "%s", error.message);
     bool has_ended[JG_COUNT(ids)] = {0};

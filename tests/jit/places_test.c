@@ -61,13 +61,42 @@ Test(places, what_the_process_has_loaded_comes_first) {
     cr_assert_eq(jg_compiler_open("sm_90a", 0, &compiler, &error), JITGEMM_OK, "%s", error.message);
 }
 
-Test(places, a_loaded_nvrtc_is_used_though_a_newer_is_installed) {
+static const jg_compiler *open_for(const char *arch, int driver_version) {
+    const jg_compiler *compiler = NULL;
+    jg_error error;
+    unsetenv("JITGEMM_NVRTC");
+    cr_assert_eq(jg_compiler_open(arch, driver_version, &compiler, &error), JITGEMM_OK, "%s", error.message);
+    return compiler;
+}
+
+static void load_oldest(void) {
     const char *oldest = getenv("JITGEMM_OLDEST_NVRTC");
     if (!oldest) cr_skip_test("JITGEMM_OLDEST_NVRTC is not set");
     load(oldest);
-    const jg_compiler *compiler;
-    jg_error error;
-    unsetenv("JITGEMM_NVRTC");
-    cr_assert_eq(jg_compiler_open("sm_90a", 0, &compiler, &error), JITGEMM_OK, "%s", error.message);
+}
+
+Test(places, a_loaded_nvrtc_is_used_though_a_newer_is_installed_unless_it_lacks_the_gpu) {
+    load_oldest();
+    const jg_compiler *compiler = open_for("sm_90a", 13000);
     cr_assert(compiler->major == 12 && compiler->minor == 4);
+    cr_assert_str_eq(compiler->target, "sm_90a");
+    cr_assert(jg_compiler_is_at_least(open_for("sm_120", 13000), 12, 8));
+}
+
+Test(places, an_nvrtc_that_is_too_new_for_the_driver_is_the_last_resort) {
+    if (open_for("sm_90a", 12040)->major < 13) cr_skip_test("no NVRTC 13 comes first here");
+    load_oldest();
+    cr_assert_eq(open_for("sm_90a", 12080)->major, 12);
+    cr_assert_eq(open_for("sm_90a", 13000)->major, 13);
+}
+
+Test(places, an_unknown_gpu_gets_the_nearest_target_that_it_can_run) {
+    load_oldest();
+    setenv("JITGEMM_NVRTC", getenv("JITGEMM_OLDEST_NVRTC"), 1);
+    const jg_compiler *compiler = NULL;
+    jg_error error;
+    cr_assert_eq(jg_compiler_open("sm_88", 0, &compiler, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert_str_eq(compiler->target, "sm_87");
+    cr_assert_eq(jg_compiler_open("sm_100", 0, &compiler, &error), JITGEMM_NO_COMPILER);
+    assert_contains(error.message, "is version 12.4, which knows no sm_100");
 }

@@ -36,8 +36,8 @@ RUNTIME(cudaMemcpyAsync, (void *to, const void *from, size_t bytes, enum cudaMem
 RUNTIME(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags), cuStreamCreate(stream, flags))
 RUNTIME(cudaStreamSynchronize, (cudaStream_t stream), cuStreamSynchronize(stream))
 RUNTIME(cudaStreamBeginCapture, (cudaStream_t stream, enum cudaStreamCaptureMode mode),
-        jg_driver.cuStreamBeginCapture(stream, (CUstreamCaptureMode)mode))
-RUNTIME(cudaStreamEndCapture, (cudaStream_t stream, cudaGraph_t *graph), jg_driver.cuStreamEndCapture(stream, graph))
+        device.cuStreamBeginCapture(stream, (CUstreamCaptureMode)mode))
+RUNTIME(cudaStreamEndCapture, (cudaStream_t stream, cudaGraph_t *graph), device.cuStreamEndCapture(stream, graph))
 RUNTIME(cudaGraphInstantiateWithFlags, (cudaGraphExec_t *executable, cudaGraph_t graph, unsigned long long flags),
         jg_driver.cuGraphInstantiateWithFlags(executable, graph, flags))
 RUNTIME(cudaGraphLaunch, (cudaGraphExec_t executable, cudaStream_t stream), jg_driver.cuGraphLaunch(executable, stream))

@@ -75,7 +75,7 @@ Test(kills, at_random_moments_lose_no_committed_choice) {
     cr_assert_not_null(mkdtemp(folder));
     snprintf(database, sizeof database, "%s/tuning.db", folder);
     strcpy(shared->database, database);
-    jg_jit_warm_up();                                            /* so that the children need not load NVRTC */
+    jg_jit_warm_up(0);                                           /* so that the children need not load NVRTC */
     const int status = child_status(child_start(tune_a_few, 8)); /* compiles */
     if (WIFEXITED(status) && WEXITSTATUS(status) == NO_GPU) {
         MUST(rmdir(folder));

@@ -190,7 +190,7 @@ Test(plans, memory_does_not_grow_with_hits_graphs_or_streams) {
     product operands = product_create(&plan);
     jitgemm_runtime *runtime = open_repacking();
     jg_stand_in *simulator = jg_stand_in_find();
-    if (simulator) simulator->skips_kernels = true;
+    if (simulator) simulator->idle = "";
     churn(runtime, &operands, 10000, 500);
     const jitgemm_choice before = choice_for(runtime, &plan);
     const int64_t gpu_free = free_bytes(), heap = (int64_t)mallinfo2().uordblks;
@@ -201,7 +201,7 @@ Test(plans, memory_does_not_grow_with_hits_graphs_or_streams) {
     cr_expect_leq((int64_t)mallinfo2().uordblks - heap, simulator ? 4096 : 8 * JG_MIB);
     cr_expect_str_eq(choice_for(runtime, &plan).kernel, before.kernel);
     cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_MISSES), 1);
-    if (simulator) simulator->skips_kernels = false;
+    if (simulator) simulator->idle = NULL;
     churn(runtime, &operands, 1, 1);
     cr_expect(product_is_right(&operands, device.stream));
     jitgemm_close(runtime);

@@ -37,9 +37,9 @@ static void *serve(void *number) {
         MUST(!product_is_right(&operands, stream));
 
         CUgraph graph;
-        MUST(jg_driver.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+        MUST(device.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
         MUST(jitgemm_gemm(runtime, &operands.problem, stream));
-        MUST(jg_driver.cuStreamEndCapture(stream, &graph) || jg_driver.cuGraphDestroy(graph));
+        MUST(device.cuStreamEndCapture(stream, &graph) || jg_driver.cuGraphDestroy(graph));
         MUST(!choice_for(runtime, &plan).kernel[0] || jitgemm_count(runtime, JITGEMM_COUNT_PLANS) < 1);
         product_destroy(&operands);
     }

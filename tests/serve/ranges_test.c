@@ -115,7 +115,7 @@ Test(changing, random_shapes_stay_within_the_bounds) {
     const product_plan kept = product_plan_of(3, 200, 200, "rcr", JITGEMM_BF16, JITGEMM_BF16);
     MUST(prepare(runtime, &kept));
 
-    stand_in->skips_kernels = true;
+    stand_in->idle = "";
     generator random = {2};
     product_plan plan = kept;
     plan.a.ld = plan.b.ld = plan.d.ld = 512;
@@ -126,7 +126,7 @@ Test(changing, random_shapes_stay_within_the_bounds) {
         problem.k = random_between(&random, 129, 512);
         MUST(jitgemm_gemm(runtime, &problem, device.stream));
     }
-    stand_in->skips_kernels = false;
+    stand_in->idle = NULL;
     cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_PLANS), JG_MAX_PLANS);
     cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_MODULES), 1);
 

@@ -77,17 +77,17 @@ Test(stand_in, a_capture_forbids_waiting_asking_and_allocating) {
     CUdeviceptr address = 0;
     capture_begin(device.stream);
     cr_expect_eq(jg_driver.cuStreamSynchronize(device.stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    cr_expect_eq(jg_driver.cuStreamEndCapture(device.stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    cr_expect_eq(device.cuStreamEndCapture(device.stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 
     capture_begin(device.stream);
     cr_expect_eq(jg_driver.cuStreamGetId(device.stream, &(unsigned long long){0}),
                  CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    cr_expect_eq(jg_driver.cuStreamEndCapture(device.stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    cr_expect_eq(device.cuStreamEndCapture(device.stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 
     capture_begin(device.stream);
     const int mode = jg_gpu_relax_capture();
     cr_expect_eq(jg_driver.cuMemAlloc(&address, 1), CUDA_SUCCESS);
     jg_gpu_restore_capture(mode);
     cr_expect_eq(jg_driver.cuMemAlloc(&address, 1), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    cr_expect_eq(jg_driver.cuStreamEndCapture(device.stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    cr_expect_eq(device.cuStreamEndCapture(device.stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 }

@@ -69,14 +69,29 @@ CUstream stream_create(void) {
     return stream;
 }
 
+CUstream green_stream_create(int sm_count) {
+    CUdevResource all, part;
+    CUdevResourceDesc description = NULL;
+    CUgreenCtx green = NULL;
+    CUcontext context = NULL;
+    MUST(device.cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
+    MUST(device.cuDevSmResourceSplitByCount(&part, &(unsigned){1}, &all, NULL, 0, (unsigned)sm_count));
+    MUST(device.cuDevResourceGenerateDesc(&description, &part, 1));
+    MUST(device.cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    MUST(device.cuCtxFromGreenCtx(&context, green) || jg_driver.cuCtxPushCurrent(context));
+    CUstream stream = stream_create();
+    MUST(jg_driver.cuCtxPopCurrent(&context));
+    return stream;
+}
+
 void capture_begin(CUstream stream) {
-    MUST(jg_driver.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    MUST(device.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
 }
 
 CUgraphExec capture_end(CUstream stream) {
     CUgraph graph = NULL;
     CUgraphExec executable = NULL;
-    MUST(jg_driver.cuStreamEndCapture(stream, &graph));
+    MUST(device.cuStreamEndCapture(stream, &graph));
     MUST(jg_driver.cuGraphInstantiateWithFlags(&executable, graph, 0));
     MUST(jg_driver.cuGraphDestroy(graph));
     return executable;

@@ -10,6 +10,16 @@
     X(cuDeviceGetCount, 2000)                                                                                          \
     X(cuCtxCreate, 3020)                                                                                               \
     X(cuCtxDestroy, 4000)                                                                                              \
+    X(cuCtxSynchronize, 2000)                                                                                          \
+    X(cuStreamBeginCapture, 10010)                                                                                     \
+    X(cuStreamEndCapture, 10000)                                                                                       \
+    X(cuStreamWaitEvent, 3020)                                                                                         \
+    X(cuStreamUpdateCaptureDependencies, 11030)                                                                        \
+    X(cuDeviceGetDevResource, 12040)                                                                                   \
+    X(cuDevSmResourceSplitByCount, 12040)                                                                              \
+    X(cuDevResourceGenerateDesc, 12040)                                                                                \
+    X(cuGreenCtxCreate, 12040)                                                                                         \
+    X(cuCtxFromGreenCtx, 12040)                                                                                        \
     X(cuMemcpyHtoDAsync, 3020)
 
 typedef struct test_device {
@@ -41,6 +51,9 @@ void *must_allocate(int64_t bytes);
 
 /* Non-blocking, in the current context. */
 CUstream stream_create(void);
+
+/* Non-blocking, in a new green context that has so many of the GPU's SMs. */
+CUstream green_stream_create(int sm_count);
 
 /* In the strictest mode, which forbids the most. */
 void capture_begin(CUstream stream);

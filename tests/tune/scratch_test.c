@@ -8,6 +8,7 @@ STAND_IN_SUITE(scratch);
 
 static jg_device h100;
 static jg_error error;
+static int64_t limit_bytes;
 
 static jg_key key_of(int64_t m, int64_t n, int64_t k, int64_t batch) {
     jg_key key = usual_key();
@@ -18,7 +19,7 @@ static jg_key key_of(int64_t m, int64_t n, int64_t k, int64_t batch) {
 static jitgemm_status allocate(jg_scratch *scratch, jg_key key, double estimate_us, int64_t free_mib) {
     MUST(jg_device_named("h100", &h100, &error));
     stand_in->memory_bytes = free_mib * JG_MIB;
-    return jg_scratch_allocate(scratch, &key, estimate_us, &h100, &error);
+    return jg_scratch_allocate(scratch, &key, estimate_us, limit_bytes, &h100, &error);
 }
 
 Test(scratch, a_problem_that_fits_is_whole_and_rotates_past_twice_the_l2) {
@@ -48,6 +49,18 @@ Test(scratch, a_slice_fits_half_of_memory_and_keeps_the_partial_tiles) {
         const jg_problem last = jg_rotation_problem(&scratch.timing, scratch.timing.sets - 1);
         cr_expect_leq(last.storage[JG_D].address + jg_problem_span_bytes(&last, JG_D) + JG_GUARD_BYTES,
                       scratch.memory + stand_in->allocated_bytes, "%s", text.text);
+        jg_scratch_free(&scratch);
+    }
+}
+
+Test(scratch, a_limit_holds_with_the_workspace_and_slices_only_what_exceeds_it) {
+    limit_bytes = 448 * JG_MIB;
+    for (int64_t size = 4096; size <= 16384; size *= 2) {
+        jg_scratch scratch;
+        MUST(allocate(&scratch, key_of(size, size, size, 1), 10, 80000));
+        cr_expect_leq(stand_in->allocated_bytes + jg_scratch_workspace_limit_bytes(&scratch), limit_bytes);
+        cr_expect_eq(scratch.is_cramped, size > 4096);
+        cr_expect_eq(scratch.key.m == size && scratch.key.n == size && scratch.key.k == size, size == 4096);
         jg_scratch_free(&scratch);
     }
 }

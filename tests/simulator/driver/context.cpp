@@ -1,7 +1,5 @@
-// Entry points, devices, contexts and memory.
+// Entry points, devices and contexts.
 #include "driver.hpp"
-
-#include <xxhash.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -24,12 +22,6 @@ static const int device_count = setting("JITGEMM_SIM_DEVICES", 1), sm = setting(
 static constexpr int DRIVER_VERSION = 13000, L2_BYTES = 4096;
 static bool initialised;
 static thread_local std::vector<CUcontext> context_stack;
-
-struct Allocation {
-    CUcontext context;
-    i64 bytes;
-};
-static std::map<CUdeviceptr, Allocation> allocations;
 
 int device_sm() {
     return sm;
@@ -77,12 +69,13 @@ CUresult serve_call(const char *name, const std::function<CUresult()> &call) {
     const std::lock_guard guard(lock);
     const auto is = [=](const char *part) { return strstr(name, part) != nullptr; };
     REQUIRE(initialised || is("cuInit") || is("cuGetError"), NOT_INITIALIZED);
-    jitgemm_stand_in.waits += is("cuModule") || is("Free") || is("Synchronize");
+    jitgemm_stand_in.waits += is("cuModule") || is("cuMemFree") || is("Synchronize");
     if (++jitgemm_stand_in.calls != jitgemm_stand_in.failing_call) return call();
 
     // A caller can do nothing about a failure to give something up, so such a call takes effect all the same.
     jitgemm_stand_in.failed_function = name;
-    if (is("Destroy") || is("Free") || is("Unload") || is("Release") || is("Pop") || is("EndCapture")) call();
+    if (is("Destroy") || is("Free") || is("Unload") || is("Release") || is("Unmap") || is("Pop") || is("EndCapture"))
+        call();
     return is("Alloc") ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN;
 }
 
@@ -131,7 +124,7 @@ FUNCTION(cuDeviceGetAttribute, 2000, int *value, CUdevice_attribute attribute, C
 static CUresult create_context(CUcontext *context, CUdevice device) {
     REQUIRE(device >= 0 && device < device_count, INVALID_DEVICE);
     const auto created = std::make_shared<CUctx_st>();
-    *created = {device, new_id(), {created.get(), new_id(), true}, {}};
+    *created = {device, new_id(), {created.get(), new_id(), true}, {}, SM_COUNT};
     live<CUctx_st>()[ *context = created.get()] = created;
     return CUDA_SUCCESS;
 }
@@ -186,67 +179,33 @@ FUNCTION(cuCtxGetDevice, 2000, CUdevice *device) {
     return *device = current_context()->device, CUDA_SUCCESS;
 }
 
-FUNCTION(cuMemGetInfo, 3020, size_t *free_bytes, size_t *total_bytes) {
-    REQUIRE(is_live(current_context()), INVALID_CONTEXT);
-    *total_bytes = jitgemm_stand_in.memory_bytes;
-    *free_bytes = std::max<i64>(0, jitgemm_stand_in.memory_bytes - jitgemm_stand_in.allocated_bytes);
-    return CUDA_SUCCESS;
+// ---- Green contexts. A description of resources is its number of SMs. ----
+
+FUNCTION(cuCtxGetDevResource, 12040, CUcontext context, CUdevResource *resource, CUdevResourceType type) {
+    REQUIRE(is_live(context) && type == CU_DEV_RESOURCE_TYPE_SM, INVALID_VALUE);
+    return resource->sm.smCount = context->sm_count, CUDA_SUCCESS;
 }
 
-FUNCTION(cuMemAlloc, 3020, CUdeviceptr *address, size_t bytes) {
-    size_t free_bytes = 0, total_bytes = 0;
-    TRY(stand_in_cuMemGetInfo(&free_bytes, &total_bytes));
-    TRY(check_not_forbidden());
-    REQUIRE(bytes > 0, INVALID_VALUE);
-    REQUIRE(bytes <= free_bytes, OUT_OF_MEMORY);
-    allocations[ *address = simulator::allocate(bytes)] = {current_context(), i64(bytes)};
-    jg_stand_in &counts = jitgemm_stand_in;
-    counts.peak_allocated_bytes = std::max(counts.peak_allocated_bytes, counts.allocated_bytes += i64(bytes));
-    return ++counts.live_objects, CUDA_SUCCESS;
+FUNCTION(cuDeviceGetDevResource, 12040, CUdevice, CUdevResource *resource, CUdevResourceType) {
+    return resource->sm.smCount = SM_COUNT, CUDA_SUCCESS;
 }
 
-FUNCTION(cuMemFree, 3020, CUdeviceptr address) {
-    TRY(check_not_forbidden());
-    REQUIRE(allocations.count(address), INVALID_VALUE);
-    jitgemm_stand_in.allocated_bytes -= allocations.extract(address).mapped().bytes;
-    simulator::release(address);
-    return --jitgemm_stand_in.live_objects, CUDA_SUCCESS;
+FUNCTION(cuDevSmResourceSplitByCount, 12040, CUdevResource *part, unsigned *, const CUdevResource *, CUdevResource *,
+         unsigned, unsigned sm_count) {
+    return part->sm.smCount = sm_count, CUDA_SUCCESS;
 }
 
-FUNCTION(cuPointerGetAttribute, 4000, void *value, CUpointer_attribute attribute, CUdeviceptr address) {
-    REQUIRE(simulator::host_view(address, 1), INVALID_VALUE);
-    REQUIRE(attribute == CU_POINTER_ATTRIBUTE_CONTEXT, NOT_SUPPORTED);
-    *static_cast<CUcontext *>(value) = allocations.at(simulator::allocation_near(address)).context;
-    return CUDA_SUCCESS;
+FUNCTION(cuDevResourceGenerateDesc, 12040, CUdevResourceDesc *description, CUdevResource *part, unsigned) {
+    return *description = reinterpret_cast<CUdevResourceDesc>(size_t{part->sm.smCount}), CUDA_SUCCESS;
 }
 
-// Work finds its memory when it runs, which in a graph may be after that was freed.
-static u8 *view(CUdeviceptr address, size_t bytes) {
-    u8 *place = simulator::host_view(address, bytes);
-    if (!place) end_test("a copy or a fill is outside every allocation");
-    return place;
+FUNCTION(cuGreenCtxCreate, 12040, CUgreenCtx *green, CUdevResourceDesc description, CUdevice device, unsigned) {
+    CUcontext context = nullptr;
+    TRY(create_context(&context, device));
+    context->sm_count = int(reinterpret_cast<size_t>(description));
+    return *green = reinterpret_cast<CUgreenCtx>(context), CUDA_SUCCESS;
 }
 
-u64 hash_memory(u64 seed) {
-    for (const auto &[address, allocation] : allocations)
-        seed = XXH3_64bits_withSeed(view(address, allocation.bytes), allocation.bytes, seed ^ address);
-    return seed;
-}
-
-FUNCTION(cuMemsetD8Async, 3020, CUdeviceptr target, unsigned char byte, size_t bytes, CUstream stream) {
-    return queue(stream, [=] {
-        if (bytes > 0) memset(view(target, bytes), byte, bytes);
-    });
-}
-
-FUNCTION(cuMemcpyHtoDAsync, 3020, CUdeviceptr target, const void *source, size_t bytes, CUstream stream) {
-    return queue(stream, [=] {
-        if (bytes > 0) memcpy(view(target, bytes), source, bytes);
-    });
-}
-
-FUNCTION(cuMemcpyDtoHAsync, 3020, void *target, CUdeviceptr source, size_t bytes, CUstream stream) {
-    return queue(stream, [=] {
-        if (bytes > 0) memcpy(target, view(source, bytes), bytes);
-    });
+FUNCTION(cuCtxFromGreenCtx, 12040, CUcontext *context, CUgreenCtx green) {
+    return *context = reinterpret_cast<CUcontext>(green), CUDA_SUCCESS;
 }

@@ -74,8 +74,14 @@ CUresult destroy(Object *handle) {
 
 using Work = std::function<void()>;
 
+struct CUgraphNode_st {
+    Work work;
+    std::vector<CUgraphNode> parents;
+};
+
+// Its nodes run in the order in which they were added.
 struct CUgraph_st {
-    std::vector<Work> work;
+    std::vector<std::shared_ptr<CUgraphNode_st>> nodes;
     std::vector<std::shared_ptr<CUuserObject_st>> user_objects;
 };
 
@@ -89,6 +95,7 @@ struct CUstream_st {
     std::thread::id capturer = {};
     u64 capture_id = 0;
     CUgraph graph = nullptr;
+    std::vector<CUgraphNode> tips = {}; // what its next node will depend on
 };
 
 struct CUctx_st {
@@ -96,6 +103,7 @@ struct CUctx_st {
     u64 id;
     CUstream_st legacy_stream;
     std::map<std::thread::id, CUstream_st> thread_streams;
+    int sm_count; // fewer than the device's in a green context
 };
 
 // ---- context.cpp ----
@@ -106,11 +114,13 @@ int shared_bytes_per_block();
 CUcontext current_context();
 u64 new_id();
 
-// Of all device memory: where it is, and what it holds.
-u64 hash_memory(u64 seed);
-
 // For what a real GPU would answer with a fault, a hang or a wrong result.
 [[noreturn]] void end_test(const std::string &message);
+
+// ---- memory.cpp ----
+
+// Of all device memory: where it is, and what it holds.
+u64 hash_memory(u64 seed);
 
 // ---- stream.cpp ----
 
@@ -119,11 +129,18 @@ extern double clock_us;
 // Replaces the special handles with the streams that they stand for.
 CUresult resolve(CUstream &stream);
 
+// The same, and fails as queuing work on the stream would.
+CUresult resolve_for_work(CUstream &stream);
+
 // Does the work, or adds it to the graph that is being captured.
 CUresult queue(CUstream stream, Work work);
 
 // For calls that a capture forbids unless the thread's mode is relaxed.
 CUresult check_not_forbidden();
+
+// ---- graph.cpp ----
+
+CUgraphNode add_node(CUgraph graph, Work work, std::vector<CUgraphNode> parents);
 
 // ---- host_kernel.cpp ----
 

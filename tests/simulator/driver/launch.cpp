@@ -26,6 +26,10 @@ static CUmodule module_of(CUfunction function) {
     return is_live(module) ? module : nullptr;
 }
 
+static bool is_named(const char *part, std::string_view recipe) {
+    return part && recipe.find(part) != std::string_view::npos;
+}
+
 FUNCTION(cuModuleLoadData, 2000, CUmodule *module, const void *image) {
     REQUIRE(is_live(current_context()), INVALID_CONTEXT);
     REQUIRE(strncmp(static_cast<const char *>(image), ELFMAG, SELFMAG) == 0, INVALID_IMAGE);
@@ -36,8 +40,10 @@ FUNCTION(cuModuleLoadData, 2000, CUmodule *module, const void *image) {
     const std::string_view sections(static_cast<const char *>(image), header.e_shoff);
     const size_t mark = sections.find(RECIPE_MARK);
     REQUIRE(mark != std::string_view::npos, INVALID_IMAGE);
+    const char *recipe = &sections[mark + RECIPE_MARK.size()];
+    REQUIRE(!is_named(jitgemm_stand_in.unloadable, recipe), INVALID_IMAGE);
     ++jitgemm_stand_in.loads;
-    return create(module, {current_context(), &sections[mark + RECIPE_MARK.size()]});
+    return create(module, {current_context(), recipe});
 }
 
 FUNCTION(cuModuleUnload, 2000, CUmodule module) {
@@ -96,6 +102,16 @@ FUNCTION(cuTensorMapEncodeTiled, 12000, CUtensorMap *encoded, CUtensorMapDataTyp
     return CUDA_SUCCESS;
 }
 
+static CUresult set_attribute(const CUlaunchAttribute &attribute, simulator::Launch &launch) {
+    REQUIRE(device_sm() >= 90, NOT_SUPPORTED);
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+        return launch.dependent = attribute.value.programmaticStreamSerializationAllowed, CUDA_SUCCESS;
+    REQUIRE(attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, NOT_SUPPORTED);
+    const auto [x, y, z] = attribute.value.clusterDim;
+    REQUIRE(x >= 1 && x <= MAX_CLUSTER_BLOCKS && y == 1 && z == 1 && launch.blocks % x == 0, INVALID_CLUSTER_SIZE);
+    return launch.cluster_blocks = int(x), CUDA_SUCCESS;
+}
+
 static CUresult describe_launch(const CUlaunchConfig &config, CUmodule module, simulator::Launch &launch) {
     REQUIRE(module, INVALID_HANDLE);
     REQUIRE(config.gridDimY == 1 && config.gridDimZ == 1, NOT_SUPPORTED);
@@ -103,17 +119,7 @@ static CUresult describe_launch(const CUlaunchConfig &config, CUmodule module, s
     launch = {module->kernel, nullptr, int(config.gridDimX), int(config.blockDimX), int(config.sharedMemBytes)};
     REQUIRE(launch.blocks >= 1 && launch.threads >= 1 && launch.threads <= launch.kernel->max_threads, INVALID_VALUE);
     REQUIRE(launch.shared_bytes >= 0 && launch.shared_bytes <= module->max_shared_bytes, INVALID_VALUE);
-    for (const CUlaunchAttribute *attribute = config.attrs; attribute < config.attrs + config.numAttrs; ++attribute) {
-        REQUIRE(device_sm() >= 90, NOT_SUPPORTED);
-        if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
-            launch.dependent = attribute->value.programmaticStreamSerializationAllowed;
-            continue;
-        }
-        REQUIRE(attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, NOT_SUPPORTED);
-        const auto [x, y, z] = attribute->value.clusterDim;
-        REQUIRE(x >= 1 && x <= MAX_CLUSTER_BLOCKS && y == 1 && z == 1 && launch.blocks % x == 0, INVALID_CLUSTER_SIZE);
-        launch.cluster_blocks = int(x);
-    }
+    for (unsigned index = 0; index < config.numAttrs; ++index) TRY(set_attribute(config.attrs[index], launch));
     return CUDA_SUCCESS;
 }
 
@@ -121,7 +127,7 @@ static CUresult describe_launch(const CUlaunchConfig &config, CUmodule module, s
 FUNCTION(cuOccupancyMaxActiveClusters, 11070, int *clusters, CUfunction function, const CUlaunchConfig *config) {
     simulator::Launch launch = {};
     TRY(describe_launch(*config, module_of(function), launch));
-    return *clusters = std::max(1, SM_COUNT / launch.cluster_blocks), CUDA_SUCCESS;
+    return *clusters = std::max(1, module_of(function)->context->sm_count / launch.cluster_blocks), CUDA_SUCCESS;
 }
 
 static u64 hash_launch(const CUmod_st &module, const simulator::Launch &launch, size_t argument_bytes) {
@@ -147,23 +153,69 @@ static double duration_us(const CUmod_st &module, const simulator::Launch &launc
     return 1000 + double(hash_launch(module, launch, 0) % 1000);
 }
 
-FUNCTION(cuLaunchKernelEx, 11060, const CUlaunchConfig *config, CUfunction function, void **parameters, void **) {
-    simulator::Launch launch = {};
-    TRY(describe_launch(*config, module_of(function), launch));
-    CUstream stream = config->hStream;
-    TRY(resolve(stream));
-    REQUIRE(module_of(function)->context == stream->context, INVALID_HANDLE);
+namespace {
 
-    std::vector<CUtensorMap> argument(launch.kernel->argument_bytes / sizeof(CUtensorMap) + 1); // for its alignment
-    memcpy(argument.data(), parameters[0], launch.kernel->argument_bytes);
-    const std::weak_ptr<CUmod_st> loaded = live<CUmod_st>().at(module_of(function));
-    return queue(config->hStream, [launch, argument, loaded, in_graph = stream->graph != nullptr]() mutable {
+// The work of a launch or a kernel node.
+struct KernelWork {
+    simulator::Launch launch = {};
+    std::vector<CUtensorMap> argument; // of that type for its alignment
+    std::weak_ptr<CUmod_st> loaded;
+    bool in_graph = false;
+
+    CUresult describe(const CUlaunchConfig &config, CUmodule module, void **parameters) {
+        TRY(describe_launch(config, module, launch));
+        REQUIRE(!is_named(jitgemm_stand_in.unlaunchable, module->recipe), LAUNCH_OUT_OF_RESOURCES);
+        argument.resize(launch.kernel->argument_bytes / sizeof(CUtensorMap) + 1);
+        memcpy(argument.data(), parameters[0], launch.kernel->argument_bytes);
+        loaded = live<CUmod_st>().at(module);
+        return CUDA_SUCCESS;
+    }
+
+    void operator()() {
         const std::shared_ptr<CUmod_st> module = loaded.lock();
         if (!module) end_test("a graph launches a kernel that has been unloaded");
         launch.argument = argument.data();
-        if (!jitgemm_stand_in.skips_kernels) run(*module, launch, in_graph);
+        if (!is_named(jitgemm_stand_in.idle, module->recipe)) run(*module, launch, in_graph);
         ++jitgemm_stand_in.launches;
+        jitgemm_stand_in.last_blocks = launch.blocks;
         clock_us += duration_us(*module, launch);
         if (jitgemm_stand_in.time_sliced && jitgemm_stand_in.launches % 3 == 0) clock_us += 4000;
-    });
+    }
+};
+
+} // namespace
+
+FUNCTION(cuLaunchKernelEx, 11060, const CUlaunchConfig *config, CUfunction function, void **parameters, void **) {
+    KernelWork work;
+    TRY(work.describe(*config, module_of(function), parameters));
+    CUstream stream = config->hStream;
+    TRY(resolve(stream));
+    REQUIRE(module_of(function)->context == stream->context, INVALID_HANDLE);
+    work.in_graph = stream->graph != nullptr;
+    return queue(config->hStream, work);
+}
+
+FUNCTION(cuGraphAddKernelNode, 12000, CUgraphNode *node, CUgraph graph, const CUgraphNode *parents, size_t count,
+         const CUDA_KERNEL_NODE_PARAMS *given) {
+    REQUIRE(is_live(graph), INVALID_VALUE);
+    KernelWork work;
+    TRY(work.describe({given->gridDimX, given->gridDimY, given->gridDimZ, given->blockDimX, given->blockDimY,
+                       given->blockDimZ, given->sharedMemBytes, nullptr, nullptr, 0},
+                      module_of(given->func), given->kernelParams));
+    work.in_graph = true;
+    return *node = add_node(graph, work, {parents, parents + count}), CUDA_SUCCESS;
+}
+
+FUNCTION(cuGraphKernelNodeSetAttribute, 11000, CUgraphNode node, CUkernelNodeAttrID id,
+         const CUkernelNodeAttrValue *value) {
+    REQUIRE(id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, INVALID_VALUE); // in a graph that is an edge
+    return set_attribute({id, {}, *value}, node->work.target<KernelWork>()->launch);
+}
+
+FUNCTION(cuGraphAddDependencies, 12030, CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+         const CUgraphEdgeData *edge, size_t count) {
+    REQUIRE(is_live(graph) && count == 1, NOT_SUPPORTED);
+    (*to)->parents.push_back(*from);
+    (*to)->work.target<KernelWork>()->launch.dependent = edge->type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    return CUDA_SUCCESS;
 }

@@ -14,12 +14,15 @@ typedef struct jg_stand_in {
     int64_t memory_bytes; /* of all devices together. Starts as JITGEMM_SIM_MEMORY_MIB. */
     bool busy;            /* queries of streams and events say that their work is not done */
     bool time_sliced;     /* every third launch lasts far longer, as beside another process */
-    bool skips_kernels;   /* launches are checked and counted, but compute nothing */
+
+    /* Kernels whose recipes hold this text are refused, or compute nothing; NULL for none. */
+    const char *unloadable, *unlaunchable, *idle;
 
     int64_t allocated_bytes, peak_allocated_bytes;
     int64_t live_objects; /* allocations, modules, streams, events and graphs */
     int64_t loads, launches, timings;
-    int64_t waits; /* calls that can wait for running kernels: loads, unloads, frees and synchronisations */
+    int64_t last_blocks; /* of the last launch */
+    int64_t waits;       /* calls that can wait for running kernels: loads, unloads, frees and synchronisations */
 } jg_stand_in;
 
 /* NULL if the driver on the library path is not the stand-in. */

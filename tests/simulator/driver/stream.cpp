@@ -1,4 +1,4 @@
-// Streams, events, capture and graphs.
+// Streams, events and capture.
 #include "driver.hpp"
 
 #include <utility>
@@ -7,15 +7,7 @@ struct CUevent_st {
     CUcontext context;
     bool timed, recorded = false, captured = false;
     double time_us = 0;
-};
-
-struct CUgraphExec_st {
-    CUgraph_st graph;
-};
-
-// The library makes each with one reference, which it then gives up or hands to a graph.
-struct CUuserObject_st {
-    std::shared_ptr<void> resource;
+    CUstream_st stream = {}; // as it was when it recorded the event
 };
 
 double clock_us;
@@ -47,7 +39,7 @@ static CUstream implicit_capture(CUstream stream) {
     return nullptr;
 }
 
-static CUresult resolve_for_work(CUstream &stream) {
+CUresult resolve_for_work(CUstream &stream) {
     TRY(resolve(stream));
     if (CUstream other = implicit_capture(stream)) return invalidate(other, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     REQUIRE(stream->capture_status != CU_STREAM_CAPTURE_STATUS_INVALIDATED, STREAM_CAPTURE_INVALIDATED);
@@ -56,7 +48,10 @@ static CUresult resolve_for_work(CUstream &stream) {
 
 CUresult queue(CUstream stream, Work work) {
     TRY(resolve_for_work(stream));
-    stream->graph ? stream->graph->work.push_back(std::move(work)) : work();
+    if (stream->graph)
+        stream->tips = {add_node(stream->graph, std::move(work), stream->tips)};
+    else
+        work();
     return CUDA_SUCCESS;
 }
 
@@ -113,7 +108,31 @@ FUNCTION(cuEventDestroy, 4000, CUevent event) {
 FUNCTION(cuEventRecord, 2000, CUevent event, CUstream stream) {
     TRY(resolve_for_work(stream));
     REQUIRE(is_live(event) && event->context == stream->context, INVALID_HANDLE);
-    *event = {event->context, event->timed, true, stream->graph != nullptr, clock_us};
+    *event = {event->context, event->timed, true, stream->graph != nullptr, clock_us, *stream};
+    return CUDA_SUCCESS;
+}
+
+// Waiting for an event of a capture joins that capture.
+FUNCTION(cuStreamWaitEvent, 3020, CUstream stream, CUevent event, unsigned) {
+    TRY(resolve_for_work(stream));
+    REQUIRE(is_live(event), INVALID_HANDLE);
+    const CUstream_st &source = event->stream;
+    if (!event->captured) return CUDA_SUCCESS;
+    REQUIRE(!stream->graph || stream->graph == source.graph, STREAM_CAPTURE_MERGE);
+    stream->graph = source.graph;
+    stream->capture_status = source.capture_status;
+    stream->capture_mode = source.capture_mode;
+    stream->capturer = source.capturer;
+    stream->capture_id = source.capture_id;
+    stream->tips.insert(stream->tips.end(), source.tips.begin(), source.tips.end());
+    return CUDA_SUCCESS;
+}
+
+// A capture on any stream of the context forbids it, whatever the modes are.
+FUNCTION(cuCtxSynchronize, 2000, void) {
+    for (const auto &[handle, stream] : live<CUstream_st>())
+        if (stream->graph && stream->context == current_context())
+            return invalidate(stream.get(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     return CUDA_SUCCESS;
 }
 
@@ -154,61 +173,34 @@ FUNCTION(cuStreamEndCapture, 10000, CUstream stream, CUgraph *graph) {
     TRY(resolve(stream));
     REQUIRE(stream->graph, ILLEGAL_STATE);
     *graph = std::exchange(stream->graph, nullptr);
+    stream->tips.clear();
+    for (const auto &[handle, joined] : live<CUstream_st>())
+        if (joined->graph == *graph) *joined = {joined->context, joined->id, joined->blocking};
     if (std::exchange(stream->capture_status, CU_STREAM_CAPTURE_STATUS_NONE) == CU_STREAM_CAPTURE_STATUS_ACTIVE)
         return CUDA_SUCCESS;
     destroy(std::exchange(*graph, nullptr));
     return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
-FUNCTION(cuStreamGetCaptureInfo, 11030, CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
-         const CUgraphNode **, size_t *) {
+FUNCTION(cuStreamIsCapturing, 10000, CUstream stream, CUstreamCaptureStatus *status) {
     TRY(resolve(stream));
     REQUIRE(!implicit_capture(stream), STREAM_CAPTURE_IMPLICIT);
-    if (id) *id = stream->capture_id;
-    if (graph) *graph = stream->graph;
     return *status = stream->capture_status, CUDA_SUCCESS;
 }
 
-FUNCTION(cuStreamIsCapturing, 10000, CUstream stream, CUstreamCaptureStatus *status) {
-    return stand_in_cuStreamGetCaptureInfo(stream, status, nullptr, nullptr, nullptr, nullptr);
+FUNCTION(cuStreamGetCaptureInfo, 12030, CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+         const CUgraphNode **tips, const CUgraphEdgeData **edges, size_t *tip_count) {
+    REQUIRE(edges, LOSSY_QUERY);
+    TRY(stand_in_cuStreamIsCapturing(stream, status));
+    TRY(resolve(stream));
+    *id = stream->capture_id;
+    *graph = stream->graph;
+    *tips = stream->tips.data();
+    return *tip_count = stream->tips.size(), CUDA_SUCCESS;
 }
 
-FUNCTION(cuGraphInstantiateWithFlags, 11040, CUgraphExec *executable, CUgraph graph, unsigned long long) {
-    REQUIRE(is_live(graph), INVALID_VALUE);
-    return create(executable, {*graph});
-}
-
-FUNCTION(cuGraphUpload, 11010, CUgraphExec executable, CUstream stream) {
-    REQUIRE(is_live(executable), INVALID_VALUE);
-    return resolve_for_work(stream);
-}
-
-FUNCTION(cuGraphLaunch, 10000, CUgraphExec executable, CUstream stream) {
-    REQUIRE(is_live(executable), INVALID_VALUE);
-    for (const Work &work : executable->graph.work) TRY(queue(stream, work));
-    return CUDA_SUCCESS;
-}
-
-FUNCTION(cuGraphExecDestroy, 10000, CUgraphExec executable) {
-    return destroy(executable);
-}
-FUNCTION(cuGraphDestroy, 10000, CUgraph graph) {
-    return destroy(graph);
-}
-
-FUNCTION(cuUserObjectCreate, 11030, CUuserObject *object, void *resource, CUhostFn destructor, unsigned references,
-         unsigned flags) {
-    REQUIRE(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, INVALID_VALUE);
-    REQUIRE(references == 1, NOT_SUPPORTED);
-    return create(object, {std::shared_ptr<void>(resource, destructor)});
-}
-
-FUNCTION(cuUserObjectRelease, 11030, CUuserObject object, unsigned) {
-    return destroy(object);
-}
-
-FUNCTION(cuGraphRetainUserObject, 11030, CUgraph graph, CUuserObject object, unsigned, unsigned flags) {
-    REQUIRE(is_live(graph) && is_live(object), INVALID_VALUE);
-    graph->user_objects.push_back(live<CUuserObject_st>().at(object));
-    return flags & CU_GRAPH_USER_OBJECT_MOVE ? destroy(object) : CUDA_SUCCESS;
+FUNCTION(cuStreamUpdateCaptureDependencies, 11030, CUstream stream, CUgraphNode *tips, size_t count, unsigned flags) {
+    TRY(resolve(stream));
+    REQUIRE(stream->graph && flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES, ILLEGAL_STATE);
+    return stream->tips.assign(tips, tips + count), CUDA_SUCCESS;
 }

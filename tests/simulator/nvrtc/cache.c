@@ -111,6 +111,7 @@ static nvrtcResult compile_to(nvrtcProgram program, int option_count, const char
 nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options) {
     COUNT_CALL();
     ++jitgemm_nvrtc_cache.compiles;
+    if (jitgemm_nvrtc_cache.refuses_all) return NVRTC_ERROR_COMPILATION;
     char path[PATH_MAX];
     snprintf(path, sizeof path, CACHE_FOLDER "/%016" PRIx64, hash_texts(prog->hash, numOptions, options));
     mkdir(CACHE_FOLDER, 0777);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -9,6 +10,7 @@ typedef struct jg_nvrtc_cache {
     _Atomic int64_t calls;       /* to any function that can fail, so far */
     int64_t failing_call;        /* this one fails; 0 for none */
     const char *failed_function; /* once it has */
+    bool refuses_all;            /* every compile ends with an error */
     _Atomic int64_t compiles;    /* whether or not the cache had them */
     _Atomic int64_t live_programs;
 } jg_nvrtc_cache;

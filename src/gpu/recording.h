@@ -1,0 +1,11 @@
+/* Where launches go while a recording is being made. Private to src/gpu. */
+#pragma once
+
+#include "gpu/driver.h"
+#include "gpu/gpu.h"
+
+/* Whether this thread's launches on the stream are recorded and not run. */
+bool jg_recording_is_open(const jg_stream *stream);
+
+/* Adds what cuLaunchKernelEx would do with these to the open recording. */
+CUresult jg_recording_add(const CUlaunchConfig *config, CUfunction function, void **parameters);

@@ -1,0 +1,128 @@
+/* What the host program does with its process while the library compiles: exit, fork and handle signals. These use the
+ * real NVRTC, whose exit handlers and signal handlers are the subject. */
+#include "serve/serve.h"
+
+#include "tune/lock.h"
+
+#include <criterion/criterion.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static void use_real_compiler(void) {
+    unsetenv("JITGEMM_NVRTC");
+}
+
+TestSuite(process, .init = use_real_compiler);
+
+/* ---- Exit ---- */
+
+static jitgemm_runtime *runtime;
+static int exit_delay_ms;
+
+/* A failure would change the exit status, as in a program that checks its calls. */
+static void *make_first_call(void *unused) {
+    const product_plan plan = usual_plan();
+    MUST(jg_driver.cuCtxSetCurrent(device.context));
+    MUST(prepare(runtime, &plan));
+    pause();
+    return unused;
+}
+
+static void *exit_later(void *unused) {
+    (void)unused;
+    usleep((useconds_t)exit_delay_ms * 1000);
+    exit(0);
+}
+
+static void race(void *(*on_main)(void *), void *(*on_another)(void *), int delay_ms) {
+    pthread_t thread;
+    MUST(device_open() != NULL);
+    device_close(); /* nothing will be left to remove its folder */
+    device.stream = stream_create();
+    runtime = open_with(&(jitgemm_options){sizeof(jitgemm_options), .db = ":memory:"});
+    exit_delay_ms = delay_ms;
+    MUST(pthread_create(&thread, NULL, on_another, NULL));
+    on_main(NULL);
+}
+
+static void exit_on_main_thread(int delay_ms) {
+    race(exit_later, make_first_call, delay_ms);
+}
+
+static void exit_on_another_thread(int delay_ms) {
+    race(make_first_call, exit_later, delay_ms);
+}
+
+Test(process, any_thread_may_exit_during_a_first_call) {
+    for (int delay_ms = 10; delay_ms < 300; delay_ms += 2 + delay_ms / 2) {
+        cr_expect_eq(child_status(child_start(exit_on_main_thread, delay_ms)), 0, "after %d ms", delay_ms);
+        cr_expect_eq(child_status(child_start(exit_on_another_thread, delay_ms)), 0, "after %d ms", delay_ms);
+    }
+}
+
+/* ---- Signals ---- */
+
+static void handle(int number, siginfo_t *facts, void *context) {
+    (void)number, (void)facts, (void)context;
+}
+
+static const int signals[] = {SIGINT, SIGTERM, SIGXFSZ}, given_flags = SA_SIGINFO | SA_ONSTACK;
+static atomic_bool is_done;
+static atomic_int changes;
+
+static void *watch_handlers(void *unused) {
+    for (bool is_last = false; !is_last; usleep(200)) {
+        is_last = is_done;
+        for (int index = 0; index < JG_COUNT(signals); ++index) {
+            struct sigaction now;
+            MUST(sigaction(signals[index], NULL, &now));
+            changes += now.sa_sigaction != handle || (now.sa_flags & (given_flags | SA_RESTART)) != given_flags;
+        }
+    }
+    return unused;
+}
+
+static void compile_beside_handlers(int uses_oldest) {
+    if (uses_oldest) setenv("JITGEMM_NVRTC", getenv("JITGEMM_OLDEST_NVRTC"), 1);
+    for (int index = 0; index < JG_COUNT(signals); ++index)
+        MUST(sigaction(signals[index], &(struct sigaction){.sa_sigaction = handle, .sa_flags = given_flags}, NULL));
+    pthread_t thread;
+    MUST(pthread_create(&thread, NULL, watch_handlers, NULL));
+    jitgemm_close(
+        open_with(&(jitgemm_options){sizeof(jitgemm_options), .db = ":memory:", .tune = JITGEMM_TUNE_BACKGROUND}));
+    is_done = true;
+    MUST(pthread_join(thread, NULL) || changes);
+}
+
+Test(process, the_first_compile_never_touches_the_hosts_signal_handlers) {
+    cr_expect_eq(child_status(child_start(compile_beside_handlers, false)), 0);
+    if (getenv("JITGEMM_OLDEST_NVRTC")) cr_expect_eq(child_status(child_start(compile_beside_handlers, true)), 0);
+}
+
+/* ---- Fork ---- */
+
+static const char *lock_name(pid_t test) {
+    static char name[32];
+    snprintf(name, sizeof name, "a test's lock %d", test);
+    return name;
+}
+
+static int pipe_ends[2];
+
+/* The grandchild lives until the test closes its end of the pipe. */
+static void fork_with_a_lock_and_die(int test) {
+    jg_lock lock;
+    MUST(!jg_lock_take(&lock, lock_name(test), 0, NULL) || close(pipe_ends[1]));
+    if (fork() == 0) _exit((int)read(pipe_ends[0], &(char){0}, 1));
+    _exit(0);
+}
+
+Test(process, a_forked_child_keeps_no_lock_of_its_dead_parent) {
+    jg_lock lock;
+    MUST(pipe(pipe_ends));
+    cr_assert_eq(child_status(child_start(fork_with_a_lock_and_die, getpid())), 0);
+    cr_expect(jg_lock_take(&lock, lock_name(getpid()), 2000, NULL));
+    jg_lock_release(&lock);
+}
