@@ -77,7 +77,12 @@
     X(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, 31)                                                                           \
     X(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, 32)                                                                           \
     X(CUBLASLT_MATMUL_DESC_D_SCALE_MODE, 34)                                                                           \
-    X(CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER, 36)
+    X(CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER, 36)                                                                    \
+    X(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, 1)                                                                     \
+    X(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, 3)                                                                   \
+    X(CUBLASLT_ALGO_CONFIG_SPLITK_NUM, 2)                                                                              \
+    X(CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, 3)                                                                        \
+    X(CUBLASLT_REDUCTION_SCHEME_NONE, 0)
 
 #define JG_CUBLAS_CONSTANT(name, value) JG_##name = (value),
 enum { JG_CUBLAS_CONSTANTS(JG_CUBLAS_CONSTANT) };
@@ -87,6 +92,16 @@ enum {
     JG_CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_IN_COUNTERS_POINTER = 29,
     JG_CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_OUT_COUNTERS_POINTER = 30
 };
+
+/* Only versions from 13.4 on have these. */
+enum {
+    JG_CUBLASLT_MATMUL_DESC_BATCH_INVARIANCE_FLAGS = 41,
+    JG_CUBLASLT_BATCH_INVARIANCE_DISABLED = 0,
+    JG_CUBLASLT_BATCH_INVARIANCE_UNSET = 32768
+};
+
+/* The size of a cublasLtMatmulAlgo_t, with which a heuristic's result starts. */
+enum { JG_CUBLASLT_ALGORITHM_BYTES = 64 };
 
 /* Marks a function that takes the place of cuBLAS's. It gets no symbol version, and so matches every caller's. */
 #define JG_INTERPOSED __attribute__((visibility("default")))

@@ -1,4 +1,6 @@
 /* cuBLAS's GEMM functions. Their matrices are column-major, C is D, and the handle holds the stream and the modes. */
+#include "preload/environment.h"
+#include "preload/handles.h"
 #include "preload/serve.h"
 
 typedef struct arguments {
@@ -31,6 +33,13 @@ static jg_obstacle merge_math_mode(const arguments *call, int mode, int32_t *com
     }
 }
 
+static void read_workspace(const void *handle, jg_request *request) {
+    const size_t bytes = jg_preload_find_workspace(handle, &request->workspace)
+                             ? request->workspace.bytes
+                             : jg_preload_environment()->default_workspace_bytes;
+    request->wants_invariance = bytes <= JG_TOKEN_WORKSPACE_BYTES;
+}
+
 static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_request *request) {
     const arguments *call = given;
     *request = (jg_request){.m = call->m,
@@ -50,6 +59,7 @@ static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_requ
         return "a handle that cannot be read";
     if (call->algorithm != JG_CUBLAS_GEMM_DEFAULT && call->algorithm != JG_CUBLAS_GEMM_DEFAULT_TENSOR_OP)
         return "a chosen algorithm";
+    read_workspace(call->handle, request);
     return merge_math_mode(call, math_mode, &request->compute_type);
 }
 

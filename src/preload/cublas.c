@@ -1,5 +1,6 @@
 #include "preload/cublas.h"
 
+#include <argz.h>
 #include <dlfcn.h>
 #include <link.h>
 #include <stdatomic.h>
@@ -17,11 +18,17 @@ typedef struct site {
 
 static _Atomic(site *) sites[BUCKETS];
 
+_Thread_local int jg_preload_forwarding_depth;
+
 /* The file that holds this address, or NULL. The main program's name is empty. */
 static const struct link_map *file_at(const void *address) {
     Dl_info symbol;
     void *file = NULL;
     return address && dladdr1(address, &symbol, &file, RTLD_DL_LINKMAP) ? file : NULL;
+}
+
+static bool is_cublas(const char *path) {
+    return strncmp(basename(path), "libcublas", strlen("libcublas")) == 0;
 }
 
 static void *open_loaded(const char *path) {
@@ -52,28 +59,65 @@ static void *find_function(const struct link_map *caller, const char *name) {
     return function;
 }
 
+typedef struct paths {
+    char *names; /* an argz vector */
+    size_t bytes;
+} paths;
+
+static int list_if_cublas(struct dl_phdr_info *file, size_t bytes, void *closure) {
+    (void)bytes;
+    paths *list = closure;
+    return is_cublas(file->dlpi_name) ? argz_add(&list->names, &list->bytes, file->dlpi_name) : 0;
+}
+
+/* The function in the one cuBLAS that is loaded. NULL if there are several, since a handle suits only its own. */
+static void *find_only_real_function(const char *name) {
+    paths list = {0};
+    bool is_unique = dl_iterate_phdr(list_if_cublas, &list) == 0;
+    void *only = NULL;
+    for (const char *path = NULL; (path = argz_next(list.names, list.bytes, path));) {
+        void *function = find_in(path, name);
+        if (function && only && function != only) is_unique = false;
+        if (function) only = function;
+    }
+    free(list.names);
+    return is_unique ? only : NULL;
+}
+
 static bool find_getters(void *library, jg_cublas *cublas) {
-    if (strncmp(cublas->name, "cublasLt", strlen("cublasLt")) == 0)
-        return (cublas->get_matmul_attribute = dlsym(library, "cublasLtMatmulDescGetAttribute")) &&
-               (cublas->get_layout_attribute = dlsym(library, "cublasLtMatrixLayoutGetAttribute"));
-    return (cublas->get_stream = dlsym(library, "cublasGetStream_v2")) &&
-           (cublas->get_pointer_mode = dlsym(library, "cublasGetPointerMode_v2")) &&
-           (cublas->get_math_mode = dlsym(library, "cublasGetMathMode")) &&
-           (cublas->get_sm_count_target = dlsym(library, "cublasGetSmCountTarget"));
+    if (strncmp(cublas->name, "cublasLt", strlen("cublasLt")) != 0)
+        return (cublas->get_stream = dlsym(library, "cublasGetStream_v2")) &&
+               (cublas->get_pointer_mode = dlsym(library, "cublasGetPointerMode_v2")) &&
+               (cublas->get_math_mode = dlsym(library, "cublasGetMathMode")) &&
+               (cublas->get_sm_count_target = dlsym(library, "cublasGetSmCountTarget"));
+    cublas->get_algorithm_attribute = dlsym(library, "cublasLtMatmulAlgoConfigGetAttribute");
+    cublas->get_preference_attribute = dlsym(library, "cublasLtMatmulPreferenceGetAttribute");
+    return (cublas->get_matmul_attribute = dlsym(library, "cublasLtMatmulDescGetAttribute")) &&
+           (cublas->get_layout_attribute = dlsym(library, "cublasLtMatrixLayoutGetAttribute"));
+}
+
+/* Takes the version and the getters from the file that holds `function`, or from those that it needs. */
+static bool identify(const void *function, jg_cublas *cublas) {
+    const struct link_map *owner = file_at(function);
+    void *library = owner ? open_loaded(owner->l_name) : NULL; /* never closed, so that its functions stay */
+    size_t (*get_version)(void) = library ? dlsym(library, "cublasLtGetVersion") : NULL;
+    if (get_version && find_getters(library, cublas)) cublas->version = get_version();
+    return cublas->version != 0;
 }
 
 static bool describe(const char *name, const void *return_address, jg_cublas *cublas) {
     const struct link_map *caller = file_at(return_address);
+    void *function = find_function(caller, name);
+    const struct link_map *owner = file_at(function);
+    if (!owner) return false;
+    void *behind_stub = is_cublas(owner->l_name) ? NULL : find_only_real_function(name);
     *cublas = (jg_cublas){
         .name = name,
-        .function = find_function(caller, name),
-        .is_own_caller = caller && strncmp(basename(caller->l_name), "libcublas", strlen("libcublas")) == 0,
+        .function = function,
+        .real_function = behind_stub ? behind_stub : function,
+        .is_own_caller = caller && is_cublas(caller->l_name),
     };
-    const struct link_map *owner = file_at(cublas->function);
-    if (!owner) return false;
-    void *library = open_loaded(owner->l_name); /* never closed, so that its functions stay */
-    size_t (*get_version)(void) = library ? dlsym(library, "cublasLtGetVersion") : NULL;
-    if (get_version && find_getters(library, cublas)) cublas->version = get_version();
+    if (!identify(function, cublas)) (void)identify(behind_stub, cublas);
     return true;
 }
 

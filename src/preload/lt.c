@@ -1,5 +1,5 @@
-/* cublasLtMatmul, whose descriptors are read back through cuBLASLt. Its algorithm and workspace only concern how
- * cuBLASLt would do the work, and are not used. */
+/* cublasLtMatmul, whose descriptors are read back through cuBLASLt. */
+#include "preload/algorithms.h"
 #include "preload/serve.h"
 
 enum { BIAS_TYPE_UNSET = -1, FIRST_VERSION_WITH_SCALE_MODES = 120800 };
@@ -11,6 +11,8 @@ typedef struct operand {
 typedef struct arguments {
     const void *handle, *matmul, *alpha, *beta;
     operand a, b, c, d;
+    const void *algorithm;
+    jg_request_workspace workspace;
     void *stream;
 } arguments;
 
@@ -147,6 +149,15 @@ static jg_obstacle refuse_side_effects(const jg_cublas *cublas, descriptor matmu
     return amax ? "the largest magnitude in D" : NULL;
 }
 
+/* No workspace at all is how simple programs call, and asks for nothing. */
+static bool wants_invariance(const jg_cublas *cublas, descriptor matmul, const arguments *call) {
+    uint32_t flags = JG_CUBLASLT_BATCH_INVARIANCE_UNSET;
+    READ_IF_KNOWN(matmul, MATMUL_DESC_BATCH_INVARIANCE_FLAGS, flags);
+    return (flags != JG_CUBLASLT_BATCH_INVARIANCE_UNSET && flags != JG_CUBLASLT_BATCH_INVARIANCE_DISABLED) ||
+           (call->workspace.bytes > 0 && call->workspace.bytes <= JG_TOKEN_WORKSPACE_BYTES) ||
+           (call->algorithm && jg_preload_algorithm_forbids_split_k(cublas, call->algorithm));
+}
+
 static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_request *request) {
     const arguments *call = given;
     if (!call->handle || !call->matmul || !call->a.layout || !call->b.layout || !call->c.layout || !call->d.layout)
@@ -155,6 +166,8 @@ static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_requ
     request->alpha = call->alpha;
     request->beta = call->beta;
     request->stream = call->stream;
+    request->workspace = call->workspace;
+    request->wants_invariance = wants_invariance(cublas, matmul, call);
     JG_TRY_TO_SERVE(read_matrices(cublas, matmul, call, request));
     JG_TRY_TO_SERVE(read_arithmetic(matmul, request));
     JG_TRY_TO_SERVE(read_scales(cublas, matmul, request));
@@ -166,8 +179,9 @@ JG_INTERPOSED int cublasLtMatmul(void *handle, void *matmul, const void *alpha, 
                                  const void *b, void *b_layout, const void *beta, const void *c, void *c_layout,
                                  void *d, void *d_layout, const void *algorithm, void *workspace,
                                  size_t workspace_bytes, void *stream) {
-    const arguments call = {handle,        matmul,        alpha,         beta,  {a, a_layout},
-                            {b, b_layout}, {c, c_layout}, {d, d_layout}, stream};
+    const arguments call = {handle,        matmul,        alpha,         beta,      {a, a_layout},
+                            {b, b_layout}, {c, c_layout}, {d, d_layout}, algorithm, {workspace, workspace_bytes, NULL},
+                            stream};
     JG_SERVE_OR_FORWARD(cublasLtMatmul, read_call, &call, handle, matmul, alpha, a, a_layout, b, b_layout, beta, c,
                         c_layout, d, d_layout, algorithm, workspace, workspace_bytes, stream);
 }

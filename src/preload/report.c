@@ -1,12 +1,15 @@
 #include "preload/report.h"
 
+#include "preload/environment.h"
+
+#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+#include <unistd.h>
 
 typedef struct row {
     const char *function, *reason;
@@ -17,7 +20,9 @@ typedef struct row {
     struct row *next;
 } row;
 
-static bool is_wanted;
+#define VARIABLE "JITGEMM_CUBLAS_REPORT"
+
+static bool has_seen_call, is_wanted;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static row *rows; /* in the order of their first calls */
 
@@ -56,12 +61,25 @@ static void forget(void) {
 }
 
 static void start(void) {
-    static const char *const refusals[] = {"", "0", "off", "false", "no", NULL};
-    const char *value = secure_getenv("JITGEMM_CUBLAS_REPORT");
-    if (!value) return;
-    for (const char *const *refusal = refusals; *refusal; ++refusal)
-        if (strcasecmp(value, *refusal) == 0) return;
-    is_wanted = pthread_atfork(NULL, NULL, forget) == 0 && atexit(print) == 0;
+    is_wanted = jg_preload_is_switched_on(VARIABLE) && pthread_atfork(NULL, NULL, forget) == 0 && atexit(print) == 0;
+    has_seen_call = true;
+}
+
+static pid_t loading_process;
+
+__attribute__((constructor)) static void note_process(void) {
+    loading_process = getpid();
+}
+
+/* Silence would not tell a program that never reaches cuBLAS's symbols from one that lacks the library. A forked child
+ * is no program of its own. */
+__attribute__((destructor)) static void print_absence(void) {
+    if (has_seen_call || getpid() != loading_process || !jg_preload_is_switched_on(VARIABLE)) return;
+    fprintf(
+        stderr,
+        "jitgemm: served 0 of 0 cuBLAS calls in %s. A program that links cuBLAS statically, or looks its functions up "
+        "itself, is not seen\n",
+        program_invocation_short_name);
 }
 
 /* NULL if there is no memory for a new row. */

@@ -4,6 +4,7 @@
 #include "jitgemm.h"
 #include "preload/abi.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* Why a call goes to cuBLAS: a constant text that completes "passed on:". NULL where nothing is in the way. */
@@ -29,6 +30,16 @@ typedef struct jg_request_scale {
     int32_t mode;
 } jg_request_scale;
 
+/* cuBLAS cannot split K without workspace, so callers who want batch invariance give it a token one, of up to this
+ * much: vLLM gives from 1 byte to the 128 KiB of CUBLAS_WORKSPACE_CONFIG=:16:8. */
+enum { JG_TOKEN_WORKSPACE_BYTES = 128 * 1024 };
+
+typedef struct jg_request_workspace {
+    void *address;
+    size_t bytes;
+    atomic_bool *is_busy; /* set while a call is queued on a handle's, which threads may share; else NULL */
+} jg_request_workspace;
+
 /* D = d_scale * activation(alpha * a_scale * op(A) * b_scale * op(B) + beta * C + bias). Zero is "off" in every field
  * from pointer_mode on. */
 typedef struct jg_request {
@@ -49,6 +60,8 @@ typedef struct jg_request {
     jitgemm_activation activation;
     jg_request_scale a_scale, b_scale;
     const float *d_scale;
+    jg_request_workspace workspace;
+    bool wants_invariance; /* the caller forbade split-K, or asked for batch invariance */
 } jg_request;
 
 /* The same type in jitgemm's terms, or 0. */

@@ -12,13 +12,15 @@ foreach(major 11 12 13)
   file(CONFIGURE OUTPUT ${script} CONTENT "libcublas.so.${major} { global: *; };")
   add_library(cublas_mock_${major} SHARED mock_cublas.c)
   target_compile_definitions(cublas_mock_${major} PRIVATE MOCK_MAJOR=${major})
-  target_link_libraries(cublas_mock_${major} PRIVATE ${JITGEMM_CUBLASLT_LIBRARY})
+  target_link_libraries(cublas_mock_${major} PRIVATE ${JITGEMM_CUBLASLT_LIBRARY} ${CMAKE_DL_LIBS})
   target_link_options(cublas_mock_${major} PRIVATE LINKER:--version-script=${script} LINKER:--no-as-needed)
 endforeach()
 foreach(major 11 12)
   add_library(plugin_${major} MODULE plugin.c)
   target_link_libraries(plugin_${major} PRIVATE cublas_mock_${major} jg_cuda_headers)
 endforeach()
+add_library(plugin_with_stubs MODULE plugin.c stubs.c)
+target_link_libraries(plugin_with_stubs PRIVATE jg_cuda_headers ${CMAKE_DL_LIBS})
 
 # Takes the library's place, being loaded first under its soname.
 add_library(jitgemm_spy SHARED spy.c)
@@ -27,9 +29,9 @@ set_target_properties(jitgemm_spy PROPERTIES OUTPUT_NAME jitgemm SOVERSION ${PRO
 
 set(cublas cublas_mock_13 ${JITGEMM_CUBLASLT_LIBRARY} jg_cuda_headers)
 set(preloaded LD_PRELOAD=$<TARGET_FILE:jitgemm_cublas> JITGEMM_CUBLAS_REPORT=1)
-jitgemm_add_test(preload SOURCES calls.c classic_test.c lt_test.c keys_test.c process_test.c
+jitgemm_add_test(preload SOURCES calls.c classic_test.c lt_test.c keys_test.c process_test.c wishes_test.c
                  LIBRARIES jitgemm_spy ${cublas} jg_shapes jg_test_scratch ENVIRONMENT ${preloaded})
 jitgemm_add_test(preload_simulated SOURCES calls.c product_test.c LIBRARIES ${cublas} jg_test_support jg_test_scratch
                  ENVIRONMENT ${preloaded} ${JITGEMM_STAND_IN})
-add_dependencies(test_preload jitgemm_cublas plugin_11 plugin_12)
+add_dependencies(test_preload jitgemm_cublas plugin_11 plugin_12 plugin_with_stubs)
 add_dependencies(test_preload_simulated jitgemm_cublas jitgemm_command jg_stand_in)

@@ -48,8 +48,8 @@ matmul scaled_matmul_create(int m, int n, int k, cudaDataType out) {
 
 int matmul_run(const matmul *call) {
     return cublasLtMatmul((cublasLtHandle_t)&handle, call->descriptor, call->alpha, call->a, call->a_layout, call->b,
-                          call->b_layout, call->beta, call->c, call->c_layout, call->d, call->d_layout, NULL, OTHER,
-                          1024, handle.stream);
+                          call->b_layout, call->beta, call->c, call->c_layout, call->d, call->d_layout, call->algorithm,
+                          call->workspace, call->workspace_bytes, handle.stream);
 }
 
 bool is_child(void) {

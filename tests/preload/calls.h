@@ -30,6 +30,9 @@ typedef struct matmul {
     cublasLtMatrixLayout_t a_layout, b_layout, c_layout, d_layout;
     const void *alpha, *beta, *a, *b, *c;
     void *d;
+    const cublasLtMatmulAlgo_t *algorithm;
+    void *workspace;
+    size_t workspace_bytes;
 } matmul;
 
 /* As PyTorch's linear layers are: packed and column-major, with A transposed, C = D, alpha 1 and beta 0. */

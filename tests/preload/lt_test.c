@@ -209,6 +209,8 @@ Test(lt, what_is_not_understood_is_passed_on) {
 Test(lt, is_forwarded_unchanged) {
     matmul call = linear();
     call.c = NULL;
+    call.workspace = OTHER;
+    call.workspace_bytes = 1 << 20;
     handle.stream = (void *)2;
     spy.gemm_status = JITGEMM_NOT_TUNED;
     cr_assert_eq(matmul_run(&call), PASSED_ON);
@@ -225,8 +227,8 @@ Test(lt, is_forwarded_unchanged) {
                            D,
                            call.d_layout,
                            NULL,
-                           OTHER,
-                           (void *)1024,
+                           call.workspace,
+                           (void *)call.workspace_bytes,
                            handle.stream};
     for (int index = 0; index < 16; ++index)
         cr_assert_eq(mock_last_call()->arguments[index], (uint32_t)(uintptr_t)given[index], "argument %d", index);

@@ -1,6 +1,8 @@
 #include "mock_cublas.h"
 
+#include <dlfcn.h>
 #include <stddef.h>
+#include <string.h>
 
 static _Thread_local mock_call last_call;
 
@@ -10,6 +12,41 @@ const mock_call *mock_last_call(void) {
 
 size_t cublasLtGetVersion(void) {
     return (size_t)MOCK_MAJOR * 10000;
+}
+
+int cublasSetStream_v2(struct cublasContext *handle, void *stream) {
+    handle->stream = stream;
+    return 0;
+}
+
+int cublasSetWorkspace_v2(struct cublasContext *handle, void *address, size_t bytes) {
+    (void)handle, (void)bytes;
+    return (uintptr_t)address % 256 ? MOCK_STATUS : 0;
+}
+
+int cublasDestroy_v2(struct cublasContext *handle) {
+    *handle = (struct cublasContext){0};
+    return 0;
+}
+
+enum { BATCH_INVARIANCE = 41, ALGORITHM_BYTES = 64 };
+uint32_t mock_batch_invariance = 32768;
+
+int cublasLtMatmulDescGetAttribute(void *descriptor, int attribute, void *value, size_t bytes, size_t *written) {
+    __typeof__(cublasLtMatmulDescGetAttribute) *real = dlsym(RTLD_NEXT, __func__);
+    if (attribute != BATCH_INVARIANCE) return real(descriptor, attribute, value, bytes, written);
+    memcpy(value, &mock_batch_invariance, sizeof mock_batch_invariance);
+    return bytes != sizeof mock_batch_invariance;
+}
+
+/* Given a handle, the answer is one algorithm of all zeros, which has no reduction. */
+int cublasLtMatmulAlgoGetHeuristic(void *handle, void *matmul, void *a, void *b, void *c, void *d, void *preference,
+                                   int wanted, void *results, int *found) {
+    __typeof__(cublasLtMatmulAlgoGetHeuristic) *real = dlsym(RTLD_NEXT, __func__);
+    if (!handle) return real(handle, matmul, a, b, c, d, preference, wanted, results, found);
+    memset(results, 0, ALGORITHM_BYTES);
+    *found = 1;
+    return 0;
 }
 
 /* clang-format off */

@@ -18,5 +18,8 @@ typedef struct mock_call {
 
 const mock_call *mock_last_call(void);
 
+/* The cuBLASLt of the future knows an attribute for batch invariance. This is its value in every descriptor. */
+extern uint32_t mock_batch_invariance;
+
 /* Stands for a function of cuBLAS that is not interposed, and calls one that is. */
 int mock_solve(struct cublasContext *handle);

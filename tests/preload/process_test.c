@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <unistd.h>
 
 TestSuite(process, .init = scratch_create, .fini = scratch_remove);
 
@@ -27,6 +28,43 @@ Test(process, each_caller_keeps_its_own_cublas) {
     cr_assert_eq(with_12(&handle), MOCK_STATUS + 12);
 }
 
+static plugin_function *open_plugin_with_stubs(const char *cublas) {
+    const char *path = "tests/preload/libplugin_with_stubs.so";
+    plugin_function *multiply = open_plugin(path);
+    void (*open_cublas)(const char *) = dlsym(dlopen(path, RTLD_LAZY | RTLD_NOLOAD), "stubs_open");
+    open_cublas(cublas);
+    return multiply;
+}
+
+Test(process, the_cublas_behind_a_programs_stubs_is_found) {
+    const char *ways[] = {"tests/preload/libcublas_mock_13.so", NULL};
+    for (int way = 0; way < 2; ++way) {
+        plugin_function *multiply = open_plugin_with_stubs(ways[way]);
+        spy.gemm_status = JITGEMM_OK;
+        cr_assert_eq(multiply(&handle), SERVED);
+        spy.gemm_status = JITGEMM_UNSUPPORTED;
+        cr_assert_eq(multiply(&handle), PASSED_ON);
+    }
+}
+
+Test(process, stubs_keep_their_calls_where_several_cublases_could_be_behind_them) {
+    plugin_function *multiply = open_plugin_with_stubs("tests/preload/libcublas_mock_12.so");
+    if (is_child()) exit(multiply(&handle) != MOCK_STATUS + 12);
+    assert_contains(report, "passed on: a cuBLAS that cannot be identified");
+}
+
+Test(process, a_program_that_loads_eagerly_never_starts_jitgemm) {
+    setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+    assert_passed_on(sgemm(&zero), "CUDA_MODULE_LOADING=EAGER");
+    cr_assert(sgemm(&zero) == PASSED_ON && spy.opens == 0);
+}
+
+Test(process, only_native_gpus_are_served_unless_the_user_says_otherwise) {
+    if (is_child()) exit(sgemm(&zero) != SERVED || spied_options->native_only != JITGEMM_ON);
+    setenv("JITGEMM_NATIVE_ONLY", "0", 1);
+    cr_assert(sgemm(&zero) == SERVED && spied_options->native_only == 0);
+}
+
 static int inner_status;
 
 static void call_again(void) {
@@ -44,7 +82,9 @@ Test(process, calls_from_within_cublas_stay_there) {
 Test(process, cublas_does_all_if_jitgemm_does_not_start) {
     spy.open_status = JITGEMM_INVALID_ARGUMENT;
     assert_passed_on(sgemm(&zero), "jitgemm did not start (its message)\n");
-    cr_assert(sgemm(&zero) == PASSED_ON && sgemm(&zero) == PASSED_ON && spy.opens == 1 && spy.calls == 0);
+    unsetenv("JITGEMM_CUBLAS_REPORT");
+    if (is_child()) exit(sgemm(&zero) != PASSED_ON || sgemm(&one) != PASSED_ON || spy.opens != 1 || spy.calls != 0);
+    cr_assert_str_eq(report, "jitgemm: cannot start, so cuBLAS does all the work: its message\nwith a second line\n");
 }
 
 Test(process, a_partly_written_addend_is_not_used_again) {
@@ -56,19 +96,10 @@ Test(process, a_partly_written_addend_is_not_used_again) {
     assert_passed_on(sgemm(&one), "refused (its message)");
 }
 
-Test(process, a_shape_without_a_kernel_is_not_tried_again) {
-    spy.gemm_status = JITGEMM_DEVICE_ERROR; /* as when the driver is too old for the cubin */
+Test(process, a_failure_before_any_launch_leaves_the_addend_to_cublas) {
+    spy.gemm_status = JITGEMM_DEVICE_ERROR;
     spy.query_status = JITGEMM_NOT_TUNED;
     assert_passed_on(sgemm(&one), "device error");
-    cr_assert(sgemm(&one) == PASSED_ON && sgemm(&one) == PASSED_ON && spy.calls == 1);
-    assert_passed_on(sgemm(&one), "a shape that got no kernel before");
-
-    spy.gemm_status = JITGEMM_NO_COMPILER;
-    for (int call = 0; call < 2; ++call)
-        cr_assert_eq(gemm_ex(CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F, &one, &zero), PASSED_ON);
-    cr_assert_eq(spy.calls, 2);
-    spy.gemm_status = JITGEMM_OK; /* it may be in the database */
-    cr_assert_eq(gemm_ex(CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F, &one, &zero), SERVED);
 }
 
 static void *call_often(void *unused) {
@@ -89,6 +120,11 @@ Test(process, the_report_counts_the_calls_of_all_threads) {
     assert_contains(report, "jitgemm: served 3000 of 4000 cuBLAS calls, with 75.0% of their operations\n");
     assert_contains(report, " 3000          6.0  cublasSgemm_v2                 served\n");
     assert_contains(report, " 1000          2.0  cublasSgemm_v2                 passed on: a null alpha or beta\n");
+}
+
+Test(process, the_report_tells_of_a_program_that_made_no_call) {
+    if (is_child()) exit(execlp("true", "true", NULL));
+    assert_contains(report, "jitgemm: served 0 of 0 cuBLAS calls in true.");
 }
 
 Test(process, nothing_is_printed_unasked) {

@@ -3,19 +3,21 @@
 spy_state spy;
 _Thread_local jitgemm_problem spied_problem;
 _Thread_local void *spied_stream;
+_Thread_local const jitgemm_options *spied_options;
 
 jitgemm_status jitgemm_open(const jitgemm_options *options, jitgemm_runtime **runtime) {
-    (void)options;
-    ++spy.opens;
-    *runtime = spy.open_status == JITGEMM_OK ? (jitgemm_runtime *)&spy : NULL;
+    jitgemm_options *kept = &spy.options[spy.opens++];
+    *kept = *options;
+    *runtime = spy.open_status == JITGEMM_OK ? (jitgemm_runtime *)kept : NULL;
     return spy.open_status;
 }
 
 jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream) {
-    (void)runtime;
     ++spy.calls;
+    spied_options = (const jitgemm_options *)runtime;
     spied_problem = *problem;
     spied_stream = stream;
+    if (spy.during_call) spy.during_call();
     return spy.gemm_status;
 }
 
