@@ -5,8 +5,13 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* Puts that handler ahead of all that are registered so far. Call it after loading a library that the work uses. */
-void jg_exit_watch(void);
+/* Go round the loading of a library that the work uses. If it has loaded, the second puts that handler ahead of its
+ * own.
+ *
+ * Between them the library's constructors register handlers that nothing can get ahead of, so an exit on the main
+ * thread waits first. The C library has no such hook for threads that never ran our code. */
+void jg_exit_begin_loading(void);
+void jg_exit_end_loading(bool has_loaded);
 
 /* The handler waits, for some seconds at most, while another thread is between these two. They nest. */
 void jg_exit_hold(void);

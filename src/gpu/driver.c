@@ -66,7 +66,6 @@ static jitgemm_status load(jg_error *error) {
         return JITGEMM_NO_DEVICE;
     }
     if (pthread_atfork(NULL, NULL, note_fork) != 0) return JG_FAIL_HOST_MEMORY(error);
-    jg_exit_watch();
     atomic_store(&state, LOADED);
     return JITGEMM_OK;
 }
@@ -79,7 +78,9 @@ jitgemm_status jg_driver_load(jg_error *error) {
                        "no GPU: this process was forked from one that had used CUDA; start it with exec or spawn");
 
     pthread_mutex_lock(&load_lock);
+    jg_exit_begin_loading();
     const jitgemm_status status = jg_driver_is_usable() ? JITGEMM_OK : load(error);
+    jg_exit_end_loading(status == JITGEMM_OK);
     pthread_mutex_unlock(&load_lock);
     return status;
 }

@@ -125,11 +125,12 @@ static jitgemm_status search(finding *best, jg_error *error) {
 }
 
 static jitgemm_status find(const char *arch, int driver_version, finding **found, jg_error *error) {
-    if (jg_is_cancelled(NULL)) return JG_FAIL_CANCELLED(error);
     finding best = {.driver_version = driver_version};
     snprintf(best.arch, sizeof best.arch, "%s", arch);
-    JG_TRY(search(&best, error));
-    jg_exit_watch(); /* NVRTC registered its own exit handlers as it was loaded */
+    jg_exit_begin_loading();
+    const jitgemm_status status = jg_is_cancelled(NULL) ? JG_FAIL_CANCELLED(error) : search(&best, error);
+    jg_exit_end_loading(status == JITGEMM_OK);
+    JG_TRY(status);
     const struct link_map *library = NULL;
     if (dlinfo(best.library, RTLD_DI_LINKMAP, &library) == 0) {
         open_builtins(library, &best.compiler);

@@ -62,6 +62,24 @@ Test(process, any_thread_may_exit_during_a_first_call) {
     }
 }
 
+static void *load_compiler(void *unused) {
+    (void)open_with(&(jitgemm_options){sizeof(jitgemm_options), .db = ":memory:", .tune = JITGEMM_TUNE_BACKGROUND});
+    pause();
+    return unused;
+}
+
+static void exit_while_loading(int delay_us) {
+    pthread_t thread;
+    MUST(pthread_create(&thread, NULL, load_compiler, NULL));
+    usleep((useconds_t)delay_us);
+    exit(0);
+}
+
+Test(process, the_main_thread_may_exit_while_nvrtc_is_being_loaded) {
+    for (int delay_us = 0; delay_us < 15000; delay_us += 250)
+        cr_expect_eq(child_status(child_start(exit_while_loading, delay_us)), 0, "after %d us", delay_us);
+}
+
 /* ---- Signals ---- */
 
 static void handle(int number, siginfo_t *facts, void *context) {
