@@ -150,6 +150,7 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
 #pragma unroll 1
             for (int k_tile = work.first_k_tile; k_tile < work.first_k_tile + work.k_tiles; ++k_tile, ring.advance()) {
                 ring.wait_until_emptied();
+                if (WEIGHT_BITS) fence_async_proxy(); // after WeightMultiply's loads from this stage
                 load_boxes(k_tile);
             }
         } else {

@@ -1,11 +1,12 @@
 // Consumes a stage of packed weights with wgmma. It dequantises each group of steps while the one before runs.
 #pragma once
 
+#include <arguments/hopper.h>
 #include <parts/descriptor.cuh>
-#include <parts/ring.cuh>
 #include <parts/weights.cuh>
 
-// As a WarpgroupMultiply.
+// As a WarpgroupMultiply. Every load from a stage feeds a wgmma that starts before the stage is released, so the loads
+// are complete by then. The proxy fence is left to the producer: here it would cost few rows 2%.
 template <int ROWS, typename Tile = ATile>
 class WeightMultiply {
     static constexpr int BLOCKS = ROWS / JG_WGMMA_ROWS, COUNT = TILE_N / 2;
@@ -48,7 +49,6 @@ class WeightMultiply {
                                        b_block(stage, first_k + step * STEP_K), true);
             commit_multiplies();
         }
-        finish_stage_loads();
     }
 
     INLINE void finish() {

@@ -2,6 +2,7 @@
  * real NVRTC, whose exit handlers and signal handlers are the subject. */
 #include "serve/serve.h"
 
+#include "jit/compiler.h"
 #include "tune/lock.h"
 
 #include <criterion/criterion.h>
@@ -51,12 +52,14 @@ static void exit_on_main_thread(int delay_ms) {
     race(exit_later, make_first_call, delay_ms);
 }
 
+/* Only the main thread's exit can wait for NVRTC to be loaded, so here that is done beforehand. */
 static void exit_on_another_thread(int delay_ms) {
+    MUST(jg_compiler_open("sm_90a", jg_gpu_driver_version(), &(const jg_compiler *){NULL}, &(jg_error){""}));
     race(make_first_call, exit_later, delay_ms);
 }
 
 Test(process, any_thread_may_exit_during_a_first_call) {
-    for (int delay_ms = 10; delay_ms < 300; delay_ms += 2 + delay_ms / 2) {
+    for (int delay_ms = 1; delay_ms < 300; delay_ms += 2 + delay_ms / 2) {
         cr_expect_eq(child_status(child_start(exit_on_main_thread, delay_ms)), 0, "after %d ms", delay_ms);
         cr_expect_eq(child_status(child_start(exit_on_another_thread, delay_ms)), 0, "after %d ms", delay_ms);
     }

@@ -281,6 +281,27 @@ Test(mma, truncates_sums_of_tf32_and_keeps_14_bits_of_those_of_fp8) {
     cr_expect_eq((sum_after_mma<In::e5m2, In::e5m2>(16384.0F, 0x3c, 0x3c)), 16384);
 }
 
+Test(boxes, loads_that_a_wgmma_has_taken_may_be_fenced_by_the_thread_that_overwrites_them) {
+    DirectLaunch launch = launch_with_map();
+    launch.threads = 128;
+    const auto multiply_and_overwrite = [&](bool fences) {
+        float sums[4];
+        const Bytes<16> a = load_shared<16>(shared_base());
+        begin_multiplies();
+        simulator::start_multiply({TensorInput::f16, TensorInput::f16}, 8, sums, {}, a.words,
+                                  {u64{shared_base() + 1024} >> 4 | u64{1} << 62, false}, false);
+        commit_multiplies();
+        wait_until_multiplies_pending<0>();
+        sync_block();
+        if (thread_index() != 0) return;
+        if (fences) fence_async_proxy();
+        start_box(launch.map, 0, 0);
+        wait_for_phase(barrier(), 0);
+    };
+    expect_clean(launch.run([&] { multiply_and_overwrite(true); }));
+    expect_report(launch.run([&] { multiply_and_overwrite(false); }), "loaded without fence_async_proxy");
+}
+
 // The descriptors are those of a kernel that is right on the H100: tiles 64 deep, with a 128-byte swizzle.
 template <bool MN_MAJOR>
 static void multiply_boxes(bool waits) {

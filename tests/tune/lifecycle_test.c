@@ -82,14 +82,14 @@ Test(lifecycle, an_estimated_choice_gets_measured) {
     EXPECT_QUERY("SELECT count(*) = 1 AND state = 'measured' FROM choices", true);
 }
 
-Test(lifecycle, pinned_and_provisional_choices_are_trusted) {
+Test(lifecycle, a_pin_is_trusted_and_on_a_busy_gpu_so_is_a_provisional_choice) {
     const product_plan plan = usual_plan();
     stand_in->busy = true;
     EXPECT_TUNED(first_call(NULL, &plan));
-    stand_in->busy = false;
     EXPECT_HIT(first_call(NULL, &plan));
     EXPECT_QUERY("SELECT count(*) FROM choices WHERE state = 'provisional'", 1);
 
+    stand_in->busy = false;
     query("UPDATE winners SET state = 'pinned', time_us = NULL");
     EXPECT_HIT(first_call(NULL, &plan));
     EXPECT_QUERY("SELECT count(*) FROM choices WHERE state = 'pinned'", 1);

@@ -93,7 +93,7 @@ void arrive_in_cluster(ClusterAddress barrier) {
 
 // The copies land at once, so a reader that skips the wait is caught only when it runs ahead of this thread.
 void arrive_after_copies(SharedAddress barrier) {
-    for (const auto &[group, copy] : current->copies) check_loads_are_fenced(*current->block, copy.target, copy.bytes);
+    for (const auto &[group, copy] : current->copies) check_free_for_copy(*current->block, copy.target, copy.bytes);
     commit_copies();
     wait_for_copies(0);
     arrive(barrier);
@@ -109,6 +109,7 @@ void wait_for_phase(SharedAddress barrier, int parity) {
     if (parity != 0 && parity != 1) fail("%d is not a parity", parity);
     const MemoryBarrier &state = memory_barrier_at(barrier);
     wait_while(state.parity, parity, "wait_for_phase");
+    current->has_fenced = false;
     confirm_arrivals([&](const RemoteArrival &arrival) {
         return arrival.barrier_offset == (barrier & OFFSET_MASK) && arrival.phase < state.ended_phases;
     });

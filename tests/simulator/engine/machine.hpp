@@ -152,7 +152,12 @@ struct Thread {
     int index;
     bool may_access_global;
     u32 proxy_fences, polls;
-    Spans unfenced_loads; // from its block's shared memory, since its last proxy fence
+
+    // Its loads from shared memory since its last proxy fence. A wgmma that takes registers counts as having needed all
+    // before it, which are then complete, so that the thread that overwrites them can fence in this one's place.
+    Spans loads_in_flight, complete_loads;
+    bool has_fenced; // since it last waited at an mbarrier
+
     Groups<Copy> copies;
     Groups<Box> box_stores;
 
@@ -206,10 +211,10 @@ void check_own_block(SharedAddress address);
 // A chunk of the running block as box stores and wgmma see it, which is only after fence_async_proxy.
 const u8 *published_chunk(u32 offset);
 
-// For a copy into these bytes that only an mbarrier orders: each fails unless every such access to them has been
-// followed by its thread's proxy fence.
-void check_loads_are_fenced(const Block &block, ClusterAddress address, u32 bytes);
-void check_stores_are_fenced(const Block &block, ClusterAddress address, u32 bytes);
+// For a copy into these bytes that only an mbarrier orders. They fail unless all ordinary loads from there are complete
+// and, for a box, unless a proxy fence has followed all ordinary accesses.
+void check_free_for_copy(const Block &block, ClusterAddress address, u32 bytes);
+void check_free_for_box(const Block &block, ClusterAddress address, u32 bytes);
 
 // ---- cluster.cpp and tma.cpp ----
 

@@ -87,7 +87,7 @@ u8 *simulator::shared_bytes(SharedAddress address, int bytes) {
 
 u8 *simulator::shared_bytes_to_read(SharedAddress address, int bytes) {
     u8 *place = shared_bytes(address, bytes);
-    current->unfenced_loads[(place - current->block->shared.data()) / SPAN_BYTES] = true;
+    current->loads_in_flight[(place - current->block->shared.data()) / SPAN_BYTES] = true;
     return place;
 }
 
@@ -115,16 +115,22 @@ const u8 *simulator::published_chunk(u32 offset) {
     return chunk;
 }
 
-void simulator::check_loads_are_fenced(const Block &block, ClusterAddress address, u32 bytes) {
+static void check_no_loads(Spans Thread::*loads, const Block &block, ClusterAddress address, u32 bytes) {
     const u32 start = (address & OFFSET_MASK) - SHARED_START;
     for (u32 span = start / SPAN_BYTES; span * SPAN_BYTES < start + bytes; ++span)
         for (const Thread *reader = block.threads; reader < block.threads + cluster.launch.threads; ++reader)
-            if (reader->unfenced_loads[span])
+            if ((reader->*loads)[span])
                 fail("a copy to %u overwrites what thread %d of block %d loaded without fence_async_proxy", start,
                      reader->index, block.index);
 }
 
-void simulator::check_stores_are_fenced(const Block &block, ClusterAddress address, u32 bytes) {
+void simulator::check_free_for_copy(const Block &block, ClusterAddress address, u32 bytes) {
+    check_no_loads(&Thread::loads_in_flight, block, address, bytes);
+}
+
+void simulator::check_free_for_box(const Block &block, ClusterAddress address, u32 bytes) {
+    check_free_for_copy(block, address, bytes);
+    if (!current->has_fenced) check_no_loads(&Thread::complete_loads, block, address, bytes);
     const u32 start = (address & OFFSET_MASK) - SHARED_START;
     for (u32 offset = start; offset < start + bytes; offset += CHUNK_BYTES)
         if (const Thread *writer = unfenced_writer(block, offset))

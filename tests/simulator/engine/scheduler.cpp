@@ -122,7 +122,8 @@ void start_warp(Warp &warp, Block &block, int first_thread) {
         thread.index = first_thread + lane;
         thread.may_access_global = !launch.dependent;
         thread.polls = 0;
-        thread.unfenced_loads.reset();
+        thread.loads_in_flight = thread.complete_loads = {};
+        thread.has_fenced = false;
         thread.copies.clear();
         thread.box_stores.clear();
     }

@@ -71,8 +71,7 @@ void write_box(Block &block, const Box &box, const std::vector<u8> &data) {
 void start_load(ClusterAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
                 ClusterAddress barrier) {
     const Box box = describe(map, inner, outer, batch, target);
-    check_loads_are_fenced(block_at(target), target, box_bytes(box));
-    check_stores_are_fenced(block_at(target), target, box_bytes(box));
+    check_free_for_box(block_at(target), target, box_bytes(box));
     write_box(block_at(target), box, std::vector<u8>(box_bytes(box), GARBAGE));
     memory_barrier_at(barrier).loads.push_back(box);
 }
@@ -144,5 +143,6 @@ void simulator::land_store(const Box &box) {
 
 void fence_async_proxy() {
     ++current->proxy_fences;
-    current->unfenced_loads.reset();
+    current->loads_in_flight = current->complete_loads = {};
+    current->has_fenced = true;
 }

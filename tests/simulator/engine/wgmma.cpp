@@ -2,6 +2,8 @@
 // start, and a line that differs counts as garbage.
 #include "machine.hpp"
 
+#include <utility>
+
 using namespace simulator;
 
 namespace {
@@ -66,6 +68,7 @@ void simulator::start_multiply(Inputs inputs, int columns, void *sums, MatrixDes
         const u32 *a_words;
         u64 a, b;
     } mine = {sums, a_words, a.bits, b.bits};
+    if (a_words) current->complete_loads |= std::exchange(current->loads_in_flight, {});
     as_warp("multiply_warpgroup", &mine, [&](Warp &warp) {
         if ((current->index | (GROUP_WARPS * WARP_THREADS - 1)) >= cluster.launch.threads)
             fail("multiply_warpgroup in a partial warpgroup");
