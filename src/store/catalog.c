@@ -100,7 +100,7 @@ static void switch_to_copy(jg_catalog *catalog) {
         return;
     }
     jg_database_begin(&catalog->copy, JG_WRITE, copy);
-    jg_sql_run(copy, "COMMIT", JG_NO_VALUES);
+    jg_sql_run_script(copy, "COMMIT; PRAGMA " JG_LARGE_CACHE);
     jg_catalog_copy_to(catalog, copy, "main");
     if (file->cause && file->cause != JG_SQL_ABSENT) JG_SQL_FAIL(copy, file->cause, "%s", file->error.message);
     copy->exposure = file->exposure;
@@ -116,7 +116,7 @@ static void begin(jg_catalog *catalog, jg_catalog_mode mode) {
     const bool is_missing = mode != JG_CATALOG_CREATE && (database->in_memory || access(database->path, F_OK) != 0);
     catalog->access = mode < JG_CATALOG_EDIT || is_missing ? JG_READ : JG_WRITE;
     jg_database_begin(database, catalog->access, catalog->sql);
-    if (catalog->access == JG_WRITE) jg_sql_run_script(catalog->sql, "PRAGMA cache_size = -131072"); /* KiB: a turn's */
+    if (catalog->access == JG_WRITE) jg_sql_run_script(catalog->sql, "PRAGMA " JG_LARGE_CACHE);
     jg_catalog_end_turn(catalog);
     const int cause = catalog->sql->cause;
     if (cause ? cause == JG_SQL_ABSENT && !is_missing : mode == JG_CATALOG_SNAPSHOT) switch_to_copy(catalog);

@@ -19,6 +19,9 @@ struct jg_catalog {
     double turn_start_ms;
 };
 
+/* 128 MiB. It holds the pages that a turn changes, and most copies whole, which then need no temporary file. */
+#define JG_LARGE_CACHE "cache_size = -131072"
+
 /* The first failure, if any. */
 jitgemm_status jg_catalog_status(const jg_catalog *catalog, jg_error *error);
 

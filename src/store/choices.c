@@ -76,6 +76,7 @@ bool jg_choices_is_retuned(jg_sql *sql, int64_t winner_id) {
 
 /* ---- Writing ---- */
 
+/* OR FAIL spares SQLite a journal for the statement: a failure rolls the whole transaction back anyway. */
 static int64_t replace_winner(jg_sql *sql, const jg_key *key, const jg_device *device, const jg_choice *choice) {
     const jg_stored_key stored = jg_stored_key_of(key);
     const int64_t problem_id = jg_problems_save(sql, key);
@@ -84,7 +85,8 @@ static int64_t replace_winner(jg_sql *sql, const jg_key *key, const jg_device *d
     const jg_params params = jg_params_write(sql, &choice->winner);
     const jg_params fallback_params = jg_params_write(sql, &choice->fallback);
     jg_sql_run(sql,
-               "INSERT INTO winners (problem_id, arch, device, family, params, fallback_family, fallback_params, state,"
+               "INSERT OR FAIL INTO winners (problem_id, arch, device, family, params, fallback_family, "
+               "fallback_params, state,"
                " search_version, effort, time_us, kind, cell, key_m, key_n, key_k, key_batch)"
                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                JG_VALUES(jg_integer(problem_id), jg_text(device->arch), jg_text(device->name),

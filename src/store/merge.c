@@ -47,7 +47,7 @@ static const char merge_misses[] =
 
 /* `brought` lasts over all of a catalog's merges. */
 static const char set_up[] =
-    "ATTACH '' AS source;"
+    "ATTACH '' AS source; PRAGMA source." JG_LARGE_CACHE ";"
     "CREATE TEMP TABLE IF NOT EXISTS offers (source_id INTEGER PRIMARY KEY, problem_id, incumbent_id, is_alike);"
     "CREATE TEMP TABLE IF NOT EXISTS brought (winner_id INTEGER PRIMARY KEY)";
 
@@ -90,14 +90,15 @@ static jg_ruling challenge(jg_catalog *catalog, int64_t source_id, int64_t incum
     return ruling;
 }
 
+/* OR FAIL spares SQLite a journal for each statement: a failure rolls the whole turn back anyway. */
 static void take(jg_sql *sql, int64_t source_id, int64_t problem_id) {
     jg_sql_run(sql,
-               "INSERT INTO main.winners (problem_id, " WINNER_COLUMNS ") SELECT ?, " WINNER_COLUMNS
+               "INSERT OR FAIL INTO main.winners (problem_id, " WINNER_COLUMNS ") SELECT ?, " WINNER_COLUMNS
                " FROM source.winners WHERE id = ?",
                JG_VALUES(jg_integer(problem_id), jg_integer(source_id)));
     const int64_t id = sqlite3_last_insert_rowid(sql->connection);
     jg_sql_run(sql,
-               "INSERT INTO main.candidates (winner_id, " CANDIDATE_COLUMNS ") SELECT ?, " CANDIDATE_COLUMNS
+               "INSERT OR FAIL INTO main.candidates (winner_id, " CANDIDATE_COLUMNS ") SELECT ?, " CANDIDATE_COLUMNS
                " FROM source.candidates WHERE winner_id = ?",
                JG_VALUES(jg_integer(id), jg_integer(source_id)));
     jg_sql_run(sql, "INSERT OR IGNORE INTO brought VALUES (?)", JG_VALUES(jg_integer(id)));

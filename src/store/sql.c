@@ -1,6 +1,5 @@
 #include "store/sql.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum { PRIMARY_CODE_MASK = 0xff };
@@ -76,5 +75,7 @@ const char *jg_sql_text(jg_sql *sql, sqlite3_stmt *query, int column) {
 }
 
 bool jg_sql_copy_text(jg_sql *sql, sqlite3_stmt *query, int column, char *copy, size_t bytes) {
-    return (size_t)snprintf(copy, bytes, "%s", jg_sql_text(sql, query, column)) < bytes;
+    const bool fits = memccpy(copy, jg_sql_text(sql, query, column), '\0', bytes) != NULL;
+    copy[bytes - 1] = '\0';
+    return fits;
 }

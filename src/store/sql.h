@@ -103,5 +103,5 @@ void jg_sql_run_script(jg_sql *sql, const char *text);
 /* A column of the current row; empty for NULL. */
 const char *jg_sql_text(jg_sql *sql, sqlite3_stmt *query, int column);
 
-/* Copies a column's text. False if it does not fit. */
+/* Copies a column's text. False if it had to be cut. */
 bool jg_sql_copy_text(jg_sql *sql, sqlite3_stmt *query, int column, char *copy, size_t bytes);

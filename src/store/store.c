@@ -311,8 +311,8 @@ void jg_store_close(jg_store *store) {
     if (!store) return;
     if (store->backlog.first) {
         jg_database *database = &store->layers[WRITABLE].database;
-        database->writing_stuck_at = 0; /* the last chance is worth a wait */
-        database->wait_ms = CLOSING_WAIT_MS;
+        /* The last chance is worth a wait: a short one if a whole one has run out before. */
+        if (atomic_exchange(&database->writing_stuck_at, 0)) database->wait_ms = CLOSING_WAIT_MS;
         jg_error error;
         if (jg_store_save(store, &(jg_record){0}, &error) != JITGEMM_OK)
             jg_log(store->logger, JITGEMM_LOG_WARN, "%s", error.message);

@@ -36,6 +36,20 @@ Test(layers, rank_holds_across_layers_and_a_seed_is_never_written) {
     cr_assert_str_empty(warnings());
 }
 
+Test(layers, an_unusable_row_hides_neither_a_choice_nor_a_neighbour) {
+    reopen(scratch_path("seed.db"));
+    for (int m = 64; m <= 100; ++m) save_at(m, JG_PINNED, 1);
+    cr_assert_eq(save(&h200, key_with(65), choice_with(JG_MEASURED, 3)), JITGEMM_OK);
+    scratch_query("seed.db", "UPDATE winners SET family = 'future' WHERE key_m < 100 AND state = 'pinned'");
+    reopen_over("seed.db");
+    save_at(64, JG_ESTIMATED, 2);
+    cr_assert(found_mark(&h100, key_with(64)) == 2 && found_mark(&h100, key_with(65)) == 3);
+    jg_neighbours neighbours;
+    const jg_key key = key_with(63);
+    jg_store_find_neighbours(store, &h100, &key, &neighbours);
+    cr_assert_eq(neighbours.count, 3);
+}
+
 Test(layers, a_bad_seed_is_named_and_the_rest_still_serves) {
     save_at(1, JG_MEASURED, 1);
     size_t bytes = 0;
@@ -104,6 +118,16 @@ Test(layers, a_neighbour_differs_in_one_size_by_up_to_twice_or_shares_the_cell) 
         key.reproducible = 1;
         cr_assert_eq(marks_near(&h100, key), 0);
     }
+}
+
+Test(layers, sizes_of_one_and_two_are_neighbours_whatever_their_alignments) {
+    jg_key one = key_with(1), two = key_with(2), four = key_with(4);
+    two.formats[JG_D].align_bytes = 2;
+    cr_assert(!save(&h100, one, choice_with(JG_MEASURED, 1)) && !save(&h100, two, choice_with(JG_MEASURED, 2)));
+    cr_assert(marks_near(&h100, one) == 1 << 2 && marks_near(&h100, jg_key_transposed(&two)) == 1 << 1);
+    cr_assert_eq(marks_near(&h100, four), 0);
+    one.reproducible = 1;
+    cr_assert_eq(marks_near(&h100, one), 0);
 }
 
 Test(layers, the_nearest_of_many_neighbours_are_found) {
