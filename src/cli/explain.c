@@ -58,7 +58,7 @@ static jitgemm_status find_usual_gpus(explanation *self, jg_error *error) {
     JG_TRY(list_gpus_of_rows(&self->layers, gpus, error));
     self->layers.row_count = 0;
     if (gpus->count) return JITGEMM_OK;
-    return JG_UNSUPPORTED(error, "to see what would serve instead, name a GPU: --device h100, h200, a100 or l40s");
+    return JG_UNSUPPORTED(error, "to see what would serve instead, name a GPU, as in --device h100");
 }
 
 /* ---- One shape on one GPU ---- */

@@ -33,7 +33,10 @@ jitgemm_status jg_layers_open(const jg_arguments *arguments, jg_layers *layers, 
     for (int seed = 0; seed < seeds.count && status == JITGEMM_OK; ++seed)
         open_seed(arguments, seeds.paths[seed], layers);
     jg_seeds_free(&seeds);
-    return status == JITGEMM_OK && !layers->count ? own_status : status;
+    if (status != JITGEMM_OK || layers->count) return status;
+    if (arguments->options[JG_OPTION_DB]) return own_status;
+    JG_PRINT_LINE(stderr, "jitgemm: warning: %s", error->message);
+    return JITGEMM_OK;
 }
 
 void jg_layers_close(jg_layers *layers) {

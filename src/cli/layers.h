@@ -13,15 +13,15 @@ typedef struct jg_layers {
     jg_gpu_name gpu; /* of --device */
     int count;
     jg_catalog *catalogs[1 + JG_MAX_SEEDS]; /* those that can be read */
-    jg_catalog *own;                        /* the first of them, unless only seeds are there */
+    jg_catalog *own;                        /* the first of them, or NULL if the database is absent */
 
     /* Of the last gathering, and on that GPU; the database's own first. */
     int row_count;
     jg_layer_row *rows;
 } jg_layers;
 
-/* A seed that cannot be read is a warning, and the database may be absent if a seed is there. The caller closes the
- * layers, even after a failure. */
+/* A seed that cannot be read is a warning. The database may be absent, unless --db names it and there is no seed. The
+ * caller closes the layers, even after a failure. */
 jitgemm_status jg_layers_open(const jg_arguments *arguments, jg_layers *layers, jg_error *error);
 void jg_layers_close(jg_layers *layers);
 

@@ -9,6 +9,10 @@ jitgemm_add_test(cli_stored SOURCES shell.c stored_test.c lists_test.c released_
 target_compile_definitions(test_cli_stored PRIVATE REPOSITORY="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_cli_stored jitgemm_command)
 
+jitgemm_add_test(cli_layers SOURCES shell.c layers_test.c random_test.c LIBRARIES jg_core jg_test_scratch
+                 ENVIRONMENT ${JITGEMM_STAND_IN})
+add_dependencies(test_cli_layers jitgemm_command jg_stand_in)
+
 foreach(step tune serve)
   jitgemm_register_test(preseed_${step} PROGRAM ${CMAKE_CURRENT_SOURCE_DIR}/preseed.sh
                         ARGUMENTS ${step} preseed ${CMAKE_CURRENT_SOURCE_DIR}/tiny-model.json 4
