@@ -3,6 +3,25 @@
 find_package(Threads REQUIRED)
 find_package(SQLite3 3.31 REQUIRED)
 
+# Knobs are stored as JSON, and SQLite has its functions for that by default only from 3.38.
+if(SQLite3_VERSION VERSION_LESS 3.38 AND NOT CMAKE_CROSSCOMPILING)
+  include(CheckCSourceRuns)
+  include(CMakePushCheckState)
+  cmake_push_check_state(RESET)
+  set(CMAKE_REQUIRED_LIBRARIES SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m)
+  check_c_source_runs([[
+    #include <sqlite3.h>
+    int main(void) {
+        sqlite3 *connection;
+        return sqlite3_open(":memory:", &connection) || sqlite3_exec(connection, "SELECT json(1)", 0, 0, 0);
+    }]] JITGEMM_SQLITE_HAS_JSON)
+  cmake_pop_check_state()
+  if(NOT JITGEMM_SQLITE_HAS_JSON)
+    message(FATAL_ERROR "jitgemm needs SQLite 3.38 or later, or one from 3.31 on that was built with "
+                        "SQLITE_ENABLE_JSON1. This is ${SQLite3_VERSION}, without JSON.")
+  endif()
+endif()
+
 # Inlined, so that the library does not need it at run time.
 find_path(JITGEMM_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 add_library(jg_xxhash INTERFACE)
