@@ -79,7 +79,8 @@ static jitgemm_status set_aside(tuning *self, jg_error *error) {
         }
     }
     shapes->count = kept;
-    if (kept || self->empty || !self->unsupported) return JITGEMM_OK;
+    const bool is_part = self->arguments->options[JG_OPTION_SHARD]; /* other parts may have the supported shapes */
+    if (kept || self->empty || !self->unsupported || is_part) return JITGEMM_OK;
     return JG_UNSUPPORTED(error, "none of the shapes is supported");
 }
 
@@ -219,7 +220,7 @@ static jitgemm_status find_gpu(tuning *self, jg_error *error) {
     jg_error cause;
     const jitgemm_status status = jg_runtime_use_first_gpu(self->runtime, &self->device, &cause);
     if (status == JITGEMM_OK) return status;
-    return JG_FAIL(error, status, "%s\nTo do without a GPU, name one: --device h100, h200, a100 or l40s.",
+    return JG_FAIL(error, status, "%s\nTo do without a GPU, name one, as in --device h100; see jitgemm tune --help.",
                    cause.message);
 }
 

@@ -39,7 +39,7 @@ Test(offline, bad_usage_is_named_and_touches_nothing) {
         {"tune absent.csv", "cannot open absent.csv"},
         {"tune 8x8x8 --layout rrrr", "layout is \"rrrr\""},
         {"tune 8x8x8 --batch=-1", "batch is \"-1\""},
-        {"tune 8x8x8 --device h1000", "h100, h200, a100 or l40s"},
+        {"tune 8x8x8 --device h1000", "use h100, h200, a100, "},
         {"tune 8x8x8 --effort some", "--effort is \"some\""},
         {"tune 8x8x8 --budget-ms 1s", "--budget-ms is \"1s\""},
         {"tune 8x8x8 --family nonesuch", "nonesuch"},
@@ -110,6 +110,7 @@ Test(offline, a_named_device_is_preseeded_once) {
     assert_contains(output, "already stored");
     shell(1, "jitgemm tune 64x64x64 --type f16 --out i32 --device h100");
     assert_contains(messages, "none of the shapes is supported");
+    shell(0, "for part in 0 1 2; do jitgemm tune list.csv --device h100 --shard $part/3 || exit; done");
 }
 
 Test(offline, tune_writes_only_what_is_missing) {
