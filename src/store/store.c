@@ -249,6 +249,20 @@ static void write_record(const jg_store *store, jg_sql *sql, const jg_record *re
     if (c->ruling == JG_TAKEN) jg_choices_write(sql, record);
 }
 
+/* Only a command can replace a pin, and it says so even where the log is off. */
+static void report_contest(const jg_store *store, const jg_record *record, const contest *c, jg_sql *sql) {
+    const jg_key_text problem = jg_key_describe(record->key);
+    const jg_ranked *incumbent = &c->holding.own;
+    const jg_logger logger = {JITGEMM_LOG_WARN, store->logger->callback, store->logger->context};
+    if (c->ruling == JG_BLOCKED)
+        JG_SQL_FAIL(sql, JG_SQL_UNUSABLE_CHOICE, "for %s it has %s, which stays until jitgemm forget removes it",
+                    problem.text,
+                    incumbent->usability == JG_NEWER ? "a choice that this version does not understand"
+                                                     : "a pin that cannot be used");
+    else
+        jg_rank_report(&logger, problem.text, record->device->name, &c->offer, incumbent, c->ruling);
+}
+
 jitgemm_status jg_store_save(jg_store *store, const jg_record *record, jg_error *error) {
     jg_database *database = &store->layers[WRITABLE].database;
     jg_kept_record *earlier = jg_backlog_take(&store->backlog);
@@ -267,17 +281,7 @@ jitgemm_status jg_store_save(jg_store *store, const jg_record *record, jg_error 
     } else {
         jg_backlog_free(earlier);
     }
-    if (!sql.cause && last.holding.has_own) {
-        const jg_key_text problem = jg_key_describe(record->key);
-        if (last.ruling == JG_BLOCKED)
-            JG_SQL_FAIL(&sql, JG_SQL_UNUSABLE_CHOICE, "for %s it has %s, which stays until jitgemm forget removes it",
-                        problem.text,
-                        last.holding.own.usability == JG_NEWER ? "a choice that this version does not understand"
-                                                               : "a pin that cannot be used");
-        else
-            jg_rank_report(store->logger, problem.text, record->device->name, &last.offer, &last.holding.own,
-                           last.ruling);
-    }
+    if (!sql.cause && last.holding.has_own) report_contest(store, record, &last, &sql);
     return jg_database_status(database, access, &sql, error);
 }
 

@@ -125,7 +125,7 @@ Test(layers, a_pin_that_goes_is_named_and_the_variable_takes_no_choice_away) {
     shell(0, "jitgemm import pin.csv");
     cr_assert_null(strstr(messages, "warning"), "%s", messages);
 
-    shell(0, TUNE " --family portable");
+    shell(0, "JITGEMM_LOG=off " TUNE " --family portable");
     assert_contains(messages, "the stored pin hopper,");
     shell(0, "jitgemm import pin.csv");
     assert_contains(messages, "the incoming pin hopper,");
