@@ -1,6 +1,7 @@
 /* jitgemm import */
 #include "cli/commands.h"
 #include "cli/stored.h"
+#include "gpu/gpu.h"
 #include "jit/jit.h"
 #include "shapes/export.h"
 
@@ -40,7 +41,8 @@ static jitgemm_status list_missing(importer *self, const jg_arguments *arguments
 
 static jitgemm_status compile_missing(importer *self, jg_error *error) {
     jg_jit_batch *batch;
-    JG_TRY(jg_jit_start(self->missing.ids, self->missing.count, &batch, error));
+    JG_TRY(jg_jit_start((jg_jit_limits){.driver_version = jg_gpu_driver_version()}, self->missing.ids,
+                        self->missing.count, &batch, error));
     jitgemm_status status = JITGEMM_OK;
     for (int done = 0; done < self->missing.count && status == JITGEMM_OK; ++done) {
         jg_cubin cubin = {0};

@@ -1,6 +1,7 @@
 #include "cli/stored.h"
 
 #include "core/validate.h"
+#include "gpu/gpu.h"
 #include "jit/jit.h"
 
 #include <inttypes.h>
@@ -162,7 +163,7 @@ jitgemm_status jg_stored_add_cubins(const jg_entry *entry, jg_purpose purposes, 
 
 jitgemm_status jg_stored_compile(const jg_cubin_id *id, jg_cubin *cubin, jg_error *error) {
     jg_jit_batch *batch;
-    JG_TRY(jg_jit_start(id, 1, &batch, error));
+    JG_TRY(jg_jit_start((jg_jit_limits){.driver_version = jg_gpu_driver_version()}, id, 1, &batch, error));
     const jitgemm_status status = jg_jit_next(batch, &(int){0}, cubin, error);
     jg_jit_finish(batch);
     return status;

@@ -75,8 +75,8 @@ static void *work(void *closure) {
 
 /* Starts as many as the system allows. Returns the error number of the first that it refuses. */
 static int start_workers(jg_jit_batch *batch) {
-    const int64_t wanted =
-        jg_min(jg_min(jg_cpus_usable(), MAX_WORKERS), jg_min(batch->job_count, batch->limits.most_threads));
+    int64_t wanted = jg_min(jg_min(jg_cpus_usable(), MAX_WORKERS), batch->job_count);
+    if (batch->limits.most_threads) wanted = jg_min(wanted, batch->limits.most_threads);
     int refusal = 0;
     while (batch->worker_count < wanted && !refusal) {
         refusal = jg_thread_start(&batch->workers[batch->worker_count], work, batch);
@@ -85,8 +85,8 @@ static int start_workers(jg_jit_batch *batch) {
     return refusal;
 }
 
-jitgemm_status jg_jit_start_within(jg_jit_limits limits, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
-                                   jg_error *error) {
+jitgemm_status jg_jit_start(jg_jit_limits limits, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
+                            jg_error *error) {
     jg_jit_batch *started = calloc(1, sizeof *started + (size_t)count * sizeof(job));
     if (!started) return JG_FAIL_HOST_MEMORY(error);
     started->limits = limits;
@@ -109,10 +109,6 @@ jitgemm_status jg_jit_start_within(jg_jit_limits limits, const jg_cubin_id *ids,
     }
     *batch = started;
     return JITGEMM_OK;
-}
-
-jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **batch, jg_error *error) {
-    return jg_jit_start_within((jg_jit_limits){.most_threads = MAX_WORKERS}, ids, count, batch, error);
 }
 
 jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_error *error) {
@@ -149,8 +145,8 @@ void jg_jit_warm_up(int driver_version) {
     jg_cubin cubin;
     jg_error ignored;
     int index;
-    const jg_jit_limits limits = {.most_threads = 1, .driver_version = driver_version};
-    if (has_compiled || jg_jit_start_within(limits, &id, 1, &batch, &ignored) != JITGEMM_OK) return;
+    const jg_jit_limits limits = {.driver_version = driver_version};
+    if (has_compiled || jg_jit_start(limits, &id, 1, &batch, &ignored) != JITGEMM_OK) return;
     if (jg_jit_next(batch, &index, &cubin, &ignored) == JITGEMM_OK) free(cubin.image);
     jg_jit_finish(batch);
 }

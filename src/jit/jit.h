@@ -15,16 +15,16 @@ jg_cubin_id jg_jit_identify(const jg_recipe *recipe, const char *arch);
 /* Compiles in the background, in the order given, on as many threads as the process may use CPUs. */
 typedef struct jg_jit_batch jg_jit_batch;
 
-/* Copies `ids`. Fails with NO_COMPILER, saying where it looked, if NVRTC cannot be opened. */
-jitgemm_status jg_jit_start(const jg_cubin_id *ids, int count, jg_jit_batch **batch, jg_error *error);
-
+/* All zeros sets none. */
 typedef struct jg_jit_limits {
     int most_threads;
-    int driver_version;           /* that is to load the cubins, as in 12040; 0 for any */
-    const atomic_bool *cancelled; /* once it is set, compiles that have not ended fail soon; or NULL */
+    int driver_version;           /* that is to load the cubins, as in 12040 */
+    const atomic_bool *cancelled; /* once it is set, compiles that have not ended fail soon */
 } jg_jit_limits;
-jitgemm_status jg_jit_start_within(jg_jit_limits limits, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
-                                   jg_error *error);
+
+/* Copies `ids`. Fails with NO_COMPILER, saying where it looked, if no NVRTC for their architectures can be opened. */
+jitgemm_status jg_jit_start(jg_jit_limits limits, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
+                            jg_error *error);
 
 /* Waits for the compile that ends next, and gives its place in `ids` whether or not it failed. On success the caller
  * owns cubin->image; a failure is NO_COMPILER with the compiler's log, or OUT_OF_MEMORY. Call it at most `count` times.

@@ -168,7 +168,7 @@ static jitgemm_status start_batch(const jg_kernels *kernels, const jg_cubin_id *
                        "strict mode compiles nothing, and no database has a usable cubin of %s", ids->recipe.text);
     jg_jit_limits limits = kernels->limits;
     limits.driver_version = jg_gpu_driver_version();
-    return jg_jit_start_within(limits, ids, count, batch, error);
+    return jg_jit_start(limits, ids, count, batch, error);
 }
 
 /* Keeps what came of a compile. */

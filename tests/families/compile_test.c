@@ -50,7 +50,8 @@ static void add_family(recipe_list *list, const jg_family *family, const jg_devi
 static void expect_clean_compiles(const recipe_list *list, const char *compiler) {
     jg_jit_batch *batch = NULL;
     jg_error error;
-    cr_assert_eq(jg_jit_start(list->ids, list->count, &batch, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert_eq(jg_jit_start((jg_jit_limits){0}, list->ids, list->count, &batch, &error), JITGEMM_OK, "%s",
+                 error.message);
     for (int taken = 0; taken < list->count; ++taken) {
         int index = 0;
         jg_cubin cubin;

@@ -44,7 +44,7 @@ Test(batch, each_compile_ends_once_whether_or_not_it_fails) {
     const jg_cubin_id ids[] = {identify("fill", "sm_80"), identify("absent", "sm_80"), identify("fill", "sm_90a"),
                                identify("hopper", "sm_80"), identify("fill", "sm_89")};
     jg_jit_batch *batch = NULL;
-    cr_assert_eq(jg_jit_start(ids, JG_COUNT(ids), &batch, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert_eq(jg_jit_start((jg_jit_limits){0}, ids, JG_COUNT(ids), &batch, &error), JITGEMM_OK, "%s", error.message);
     bool has_ended[JG_COUNT(ids)] = {0};
     for (int taken = 0; taken < JG_COUNT(ids); ++taken) {
         int index = -1;
@@ -64,7 +64,7 @@ Test(batch, finishing_abandons_the_rest) {
     static jg_cubin_id ids[20000]; /* which would take far longer than this test may */
     for (int index = 0; index < JG_COUNT(ids); ++index) ids[index] = identify("fill", "sm_80");
     jg_jit_batch *batch = NULL;
-    cr_assert_eq(jg_jit_start(ids, JG_COUNT(ids), &batch, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert_eq(jg_jit_start((jg_jit_limits){0}, ids, JG_COUNT(ids), &batch, &error), JITGEMM_OK, "%s", error.message);
     int index = 0;
     jg_cubin cubin;
     cr_assert_eq(jg_jit_next(batch, &index, &cubin, &error), JITGEMM_OK, "%s", error.message);
@@ -78,7 +78,7 @@ Test(batch, only_compiling_needs_the_compiler) {
     setenv("JITGEMM_NVRTC", "/no/such/libnvrtc.so", 1);
     const jg_cubin_id id = identify("fill", "sm_80");
     jg_jit_batch *batch = NULL;
-    cr_assert_eq(jg_jit_start(&id, 1, &batch, &error), JITGEMM_NO_COMPILER);
-    cr_assert_eq(jg_jit_start(&id, 0, &batch, &error), JITGEMM_OK);
+    cr_assert_eq(jg_jit_start((jg_jit_limits){0}, &id, 1, &batch, &error), JITGEMM_NO_COMPILER);
+    cr_assert_eq(jg_jit_start((jg_jit_limits){0}, &id, 0, &batch, &error), JITGEMM_OK);
     jg_jit_finish(batch);
 }

@@ -39,7 +39,7 @@ static CUresult load_fill_kernel(const char *arch, CUmodule *module) {
     const jg_cubin_id id = jg_jit_identify(&recipe, arch);
     jg_jit_batch *batch = NULL;
     jg_cubin cubin;
-    MUST(jg_jit_start(&id, 1, &batch, &error));
+    MUST(jg_jit_start((jg_jit_limits){0}, &id, 1, &batch, &error));
     MUST(jg_jit_next(batch, &(int){0}, &cubin, &error));
     jg_jit_finish(batch);
     const CUresult result = jg_driver.cuModuleLoadData(module, cubin.image);
