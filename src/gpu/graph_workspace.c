@@ -27,9 +27,8 @@ static jg_graph_buffer *buffers;
 
 /* ---- Freeing ---- */
 
-void jg_graph_workspace_collect(void) {
-    const int mode = jg_gpu_relax_capture();
-    pthread_mutex_lock(&lock);
+/* Under the lock. */
+static void free_dead_buffers(void) {
     for (jg_graph_buffer **link = &buffers; *link;) {
         jg_graph_buffer *buffer = *link;
         if (buffer->is_dead) {
@@ -40,6 +39,12 @@ void jg_graph_workspace_collect(void) {
             link = &buffer->next;
         }
     }
+}
+
+void jg_graph_workspace_collect(void) {
+    const int mode = jg_gpu_relax_capture();
+    pthread_mutex_lock(&lock);
+    free_dead_buffers();
     pthread_mutex_unlock(&lock);
     jg_gpu_restore_capture(mode);
 }
@@ -83,14 +88,31 @@ static jg_graph_buffer *find_buffer(const jg_capture *capture, unsigned long lon
     return place < 0 ? NULL : candidates[place];
 }
 
+/* What live graphs hold. The rest is freed first, so that the bound holds however late its thread runs. Under the lock.
+ */
+static int64_t held_bytes(const jg_context *context) {
+    free_dead_buffers();
+    int64_t bytes = 0;
+    for (const jg_graph_buffer *buffer = buffers; buffer; buffer = buffer->next)
+        if (buffer->context_id == context->owner.id) bytes += buffer->mapping.bytes;
+    return bytes;
+}
+
+/* A graph that replaces one just destroyed gets its room. A capture waits for that once. Under the lock. */
+static bool has_room(const jg_capture *capture, const jg_context *context, int64_t bytes, int64_t limit_bytes) {
+    static cuuint64_t waited_capture_id = JG_NO_CAPTURE;
+    if (bytes <= limit_bytes - held_bytes(context)) return true;
+    if (waited_capture_id != capture->id) jg_capture_await_let_go();
+    waited_capture_id = capture->id;
+    return bytes <= limit_bytes - held_bytes(context);
+}
+
 /* Under the lock. */
 static jitgemm_status add_buffer(const jg_capture *capture, const jg_context *context, int64_t bytes,
                                  int64_t limit_bytes, jg_graph_buffer **added, jg_error *error) {
-    int64_t held_bytes = 0;
-    for (const jg_graph_buffer *buffer = buffers; buffer; buffer = buffer->next)
-        if (buffer->context_id == context->owner.id && !buffer->is_dead) held_bytes += buffer->mapping.bytes;
-    if (bytes > limit_bytes - held_bytes)
-        return JG_FAIL(error, JITGEMM_OUT_OF_MEMORY, "graphs hold %" PRId64 " bytes of workspace already", held_bytes);
+    if (!has_room(capture, context, bytes, limit_bytes))
+        return JG_FAIL(error, JITGEMM_OUT_OF_MEMORY, "graphs hold %" PRId64 " bytes of workspace already",
+                       held_bytes(context));
 
     jg_graph_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer) return JG_FAIL_HOST_MEMORY(error);

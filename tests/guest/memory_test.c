@@ -58,6 +58,24 @@ Test(memory, graphs_past_the_bound_get_a_kernel_without_workspace) {
     jitgemm_close(runtime);
 }
 
+Test(memory, a_graph_gets_the_room_of_one_that_was_just_destroyed) {
+    const product_plan plan = repacked_plan();
+    jitgemm_runtime *runtime = open_repacking(2 * JG_MIB);
+    product operands = product_create(&plan);
+    for (int round = 0; round < 100; ++round) {
+        capture_begin(device.stream);
+        MUST(jitgemm_gemm(runtime, &operands.problem, device.stream));
+        CUgraphExec graph = capture_end(device.stream);
+        if (round % 2)
+            MUST(jg_driver.cuGraphLaunch(graph, device.stream) || jg_driver.cuStreamSynchronize(device.stream));
+        MUST(jg_driver.cuGraphExecDestroy(graph));
+    }
+    cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_MODULES), 2, "no fallback was loaded");
+    cr_expect(product_is_right(&operands, device.stream));
+    product_destroy(&operands);
+    jitgemm_close(runtime);
+}
+
 Test(memory, an_optional_workspace_is_used_where_it_suffices) {
     const product_plan plan = repacked_plan();
     jitgemm_runtime *runtime = open_repacking(0);
