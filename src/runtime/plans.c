@@ -86,8 +86,8 @@ static void tune_stopgap(jitgemm_runtime *runtime, jg_prepared *old) {
 
 bool jg_plans_tune_stopgaps(void *closure) {
     jitgemm_runtime *runtime = closure;
-    static atomic_bool
-        is_taken; /* the process's runtimes take turns, so that the bound on scratch holds for them all */
+    /* The process's runtimes take turns, so that the bound on scratch holds for them all. */
+    static atomic_bool is_taken;
     if (atomic_exchange(&is_taken, true)) return !jg_is_cancelled(&runtime->chooser.cancelled);
     bool are_more = false;
     jg_exit_hold();
@@ -116,25 +116,15 @@ static bool will_do(const jitgemm_runtime *runtime, const jg_prepared *entry, co
     return stream->capturing || chooser->tuning || (!is_ahead && (entry->is_kept || jg_now_ms() < entry->retry_ms));
 }
 
-/* Lets the next calls fail at once. What the driver or the allocator refused may pass a moment later, and so gets one
- * more try without a pause. A stopgap goes on serving instead, unless the tuner found that kernels cannot be relied on.
- */
-static jitgemm_status remember_failure(jitgemm_runtime *runtime, jg_prepared *draft, jg_prepared *old, double start_ms,
-                                       jitgemm_status status, const jg_error *error) {
+/* What the driver or the allocator refused may pass a moment later, and so gets one more try without a pause. */
+static void remember_failure(jitgemm_runtime *runtime, const jg_prepared *draft, double retry_ms, jitgemm_status status,
+                             const jg_error *error) {
     const bool may_pass = status == JITGEMM_DEVICE_ERROR || status == JITGEMM_OUT_OF_MEMORY;
-    const double now_ms = jg_now_ms();
-    const double retry_ms = may_pass && !old ? 0 : now_ms + FAILURE_PAUSE_FACTOR * (now_ms - start_ms);
-    if (old) {
-        if (!old->failure && status == JITGEMM_UNSUPPORTED) return status;
-        old->retry_ms = retry_ms;
-        return old->failure ? status : JITGEMM_OK;
-    }
     jg_prepared failed = {.context = draft->context, .key = draft->key, .is_transposed = draft->is_transposed};
     failed.failure = status;
     failed.failure_message = strdup(error->message);
-    failed.retry_ms = retry_ms;
+    failed.retry_ms = may_pass ? 0 : retry_ms;
     if (failed.failure_message) jg_prepared_release(jg_prepared_add(&runtime->prepared, &failed));
-    return status;
 }
 
 static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stream, jg_prepared *draft, bool is_ahead,
@@ -153,11 +143,21 @@ static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stre
     jitgemm_status status = renew(runtime, draft, ask, old, is_ahead, entry, error);
     jg_exit_release();
     jg_exit_linger();
-    if (status != JITGEMM_OK) status = remember_failure(runtime, draft, old, start_ms, status, error);
-    if (status == JITGEMM_OK && !*entry)
+
+    /* After a failure the next calls fail at once. A stopgap goes on serving instead, unless the tuner found that
+     * kernels cannot be relied on. */
+    const double now_ms = jg_now_ms(), retry_ms = now_ms + FAILURE_PAUSE_FACTOR * (now_ms - start_ms);
+    if (status != JITGEMM_OK && !old) {
+        remember_failure(runtime, draft, retry_ms, status, error);
+    } else if (status != JITGEMM_OK && old->failure) {
+        old->retry_ms = retry_ms;
+    } else if (status != JITGEMM_OK && status != JITGEMM_UNSUPPORTED) {
+        old->retry_ms = retry_ms;
         *entry = old;
-    else
-        jg_prepared_release(old);
+        old = NULL;
+        status = JITGEMM_OK;
+    }
+    jg_prepared_release(old);
     if (status == JITGEMM_OK && is_ahead && jg_chosen_has_plan(&(*entry)->chosen))
         jg_prepared_keep(&runtime->prepared, *entry);
     if (status == JITGEMM_OK && in_background && (*entry)->chosen.is_stopgap &&
