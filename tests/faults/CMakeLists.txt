@@ -4,7 +4,9 @@ if(JITGEMM_SANITIZE MATCHES thread)
 endif()
 include(../simulator/stand_in.cmake)
 
-jitgemm_add_test(faults SOURCES sweep_test.c wrappers.c ../tune/fixture.c ENVIRONMENT ${JITGEMM_STAND_IN})
+# Up to GCC 13, the sanitizer misjudges some threads' dynamic TLS by its address, and its leak check then crashes.
+jitgemm_add_test(faults SOURCES sweep_test.c wrappers.c ../tune/fixture.c
+                 ENVIRONMENT ${JITGEMM_STAND_IN} ASAN_OPTIONS=intercept_tls_get_addr=0)
 jitgemm_compile_library_into(test_faults -Og -fsanitize=address)
 
 file(STRINGS wrappers.c wrapped REGEX "^WRAP")

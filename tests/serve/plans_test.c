@@ -196,9 +196,13 @@ Test(plans, memory_does_not_grow_with_hits_graphs_or_streams) {
     const int64_t gpu_free = free_bytes(), heap = (int64_t)mallinfo2().uordblks;
 
     churn(runtime, &operands, count_from("JITGEMM_TEST_HITS", 200000), 10000);
-    /* A real driver has pools of its own, and runs a graph's destructor a little late. */
-    cr_expect_leq(gpu_free - free_bytes(), simulator ? 0 : 4 * JG_MIB);
-    cr_expect_leq((int64_t)mallinfo2().uordblks - heap, simulator ? 4096 : 8 * JG_MIB);
+    /* A real driver has pools of its own. A dead graph's buffer is freed a little late, by a thread that may get an
+     * arena of its own. */
+    const int64_t tolerated_bytes = simulator ? 0 : 4 * JG_MIB;
+    for (int waited_ms = 0; waited_ms < 5000 && gpu_free - free_bytes() > tolerated_bytes; ++waited_ms) usleep(1000);
+    cr_expect_leq(gpu_free - free_bytes(), tolerated_bytes);
+    const int64_t grown_bytes = (int64_t)mallinfo2().uordblks - heap;
+    cr_expect_leq(grown_bytes, simulator ? JG_MIB / 32 : 8 * JG_MIB, "the heap grew by %ld bytes", grown_bytes);
     cr_expect_str_eq(choice_for(runtime, &plan).kernel, before.kernel);
     cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_MISSES), 1);
     if (simulator) simulator->idle = NULL;

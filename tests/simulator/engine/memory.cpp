@@ -1,16 +1,19 @@
 // Global and shared memory, and ptx/memory.cuh.
 #include "machine.hpp"
 
+#include <map>
+
 using namespace simulator;
 
 namespace {
 
-// An address's upper bits number its allocation.
+// An address's upper bits number its allocation. No number is used twice, so a stale address finds nothing.
 constexpr int NUMBER_SHIFT = 40;
 constexpr u64 FIRST_OFFSET = (u64{1} << 32) - 256; // so that an address cut to 32 bits goes wrong at once
 constexpr u32 MAX_POLLS = 1 << 20;
 
-std::vector<std::vector<u8>> allocations(1);
+std::map<u64, std::vector<u8>> allocations;
+u64 last_number;
 
 u64 &atomic_word(GlobalAddress address) {
     if (++current->polls > MAX_POLLS) fail("spins on global memory, for a block that need not be resident");
@@ -20,12 +23,12 @@ u64 &atomic_word(GlobalAddress address) {
 } // namespace
 
 GlobalAddress simulator::allocate(size_t bytes) {
-    allocations.emplace_back(bytes, GARBAGE);
-    return (allocations.size() - 1) << NUMBER_SHIFT | FIRST_OFFSET;
+    allocations.try_emplace(++last_number, bytes, GARBAGE);
+    return last_number << NUMBER_SHIFT | FIRST_OFFSET;
 }
 
 void simulator::release(GlobalAddress address) {
-    allocations.at(address >> NUMBER_SHIFT) = std::vector<u8>();
+    allocations.erase(address >> NUMBER_SHIFT);
 }
 
 GlobalAddress simulator::allocation_near(GlobalAddress address) {
@@ -33,8 +36,9 @@ GlobalAddress simulator::allocation_near(GlobalAddress address) {
 }
 
 u8 *simulator::host_view(GlobalAddress address, size_t bytes) {
-    if (address >> NUMBER_SHIFT >= allocations.size()) return nullptr;
-    std::vector<u8> &allocation = allocations[address >> NUMBER_SHIFT];
+    const auto found = allocations.find(address >> NUMBER_SHIFT);
+    if (found == allocations.end()) return nullptr;
+    std::vector<u8> &allocation = found->second;
     const u64 offset = address - allocation_near(address);
     return offset < allocation.size() && bytes <= allocation.size() - offset ? &allocation[offset] : nullptr;
 }
@@ -43,8 +47,7 @@ u8 *simulator::global_range(GlobalAddress address, size_t bytes) {
     if (u8 *view = host_view(address, bytes)) return view;
     const u64 number = address >> NUMBER_SHIFT;
     fail("access of %zu bytes at %#llx is outside every allocation: at offset %lld of one with %zu bytes", bytes,
-         address, i64(address - allocation_near(address)),
-         number < allocations.size() ? allocations[number].size() : 0);
+         address, i64(address - allocation_near(address)), allocations.count(number) ? allocations[number].size() : 0);
 }
 
 void simulator::check_global_access() {
