@@ -1,9 +1,6 @@
 #include "gpu/capture.h"
 
-#include <sched.h>
-#include <stdatomic.h>
-
-enum { MAX_VISITS = 1024, MAX_PARENTS = 32, MAX_LET_GO_WAIT_MS = 10 };
+enum { MAX_VISITS = 1024, MAX_PARENTS = 32 };
 
 jitgemm_status jg_capture_of(const jg_stream *stream, jg_capture *capture, jg_error *error) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -51,23 +48,4 @@ jitgemm_status jg_capture_hold(const jg_capture *capture, void *resource, void (
         if (result != CUDA_SUCCESS) (void)jg_driver.cuUserObjectRelease(object, 1);
     }
     return jg_driver_check(result, "tie a kernel or workspace to the captured graph", error);
-}
-
-static atomic_llong markers_sent, markers_arrived;
-
-static void count_marker(void *unused) {
-    (void)unused;
-    ++markers_arrived;
-}
-
-/* The driver runs destructors in order, so that of an object which dies now marks the end of the queue. */
-void jg_capture_await_let_go(void) {
-    CUuserObject marker = NULL;
-    if (jg_driver.cuUserObjectCreate(&marker, &markers_arrived, count_marker, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC) !=
-        CUDA_SUCCESS)
-        return;
-    const long long sent = ++markers_sent;
-    (void)jg_driver.cuUserObjectRelease(marker, 1);
-    const double deadline_ms = jg_now_ms() + MAX_LET_GO_WAIT_MS;
-    while (markers_arrived < sent && jg_now_ms() < deadline_ms) sched_yield();
 }

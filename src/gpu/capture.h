@@ -23,7 +23,3 @@ int jg_capture_find_ancestor(const jg_capture *capture, const CUgraphNode *nodes
  * done, or because this function fails. It may run on any thread and after jg_gpu_close, and may not call CUDA. */
 jitgemm_status jg_capture_hold(const jg_capture *capture, void *resource, void (*let_go)(void *resource),
                                jg_error *error);
-
-/* The driver calls let_go on a thread of its own, a little after a graph's death. Waits, for a few milliseconds at
- * most, until it has done so for the graphs that are dead now. */
-void jg_capture_await_let_go(void);

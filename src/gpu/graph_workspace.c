@@ -9,8 +9,14 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-enum { MAX_CANDIDATES = 64 };
+enum {
+    MAX_CANDIDATES = 64,
+    POLL_US = 100, /* about how late an H100's driver reports the death of a graph that has run */
+    ROOM_WAIT_MS = 10,
+    ROOM_PAUSE_MS = 200,
+};
 
 struct jg_graph_buffer {
     jg_graph_buffer *next;
@@ -98,19 +104,26 @@ static int64_t held_bytes(const jg_context *context) {
     return bytes;
 }
 
-/* A graph that replaces one just destroyed gets its room. A capture waits for that once. Under the lock. */
-static bool has_room(const jg_capture *capture, const jg_context *context, int64_t bytes, int64_t limit_bytes) {
-    static cuuint64_t waited_capture_id = JG_NO_CAPTURE;
-    if (bytes <= limit_bytes - held_bytes(context)) return true;
-    if (waited_capture_id != capture->id) jg_capture_await_let_go();
-    waited_capture_id = capture->id;
-    return bytes <= limit_bytes - held_bytes(context);
+/* The driver reports a graph's death late, so the graph that replaces it waits for its room. After a wait in vain there
+ * is none for a while, which bounds the cost for a program whose graphs all live. Under the lock. */
+static bool has_room(const jg_context *context, int64_t bytes, int64_t limit_bytes) {
+    static double next_wait_ms;
+    const double start_ms = jg_now_ms();
+    while (bytes > limit_bytes - held_bytes(context)) {
+        if (start_ms < next_wait_ms) return false;
+        if (jg_now_ms() > start_ms + ROOM_WAIT_MS) {
+            next_wait_ms = jg_now_ms() + ROOM_PAUSE_MS;
+            return false;
+        }
+        usleep(POLL_US);
+    }
+    return true;
 }
 
 /* Under the lock. */
 static jitgemm_status add_buffer(const jg_capture *capture, const jg_context *context, int64_t bytes,
                                  int64_t limit_bytes, jg_graph_buffer **added, jg_error *error) {
-    if (!has_room(capture, context, bytes, limit_bytes))
+    if (!has_room(context, bytes, limit_bytes))
         return JG_FAIL(error, JITGEMM_OUT_OF_MEMORY, "graphs hold %" PRId64 " bytes of workspace already",
                        held_bytes(context));
 
