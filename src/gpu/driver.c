@@ -39,10 +39,14 @@ static void *open_library(void) {
 }
 
 int jg_gpu_driver_version(void) {
+    static atomic_int known_version;
+    if (known_version) return known_version;
+    jg_exit_begin_loading();
     void *library = open_library();
+    jg_exit_end_loading(library != NULL);
     const PFN_cuDriverGetVersion_v2020 get_version = library ? dlsym(library, "cuDriverGetVersion") : NULL;
     int version = 0;
-    return get_version && get_version(&version) == CUDA_SUCCESS ? version : 0;
+    return known_version = get_version && get_version(&version) == CUDA_SUCCESS ? version : 0;
 }
 
 static jitgemm_status load(jg_error *error) {

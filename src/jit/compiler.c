@@ -129,13 +129,13 @@ static jitgemm_status find(const char *arch, int driver_version, finding **found
     snprintf(best.arch, sizeof best.arch, "%s", arch);
     jg_exit_begin_loading();
     const jitgemm_status status = jg_is_cancelled(NULL) ? JG_FAIL_CANCELLED(error) : search(&best, error);
-    jg_exit_end_loading(status == JITGEMM_OK);
-    JG_TRY(status);
     const struct link_map *library = NULL;
-    if (dlinfo(best.library, RTLD_DI_LINKMAP, &library) == 0) {
+    if (status == JITGEMM_OK && dlinfo(best.library, RTLD_DI_LINKMAP, &library) == 0) {
         open_builtins(library, &best.compiler);
         jg_confine_library(library);
     }
+    jg_exit_end_loading(status == JITGEMM_OK);
+    JG_TRY(status);
     *found = malloc(sizeof best);
     if (!*found) return JG_FAIL_HOST_MEMORY(error);
     **found = best;

@@ -78,8 +78,9 @@ static void exit_while_loading(int delay_us) {
     exit(0);
 }
 
-Test(process, the_main_thread_may_exit_while_nvrtc_is_being_loaded) {
-    for (int delay_us = 0; delay_us < 15000; delay_us += 250)
+/* The driver loads first, and its constructors take only some microseconds. */
+Test(process, the_main_thread_may_exit_while_the_driver_or_nvrtc_is_being_loaded) {
+    for (int delay_us = 0; delay_us < 15000; delay_us += delay_us < 2500 ? 10 : 250)
         cr_expect_eq(child_status(child_start(exit_while_loading, delay_us)), 0, "after %d us", delay_us);
 }
 
