@@ -46,7 +46,9 @@ int jg_gpu_driver_version(void) {
     jg_exit_end_loading(library != NULL);
     const PFN_cuDriverGetVersion_v2020 get_version = library ? dlsym(library, "cuDriverGetVersion") : NULL;
     int version = 0;
-    return known_version = get_version && get_version(&version) == CUDA_SUCCESS ? version : 0;
+    if (!get_version || get_version(&version) != CUDA_SUCCESS) return 0;
+    known_version = version;
+    return version;
 }
 
 static jitgemm_status load(jg_error *error) {
