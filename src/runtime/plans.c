@@ -168,13 +168,17 @@ static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stre
     return status;
 }
 
+/* A GPU that is refused never gets an entry, so a hit need not ask. */
+static jitgemm_status check_native(const jitgemm_runtime *runtime, const jg_device *device, jg_error *error) {
+    if (!runtime->is_native_only || jg_families_are_native(device)) return JITGEMM_OK;
+    return JG_UNSUPPORTED(error, "the %s has only portable kernels; JITGEMM_NATIVE_ONLY=0 uses them", device->name);
+}
+
 jitgemm_status jg_plans_get(jitgemm_runtime *runtime, const jg_stream *stream, const jg_key *canonical,
                             bool is_transposed, bool is_ahead, jg_prepared **entry, jg_error *error) {
-    const jg_device *device = jg_context_device(stream->context);
-    if (runtime->is_native_only && !jg_families_are_native(device))
-        return JG_UNSUPPORTED(error, "the %s has only portable kernels; JITGEMM_NATIVE_ONLY=0 uses them", device->name);
     *entry = jg_prepared_find(&runtime->prepared, stream->context, canonical);
     jitgemm_status status = JITGEMM_OK;
+    if (!*entry) JG_TRY(check_native(runtime, jg_context_device(stream->context), error));
     if (!*entry || !will_do(runtime, *entry, stream, is_ahead)) {
         jg_prepared draft = {.context = stream->context, .key = *canonical, .is_transposed = is_transposed};
         JG_TRY(serve_miss(runtime, stream, &draft, is_ahead, entry, error));
@@ -192,7 +196,7 @@ jitgemm_status jg_plans_get(jitgemm_runtime *runtime, const jg_stream *stream, c
         status = JG_FAIL(error, JITGEMM_NOT_TUNED,
                          "%s is not tuned: in strict mode it needs a stored choice or neighbour for the %s, with its "
                          "compiled kernels; run jitgemm tune",
-                         jg_key_describe(&given).text, device->name);
+                         jg_key_describe(&given).text, jg_context_device(stream->context)->name);
     }
     if (status != JITGEMM_OK) jg_prepared_release(*entry);
     return status;
