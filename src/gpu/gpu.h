@@ -119,12 +119,12 @@ typedef struct jg_workspace {
     void *buffer;     /* private */
 } jg_workspace;
 
-/* Lends at least `bytes` to the work that is queued on the stream until jg_workspace_release. Neither call frees memory
- * or waits, and calls share a buffer only if one is done before the other starts.
+/* Lends at least `bytes` to the work that is queued on the stream until jg_workspace_release. Neither call waits for
+ * kernels, and calls share a buffer only if one is done before the other starts.
  *
  * A stream's buffers grow in powers of two, but not past `limit_bytes`. Under capture the graph holds the buffer, even
  * past jg_gpu_close, and it is freed when the graph dies. It is OUT_OF_MEMORY for a context's graphs to hold more than
- * `limit_bytes` together. */
+ * `limit_bytes` together, after a short wait for the room of any that have just died. */
 jitgemm_status jg_workspace_acquire(const jg_stream *stream, int64_t bytes, int64_t limit_bytes,
                                     jg_workspace *workspace, jg_error *error);
 void jg_workspace_release(const jg_stream *stream, const jg_workspace *workspace);

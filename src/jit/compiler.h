@@ -9,8 +9,8 @@
 
 typedef struct jg_compiler {
     int major, minor;
-    char target[sizeof((jg_cubin_id){0}).arch]; /* the architecture asked for, or the nearest one whose cubins run there
-                                                 */
+    /* The architecture asked for, or the nearest one whose cubins run there. */
+    char target[sizeof((jg_cubin_id){0}).arch];
     __typeof__(nvrtcVersion) *version;
     __typeof__(nvrtcGetErrorString) *error_string;
     __typeof__(nvrtcCreateProgram) *create_program;
