@@ -20,13 +20,12 @@ static int unpadded_align_bytes(jg_key key, jg_operand operand) {
     return jg_storage_align_bytes(&key, operand, &storage);
 }
 
-/* A matrix of one line takes no stride, and so is better aligned than one of two. Alignments are compiled in, so
- * without a kernel of its own the other size could not be served where nothing may be compiled. */
+/* Alignments are compiled in, so without a kernel of its own the size across one could not be served where nothing may
+ * be compiled. */
 static int list_across_one(const jg_settings *winner, const jg_key *key, jg_size size, const jg_device *device,
                            jg_recipe *recipes) {
-    if (jg_key_size(key, size) > 2) return 0;
     jg_key other = *key;
-    jg_key_set_size(&other, size, 3 - jg_key_size(key, size));
+    if (!jg_key_cross_one(&other, size)) return 0;
     for (jg_operand operand = JG_A; operand < JG_OPERANDS; ++operand)
         if (key->formats[operand].align_bytes == unpadded_align_bytes(*key, operand))
             other.formats[operand].align_bytes = unpadded_align_bytes(other, operand);

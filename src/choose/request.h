@@ -25,7 +25,7 @@ jg_request jg_request_start(jg_chooser *chooser, const jg_device *device, const 
 void jg_request_finish(jg_request *r, bool is_news);
 
 static inline bool jg_chooser_is_forced(const jg_chooser *chooser) {
-    return chooser->search.forced.family[0] || chooser->search.forced.count;
+    return !jg_settings_are_empty(&chooser->search.forced);
 }
 
 int jg_request_compiled(const jg_request *r);

@@ -22,6 +22,3 @@ void jg_command_print_error(const jg_error *error);
 static inline const char *jg_command_speed_unit(const jg_key *key) {
     return jg_type_is_integer(key->formats[JG_A].type) ? "TOP/s" : "TFLOP/s";
 }
-
-/* The arguments for "%d thing%s". */
-#define JG_COUNTED(count) (count), (count) == 1 ? "" : "s"

@@ -112,8 +112,7 @@ jitgemm_status jg_stored_check_key(const jg_key *key, jg_error *error) {
 jitgemm_status jg_stored_device(const jg_entry *entry, jg_device *device, jg_error *error) {
     enum { MAX_SM = 999 };
     if (!jg_device_of_stored(entry->device, entry->arch, device)) JG_TRY(jg_device_named("h100", device, error));
-    const long sm = strncmp(entry->arch, "sm_", 3) == 0 ? strtol(entry->arch + 3, NULL, 10) : 0;
-    device->sm = (int)jg_min(jg_max(sm, JG_OLDEST_SM), MAX_SM);
+    device->sm = (int)jg_min(jg_max(jg_arch_sm(entry->arch), JG_OLDEST_SM), MAX_SM);
     snprintf(device->name, sizeof device->name, "%s", entry->device);
     jg_device_complete(device);
     if (strcmp(device->arch, entry->arch) == 0) return JITGEMM_OK;

@@ -237,8 +237,7 @@ static jitgemm_status run_steps(tuning *self, const jg_arguments *arguments, jg_
     JG_TRY(set_aside(self, error));
     if (options[JG_OPTION_CHECK]) return check_shapes(self, error);
 
-    const jg_settings *forced = &arguments->resolved.forced;
-    if ((forced->family[0] || forced->count) && !arguments->resolved.is_forced_by_field)
+    if (!jg_settings_are_empty(&arguments->resolved.forced) && !arguments->resolved.is_forced_by_field)
         fputs("jitgemm: warning: JITGEMM_FORCE is set, so what is tuned is forced, and stored as pinned\n", stderr);
     if (options[JG_OPTION_RETUNE]) jg_runtime_retune(self->runtime);
     /* A search races each kernel as it arrives, and under a budget does not wait for all. */

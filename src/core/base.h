@@ -9,6 +9,9 @@
 #define JG_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define JG_MIB ((int64_t)1 << 20)
 
+/* The arguments for "%d thing%s". */
+#define JG_COUNTED(count) (count), (count) == 1 ? "" : "s"
+
 static inline int64_t jg_min(int64_t left, int64_t right) {
     return left < right ? left : right;
 }

@@ -82,8 +82,12 @@ static jg_device device_of(const struct known_device *entry) {
     return device;
 }
 
+long jg_arch_sm(const char *arch) {
+    return strncmp(arch, "sm_", 3) == 0 ? strtol(arch + 3, NULL, 10) : 0;
+}
+
 bool jg_device_of_stored(const char *name, const char *arch, jg_device *device) {
-    const long sm = strtol(arch + strcspn(arch, "0123456789"), NULL, 10);
+    const long sm = jg_arch_sm(arch);
     if (sm < JG_OLDEST_SM || sm > MAX_SM) return false;
     struct known_device alike = *most_alike(name, (int)sm);
     alike.sm = (int)sm;

@@ -31,6 +31,9 @@ void jg_device_complete(jg_device *device);
  * times are never stored as the whole GPU's. */
 void jg_device_partition(jg_device *device, int sm_count);
 
+/* The number in a target such as "sm_90a", or 0 if it has none. */
+long jg_arch_sm(const char *arch);
+
 /* The facts of the known GPU with this name, or else of the one that stands for this architecture. False if none can.
  */
 bool jg_device_of_stored(const char *name, const char *arch, jg_device *device);

@@ -3,6 +3,8 @@
 
 #include "core/error.h"
 
+#include <stdbool.h>
+
 enum { JG_NAME_BYTES = 24, JG_MAX_SETTINGS = 32 };
 
 typedef struct jg_setting {
@@ -15,6 +17,10 @@ typedef struct jg_settings {
     int count;
     jg_setting knobs[JG_MAX_SETTINGS];
 } jg_settings;
+
+static inline bool jg_settings_are_empty(const jg_settings *settings) {
+    return !settings->family[0] && !settings->count;
+}
 
 /* Reads "hopper,tile_n=128,stages=4", in which the family and the knobs are both optional. */
 jitgemm_status jg_settings_parse(const char *text, jg_settings *settings, jg_error *error);

@@ -1,5 +1,6 @@
 #include "jit/compiler.h"
 
+#include "core/device.h"
 #include "core/exit.h"
 #include "jit/confine.h"
 #include "jit/places.h"
@@ -71,7 +72,7 @@ static bool examine(const char *path, finding *found, jg_error *reason) {
     if (!jg_compiler_is_at_least(compiler, OLDEST_MAJOR, OLDEST_MINOR))
         return JG_FAIL(reason, false, "%s is version %d.%d", path, compiler->major, compiler->minor);
 
-    const int sm = (int)strtol(found->arch + strcspn(found->arch, "0123456789"), NULL, 10);
+    const int sm = (int)jg_arch_sm(found->arch);
     const int nearest = nearest_known_sm(found->library, sm);
     if (!nearest)
         return JG_FAIL(reason, false, "%s is version %d.%d, which knows no %s", path, compiler->major, compiler->minor,

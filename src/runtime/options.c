@@ -120,7 +120,7 @@ jitgemm_status jg_options_resolve(const jitgemm_options *given, jg_options *opti
         resolve_switch(own.record_misses, "record_misses", "JITGEMM_RECORD_MISSES", &options->records_misses, error));
     JG_TRY(resolve_switch(own.native_only, "native_only", "JITGEMM_NATIVE_ONLY", &options->is_native_only, error));
     JG_TRY(resolve_force(own.force, &options->forced, error));
-    const bool is_forced = options->forced.family[0] || options->forced.count;
+    const bool is_forced = !jg_settings_are_empty(&options->forced);
     options->is_forced_by_field = is_forced && own.force;
     if (options->tune == JITGEMM_TUNE_STRICT && is_forced)
         return JG_INVALID(error, "%s uses no stored choice, and strict mode nothing else",

@@ -71,7 +71,7 @@ jitgemm_status jg_import_finish(jg_import *import, bool has_table, jg_error *err
     }
     for (const struct jg_tally *skipped = import->tallies; skipped < import->tallies + import->tally_count; ++skipped)
         jg_records_warn(import->records, skipped->first_line_number,
-                        "skipping %" PRId64 " call%s with %s, which a shape cannot describe", skipped->count,
-                        skipped->count == 1 ? "" : "s", skipped->call.obstacle);
+                        "skipping %" PRId64 " call%s with %s, which a shape cannot describe",
+                        JG_COUNTED(skipped->count), skipped->call.obstacle);
     return JITGEMM_OK;
 }

@@ -116,7 +116,7 @@ static jitgemm_status finish(reader *self, jg_error *error) {
     if (self->stray_count && (self->has_stray_row || self->has_stray_object || self->import.seen_importers))
         jg_records_warn(self->records, self->first_stray_line_number,
                         "skipping %" PRId64 " line%s with neither a recorded call nor a row below a header",
-                        self->stray_count, self->stray_count == 1 ? "" : "s");
+                        JG_COUNTED(self->stray_count));
     return JITGEMM_OK;
 }
 

@@ -84,12 +84,10 @@ static int add_rows(const search *s, const char *text, const jg_value *values, i
     return taken;
 }
 
-/* A matrix of one line takes no stride, so sizes 1 and 2 of the same strides can differ in alignment, and so in kind.
- */
+/* The size across one may have other alignments, and so be of another kind. */
 static int add_rows_across_one(const search *s, jg_size size) {
     jg_key other = s->stored.canonical;
-    if (jg_key_size(&other, size) > 2) return 0;
-    jg_key_set_size(&other, size, 3 - jg_key_size(&other, size));
+    if (!jg_key_cross_one(&other, size)) return 0;
     const jg_stored_key spelled = jg_stored_key_of(&other);
     const char *alignments = strchr(spelled.text, ',');
     while (alignments[-1] != ' ') --alignments;

@@ -169,12 +169,6 @@ Test(workspace, a_new_stream_under_an_old_handle_shares_nothing) {
     MUST(jg_driver.cuGraphExecDestroy(capture_end(first)) || jg_driver.cuEventDestroy(fork));
 }
 
-static int64_t free_bytes(void) {
-    int64_t bytes = 0;
-    MUST(jg_memory_available(&bytes, &error));
-    return bytes;
-}
-
 Test(workspace, graphs_hold_no_more_than_the_limit_and_give_it_back_unasked) {
     CUgraphExec graphs[4];
     for (int round = 0; round < 2; ++round) {

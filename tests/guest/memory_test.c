@@ -11,20 +11,6 @@ static void set_up(void) {
 
 TestSuite(memory, .init = set_up, .fini = device_close);
 
-static int64_t free_bytes(void) {
-    int64_t bytes = 0;
-    jg_error error;
-    MUST(jg_memory_available(&bytes, &error));
-    return bytes;
-}
-
-/* Every call takes workspace. */
-static product_plan repacked_plan(void) {
-    product_plan plan = usual_plan();
-    plan.a.offset = 1;
-    return plan;
-}
-
 static jitgemm_runtime *open_repacking(int64_t limit_bytes) {
     return open_with(&(jitgemm_options){sizeof(jitgemm_options), .force = "repack_a=1", .tune = JITGEMM_TUNE_NEVER,
                                         .workspace_limit_bytes = limit_bytes});

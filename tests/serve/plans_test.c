@@ -10,13 +10,6 @@
 
 DEVICE_SUITE(plans);
 
-/* Every call takes workspace. */
-static product_plan repacked_plan(void) {
-    product_plan plan = usual_plan();
-    plan.a.offset = 1;
-    return plan;
-}
-
 static jitgemm_runtime *open_repacking(void) {
     return open_with(&(jitgemm_options){sizeof(jitgemm_options), .db = ":memory:", .force = "repack_a=1",
                                         .tune = JITGEMM_TUNE_NEVER});
@@ -145,13 +138,6 @@ Test(plans, the_workspace_that_the_query_names_is_enough_and_needed) {
     MUST(jg_driver.cuStreamSynchronize(device.stream));
     cr_expect(first[0] != 0xff || first[1] != 0xff, "the workspace was not used");
     jitgemm_close(runtime);
-}
-
-static int64_t free_bytes(void) {
-    int64_t bytes;
-    jg_error error;
-    MUST(jg_memory_available(&bytes, &error));
-    return bytes;
 }
 
 Test(plans, a_first_call_succeeds_with_64_mib_free) {

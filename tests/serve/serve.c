@@ -32,6 +32,12 @@ product_plan plan_with(int64_t m) {
     return plan;
 }
 
+product_plan repacked_plan(void) {
+    product_plan plan = usual_plan();
+    plan.a.offset = 1;
+    return plan;
+}
+
 jitgemm_status prepare(jitgemm_runtime *runtime, const product_plan *plan) {
     const jitgemm_problem problem = product_plan_problem(plan);
     return jitgemm_prepare(runtime, &problem, device.stream);

@@ -11,6 +11,9 @@ jitgemm_runtime *open_in(jitgemm_tune tune);
 /* usual_plan with so many rows. */
 product_plan plan_with(int64_t m);
 
+/* usual_plan with a misaligned A, so that every call takes workspace. */
+product_plan repacked_plan(void);
+
 jitgemm_status prepare(jitgemm_runtime *runtime, const product_plan *plan);
 jitgemm_choice choice_for(jitgemm_runtime *runtime, const product_plan *plan);
 

@@ -69,6 +69,13 @@ CUstream stream_create(void) {
     return stream;
 }
 
+int64_t free_bytes(void) {
+    int64_t bytes = 0;
+    jg_error error;
+    MUST(jg_memory_available(&bytes, &error));
+    return bytes;
+}
+
 CUstream green_stream_create(int sm_count) {
     CUdevResource all, part;
     CUdevResourceDesc description = NULL;

@@ -52,6 +52,9 @@ void *must_allocate(int64_t bytes);
 /* Non-blocking, in the current context. */
 CUstream stream_create(void);
 
+/* Of the current context's GPU. */
+int64_t free_bytes(void);
+
 /* Non-blocking, in a new green context that has so many of the GPU's SMs. */
 CUstream green_stream_create(int sm_count);
 
