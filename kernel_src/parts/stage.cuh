@@ -20,8 +20,7 @@ constexpr bool SCALES_BLOCKS = B_SCALING != NO_SCALES;
 // For each of GROUPS stretches of K, a word for every RUN of a tile's channels. A scale serves WIDTH by DEPTH elements.
 template <int SCALING, int MN, int PARTS>
 struct ScaleTile {
-    static constexpr int WIDTH = SCALING == SCALE_128X128 ? 128 : 1;
-    static constexpr int DEPTH = SCALING == SCALE_1X32 ? 32 : SCALING == SCALE_1X64 ? 64 : 128;
+    static constexpr int WIDTH = scaling_width(SCALING), DEPTH = scaling_depth(SCALING);
     static constexpr int GROUPS = divide_up(TILE_K, DEPTH), RUN = JG_SCALE_RUN(WIDTH, MN / PARTS), COUNT = MN / RUN;
     static constexpr int BYTES = SCALING == NO_SCALES ? 0 : 4 * GROUPS * COUNT;
 

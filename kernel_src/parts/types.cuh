@@ -22,6 +22,14 @@ JG_FOR_FORMATS(DEFINE_FORMAT)
 enum { MATH_DEFAULT, MATH_TF32, MATH_SPLIT, MATH_FAST, MATH_XOR };
 enum { NO_SCALES, SCALE_TENSOR, SCALE_CHANNEL, SCALE_1X32, SCALE_1X64, SCALE_1X128, SCALE_128X128 };
 
+// A scale that changes along K serves so many channels, and so much of K.
+INLINE constexpr int scaling_width(int scaling) {
+    return scaling == SCALE_128X128 ? 128 : 1;
+}
+INLINE constexpr int scaling_depth(int scaling) {
+    return scaling == SCALE_1X32 ? 32 : scaling == SCALE_1X64 ? 64 : 128;
+}
+
 INLINE constexpr bool is_fp8(int type) {
     return type == E4M3 || type == E5M2;
 }

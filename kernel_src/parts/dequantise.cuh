@@ -1,0 +1,42 @@
+// Turns packed weights into numbers of A's type, two at a time. src/core/weights.h has their format.
+//
+// Recipe: A_TYPE.
+#pragma once
+
+#include <parts/types.cuh>
+
+template <int BITS>
+class Dequantiser {
+  public:
+    // A word holds so many pairs of neighbours along K.
+    static constexpr int WORD_PAIRS = 16 / BITS;
+
+    // Taking away the zero point is exact, so each weight rounds once.
+    static INLINE u32 pair_of(u32 weights, int pair, u32 scale_and_zero) {
+        const u32 offset = fused(permute_bytes(scale_and_zero, 0, 0x3232), MINUS_ONES, MINUS_BASES);
+        const u32 whole = fused(raised(weights >> pair * BITS), ONES, offset);
+        return fused(whole, permute_bytes(scale_and_zero, 0, 0x1010), MINUS_ZEROS);
+    }
+
+  private:
+    // Pairs of equal numbers. A POWER is where the type's last place is 1: 1024 or 128.
+    static constexpr u32 BOTH = 0x1'0001, MINUS_ZEROS = 0x8000 * BOTH;
+    static constexpr u32 ONES = (A_TYPE == F16 ? 0x3c00 : 0x3f80) * BOTH, MINUS_ONES = ONES | MINUS_ZEROS;
+    static constexpr u32 POWERS = (A_TYPE == F16 ? 0x6400 : 0x4300) * BOTH;
+    static constexpr bool FITS_FRACTION = A_TYPE == F16 || BITS == 4;
+    static constexpr u32 MINUS_BASES = FITS_FRACTION ? POWERS | MINUS_ZEROS : POWERS;
+
+    static INLINE u32 fused(u32 left, u32 right, u32 addend) {
+        return multiply_add_pairs<Type<A_TYPE>::TENSOR_INPUT>(left, right, addend);
+    }
+
+    // The lowest weight of each half, plus a base: as the fraction of the power, that is the power. The eighth bit does
+    // not fit a bf16, so it picks between taking away 128 and 256, and the base is -128.
+    static INLINE u32 raised(u32 weights) {
+        if constexpr (FITS_FRACTION)
+            return mask_and_flip(weights, ((1 << BITS) - 1) * BOTH, POWERS);
+        else
+            return fused(mask_and_flip(weights, 0x7f * BOTH, POWERS), ONES,
+                         mask_and_flip(weights, 0x80 * BOTH, POWERS | 0x80 * BOTH | MINUS_ZEROS));
+    }
+};
