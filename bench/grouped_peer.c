@@ -13,8 +13,8 @@ typedef struct grouped_arrays {
 } grouped_arrays;
 
 /* cuBLAS's D is column-major, and ours is not. */
-static jg_problem form_of(const group *part, const jg_rotation *operands, int set) {
-    const jg_problem problem = group_problem(part, operands, set);
+static jg_problem form_of(const groups *list, int index, const jg_rotation *operands, int set) {
+    const jg_problem problem = group_problem(list, &list->items[index], operands, set);
     return jg_problem_transposed(&problem);
 }
 
@@ -58,7 +58,7 @@ static jitgemm_status write_pointers(grouped_peer *self, const groups *list, con
     if (!pointers) return JG_FAIL_HOST_MEMORY(error);
     for (int set = 0; set < operands->sets; ++set)
         for (int index = 0; index < list->count; ++index) {
-            const jg_problem form = form_of(&list->items[index], operands, set);
+            const jg_problem form = form_of(list, index, operands, set);
             for (jg_operand operand = JG_A; operand < JG_MATRICES; ++operand)
                 pointers[first_pointer(self, set, operand) + index] = form.storage[operand].address;
         }
@@ -88,7 +88,7 @@ jitgemm_status grouped_peer_prepare(grouped_peer *self, const groups *list, cons
         JG_TRY(lt_data_type(key->formats[operand].type, &self->types[operand], error));
     if (!(self->arrays = malloc(sizeof *self->arrays))) return JG_FAIL_HOST_MEMORY(error);
     for (int index = 0; index < list->count; ++index) {
-        const jg_problem form = form_of(&list->items[index], operands, 0);
+        const jg_problem form = form_of(list, index, operands, 0);
         describe_group(self->arrays, index, &form);
     }
     JG_TRY(write_pointers(self, list, operands, stream, error));

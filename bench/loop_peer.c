@@ -20,7 +20,7 @@ static jitgemm_status queue_call(const contender *entry, int set, jg_error *erro
     const loop_peer *self = entry->context;
     for (const group *part = self->list->items; part < self->list->items + self->list->count; ++part) {
         const loop_size *size = find_size(self, part->rows);
-        const jg_problem problem = group_problem(part, entry->operands, set);
+        const jg_problem problem = group_problem(self->list, part, entry->operands, set);
         JG_TRY(lt_queue(&size->gemm, size->algorithms[entry->algorithm], &problem, entry->stream, error));
     }
     return JITGEMM_OK;
@@ -46,7 +46,7 @@ static jitgemm_status prepare_size(loop_size *size, const lt_library *library, c
                                    jg_kernels *kernels, const jg_stream *stream, jg_error *error) {
     size->rows = problem->key.m;
     JG_TRY(lt_prepare(&size->gemm, library, problem, error));
-    jg_rotation operands = race_lay_out(&problem->key);
+    jg_rotation operands = race_lay_out_for_heats(&problem->key);
     JG_TRY(jg_memory_allocate(operands.bytes, &operands.memory, error));
     jitgemm_status status = race_fill(&operands, kernels, stream, error);
     if (status == JITGEMM_OK) status = race_algorithms(size, &operands, stream, error);
@@ -61,7 +61,7 @@ jitgemm_status loop_peer_prepare(loop_peer *self, const groups *list, const lt_l
     if (!self->sizes) return JG_FAIL_HOST_MEMORY(error);
     for (const group *part = list->items; part < list->items + list->count; ++part) {
         if (find_size(self, part->rows)) continue;
-        const jg_problem problem = group_problem(part, operands, 0);
+        const jg_problem problem = group_problem(list, part, operands, 0);
         JG_TRY(prepare_size(&self->sizes[self->size_count++], library, &problem, kernels, stream, error));
     }
     for (int picks = 0; picks < LOOP_CONTENDERS; ++picks)

@@ -20,6 +20,8 @@ static const char usage[] =
     "  --effort EFFORT    quick, default or exhaustive\n"
     "  --force SETTINGS   a family, knobs or both, as in hopper,tile_n=128\n"
     "  --runs N           go through the list N times and report medians (default 1)\n"
+    "  --spaced           put a small plain kernel before each call, and take its time off every side\n"
+    "  --both-ways        time each shape back to back, and then spaced\n"
     "  --against LIBRARY  also race another build's libjitgemm.so, at the same effort and with nothing forced\n"
     "  --against-db FILE  that build's own tuning database\n"
     "  --help             print this text\n";
@@ -28,7 +30,7 @@ typedef struct request {
     jitgemm_options options;
     const char *csv_path, *suites, *other_library, *other_db;
     int runs;
-    bool help;
+    bool help, spaced, both_ways;
     row *rows;
     int row_count;
     jg_column_set columns; /* that some row uses */
@@ -44,6 +46,8 @@ static jitgemm_status read_option(request *asked, int option, const char *value,
     case 'f': asked->options.force = value; break;
     case 'a': asked->other_library = value; break;
     case 'b': asked->other_db = value; break;
+    case 'p': asked->spaced = true; break;
+    case 'w': asked->both_ways = true; break;
     case 'h': asked->help = true; break;
     case 'e':
         asked->options.effort = jg_effort_named(value);
@@ -92,6 +96,7 @@ static jitgemm_status read_arguments(int count, char **arguments, request *asked
         {"suite", required_argument, NULL, 's'},   {"effort", required_argument, NULL, 'e'},
         {"force", required_argument, NULL, 'f'},   {"runs", required_argument, NULL, 'r'},
         {"against", required_argument, NULL, 'a'}, {"against-db", required_argument, NULL, 'b'},
+        {"spaced", no_argument, NULL, 'p'},        {"both-ways", no_argument, NULL, 'w'},
         {"help", no_argument, NULL, 'h'},          {0},
     };
     for (int option = 0; (option = getopt_long(count, arguments, "", options, NULL)) != -1;)
@@ -120,7 +125,14 @@ static jitgemm_status load_other_build(bench *self, const request *asked, jg_err
     return build_load(&self->other, asked->other_library, &options, error);
 }
 
+static jitgemm_status open_spacer(bench *self, jg_error *error) {
+    JG_TRY(jg_memory_allocate(jg_spacer_bytes(0), &self->spacer.memory, error));
+    return jg_spacer_load(&self->spacer, jg_runtime_kernels(self->ours.runtime), &self->stream, error);
+}
+
 static jitgemm_status open_bench(bench *self, const request *asked, jg_error *error) {
+    self->is_timed[BACK_TO_BACK] = !asked->spaced || asked->both_ways;
+    self->is_timed[SPACED] = asked->spaced || asked->both_ways;
     if (asked->other_library) JG_TRY(load_other_build(self, asked, error));
     self->ours = build_linked(&asked->options);
     JG_TRY(build_open(&self->ours, error));
@@ -129,6 +141,7 @@ static jitgemm_status open_bench(bench *self, const request *asked, jg_error *er
     JG_TRY(jg_gpu_use_first_device(error));
     JG_TRY(jg_gpu_enter(jg_runtime_gpu(self->ours.runtime), NULL, 0, &legacy, error));
     JG_TRY(jg_stream_create(legacy.context, &self->stream, error));
+    if (self->is_timed[SPACED]) JG_TRY(open_spacer(self, error));
     JG_TRY(lt_open(&self->lt, error));
     self->ours.workspace = self->other.workspace = self->lt.workspace;
 
@@ -141,6 +154,8 @@ static jitgemm_status open_bench(bench *self, const request *asked, jg_error *er
 static void close_bench(bench *self) {
     jg_stream_destroy(&self->stream);
     jg_memory_free(self->arena);
+    jg_spacer_release(&self->spacer);
+    jg_memory_free(self->spacer.memory);
     lt_close(&self->lt);
     build_close(&self->ours);
 }
@@ -150,20 +165,25 @@ static int run_once(bench *self, const request *asked, int run, FILE *csv) {
     int failures = 0;
     for (row *entry = asked->rows; entry < asked->rows + asked->row_count; ++entry) {
         if (entry->skipped) continue;
-        measurement result;
+        measurement results[WAYS];
         jg_error cause;
-        if (measure(self, &entry->shape.key, &result, &cause) != JITGEMM_OK) {
+        if (measure(self, &entry->shape.key, results, &cause) != JITGEMM_OK) {
             fprintf(stderr, "jitgemm-bench: FAILED %s: %s\n", jg_key_describe(&entry->shape.key).text, cause.message);
             ++failures;
             entry->skipped = true;
             continue;
         }
-        for (rival which = 0; which < RIVALS; ++which) entry->ratios[which][run] = measurement_ratio(&result, which);
-        if (run == 0) entry->first_call_ms = result.first_call_ms;
-        failures += result.fault[0] != '\0';
-        report_shape(&entry->shape, &result);
-        if (csv)
-            report_csv_row(csv, asked->columns, &entry->shape, run, jg_context_device(self->stream.context), &result);
+        if (run == 0) entry->first_call_ms = results[0].first_call_ms;
+        for (const measurement *result = results; result < results + WAYS; ++result) {
+            if (!self->is_timed[result->way]) continue;
+            for (rival which = 0; which < RIVALS; ++which)
+                entry->ratios[result->way][which][run] = measurement_ratio(result, which);
+            failures += result->fault[0] != '\0';
+            report_shape(&entry->shape, result);
+            if (csv)
+                report_csv_row(csv, asked->columns, &entry->shape, run, jg_context_device(self->stream.context),
+                               result);
+        }
     }
     return failures;
 }

@@ -6,6 +6,8 @@
 
 #include <stdio.h>
 
+enum { LAUNCH_FLOOR_US = 1 };
+
 static jitgemm_status make_first_call(const bench *self, const contender *ours, measurement *result, jg_error *error) {
     const double start_ms = jg_now_ms();
     JG_TRY(ours->queue(ours, 0, error));
@@ -38,51 +40,73 @@ static jitgemm_status check_result(const bench *self, const contender *entry, me
     return JITGEMM_OK;
 }
 
+static double own_time_us(const contender *entry, const measurement *result) {
+    return entry->turn.call_us - result->spacer_us;
+}
+
 static void record_peer(const heat_winners *winners, double extra_bytes_us, measurement *result) {
     const contender *first = winners->first;
     const contender *best = winners->fastest->turn.call_us < first->turn.call_us ? winners->fastest : first;
-    result->rivals_us[PEER_FIRST] = first->turn.call_us + extra_bytes_us;
-    result->rivals_us[PEER_BEST] = best->turn.call_us + extra_bytes_us;
+    result->rivals_us[PEER_FIRST] = own_time_us(first, result) + extra_bytes_us;
+    result->rivals_us[PEER_BEST] = own_time_us(best, result) + extra_bytes_us;
     result->extra_bytes_us = extra_bytes_us;
     result->peer_name = best->name;
 }
 
-/* `other` runs only if that build is open. */
-static jitgemm_status race(const bench *self, contender *ours, contender *other, peer *theirs, measurement *result,
-                           jg_error *error) {
+static jitgemm_status queue_spacer(const contender *entry, int set, jg_error *error) {
+    (void)set;
+    return jg_spacer_queue(entry->context, error);
+}
+
+/* `other` runs only if that build is open, and `spacer` only if calls are spaced. */
+static jitgemm_status race(const bench *self, contender *ours, contender *other, peer *theirs, contender *spacer,
+                           measurement *result, jg_error *error) {
+    ours->spacer = other->spacer = result->way == SPACED ? &self->spacer : NULL;
+    for (int index = 0; index < theirs->count; ++index) theirs->entries[index].spacer = ours->spacer;
+
     heat_winners others, peers;
+    if (result->way == SPACED) JG_TRY(race_alone(spacer, LAUNCH_FLOOR_US, error));
     JG_TRY(race_alone(ours, result->floor_us, error));
     JG_TRY(race_heats(other, self->other.runtime ? 1 : 0, result->floor_us, &others, error));
     JG_TRY(race_heats(theirs->entries, theirs->count, result->floor_us, &peers, error));
 
-    contender *finalists[1 + RIVALS] = {ours};
+    contender *finalists[2 + RIVALS] = {ours};
     int count = 1;
     if (others.first) finalists[count++] = others.first;
     if (peers.first) finalists[count++] = peers.fastest;
     if (peers.first != peers.fastest) finalists[count++] = peers.first;
-    JG_TRY(race_final(finalists, count, error));
+    finalists[count] = spacer;
+    JG_TRY(race_final(finalists, count + (result->way == SPACED), error));
     for (int index = 0; index < count; ++index) JG_TRY(check_result(self, finalists[index], result, error));
 
-    result->time_us = ours->turn.call_us;
-    if (others.first) result->rivals_us[OTHER_BUILD] = others.first->turn.call_us;
+    if (result->way == SPACED) result->spacer_us = spacer->turn.call_us;
+    result->time_us = own_time_us(ours, result);
+    if (others.first) result->rivals_us[OTHER_BUILD] = own_time_us(others.first, result);
     if (peers.first) record_peer(&peers, theirs->extra_bytes_us, result);
     return JITGEMM_OK;
 }
 
-jitgemm_status measure(bench *self, const jg_key *key, measurement *result, jg_error *error) {
-    *result = (measurement){.floor_us = jg_floor_us(key, jg_context_device(self->stream.context)), .peer_name = ""};
+jitgemm_status measure(bench *self, const jg_key *key, measurement results[WAYS], jg_error *error) {
+    measurement common = {.floor_us = jg_floor_us(key, jg_context_device(self->stream.context)), .peer_name = ""};
     jg_rotation operands = race_lay_out(key);
     operands.memory = self->arena;
     contender ours = build_enter(&self->ours, &operands, &self->stream);
     contender other = build_enter(&self->other, &operands, &self->stream);
+    contender spacer = {"the spacer", &operands, &self->stream, queue_spacer, .context = &self->spacer};
     JG_TRY(race_fill(&operands, jg_runtime_kernels(self->ours.runtime), &self->stream, error));
-    JG_TRY(make_first_call(self, &ours, result, error));
+    JG_TRY(make_first_call(self, &ours, &common, error));
 
     /* A runtime that has seen many sizes tunes further ones with less effort, so each shape gets a new one. */
     if (self->other.open) JG_TRY(build_open(&self->other, error));
     peer theirs;
     peer_prepare(&theirs, &self->lt, &self->ours, &operands, &self->stream);
-    const jitgemm_status status = race(self, &ours, &other, &theirs, result, error);
+    jitgemm_status status = JITGEMM_OK;
+    for (way timed = 0; timed < WAYS && status == JITGEMM_OK; ++timed) {
+        results[timed] = common;
+        results[timed].way = timed;
+        if (self->is_timed[timed]) status = race(self, &ours, &other, &theirs, &spacer, &results[timed], error);
+    }
+    race_release(&spacer, 1);
     race_release(&ours, 1);
     race_release(&other, 1);
     peer_release(&theirs);

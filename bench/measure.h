@@ -5,11 +5,16 @@
 #include "build.h"
 #include "runtime/runtime.h"
 
+/* The ways in which calls follow each other. Spaced calls each come behind a small plain kernel, as in a model. */
+typedef enum way { BACK_TO_BACK, SPACED, WAYS } way;
+
 typedef struct bench {
+    bool is_timed[WAYS];
     build ours;  /* open */
     build other; /* zeroed if there is none */
     jg_stream stream;
     lt_library lt;
+    jg_spacer spacer;
     uint64_t arena; /* with room for the rotation of every shape */
 } bench;
 
@@ -17,7 +22,9 @@ typedef struct bench {
 typedef enum rival { PEER_BEST, PEER_FIRST, OTHER_BUILD, RIVALS } rival;
 
 typedef struct measurement {
+    way way;
     double floor_us, time_us;
+    double spacer_us;         /* what has been taken off each time of spaced calls */
     double rivals_us[RIVALS]; /* 0 for those that do not run the shape */
     double extra_bytes_us;    /* the part of the peer's times that is reckoned, not measured */
     const char *peer_name;    /* of the best; or "" */
@@ -31,5 +38,5 @@ static inline double measurement_ratio(const measurement *result, rival which) {
     return result->rivals_us[which] / result->time_us;
 }
 
-/* Takes a supported key that is not empty. */
-jitgemm_status measure(bench *self, const jg_key *key, measurement *result, jg_error *error);
+/* Takes a supported key that is not empty. Gives a result for each way that is timed, all from one choice of kernel. */
+jitgemm_status measure(bench *self, const jg_key *key, measurement results[WAYS], jg_error *error);

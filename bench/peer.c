@@ -4,7 +4,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static void report_absence(const jg_key *key, const jg_error *cause) {
     fprintf(stderr, "jitgemm-bench: %s lacks a peer: %s\n", jg_key_describe(key).text, cause->message);
@@ -58,12 +57,13 @@ static jitgemm_status prepare_for_program(peer *self, const build *ours, const j
 /* The loop and the grouped call each race even if the other cannot be set up. */
 static jitgemm_status prepare_for_groups(peer *self, const lt_library *library, const jg_rotation *operands,
                                          jg_kernels *kernels, const jg_stream *stream, jg_error *error) {
-    JG_TRY(groups_list(&operands->key, &self->list, error));
+    JG_TRY(groups_list(operands, stream, &self->list, error));
     if (loop_peer_prepare(&self->loop, &self->list, library, operands, kernels, stream, self->entries, error) ==
         JITGEMM_OK)
         self->count = LOOP_CONTENDERS;
     else
         report_absence(&operands->key, error);
+    if (self->list.scales) return JITGEMM_OK; /* the grouped call has no scales */
     JG_TRY(grouped_peer_prepare(&self->grouped, &self->list, library, operands, stream, &self->entries[self->count],
                                 error));
     ++self->count;
@@ -99,7 +99,7 @@ void peer_release(peer *self) {
     race_release(self->entries, self->count);
     grouped_peer_release(&self->grouped);
     loop_peer_release(&self->loop);
-    free(self->list.items);
+    groups_release(&self->list);
     gated_peer_release(&self->gated);
     lt_release(&self->gemm);
     jg_memory_free(self->own_operands.memory);

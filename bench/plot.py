@@ -52,7 +52,8 @@ def read_results(paths: list[Path]) -> tuple[Suites, set[str]]:
                     ratio = math.nan
                 if not 0 < ratio < math.inf:
                     raise ValueError(f"{path}:{reader.line_num}: ratio {row['ratio']!r} is not a positive number")
-                suites[row["suite"]][shape_of(row)].append(ratio)
+                suite = row["suite"] + (" spaced" if row.get("calls") == "spaced" else "")
+                suites[suite][shape_of(row)].append(ratio)
                 devices.add(row["device"])
     if not suites:
         raise ValueError("there are no rows to draw")

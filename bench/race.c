@@ -6,16 +6,21 @@
 #include <math.h>
 #include <stdio.h>
 
-#define ROTATION_BYTES (128 * JG_MIB)
+#define FINAL_ROTATION_BYTES (1024 * JG_MIB)
+#define HEAT_ROTATION_BYTES (128 * JG_MIB)
 enum {
-    MAX_SETS = 8192, /* binds only below 16 KiB a set, where a call's time is its launch's */
+    MAX_SETS = 8192, /* binds only below 128 KiB a set, where a call's time is its launch's */
     FINAL_TURN_US = 1500,
     HEAT_ROUNDS = 5,
     HEAT_TURN_US = 200,
 };
 
 jg_rotation race_lay_out(const jg_key *key) {
-    return jg_rotation_lay_out(key, ROTATION_BYTES, MAX_SETS);
+    return jg_rotation_lay_out(key, FINAL_ROTATION_BYTES, MAX_SETS);
+}
+
+jg_rotation race_lay_out_for_heats(const jg_key *key) {
+    return jg_rotation_lay_out(key, HEAT_ROTATION_BYTES, MAX_SETS);
 }
 
 jitgemm_status race_fill(const jg_rotation *operands, jg_kernels *kernels, const jg_stream *stream, jg_error *error) {
@@ -31,18 +36,25 @@ static jitgemm_status queue_call(const void *closure, int set, jg_error *error) 
     return entry->queue(entry, set, error);
 }
 
-/* Gives the contender a new turn, of whole rotations that last at least turn_us if a call takes call_us. Other
- * libraries' calls reach a graph only by capture. */
-static jitgemm_status prepare_turn(contender *entry, double turn_us, double call_us, jg_error *error) {
+/* Gives the contender a new turn, of whole passes through its first `sets` that last at least turn_us if a call takes
+ * call_us. Other libraries' calls reach a graph only by capture. */
+static jitgemm_status prepare_turn(contender *entry, int sets, double turn_us, double call_us, jg_error *error) {
     jg_turn_release(&entry->turn);
-    entry->turn = (jg_turn){queue_call, entry, entry->operands,
-                            .calls = jg_turn_whole_rotations(entry->operands, turn_us / call_us)};
+    entry->walked = *entry->operands;
+    entry->walked.sets = sets;
+    entry->turn =
+        (jg_turn){queue_call, entry, &entry->walked,
+                  .calls = jg_turn_whole_rotations(&entry->walked, turn_us / call_us), .spacer = entry->spacer};
     if (entry->is_eager) return JITGEMM_OK;
     CUgraph graph = NULL;
     JG_TRY(capture_graph(entry->stream, jg_turn_queue, &entry->turn, &graph, error));
     const jitgemm_status status = jg_recording_of_graph(graph, entry->stream, &entry->turn.recording, error);
     (void)jg_driver.cuGraphDestroy(graph);
     return status;
+}
+
+static jitgemm_status prepare_heat_turn(contender *entry, double floor_us, jg_error *error) {
+    return prepare_turn(entry, race_lay_out_for_heats(&entry->operands->key).sets, HEAT_TURN_US, floor_us, error);
 }
 
 void race_release(contender *entries, int count) {
@@ -100,15 +112,14 @@ static jitgemm_status run_rounds(contender *const *entries, int count, int round
 /* ---- Races ---- */
 
 jitgemm_status race_alone(contender *entry, double floor_us, jg_error *error) {
-    JG_TRY(prepare_turn(entry, HEAT_TURN_US, floor_us, error));
+    JG_TRY(prepare_heat_turn(entry, floor_us, error));
     return run_rounds(&entry, 1, 1, error);
 }
 
 /* A call outside any graph loads the contender's kernels, or shows that it does not run after all. */
 static bool qualifies(contender *entry, double floor_us) {
     jg_error cause;
-    if (entry->queue(entry, 0, &cause) == JITGEMM_OK &&
-        prepare_turn(entry, HEAT_TURN_US, floor_us, &cause) == JITGEMM_OK)
+    if (entry->queue(entry, 0, &cause) == JITGEMM_OK && prepare_heat_turn(entry, floor_us, &cause) == JITGEMM_OK)
         return true;
     fprintf(stderr, "jitgemm-bench: %s: algorithm %d of %s does not run: %s\n",
             jg_key_describe(&entry->operands->key).text, entry->algorithm, entry->name, cause.message);
@@ -146,7 +157,8 @@ jitgemm_status race_heats(contender *entries, int count, double floor_us, heat_w
 jitgemm_status race_final(contender *const *finalists, int count, jg_error *error) {
     for (bool long_enough = false; !long_enough;) {
         for (int index = 0; index < count; ++index)
-            JG_TRY(prepare_turn(finalists[index], 1.15 * FINAL_TURN_US, finalists[index]->turn.call_us, error));
+            JG_TRY(prepare_turn(finalists[index], finalists[index]->operands->sets, 1.15 * FINAL_TURN_US,
+                                finalists[index]->turn.call_us, error));
         JG_TRY(run_rounds(finalists, count, RACE_FINAL_ROUNDS, error));
         long_enough = true;
         for (int index = 0; index < count; ++index)

@@ -17,11 +17,18 @@ typedef struct contender {
     bool is_eager;   /* its calls are made anew for each turn, where those of others are one graph */
     bool is_jitgemm; /* its results are held to jitgemm's own error bounds */
 
-    jg_turn turn; /* its latest, which has the time of one call */
+    const jg_spacer *spacer; /* optional: its kernel precedes each call, and counts in the call's time */
+
+    jg_turn turn;       /* its latest, which has the time of one call */
+    jg_rotation walked; /* the sets of the operands that the turn goes through */
 } contender;
 
-/* Sets that together pass 128 MiB, without their memory. */
+/* Sets that together pass 1 GiB, without their memory. Loads that ask to be evicted first leave the rest of the L2 as
+ * it is, so that they would find part of a smaller rotation there in every pass. */
 jg_rotation race_lay_out(const jg_key *key);
+
+/* Sets that pass 128 MiB. Heats only pick finalists, and go through no more than these. */
+jg_rotation race_lay_out_for_heats(const jg_key *key);
 
 /* Fills the operands with values for timing, and waits. */
 jitgemm_status race_fill(const jg_rotation *operands, jg_kernels *kernels, const jg_stream *stream, jg_error *error);

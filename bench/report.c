@@ -7,11 +7,13 @@
 #include <math.h>
 #include <string.h>
 
+static const char *const way_names[WAYS] = {"back-to-back", "spaced"};
+
 void report_heading(const jg_device *device) {
     printf("%s, jitgemm %s, cuBLASLt %zu. Times of one call in us; a ratio is the time to its left over jitgemm's.\n",
            device->name, jitgemm_version(), cublasLtGetVersion());
-    printf("%-11s %9s %9s %9s %9s %6s %9s %6s %8s %8s  %s\n", "suite", "floor", "jitgemm", "peer 1st", "peer best",
-           "ratio", "other", "ratio", "first ms", "compiled", "shape | kernel | best peer");
+    printf("%-12s %-12s %9s %9s %9s %9s %6s %9s %6s %8s %8s  %s\n", "suite", "calls", "floor", "jitgemm", "peer 1st",
+           "peer best", "ratio", "other", "ratio", "first ms", "compiled", "shape | kernel | best peer");
 }
 
 typedef struct figure {
@@ -29,8 +31,9 @@ static figure rival_figure(double value, int decimals, const char *absent) {
 }
 
 void report_shape(const jg_shape *shape, const measurement *result) {
-    printf("%-11s %9.2f %9.2f %9s %9s %6s %9s %6s %8.1f %8d  %s | %s | %s\n", shape->label, result->floor_us,
-           result->time_us, rival_figure(result->rivals_us[PEER_FIRST], 2, "-").text,
+    printf("%-12s %-12s %9.2f %9.2f %9s %9s %6s %9s %6s %8.1f %8d  %s | %s | %s\n", shape->label,
+           way_names[result->way], result->floor_us, result->time_us,
+           rival_figure(result->rivals_us[PEER_FIRST], 2, "-").text,
            rival_figure(result->rivals_us[PEER_BEST], 2, "-").text,
            rival_figure(measurement_ratio(result, PEER_BEST), 3, "-").text,
            rival_figure(result->rivals_us[OTHER_BUILD], 2, "-").text,
@@ -46,7 +49,7 @@ void report_shape(const jg_shape *shape, const measurement *result) {
 void report_csv_heading(FILE *file, jg_column_set columns) {
     fputs("suite,", file);
     jg_key_write_header(file, columns);
-    fputs(",run,floor_us,cublas_us,cublas_best_us,jitgemm_us,ratio,extra_bytes_us,other_us,other_ratio,"
+    fputs(",run,calls,spacer_us,floor_us,cublas_us,cublas_best_us,jitgemm_us,ratio,extra_bytes_us,other_us,other_ratio,"
           "first_call_ms,compiled,timed,state,kernel,peer,device,check\n",
           file);
 }
@@ -61,7 +64,8 @@ void report_csv_row(FILE *file, jg_column_set columns, const jg_shape *shape, in
     const jg_key *key = &shape->key;
     write_text(file, shape->label, ',');
     jg_key_write_cells(file, key, columns);
-    fprintf(file, ",%d,%.2f,%s,%s,%.2f,%s,", run + 1, result->floor_us,
+    fprintf(file, ",%d,%s,%s,%.2f,%s,%s,%.2f,%s,", run + 1, way_names[result->way],
+            rival_figure(result->spacer_us, 2, "").text, result->floor_us,
             rival_figure(result->rivals_us[PEER_FIRST], 2, "").text,
             rival_figure(result->rivals_us[PEER_BEST], 2, "").text, result->time_us,
             rival_figure(measurement_ratio(result, PEER_BEST), 4, "").text);
@@ -89,6 +93,7 @@ static bool is_aligned(const jg_key *key) {
 typedef struct selection {
     const row *rows;
     int count, runs;
+    way way;
     const char *suite;
     bool aligned_only;
 } selection;
@@ -100,9 +105,9 @@ typedef struct summary {
     double worst_ratio;
 } summary;
 
-static bool has_rival(const row *entry, int runs, rival which) {
+static bool has_rival(const row *entry, int runs, way timed, rival which) {
     for (int run = 0; run < runs; ++run)
-        if (entry->ratios[which][run] == 0) return false;
+        if (entry->ratios[timed][which][run] == 0) return false;
     return !entry->skipped;
 }
 
@@ -110,11 +115,12 @@ static summary summarise(const selection *chosen, rival which) {
     summary total = {0};
     double logs[MAX_RUNS] = {0};
     for (const row *entry = chosen->rows; entry < chosen->rows + chosen->count; ++entry) {
-        if (!has_rival(entry, chosen->runs, which) || strcmp(entry->shape.label, chosen->suite) != 0) continue;
+        if (!has_rival(entry, chosen->runs, chosen->way, which) || strcmp(entry->shape.label, chosen->suite) != 0)
+            continue;
         if (chosen->aligned_only && !is_aligned(&entry->shape.key)) continue;
         double ratios[MAX_RUNS];
         for (int run = 0; run < chosen->runs; ++run) {
-            ratios[run] = entry->ratios[which][run];
+            ratios[run] = entry->ratios[chosen->way][which][run];
             logs[run] += log(ratios[run]);
         }
         const double ratio = jg_median(ratios, chosen->runs);
@@ -129,7 +135,7 @@ static summary summarise(const selection *chosen, rival which) {
 
 static void print_summary(const selection *chosen, rival which) {
     const summary total = summarise(chosen, which);
-    printf("%-11s %6d %10.3f", chosen->aligned_only ? "  aligned" : chosen->suite, total.shapes, total.ratio);
+    printf("%-12s %6d %10.3f", chosen->aligned_only ? "  aligned" : chosen->suite, total.shapes, total.ratio);
     if (which == PEER_BEST) printf(" %10.3f", summarise(chosen, PEER_FIRST).ratio);
     printf(" %6.3f  %s\n", total.worst_ratio, jg_key_describe(&total.worst->shape.key).text);
 }
@@ -141,15 +147,16 @@ static bool starts_suite(const row *rows, int index) {
 }
 
 /* Prints nothing if the rival ran no shape. */
-static void print_table(const row *rows, int count, int runs, rival which, const char *ratio_headings) {
+static void print_table(const row *rows, int count, int runs, way timed, rival which, const char *ratio_headings) {
     bool has_heading = false;
     for (int index = 0; index < count; ++index) {
         if (!starts_suite(rows, index)) continue;
-        const selection all = {rows, count, runs, rows[index].shape.label, false};
-        const selection aligned = {rows, count, runs, all.suite, true};
+        const selection all = {rows, count, runs, timed, rows[index].shape.label, false};
+        const selection aligned = {rows, count, runs, timed, all.suite, true};
         const int shapes = summarise(&all, which).shapes, aligned_shapes = summarise(&aligned, which).shapes;
         if (shapes == 0) continue;
-        if (!has_heading) printf("\n%-11s %6s %s %6s  %s\n", "suite", "shapes", ratio_headings, "worst", "worst shape");
+        if (!has_heading)
+            printf("\n%-12s %6s %s %6s  %s\n", way_names[timed], "shapes", ratio_headings, "worst", "worst shape");
         has_heading = true;
         print_summary(&all, which);
         if (aligned_shapes > 0 && aligned_shapes < shapes) print_summary(&aligned, which);
@@ -157,8 +164,10 @@ static void print_table(const row *rows, int count, int runs, rival which, const
 }
 
 jitgemm_status report_summary(const row *rows, int count, int runs, jg_error *error) {
-    print_table(rows, count, runs, PEER_BEST, " over best over first");
-    print_table(rows, count, runs, OTHER_BUILD, "over other");
+    for (way timed = 0; timed < WAYS; ++timed) {
+        print_table(rows, count, runs, timed, PEER_BEST, " over best over first");
+        print_table(rows, count, runs, timed, OTHER_BUILD, "over other");
+    }
 
     double *first_calls_ms = malloc((size_t)count * sizeof *first_calls_ms);
     if (!first_calls_ms) return JG_FAIL_HOST_MEMORY(error);
@@ -167,7 +176,7 @@ jitgemm_status report_summary(const row *rows, int count, int runs, jg_error *er
     for (const row *entry = rows; entry < rows + count; ++entry) {
         if (entry->skipped) continue;
         first_calls_ms[measured++] = entry->first_call_ms;
-        alone += !has_rival(entry, runs, PEER_BEST);
+        alone += !has_rival(entry, runs, BACK_TO_BACK, PEER_BEST) && !has_rival(entry, runs, SPACED, PEER_BEST);
     }
     printf("\n%d shapes measured in %d run(s), %d skipped.\n", measured, runs, count - measured);
     if (alone > 0) printf("There is no peer for %d of them, which the table leaves out.\n", alone);

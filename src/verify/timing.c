@@ -12,8 +12,10 @@ int jg_turn_whole_rotations(const jg_rotation *operands, double least) {
 jitgemm_status jg_turn_queue(void *turn, const jg_stream *stream, jg_error *error) {
     const jg_turn *self = turn;
     (void)stream;
-    for (int call = 0; call < self->calls; ++call)
+    for (int call = 0; call < self->calls; ++call) {
+        if (self->spacer) JG_TRY(jg_spacer_queue(self->spacer, error));
         JG_TRY(self->queue_call(self->closure, (self->first_set + call) % self->operands->sets, error));
+    }
     return JITGEMM_OK;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "verify/rotation.h"
+#include "verify/spacer.h"
 
 enum { JG_MAX_RACE_SIZE = 64, JG_MAX_RACE_ROUNDS = 9, JG_MAX_RACE_TURNS = JG_MAX_RACE_SIZE * JG_MAX_RACE_ROUNDS };
 
@@ -15,6 +16,7 @@ typedef struct jg_turn {
     const void *closure;
     const jg_rotation *operands;
     int first_set, calls;
+    const jg_spacer *spacer; /* optional: its small kernel precedes each call, and counts in the times */
 
     jg_recording *recording; /* the turn owns it */
 

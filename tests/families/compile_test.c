@@ -5,6 +5,7 @@
 #include "jit/jit.h"
 #include "verify/check.h"
 #include "verify/distribution.h"
+#include "verify/spacer.h"
 
 #include <criterion/criterion.h>
 
@@ -96,6 +97,7 @@ static void compile_sample(int sm, int stride, const char *compiler) {
             add_family(&list, jg_families[index], &device, stride);
     add_documented_programs(&list, 4096, &device);
     add_recipe(&list, jg_fill_recipe(), &device);
+    add_recipe(&list, jg_spacer_recipe(), &device);
     add_recipe(&list, jg_check_recipe(&(jg_key){.formats[JG_D].type = JITGEMM_I32}), &device);
     add_recipe(&list, jg_check_recipe(&(jg_key){.activation = JITGEMM_RELU}), &device);
     expect_clean_compiles(&list, compiler);
