@@ -1,8 +1,4 @@
 #include "choose/recipes.h"
-
-#include "verify/check.h"
-#include "verify/distribution.h"
-
 #include <string.h>
 
 static int list_if_legal(const jg_settings *settings, const jg_key *key, const jg_device *device, jg_recipe *recipes) {
@@ -46,8 +42,8 @@ int jg_choice_recipes(const jg_choice *choice, const jg_key *key, const jg_devic
     for (jg_size size = JG_M; size <= JG_N && purposes & JG_FOR_NEIGHBOURS; ++size)
         count += list_across_one(&choice->winner, &canonical, size, device, recipes + count);
     if (purposes & JG_FOR_TUNING) {
-        recipes[count++] = jg_fill_recipe();
-        recipes[count++] = jg_check_recipe(&canonical);
+        jg_tune_tool_recipes(&canonical, recipes + count);
+        count += JG_TOOL_KERNELS;
     }
     return count;
 }

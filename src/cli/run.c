@@ -12,6 +12,7 @@
 #include <math.h>
 
 enum { MAX_SETS = 256, ENOUGH_CALLS = 16, ROUNDS = 5 };
+enum { LEAST_L2_PASSES = 2, MOST_L2_PASSES = 20 };
 
 typedef struct run {
     jg_problem problem; /* only its key, alpha and beta count */
@@ -80,6 +81,15 @@ static jitgemm_status multiply(const void *closure, int set, jg_error *error) {
 
 /* ---- The first call ---- */
 
+/* Loads with an eviction hint would find part of a small rotation in the L2, so it is as large as memory easily allows. */
+static jitgemm_status lay_out(const jg_key *key, const jg_device *device, jg_rotation *operands, jg_error *error) {
+    int64_t free_bytes;
+    JG_TRY(jg_memory_available(&free_bytes, error));
+    const int64_t traffic_bytes = jg_min(MOST_L2_PASSES * device->l2_bytes, free_bytes / 8);
+    *operands = jg_rotation_lay_out(key, jg_max(traffic_bytes, LEAST_L2_PASSES * device->l2_bytes), MAX_SETS);
+    return JITGEMM_OK;
+}
+
 /* It comes before the operands are filled, which would warm the compiler and the database for it. Its time includes
  * opening the runtime and meeting the context, but not what a program does anyway: making that, and allocating. */
 static jitgemm_status make_first_call(run *self, const jg_arguments *arguments, jg_error *error) {
@@ -94,7 +104,7 @@ static jitgemm_status make_first_call(run *self, const jg_arguments *arguments, 
 
     jg_context *context = self->default_stream.context;
     jg_rotation *operands = &self->operands;
-    *operands = jg_rotation_lay_out(&self->problem.key, 2 * jg_context_device(context)->l2_bytes, MAX_SETS);
+    JG_TRY(lay_out(&self->problem.key, jg_context_device(context), operands, error));
     operands->alpha = self->problem.alpha;
     operands->beta = self->problem.beta;
     JG_TRY(jg_stream_create(context, &self->stream, error));

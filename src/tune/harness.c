@@ -7,8 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const double qualifying_turn_us = 100;
-enum { MAX_CALLS_PER_TURN = 256, GPU_WAIT_MS = 1200 };
+static const double shortest_turn_us = 100, longest_chain_us = 1000;
+enum { MAX_CALLS_PER_TURN = 256, GPU_WAIT_MS = 1200, SPACER_CALLS = 32, SPACER_TURNS = 3 };
+
+/* Under dependent launch a kernel's blocks take whichever SMs the call before has left room on. A chain can take many
+ * calls to settle into a placement, and a bad one then lasts, so a short turn may show a speed that no program gets. */
+enum { CHAIN_CALLS = 64 };
 
 void jg_contender_drop(jg_contender *contender, jg_drop kind, const char *format, ...) {
     contender->dropped = kind;
@@ -28,6 +32,8 @@ jitgemm_status jg_harness_open(jg_harness *harness, jg_kernels *kernels, jg_cont
 void jg_harness_close(jg_harness *harness) {
     jg_stream_destroy(&harness->stream);
     jg_harness_yield(harness);
+    jg_recording_destroy(harness->flush);
+    jg_spacer_release(&harness->scratch.spacer);
     jg_scratch_free(&harness->scratch);
 }
 
@@ -76,32 +82,73 @@ static jitgemm_status queue_call(const void *closure, int set, jg_error *error) 
     return launch(timed->harness, timed->contender, &problem, error);
 }
 
-/* A turn starts at the set where the one recorded before it ended, so the turns of a race share one rotation. */
-static jitgemm_status record(timed_contender *timed, jg_harness *harness, const jg_contender *contender, int calls,
-                             jg_error *error) {
-    const jg_rotation *operands = &harness->scratch.timing;
-    *timed = (timed_contender){
-        harness, contender, {queue_call, timed, operands, .first_set = harness->next_set, .calls = calls}};
-    harness->next_set += calls;
+/* `spacer` is NULL for calls back to back. */
+static jitgemm_status record(timed_contender *timed, const jg_harness *harness, const jg_contender *contender,
+                             int calls, const jg_spacer *spacer, jg_error *error) {
+    *timed =
+        (timed_contender){harness, contender, {queue_call, timed, &harness->scratch.timing, calls, .spacer = spacer}};
     return jg_turn_record(&timed->turn, &harness->stream, error);
 }
 
-static int calls_lasting(double turn_us, double call_us, int64_t least) {
-    return (int)fmin(fmax(ceil(turn_us / call_us), (double)least), MAX_CALLS_PER_TURN);
+static jitgemm_status queue_flush(void *spacer, const jg_stream *stream, jg_error *error) {
+    (void)stream;
+    return jg_spacer_queue_flush(spacer, error);
 }
 
-static jitgemm_status time_alone(jg_harness *harness, jg_contender *contender, jg_error *error) {
+/* The flush also gives the host a head start, so that the turn does not wait for its launch. */
+static jitgemm_status time_after_flush(const jg_harness *harness, jg_turn *turn, jg_error *error) {
+    JG_TRY(jg_spacer_queue_flush(&harness->scratch.spacer, error));
+    return jg_turn_time_once(turn, &harness->stream, error);
+}
+
+static jitgemm_status queue_spacer(const void *spacer, int set, jg_error *error) {
+    (void)set;
+    return jg_spacer_queue(spacer, error);
+}
+
+static jitgemm_status prepare_spacer(jg_harness *harness, jg_error *error) {
+    jg_spacer *spacer = &harness->scratch.spacer;
+    JG_TRY(jg_spacer_load(spacer, harness->kernels, &harness->stream, error));
+    JG_TRY(jg_recording_create(&harness->stream, queue_flush, spacer, &harness->flush, error));
+    jg_turn turn = {queue_spacer, spacer, &harness->scratch.timing, .calls = SPACER_CALLS};
+    jitgemm_status status = jg_turn_record(&turn, &harness->stream, error);
+    if (status == JITGEMM_OK)
+        status = jg_race_run(&(jg_race){&(jg_turn *){&turn}, 1, .rounds = SPACER_TURNS}, &harness->stream, error);
+    jg_turn_release(&turn);
+    harness->spacer_us = turn.call_us;
+    return status;
+}
+
+/* Other work on the GPU can make the spacer seem slower than it is, and a time must stay positive. */
+static double without_spacer_us(const jg_harness *harness, double spaced_us) {
+    return fmax(spaced_us - harness->spacer_us, spaced_us / 8);
+}
+
+static int calls_lasting(double turn_us, double call_us) {
+    return (int)fmin(ceil(turn_us / call_us), MAX_CALLS_PER_TURN);
+}
+
+/* A turn takes no set twice, lest it find some in the L2, unless it would then be too short to time. */
+static int spaced_calls(const jg_harness *harness, double turn_us, double call_us) {
+    const double spaced_us = call_us + harness->spacer_us;
+    return (int)jg_max(jg_min(calls_lasting(turn_us, spaced_us), harness->scratch.timing.sets),
+                       calls_lasting(shortest_turn_us, spaced_us));
+}
+
+static jitgemm_status time_alone(const jg_harness *harness, jg_contender *contender, jg_error *error) {
     timed_contender timed;
-    JG_TRY(record(&timed, harness, contender, calls_lasting(qualifying_turn_us, contender->estimate_us, 1), error));
-    const jitgemm_status status = jg_turn_time_once(&timed.turn, &harness->stream, error);
+    const int calls = spaced_calls(harness, shortest_turn_us, contender->estimate_us);
+    JG_TRY(record(&timed, harness, contender, calls, &harness->scratch.spacer, error));
+    const jitgemm_status status = time_after_flush(harness, &timed.turn, error);
     jg_turn_release(&timed.turn);
-    contender->time_us = timed.turn.call_us;
+    contender->time_us = without_spacer_us(harness, timed.turn.call_us);
     contender->rounds = 1;
     return status;
 }
 
-jitgemm_status jg_harness_race(jg_harness *harness, jg_contender *const *contenders, int count, int rounds,
-                               double turn_us, jg_error *error) {
+/* Gives each contender's time for one call, with any spacer. */
+static jitgemm_status race(jg_harness *harness, jg_contender *const *contenders, int count, int rounds, int calls,
+                           const jg_spacer *spacer, double *times_us, jg_error *error) {
     lock_gpu(harness);
     if (!harness->has_raced) /* forgets the calls made before the first race, which disturbed no time that counts */
         (void)jg_context_had_work(harness->stream.context);
@@ -109,30 +156,46 @@ jitgemm_status jg_harness_race(jg_harness *harness, jg_contender *const *contend
 
     timed_contender timed[JG_MAX_RACE_SIZE];
     jg_turn *turns[JG_MAX_RACE_SIZE];
-    const int calls = calls_lasting(turn_us, contenders[0]->time_us, jg_divide_up(harness->scratch.timing.sets, count));
     jitgemm_status status = JITGEMM_OK;
     int recorded = 0;
     for (; recorded < count && status == JITGEMM_OK; ++recorded) {
         turns[recorded] = &timed[recorded].turn;
-        status = record(&timed[recorded], harness, contenders[recorded], calls, error);
+        status = record(&timed[recorded], harness, contenders[recorded], calls, spacer, error);
     }
 
     int order[JG_MAX_RACE_TURNS];
-    double turns_us[JG_MAX_RACE_TURNS], times_us[JG_MAX_RACE_SIZE];
+    double turns_us[JG_MAX_RACE_TURNS];
     jg_standings_order(count, rounds, order);
     if (status == JITGEMM_OK)
-        status = jg_race_run(&(jg_race){turns, count, rounds, order, turns_us}, &harness->stream, error);
+        status =
+            jg_race_run(&(jg_race){turns, count, rounds, order, turns_us, harness->flush}, &harness->stream, error);
     for (int index = 0; index < recorded; ++index) jg_turn_release(turns[index]);
     JG_TRY(status);
 
     jg_standings_judge(count, rounds, order, turns_us, times_us);
-    jg_steadiness_add(&harness->steadiness, count, rounds, order, turns_us);
+    if (spacer) /* chains can vary by themselves */
+        jg_steadiness_add(&harness->steadiness, count, rounds, order, turns_us);
     harness->met_other_work |= jg_context_had_work(harness->stream.context);
+    for (int index = 0; index < count; ++index) times_us[index] /= calls;
+    return JITGEMM_OK;
+}
+
+jitgemm_status jg_harness_race(jg_harness *harness, jg_contender *const *contenders, int count, int rounds,
+                               double turn_us, jg_error *error) {
+    double times_us[JG_MAX_RACE_SIZE];
+    const int calls = spaced_calls(harness, turn_us, contenders[0]->time_us);
+    JG_TRY(race(harness, contenders, count, rounds, calls, &harness->scratch.spacer, times_us, error));
     for (int index = 0; index < count; ++index) {
-        contenders[index]->time_us = times_us[index] / calls;
+        contenders[index]->time_us = without_spacer_us(harness, times_us[index]);
         contenders[index]->rounds += rounds;
     }
     return JITGEMM_OK;
+}
+
+jitgemm_status jg_harness_race_back_to_back(jg_harness *harness, jg_contender *const *contenders, int count, int rounds,
+                                            double *times_us, jg_error *error) {
+    const int calls = (int)jg_min(calls_lasting(longest_chain_us, contenders[0]->time_us), CHAIN_CALLS);
+    return race(harness, contenders, count, rounds, calls, NULL, times_us, error);
 }
 
 /* ---- Checking ---- */
@@ -179,10 +242,11 @@ jitgemm_status jg_harness_qualify(jg_harness *harness, jg_contender *contender, 
     jg_check check = jg_rotation_check(&harness->scratch.exact, harness->kernels, &harness->stream);
     check.exact = true;
     lock_gpu(harness);
-    if (!harness->filled) { /* only now, so that the fill and check kernels compile beside the contenders' */
+    if (!harness->is_prepared) { /* only now, so that the tools' kernels compile beside the contenders' */
         JG_TRY(jg_scratch_fill(&harness->scratch, harness->kernels, &harness->stream, error));
         JG_TRY(jg_check_expect(&check, error));
-        harness->filled = true;
+        JG_TRY(prepare_spacer(harness, error));
+        harness->is_prepared = true;
     }
 
     const jitgemm_status status = load(harness, contender, &check.problem, error);

@@ -17,7 +17,8 @@ typedef struct jg_contender {
     jg_placement placement;
     bool needs_workspace;
     double estimate_us;
-    double time_us; /* on the scratch's problem, in its last race */
+    double time_us;  /* of a spaced call on the scratch's problem, in its last race */
+    double score_us; /* by which that race ranks it */
     int rounds, registers;
     jg_drop dropped;
     char why_dropped[sizeof((jg_trial){0}).dropped];
@@ -27,8 +28,9 @@ typedef struct jg_harness {
     jg_kernels *kernels;
     jg_stream stream;
     jg_scratch scratch;
-    int next_set;
-    bool filled;
+    jg_recording *flush; /* of the L2, before each turn */
+    double spacer_us;
+    bool is_prepared;
 
     /* Processes that tune on one GPU hold its lock in turn. */
     const atomic_bool *cancelled;
@@ -53,13 +55,18 @@ bool jg_harness_was_disturbed(const jg_harness *harness);
 /* The functions below fail only if tuning cannot go on. A contender that cannot run, or is wrong, is dropped instead.
  */
 
-/* Loads the contender, checks it bit for bit on exact data, and times it once. The caller releases its plan. */
+/* Loads the contender, checks it bit for bit on exact data, and times spaced calls once. The caller releases its plan.
+ */
 jitgemm_status jg_harness_qualify(jg_harness *harness, jg_contender *contender, jg_error *error);
 
-/* Times the contenders in turns, each at least `turn_us` long, and sets their times. Heat and power move times too much
- * for one contender to be timed after another. */
+/* Times spaced calls of the contenders in turns of about `turn_us`, and sets their times. Heat and power move times too
+ * much for one contender to be timed after another. */
 jitgemm_status jg_harness_race(jg_harness *harness, jg_contender *const *contenders, int count, int rounds,
                                double turn_us, jg_error *error);
+
+/* Times long chains of calls with nothing between them, and gives each contender's time for one call. */
+jitgemm_status jg_harness_race_back_to_back(jg_harness *harness, jg_contender *const *contenders, int count, int rounds,
+                                            double *times_us, jg_error *error);
 
 /* Checks the contender on full-mantissa data, with alpha and beta in play, against the bound for its type. Nothing can
  * qualify or race afterwards. */

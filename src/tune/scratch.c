@@ -4,11 +4,14 @@
 #include "verify/contents.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     MAX_SETS = 512,   /* beyond which recording the calls would take longer than racing them */
     SLICE_STEP = 512, /* a slice keeps each size modulo this, and so its alignment and partial tiles */
     MIN_SLICED_SIZE = 4 * SLICE_STEP,
+    LEAST_L2_PASSES = 2,
+    MOST_L2_PASSES = 16,   /* the rotation's bytes over the L2's */
     WORKSPACE_DIVISOR = 5, /* operands leave this part of a small allowance for workspace */
 };
 static const int64_t most_bytes = 4096 * JG_MIB;
@@ -16,11 +19,22 @@ static const int64_t least_bytes_for_slices = 512 * JG_MIB; /* a smaller slice s
 static const double longest_call_us = 5000;
 
 /* Returns the bytes of all. */
-static int64_t lay_out(jg_scratch *scratch, const jg_device *device) {
-    scratch->timing = jg_rotation_lay_out(&scratch->key, 2 * device->l2_bytes, MAX_SETS);
+static int64_t lay_out(jg_scratch *scratch, int l2_passes, const jg_device *device) {
+    scratch->timing = jg_rotation_lay_out(&scratch->key, l2_passes * device->l2_bytes, MAX_SETS);
     scratch->timing.alpha = jg_distribution_fitting_alpha(&scratch->key);
     scratch->exact = jg_rotation_lay_out_after(&scratch->timing);
-    return scratch->exact.bytes;
+    scratch->spacer.flush_bytes = jg_spacer_flush_bytes(device);
+    return scratch->exact.bytes + jg_spacer_bytes(scratch->spacer.flush_bytes);
+}
+
+/* Loads with an eviction hint can leave part of a rotation in the L2, however much they stream. So the rotation grows
+ * to what a long turn reads, as far as `limit_bytes` allows. Returns the bytes of all. */
+static int64_t lay_out_long_turn(jg_scratch *scratch, double call_us, int64_t limit_bytes, const jg_device *device) {
+    const double set_bytes = (double)jg_rotation_lay_out(&scratch->key, 0, 1).bytes;
+    const double turn_bytes = set_bytes * floor(JG_LONGEST_COLD_TURN_US / call_us);
+    int passes = (int)fmax(fmin(ceil(turn_bytes / (double)device->l2_bytes), MOST_L2_PASSES), LEAST_L2_PASSES);
+    while (passes > LEAST_L2_PASSES && lay_out(scratch, passes, device) > limit_bytes) --passes;
+    return lay_out(scratch, passes, device);
 }
 
 /* Halves the batch, else the longest size. Groups take their rows with them. */
@@ -51,15 +65,19 @@ jitgemm_status jg_scratch_allocate(jg_scratch *scratch, const jg_key *key, doubl
     bool is_sliced = may_slice;
     while (is_sliced && estimate_us * jg_key_operations(&scratch->key) / jg_key_operations(key) > longest_call_us)
         is_sliced = slice(&scratch->key);
-    int64_t bytes = lay_out(scratch, device);
+    int64_t bytes = lay_out(scratch, LEAST_L2_PASSES, device);
     scratch->is_cramped = bytes > operand_limit_bytes && limit_bytes;
-    while (bytes > operand_limit_bytes && may_slice && slice(&scratch->key)) bytes = lay_out(scratch, device);
+    while (bytes > operand_limit_bytes && may_slice && slice(&scratch->key))
+        bytes = lay_out(scratch, LEAST_L2_PASSES, device);
     if (bytes > operand_limit_bytes)
         return JG_FAIL(error, JITGEMM_OUT_OF_MEMORY,
                        "timing needs %" PRId64 " MiB, and the GPU has only %" PRId64 " MiB free",
                        jg_divide_up(bytes, JG_MIB), free_bytes / JG_MIB);
+    const double call_us = estimate_us * jg_key_operations(&scratch->key) / jg_key_operations(key);
+    bytes = lay_out_long_turn(scratch, call_us, allowed_bytes - workspace_bytes, device);
     JG_TRY(jg_memory_allocate(bytes, &scratch->memory, error));
     scratch->timing.memory = scratch->exact.memory = scratch->memory;
+    scratch->spacer.memory = scratch->memory + (uint64_t)scratch->exact.bytes;
     scratch->spare_bytes = allowed_bytes - bytes;
     return JITGEMM_OK;
 }

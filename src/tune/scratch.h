@@ -2,11 +2,16 @@
 #pragma once
 
 #include "verify/rotation.h"
+#include "verify/spacer.h"
+
+/* Where memory allows, the operands for timing have enough sets that a turn of this length takes each only once. */
+#define JG_LONGEST_COLD_TURN_US 500.0
 
 typedef struct jg_scratch {
     jg_key key;         /* the problem's, or a slice of it where the whole is too large or too slow to race */
-    jg_rotation timing; /* full-mantissa operands, whose sets together pass twice the L2 unless they are tiny */
+    jg_rotation timing; /* full-mantissa operands, whose sets together pass 2 to 16 times the L2 unless they are tiny */
     jg_rotation exact;  /* one set whose sums are exact, with the D of the first for timing */
+    jg_spacer spacer;   /* with its memory; the caller loads and releases it */
     bool is_cramped;    /* the key was sliced to fit the caller's limit */
 
     /* Private. */

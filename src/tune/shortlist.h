@@ -1,7 +1,8 @@
 /* Picks, from the thousands of candidates that the families propose, the few that are worth compiling. Pure.
  *
  * It ranks by the cost model, corrected by what candidates with similar knobs have measured, and spreads its picks,
- * since near twins share the model's errors. */
+ * since near twins share the model's errors. Each family has a model of its own, and those err unlike each other, so
+ * every specialised family that comes near the best estimate gets a share of the picks. */
 #pragma once
 
 #include "plan/candidate.h"

@@ -2,11 +2,13 @@
 
 #include "core/median.h"
 
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum { SWEEPS = 24, FEWEST_TELLING_TURNS = 4 };
 static const double long_turn_ratio = 1.35, telling_share = 0.08;
+static const double back_to_back_weight = 1.0 / 3; /* beside 1 for the spaced time */
 
 void jg_standings_order(int count, int rounds, int *order) {
     uint32_t state = 1;
@@ -59,4 +61,8 @@ void jg_steadiness_add(jg_steadiness *steadiness, int count, int rounds, const i
 bool jg_steadiness_is_poor(const jg_steadiness *steadiness) {
     return steadiness->long_turns >= FEWEST_TELLING_TURNS &&
            steadiness->excess_us > telling_share * steadiness->total_us;
+}
+
+double jg_standings_score_us(double spaced_us, double back_to_back_over_best) {
+    return spaced_us * (1 + fmin(back_to_back_weight * (back_to_back_over_best - 1), JG_NEAR_TIE_SHARE));
 }

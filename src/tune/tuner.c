@@ -5,11 +5,13 @@
 #include "tune/harness.h"
 #include "verify/distribution.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A search is a few generations of shortlisted candidates, then polishing passes over the leaders' launch knobs, then
- * a final. Each generation and pass is a heat: its contenders qualify alone, and the fast ones race the leaders. */
+ * a final. Each generation and pass is a heat: its contenders qualify alone, and the fast ones race the leaders.
+ * Calls are spaced, as in a model, and near ties then race back to back too. */
 typedef struct effort_sizes {
     int generations;
     int kernels, long_call_kernels, candidates; /* in each generation */
@@ -28,11 +30,16 @@ enum {
     LEADERS = 4,
     MAX_CONTENDERS = 512,
     MAX_GENERATION = JG_MAX_RACE_SIZE - LEADERS,
+    EXTRA_POLISH_PASSES = 3, /* while each gains: a pass changes one knob, and knobs can gain together */
+    BACK_TO_BACK_ROUNDS = 2, /* at most, since their turns are long */
+    MAX_NEAR_TIES = 20,
     SPARE_GENERATIONS = 2, /* for when no candidate of the planned ones passes */
 };
 static const double long_call_us = 100;      /* from here on, a small gain soon repays more compiling */
 static const double qualifying_margin = 1.3; /* times taken alone are rough */
-static const double heat_turn_us = 150, final_turn_us = 500;
+static const double heat_turn_us = 150, final_turn_us = JG_LONGEST_COLD_TURN_US;
+static const double longest_overlapping_call_us = 200; /* longer calls take the same time both ways */
+static const double telling_gain = 1.01;
 
 typedef struct tuning {
     const jg_search *search;
@@ -98,8 +105,15 @@ static int add_recipe(order *o, const jg_recipe *recipe) {
     return o->count++;
 }
 
+void jg_tune_tool_recipes(const jg_key *key, jg_recipe recipes[JG_TOOL_KERNELS]) {
+    recipes[0] = jg_check_recipe(key);
+    recipes[1] = jg_fill_recipe();
+    recipes[2] = jg_spacer_recipe();
+}
+
 static void write_order(const tuning *t, order *o) {
-    *o = (order){.recipes = {jg_check_recipe(t->key), jg_fill_recipe()}, .count = JG_TOOL_KERNELS};
+    *o = (order){.count = JG_TOOL_KERNELS};
+    jg_tune_tool_recipes(t->key, o->recipes);
     for (int index = t->raced; index < t->count; ++index) {
         jg_recipe recipes[JG_MAX_PLAN_KERNELS];
         const int count = jg_candidate_recipes(&t->contenders[index].candidate, t->key, recipes);
@@ -124,6 +138,12 @@ static jitgemm_status screen(const tuning *t, jg_contender *contender, const jg_
 static bool all_arrived(const order *o, const int *needs) {
     for (int kernel = 0; kernel < JG_MAX_PLAN_KERNELS; ++kernel)
         if (!o->arrived[needs[kernel]]) return false;
+    return true;
+}
+
+static bool have_tools(const order *o) {
+    for (int tool = 0; tool < JG_TOOL_KERNELS; ++tool)
+        if (!o->arrived[tool]) return false;
     return true;
 }
 
@@ -159,7 +179,7 @@ static jitgemm_status qualify_all(tuning *t, jg_error *error) {
     jitgemm_status status = jg_fetch_start(t->search->kernels, t->device->arch, o->recipes, o->count, &fetch, error);
     for (int received = 0; status == JITGEMM_OK && received < o->count && !is_out_of_time(t); ++received) {
         status = receive(t, o, fetch, error);
-        if (status == JITGEMM_OK && o->arrived[0] && o->arrived[1]) status = qualify_ready(t, o, error);
+        if (status == JITGEMM_OK && have_tools(o)) status = qualify_ready(t, o, error);
         jg_harness_yield(&t->harness);
     }
     jg_fetch_finish(fetch);
@@ -178,6 +198,35 @@ static void sort_by_time(jg_contender **contenders, int count) {
     qsort(contenders, (size_t)count, sizeof(jg_contender *), by_time);
 }
 
+static int by_score(const void *left, const void *right) {
+    const jg_contender *first = *(jg_contender *const *)left, *second = *(jg_contender *const *)right;
+    return (first->score_us > second->score_us) - (first->score_us < second->score_us);
+}
+
+/* Sorts a field that has just raced by score. Some knobs, such as dependent launch, matter mostly back to back. */
+static jitgemm_status break_near_ties(tuning *t, jg_contender **field, int count, int rounds, jg_error *error) {
+    sort_by_time(field, count);
+    int tied = 1;
+    while (tied < jg_min(count, MAX_NEAR_TIES) && field[tied]->time_us <= (1 + JG_NEAR_TIE_SHARE) * field[0]->time_us)
+        ++tied;
+
+    double times_us[JG_MAX_RACE_SIZE], best_us = INFINITY;
+    for (int index = 0; index < count; ++index) times_us[index] = index < tied ? field[0]->time_us : INFINITY;
+    if (tied > 1 && field[0]->time_us < longest_overlapping_call_us)
+        JG_TRY(jg_harness_race_back_to_back(&t->harness, field, tied, rounds, times_us, error));
+    for (int index = 0; index < tied; ++index) best_us = fmin(best_us, times_us[index]);
+    for (int index = 0; index < count; ++index) {
+        field[index]->score_us = jg_standings_score_us(field[index]->time_us, times_us[index] / best_us);
+        if (index < tied && t->search->logger->level >= JITGEMM_LOG_DEBUG) {
+            const jg_settings settings = jg_candidate_stored_settings(&field[index]->candidate);
+            jg_log(t->search->logger, JITGEMM_LOG_DEBUG, "near the lead: %.2f us spaced, %.2f us back to back: %s",
+                   field[index]->time_us, times_us[index], jg_settings_describe(&settings).text);
+        }
+    }
+    qsort(field, (size_t)count, sizeof(jg_contender *), by_score);
+    return JITGEMM_OK;
+}
+
 /* Sorts the field, which includes the leaders. Power moves the clock from one race to the next, so the leaders serve
  * as a yardstick that puts all earlier times on this race's scale. */
 static jitgemm_status race(tuning *t, jg_contender **field, int count, int rounds, double turn_us, jg_error *error) {
@@ -185,14 +234,14 @@ static jitgemm_status race(tuning *t, jg_contender **field, int count, int round
     double before_us = 0, after_us = 0;
     for (int index = 0; index < t->leader_count; ++index) before_us += t->leaders[index]->time_us;
     JG_TRY(jg_harness_race(&t->harness, field, count, rounds, turn_us, error));
-    jg_harness_yield(&t->harness);
     for (int index = 0; index < t->leader_count; ++index) after_us += t->leaders[index]->time_us;
 
     const double drift = t->leader_count ? after_us / before_us : 1;
     for (int index = 0; index < t->count; ++index) t->contenders[index].time_us *= drift;
     for (int index = 0; index < count; ++index) field[index]->time_us /= drift;
     t->drift *= drift;
-    sort_by_time(field, count);
+    JG_TRY(break_near_ties(t, field, count, (int)jg_min(rounds, BACK_TO_BACK_ROUNDS), error));
+    jg_harness_yield(&t->harness);
     return JITGEMM_OK;
 }
 
@@ -291,11 +340,16 @@ static jitgemm_status run_generations(tuning *t, jg_context *context, jg_error *
 }
 
 static jitgemm_status polish(tuning *t, jg_error *error) {
-    for (int pass = 0; pass < t->sizes->polish_passes && !is_out_of_time(t); ++pass) {
+    const int planned = t->sizes->polish_passes;
+    bool has_gained = false;
+    for (int pass = 0; t->leader_count && pass < planned + (has_gained ? EXTRA_POLISH_PASSES : 0) && !is_out_of_time(t);
+         ++pass) {
+        const jg_contender *former = t->leaders[0];
         const int polished = (int)jg_min(t->leader_count, pass == 0 ? t->sizes->polished_leaders : 1);
         for (int index = 0; index < polished; ++index)
             jg_propose_polished(&t->leaders[index]->candidate, t->key, t->device, &t->search->forced, enter, t);
         JG_TRY(run_heat(t, error));
+        has_gained = former->score_us > telling_gain * t->leaders[0]->score_us;
     }
     return JITGEMM_OK;
 }

@@ -10,13 +10,13 @@
 /* The version of the search, which each stored choice records. It rises when searching again is likely to find
  * something faster, or when a choice comes to mean something else. */
 enum {
-    JG_SEARCH_VERSION = 2,
+    JG_SEARCH_VERSION = 3,
     JG_SEARCH_FOR_EVERY_BETA = 1, /* up to this one keys had no addend, and a choice stood for calls with one too */
-    JG_OLDEST_CURRENT_SEARCH = 1, /* the choices of this one and later ones are not worth tuning again */
+    JG_OLDEST_CURRENT_SEARCH = 3, /* the choices of this one and later ones are not worth tuning again */
 };
 
 enum {
-    JG_TOOL_KERNELS = 2,   /* fill and check */
+    JG_TOOL_KERNELS = 3,   /* check, fill and spacer */
     JG_HELPER_KERNELS = 3, /* repack, clear and finish, which all candidates for a key share */
     JG_MAX_HEAT_RECIPES = JG_TOOL_KERNELS + JG_HELPER_KERNELS + JG_MAX_RACE_SIZE,
 };
@@ -53,6 +53,9 @@ typedef struct jg_tuned {
  * it is cancelled. */
 jitgemm_status jg_tune(const jg_search *search, jg_context *context, const jg_stream *caller, const jg_key *key,
                        jg_tuned *tuned, jg_error *error);
+
+/* The kernels that every search for this canonical key needs, beside its candidates'. */
+void jg_tune_tool_recipes(const jg_key *key, jg_recipe recipes[JG_TOOL_KERNELS]);
 
 /* Lists the kernels that jg_tune would compile first, and returns how many. */
 int jg_tune_first_recipes(const jg_search *search, const jg_key *key, const jg_device *device,

@@ -14,7 +14,7 @@ jitgemm_status jg_turn_queue(void *turn, const jg_stream *stream, jg_error *erro
     (void)stream;
     for (int call = 0; call < self->calls; ++call) {
         if (self->spacer) JG_TRY(jg_spacer_queue(self->spacer, error));
-        JG_TRY(self->queue_call(self->closure, (self->first_set + call) % self->operands->sets, error));
+        JG_TRY(self->queue_call(self->closure, call % self->operands->sets, error));
     }
     return JITGEMM_OK;
 }
@@ -50,14 +50,18 @@ jitgemm_status jg_race_run(const jg_race *race, const jg_stream *stream, jg_erro
     if (places == 0) return JITGEMM_OK;
 
     /* A first turn that does not count gives the host a head start, so that no later one waits for it. */
-    jg_recording *recordings[1 + JG_MAX_RACE_TURNS] = {race->turns[race->count - 1]->recording};
-    double times_us[1 + JG_MAX_RACE_TURNS];
-    for (int place = 0; place < places; ++place) recordings[1 + place] = turn_at(race, place)->recording;
-    JG_TRY(jg_recordings_time(stream, recordings, 1 + places, times_us, error));
+    jg_recording *recordings[1 + 2 * JG_MAX_RACE_TURNS] = {race->turns[race->count - 1]->recording};
+    double times_us[1 + 2 * JG_MAX_RACE_TURNS];
+    const int step = race->prelude ? 2 : 1;
+    for (int place = 0, next = 1; place < places; ++place) {
+        if (race->prelude) recordings[next++] = race->prelude;
+        recordings[next++] = turn_at(race, place)->recording;
+    }
+    JG_TRY(jg_recordings_time(stream, recordings, 1 + step * places, times_us, error));
 
-    for (int place = 0; place < places; ++place) {
-        jg_turn_add_sample(turn_at(race, place), times_us[1 + place]);
-        if (race->turns_us) race->turns_us[place] = times_us[1 + place];
+    for (int place = 0, timed = step; place < places; ++place, timed += step) {
+        jg_turn_add_sample(turn_at(race, place), times_us[timed]);
+        if (race->turns_us) race->turns_us[place] = times_us[timed];
     }
     return JITGEMM_OK;
 }

@@ -1,8 +1,8 @@
 /* Times calls on the GPU, for the tuner, the command and the benchmark.
  *
- * A contender's turn is a run of calls, each on the next set of a rotation. It is recorded as a graph, so that the
- * host's speed does not count. Heat and power move a kernel's time from one moment to the next, so the contenders of a
- * race take turns with no pause between them, round after round. */
+ * A contender's turn is a run of calls, each on the next set of a rotation from the first on. It is recorded as a
+ * graph, so that the host's speed does not count. Heat and power move a kernel's time from one moment to the next, so
+ * the contenders of a race take turns with no pause between them, round after round. */
 #pragma once
 
 #include "verify/rotation.h"
@@ -15,7 +15,7 @@ typedef struct jg_turn {
     jitgemm_status (*queue_call)(const void *closure, int set, jg_error *error);
     const void *closure;
     const jg_rotation *operands;
-    int first_set, calls;
+    int calls;
     const jg_spacer *spacer; /* optional: its small kernel precedes each call, and counts in the times */
 
     jg_recording *recording; /* the turn owns it */
@@ -49,6 +49,7 @@ typedef struct jg_race {
     int count, rounds;
     const int *order; /* optional: count * rounds indices into `turns`; else each round takes them as they are listed */
     double *turns_us; /* optional: gets the count * rounds times, in the order in which they were taken */
+    jg_recording *prelude; /* optional: replayed before each turn, and not timed */
 } jg_race;
 
 /* Runs all rounds, waits, and adds a sample to a turn each time that it was taken. */

@@ -34,12 +34,14 @@ static void assert_served_from(const char *line) {
     assert_contains(output, line);
 }
 
-Test(layers, a_choice_of_the_first_search_is_not_tuned_again_but_its_problem_with_an_addend_is) {
+Test(layers, tune_replaces_a_choice_of_an_improved_search_once_and_tunes_its_problem_with_an_addend_apart) {
     query("UPDATE winners SET search_version = 1");
-    shell(0, TUNE);
-    assert_contains(messages, "0 tuned, 1 already stored");
     shell(0, OVER_SEED TUNE " --addend");
     assert_contains(messages, "1 tuned, 0 already stored");
+    shell(0, TUNE);
+    assert_contains(messages, "1 tuned, 0 already stored");
+    shell(0, TUNE);
+    assert_contains(messages, "0 tuned, 1 already stored");
 }
 
 Test(layers, a_retune_serves_over_any_seed_but_a_pin_even_if_it_was_disturbed) {

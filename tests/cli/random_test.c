@@ -34,13 +34,13 @@ static void plant(const char *file) {
     static const char *const efforts[] = {"quick", "default", "exhaustive"};
     static const char *const edits[] = {
         "search_version = 0",
-        "search_version = 2",
-        "search_version = 2",
         "search_version = 3",
-        "search_version = 2, params = json_set(params, '$.stages', 16, '$.tile_k_bytes', 256, '$.tile_m', 256)",
+        "search_version = 3",
+        "search_version = 4",
+        "search_version = 3, params = json_set(params, '$.stages', 16, '$.tile_k_bytes', 256, '$.tile_m', 256)",
         "search_version = 0, params = json_set(params, '$.odd_knob', 1)",
-        "search_version = 2, params = json_set(params, '$.odd_knob', 1)",
-        "search_version = 3, params = json_set(params, '$.odd_knob', 1), effort = 'endless'",
+        "search_version = 3, params = json_set(params, '$.odd_knob', 1)",
+        "search_version = 4, params = json_set(params, '$.odd_knob', 1), effort = 'endless'",
     };
     const char *state = RANDOM_ITEM(&dice, states), *effort = RANDOM_ITEM(&dice, efforts),
                *edit = RANDOM_ITEM(&dice, edits);

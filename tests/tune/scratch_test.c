@@ -32,6 +32,22 @@ Test(scratch, a_problem_that_fits_is_whole_and_rotates_past_twice_the_l2) {
     cr_expect_eq(stand_in->allocated_bytes, 0);
 }
 
+Test(scratch, weights_rotate_as_far_past_the_l2_as_the_limit_allows) {
+    const int64_t limits_mib[] = {0, 448}, least_mib[] = {800, 200};
+    for (int index = 0; index < JG_COUNT(limits_mib); ++index) {
+        jg_scratch scratch;
+        limit_bytes = limits_mib[index] * JG_MIB;
+        MUST(allocate(&scratch, key_of(8, 4096, 4096, 1), 12, 80000));
+        cr_expect_geq(scratch.timing.sets * 32, least_mib[index]);
+        cr_expect_not(scratch.is_cramped);
+        cr_expect_gt(scratch.spacer.flush_bytes, h100.l2_bytes);
+        cr_expect_eq(scratch.spacer.memory + jg_spacer_bytes(scratch.spacer.flush_bytes),
+                     scratch.memory + stand_in->allocated_bytes);
+        if (limit_bytes) cr_expect_leq(stand_in->allocated_bytes + limit_bytes / 5, limit_bytes);
+        jg_scratch_free(&scratch);
+    }
+}
+
 Test(scratch, a_slice_fits_half_of_memory_and_keeps_the_partial_tiles) {
     const jg_key keys[] = {key_of(100003, 70001, 9000, 1), key_of(17, 33, 4000000007, 1), key_of(3, 2147483905, 8, 1),
                            key_of(520, 264, 72, 1000001)};

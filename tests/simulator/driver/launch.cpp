@@ -8,6 +8,7 @@
 #include <elf.h>
 #include <set>
 #include <string_view>
+#include <utility>
 
 // A module has one function, so both handles are the same.
 struct CUmod_st {
@@ -157,7 +158,11 @@ static void run(const CUmod_st &module, const simulator::Launch &launch, bool in
 
 // Long, so that a tuner repeats little; and different for different launches, so that a race has a winner.
 static double duration_us(const CUmod_st &module, const simulator::Launch &launch) {
-    return 1000 + double(hash_launch(module, launch, 0) % 1000);
+    static const CUmod_st *previous;
+    const bool is_chained = std::exchange(previous, &module) == &module;
+    const jg_stand_in &set = jitgemm_stand_in;
+    if (set.launch_us == 0) return 1000 + double(hash_launch(module, launch, 0) % 1000);
+    return set.launch_us + launch.uses_pdl * (is_chained ? set.chained_pdl_us : set.spaced_pdl_us);
 }
 
 namespace {
@@ -186,7 +191,7 @@ struct KernelWork {
         ++jitgemm_stand_in.launches;
         jitgemm_stand_in.last_blocks = launch.blocks;
         clock_us += duration_us(*module, launch);
-        if (jitgemm_stand_in.time_sliced && jitgemm_stand_in.launches % 3 == 0) clock_us += 4000;
+        if (jitgemm_stand_in.time_sliced && jitgemm_stand_in.launches % 5 == 0) clock_us += 4000;
     }
 };
 

@@ -13,7 +13,11 @@ typedef struct jg_stand_in {
 
     int64_t memory_bytes; /* of all devices together. Starts as JITGEMM_SIM_MEMORY_MIB. */
     bool busy;            /* queries of streams and events say that their work is not done */
-    bool time_sliced;     /* every third launch lasts far longer, as beside another process */
+    bool time_sliced;     /* every fifth launch lasts far longer, as beside another process */
+
+    /* Unless launch_us is 0, every launch lasts that long. PDL then adds the second figure behind a launch of the same
+     * kernel, and the third behind another's. */
+    double launch_us, chained_pdl_us, spaced_pdl_us;
 
     /* Kernels whose recipes hold this text are refused, or compute nothing; NULL for none. */
     const char *unloadable, *unlaunchable, *idle;
