@@ -48,7 +48,7 @@ typedef struct jg_key {
 /* A scale takes so many bytes: an f32, or the scale and zero point of packed weights. */
 enum { JG_SCALE_BYTES = 4 };
 
-/* The leading bytes of a key that can differ from zero. Hashing and comparing only these keeps a hit cheap. */
+/* The leading bytes of a key that can differ from zero. Comparing only these keeps a hit cheap. */
 static inline size_t jg_key_used_bytes(const jg_key *key) {
     return key->program.node_count ? sizeof *key : offsetof(jg_key, program.operands);
 }

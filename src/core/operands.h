@@ -15,6 +15,12 @@ typedef struct jg_operand_facts {
 /* A bit for each operand. */
 typedef uint32_t jg_operand_set;
 
+#define JG_FUSED_OPERANDS (~0U << JG_MATRICES) /* all but A, B and D */
+
+/* Every call walks A, B and D. In an unrolled loop, with its functions inlined, what is known of each folds away. */
+#define JG_UNROLL_MATRICES _Pragma("GCC unroll 3")
+#define JG_ALWAYS_INLINE inline __attribute__((always_inline))
+
 jg_operand_set jg_key_operands(const jg_key *key);
 
 /* The part of jg_key_operand that is not inline. */

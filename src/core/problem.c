@@ -29,18 +29,6 @@ int64_t jg_problem_span_bytes(const jg_problem *problem, jg_operand operand) {
                                               (facts.extent.outer - 1) * storage->ld + facts.extent.inner);
 }
 
-int jg_storage_align_bytes(const jg_key *key, jg_operand operand, const jg_storage *storage) {
-    const jitgemm_type type = jg_key_operand_type(key, operand);
-    const jg_extent extent = jg_key_extent(key, operand < JG_D ? operand : JG_D);
-    if (operand < JG_D && extent.inner * jg_type_bits(type) & 7 && jg_key_is_k_major(key, operand)) return 1;
-    uint64_t offsets = storage->address | JG_FULL_ALIGN_BYTES;
-    if (extent.outer > 1) offsets |= (uint64_t)jg_type_span_bytes(type, storage->ld);
-    if (key->batch > 1) offsets |= (uint64_t)jg_type_span_bytes(type, storage->batch_stride);
-    if (operand < JG_D && key->fusions[operand].is_gated && !jg_key_is_k_major(key, operand))
-        offsets |= (uint64_t)jg_type_span_bytes(type, extent.inner / 2);
-    return (int)(offsets & -offsets);
-}
-
 static void swap(jg_storage *first, jg_storage *second) {
     const jg_storage held = *first;
     *first = *second;

@@ -30,7 +30,8 @@ static int64_t stride_at(const jitgemm_problem *given, size_t offset) {
     return offset ? *(const int64_t *)((const char *)given + offset) : 0;
 }
 
-jg_given jg_public_operand(const jitgemm_problem *given, const jitgemm_operand *const *bound, jg_operand operand) {
+jg_given jg_public_fused_operand(const jitgemm_problem *given, const jitgemm_operand *const *bound,
+                                 jg_operand operand) {
     const struct fields *own = &fields[operand];
     if (!own->name) {
         const jitgemm_operand *named = bound[operand - JG_PROGRAM_OPERAND];

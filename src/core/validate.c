@@ -1,5 +1,7 @@
 #include "core/validate.h"
 
+#include "core/zero.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -67,7 +69,7 @@ static jitgemm_input as_input(const jitgemm_output *d) {
 
 /* `key` starts as zero. */
 static jitgemm_status validate_key(jg_draft *draft, jg_key *key, jg_error *error) {
-    const jitgemm_problem *given = &draft->given;
+    const jitgemm_problem *given = draft->given;
     JG_TRY(validate_size("m", given->m, error));
     JG_TRY(validate_size("n", given->n, error));
     JG_TRY(validate_size("k", given->k, error));
@@ -86,11 +88,11 @@ static jitgemm_status validate_key(jg_draft *draft, jg_key *key, jg_error *error
 
 jitgemm_status jg_validate_key(const jitgemm_problem *given, jg_key *key, jg_error *error) {
     *key = (jg_key){0};
-    return validate_key(&(jg_draft){.given = *given}, key, error);
+    return validate_key(&(jg_draft){.given = given}, key, error);
 }
 
 static jitgemm_status validate_workspace(const jg_draft *draft, jg_problem *problem, jg_error *error) {
-    const jitgemm_problem *given = &draft->given;
+    const jitgemm_problem *given = draft->given;
     if (given->workspace_bytes < 0)
         return JG_INVALID(error, "workspace_bytes is %" PRId64 ": it must not be negative", given->workspace_bytes);
     if (given->workspace_bytes > 0 && !given->workspace && !draft->has_stand_ins)
@@ -107,16 +109,20 @@ static jitgemm_status validate_workspace(const jg_draft *draft, jg_problem *prob
 
 static jitgemm_status validate(const jitgemm_problem *given, bool has_stand_ins, jg_problem *problem, jg_error *error) {
     if (!given) return JG_INVALID(error, "problem is NULL");
+    jitgemm_problem of_this_version;
+    if (given->struct_size != sizeof *given) {
+        JG_TRY(jg_validate_problem_struct(given, &of_this_version, error));
+        given = &of_this_version;
+    }
     jg_draft draft;
-    const jitgemm_problem *p = &draft.given;
+    draft.given = given;
     draft.has_stand_ins = has_stand_ins;
-    JG_TRY(jg_validate_problem_struct(given, &draft.given, error));
 
-    memset(problem, 0, sizeof *problem);
+    jg_zero(problem, sizeof *problem);
     JG_TRY(validate_key(&draft, &problem->key, error));
-    const jitgemm_type factors = jg_type_of_factors(p->d.type);
-    JG_TRY(validate_factor("alpha", p->device_alpha ? 1 : p->alpha, factors, &problem->alpha, error));
-    JG_TRY(validate_factor("beta", p->device_beta ? 1 : p->beta, factors, &problem->beta, error));
+    const jitgemm_type factors = jg_type_of_factors(given->d.type);
+    JG_TRY(validate_factor("alpha", given->device_alpha ? 1 : given->alpha, factors, &problem->alpha, error));
+    JG_TRY(validate_factor("beta", given->device_beta ? 1 : given->beta, factors, &problem->beta, error));
     JG_TRY(validate_workspace(&draft, problem, error));
     return jg_validate_operands(&draft, problem, error);
 }

@@ -67,7 +67,7 @@ static jitgemm_status bind_operand(const jitgemm_operand *given, jg_program_oper
 }
 
 static jitgemm_status bind_program(jg_draft *draft, jg_key *key, jg_error *error) {
-    const jitgemm_problem *given = &draft->given;
+    const jitgemm_problem *given = draft->given;
     const jitgemm_epilogue *epilogue = given->epilogue;
     const int count = epilogue->program.operand_count;
     JG_TRY(validate_fields_are_off(given, key, error));
@@ -97,7 +97,7 @@ static jitgemm_status bind_program(jg_draft *draft, jg_key *key, jg_error *error
 /* ---- All of them ---- */
 
 jitgemm_status jg_validate_fusions(jg_draft *draft, jg_key *key, jg_error *error) {
-    const jitgemm_problem *given = &draft->given;
+    const jitgemm_problem *given = draft->given;
     if (has_c(given)) JG_TRY(validate_c_format(given, key, error));
     if (given->bias.data || given->bias.type || given->bias.axis)
         JG_TRY(validate_bias_format(&given->bias, key, error));

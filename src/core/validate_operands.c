@@ -7,8 +7,8 @@
 
 /* ---- Strides ---- */
 
-static jitgemm_status validate_matrix(const jg_given *given, const jg_operand_facts *facts, jitgemm_order order,
-                                      jg_storage *storage, jg_error *error) {
+static inline jitgemm_status validate_matrix(const jg_given *given, const jg_operand_facts *facts, jitgemm_order order,
+                                             jg_storage *storage, jg_error *error) {
     if (facts->is_written && given->batch_stride == JITGEMM_BROADCAST)
         return JG_INVALID(error, "%s.batch_stride is JITGEMM_BROADCAST: only an input can repeat", given->name);
     const jitgemm_input matrix = {given->data, facts->type, order, given->ld, given->batch_stride};
@@ -26,7 +26,7 @@ static jitgemm_status validate_batch_stride(const jg_given *given, int64_t matri
 
 static jitgemm_status validate_blocks(const jg_draft *draft, const jg_given *given, jg_operand input,
                                       jg_problem *problem, jg_error *error) {
-    const jitgemm_order order = input == JG_A ? draft->given.a_scales.order : draft->given.b_scales.order;
+    const jitgemm_order order = input == JG_A ? draft->given->a_scales.order : draft->given->b_scales.order;
     const jitgemm_input matrix = {given->data, JITGEMM_F32, order, given->ld, 0};
     const jg_scale_counts counts = jg_key_scale_counts(&problem->key, input);
     const bool k_major = (order == JITGEMM_ROW_MAJOR) == (input == JG_A);
@@ -76,10 +76,10 @@ static const void *stand_in_for(const void *data, jg_operand operand) {
 }
 
 /* The strides of A, B and D are checked even where the call does not touch them. */
-static jitgemm_status validate_operand(const jg_draft *draft, jg_operand operand, bool is_touched, jg_problem *problem,
-                                       jg_error *error) {
+static JG_ALWAYS_INLINE jitgemm_status validate_operand(const jg_draft *draft, jg_operand operand, bool is_touched,
+                                                        jg_problem *problem, jg_error *error) {
     const jg_key *key = &problem->key;
-    jg_given given = jg_public_operand(&draft->given, draft->bound, operand);
+    jg_given given = jg_public_operand(draft->given, draft->bound, operand);
     if (draft->has_stand_ins) given.data = stand_in_for(given.data, operand);
     const jg_operand_facts facts = jg_key_operand(key, operand);
     jg_storage *storage = &problem->storage[operand];
@@ -101,7 +101,7 @@ static jitgemm_status validate_operand(const jg_draft *draft, jg_operand operand
 static void simplify(jg_problem *problem) {
     jg_operand becomes[JG_MAX_PROGRAM_OPERANDS];
     const int count = problem->key.program.operand_count;
-    if (!jg_key_simplify(&problem->key, becomes)) return;
+    if (problem->key.program.node_count == 0 || !jg_key_simplify(&problem->key, becomes)) return;
     for (int index = 0; index < count; ++index) {
         problem->storage[becomes[index]] = problem->storage[JG_PROGRAM_OPERAND + index];
         problem->storage[JG_PROGRAM_OPERAND + index] = (jg_storage){0};
@@ -114,13 +114,15 @@ static void simplify(jg_problem *problem) {
 static void classify_alignments(jg_problem *problem) {
     jg_key *key = &problem->key;
     jg_storage *c = &problem->storage[JG_C];
-    for (jg_operand input = JG_A; input <= JG_B && key->k > 0; ++input)
-        key->formats[input].align_bytes = jg_storage_align_bytes(key, input, &problem->storage[input]);
+    if (key->k > 0) {
+        key->formats[JG_A].align_bytes = jg_storage_align_bytes(key, JG_A, &problem->storage[JG_A]);
+        key->formats[JG_B].align_bytes = jg_storage_align_bytes(key, JG_B, &problem->storage[JG_B]);
+    }
 
     if (!key->c_type && memcmp(c, &problem->storage[JG_D], sizeof *c) == 0) *c = (jg_storage){0};
     key->has_addend = c->address && !key->c_type;
-    int64_t align_bytes = JG_FULL_ALIGN_BYTES;
-    JG_FOR_OPERANDS (operand, jg_key_read_matrices(key) | jg_key_written_matrices(key))
+    int64_t align_bytes = jg_storage_align_bytes(key, JG_D, &problem->storage[JG_D]);
+    JG_FOR_OPERANDS (operand, (jg_key_read_matrices(key) | jg_key_written_matrices(key)) & JG_FUSED_OPERANDS)
         align_bytes = jg_min(align_bytes, jg_storage_align_bytes(key, operand, &problem->storage[operand]));
     key->formats[JG_D].align_bytes = (int32_t)jg_max(align_bytes, jg_type_bytes(key->formats[JG_D].type));
     key->has_addend =
@@ -128,12 +130,14 @@ static void classify_alignments(jg_problem *problem) {
 }
 
 jitgemm_status jg_validate_operands(const jg_draft *draft, jg_problem *problem, jg_error *error) {
-    const jitgemm_problem *given = &draft->given;
+    const jitgemm_problem *given = draft->given;
     jg_key *key = &problem->key;
     const jg_operand_set touched = touched_operands(given, problem);
-    const jg_operand_set with_strides =
-        1U << JG_A | 1U << JG_B | 1U << JG_D | (given->c.type && !jg_key_is_empty(key)) << JG_C;
-    JG_FOR_OPERANDS (operand, touched | with_strides)
+    const jg_operand_set with_strides = (given->c.type && !jg_key_is_empty(key)) << JG_C;
+    JG_UNROLL_MATRICES
+    for (jg_operand operand = JG_A; operand < JG_MATRICES; ++operand)
+        JG_TRY(validate_operand(draft, operand, jg_operand_set_has(touched, operand), problem, error));
+    JG_FOR_OPERANDS (operand, (touched | with_strides) & JG_FUSED_OPERANDS)
         JG_TRY(validate_operand(draft, operand, jg_operand_set_has(touched, operand), problem, error));
     if (jg_key_is_packed(key, JG_B)) JG_TRY(validate_packed_weights(given, problem, error));
     if (jg_key_is_empty(key)) return JITGEMM_OK;

@@ -20,7 +20,7 @@ static bool entries_overlap(const jg_key *key, const jg_storage *matrix) {
 }
 
 /* Whether an element of the first batch entry holds this byte. */
-static bool holds_byte(const jg_storage *storage, const jg_operand_facts *facts, uint64_t address) {
+static inline bool holds_byte(const jg_storage *storage, const jg_operand_facts *facts, uint64_t address) {
     const uint64_t used_bytes = (uint64_t)jg_type_span_bytes(facts->type, facts->extent.inner);
     const uint64_t line_bytes =
         facts->extent.outer > 1 ? (uint64_t)jg_type_span_bytes(facts->type, storage->ld) : used_bytes;
@@ -28,38 +28,51 @@ static bool holds_byte(const jg_storage *storage, const jg_operand_facts *facts,
     return offset < (uint64_t)facts->extent.outer * line_bytes && offset % line_bytes < used_bytes;
 }
 
-static jitgemm_status validate_output(const jg_draft *draft, jg_operand output, jg_operand_set others,
-                                      const jg_problem *problem, jg_error *error) {
-    const jg_key *key = &problem->key;
-    const jg_operand_facts own = jg_key_operand(key, output);
+static jitgemm_status refuse_overlap(const jg_draft *draft, jg_operand output, jg_operand operand,
+                                     const jg_problem *problem, jg_error *error) {
+    const char *name = jg_public_operand(draft->given, draft->bound, output).name;
+    const jg_given given = jg_public_operand(draft->given, draft->bound, operand);
+    return JG_INVALID(error, "%s.data is 0x%" PRIx64 ": %s shares elements with %s%s, 0x%" PRIx64, name,
+                      problem->storage[output].address, output == JG_D ? "D" : "it", given.name, given.data_field,
+                      problem->storage[operand].address);
+}
+
+static JG_ALWAYS_INLINE bool overlaps(const jg_problem *problem, jg_operand output, const jg_operand_facts *own,
+                                      jg_operand operand) {
+    const jg_storage *written = &problem->storage[output], *storage = &problem->storage[operand];
+    if (!storage->address) return false;
+    const jg_operand_facts other = jg_key_operand(&problem->key, operand);
+    const bool is_in_place = own->kind == JG_MATRIX && other.kind == JG_MATRIX && !other.is_written &&
+                             other.type == own->type && memcmp(storage, written, sizeof *storage) == 0;
+    return !is_in_place && (holds_byte(written, own, storage->address) ||
+                            (other.kind != JG_BLOCKS && holds_byte(storage, &other, written->address)));
+}
+
+static JG_ALWAYS_INLINE jitgemm_status validate_output(const jg_draft *draft, jg_operand output, jg_operand_set touched,
+                                                       const jg_problem *problem, jg_error *error) {
+    const jg_operand_facts own = jg_key_operand(&problem->key, output);
     const jg_storage *written = &problem->storage[output];
-    if (own.matrices > 1 && entries_overlap(key, written)) {
-        const char *name = jg_public_operand(&draft->given, draft->bound, output).name;
+    if (own.matrices > 1 && entries_overlap(&problem->key, written)) {
+        const char *name = jg_public_operand(draft->given, draft->bound, output).name;
         return JG_INVALID(error, "%s.batch_stride is %" PRId64 ": batch entries of %s overlap", name,
                           written->batch_stride, output == JG_D ? "D" : name);
     }
-    JG_FOR_OPERANDS (operand, others) {
-        const jg_storage *storage = &problem->storage[operand];
-        if (!storage->address) continue;
-        const jg_operand_facts other = jg_key_operand(key, operand);
-        const bool is_in_place = own.kind == JG_MATRIX && other.kind == JG_MATRIX && !other.is_written &&
-                                 other.type == own.type && memcmp(storage, written, sizeof *storage) == 0;
-        if (is_in_place || !(holds_byte(written, &own, storage->address) ||
-                             (other.kind != JG_BLOCKS && holds_byte(storage, &other, written->address))))
-            continue;
-        const char *name = jg_public_operand(&draft->given, draft->bound, output).name;
-        const jg_given given = jg_public_operand(&draft->given, draft->bound, operand);
-        return JG_INVALID(error, "%s.data is 0x%" PRIx64 ": %s shares elements with %s%s, 0x%" PRIx64, name,
-                          written->address, output == JG_D ? "D" : "it", given.name, given.data_field,
-                          storage->address);
-    }
+    const jg_operand_set others = touched & ~(1U << output);
+    JG_UNROLL_MATRICES
+    for (jg_operand operand = JG_A; operand < JG_MATRICES; ++operand)
+        if (jg_operand_set_has(others, operand) && overlaps(problem, output, &own, operand))
+            return refuse_overlap(draft, output, operand, problem, error);
+    JG_FOR_OPERANDS (operand, others & JG_FUSED_OPERANDS)
+        if (overlaps(problem, output, &own, operand)) return refuse_overlap(draft, output, operand, problem, error);
     return JITGEMM_OK;
 }
 
 jitgemm_status jg_validate_disjoint(const jg_draft *draft, jg_operand_set touched, const jg_problem *problem,
                                     jg_error *error) {
+    JG_TRY(validate_output(draft, JG_D, touched, problem, error));
+    if (problem->key.program.node_count == 0) return JITGEMM_OK;
     const jg_operand amax = jg_program_amax(&problem->key.program);
-    JG_FOR_OPERANDS (output, jg_key_written_matrices(&problem->key) | (amax ? 1U << amax : 0))
-        JG_TRY(validate_output(draft, output, touched & ~(1U << output), problem, error));
+    JG_FOR_OPERANDS (output, (jg_key_written_matrices(&problem->key) | 1U << amax) & JG_FUSED_OPERANDS)
+        JG_TRY(validate_output(draft, output, touched, problem, error));
     return JITGEMM_OK;
 }

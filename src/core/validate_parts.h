@@ -9,7 +9,7 @@
 
 /* A caller's problem while it is checked. */
 typedef struct jg_draft {
-    jitgemm_problem given; /* in this version's struct */
+    const jitgemm_problem *given; /* in this version's struct */
     const jitgemm_operand *bound[JG_MAX_PROGRAM_OPERANDS];
     bool has_stand_ins; /* only the alignments of its pointers count */
 } jg_draft;

@@ -64,14 +64,14 @@ jitgemm_status jg_kernel_resident_clusters(const jg_kernel *kernel, int threads,
                            "count resident clusters", error);
 }
 
-static jitgemm_status queue(jg_kernel *kernel, const jg_stream *stream, CUlaunchConfig config, const void *argument,
+static jitgemm_status queue(jg_kernel *kernel, const jg_stream *stream, CUlaunchConfig *config, const void *argument,
                             jg_error *error) {
     if (stream->capturing) JG_TRY(jg_kernel_hold(kernel, stream, error));
-    config.hStream = stream->handle;
+    config->hStream = stream->handle;
     void *parameters[] = {(void *)argument};
     const CUresult result = jg_recording_is_open(stream)
-                                ? jg_recording_add(&config, kernel->function, parameters)
-                                : jg_driver.cuLaunchKernelEx(&config, kernel->function, parameters, NULL);
+                                ? jg_recording_add(config, kernel->function, parameters)
+                                : jg_driver.cuLaunchKernelEx(config, kernel->function, parameters, NULL);
     return jg_driver_check(result, "launch a kernel", error);
 }
 
@@ -88,7 +88,7 @@ static jitgemm_status encode_and_launch(jg_kernel *kernel, const jg_stream *stre
             .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
             .value.programmaticStreamSerializationAllowed = 1,
         };
-    return queue(kernel, stream, config, launch->argument, error);
+    return queue(kernel, stream, &config, launch->argument, error);
 }
 
 jitgemm_status jg_kernel_launch(jg_kernel *kernel, const jg_stream *stream, jg_launch *launch, jg_error *error) {
@@ -98,7 +98,6 @@ jitgemm_status jg_kernel_launch(jg_kernel *kernel, const jg_stream *stream, jg_l
 
 jitgemm_status jg_kernel_launch_plainly(jg_kernel *kernel, const jg_stream *stream, int blocks, int threads,
                                         const void *argument, jg_error *error) {
-    return queue(kernel, stream, config_along_x(blocks, threads, 0, NULL), argument, error) == JITGEMM_OK
-               ? JITGEMM_OK
-               : JITGEMM_DEVICE_ERROR;
+    CUlaunchConfig config = config_along_x(blocks, threads, 0, NULL);
+    return queue(kernel, stream, &config, argument, error) == JITGEMM_OK ? JITGEMM_OK : JITGEMM_DEVICE_ERROR;
 }

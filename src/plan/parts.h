@@ -19,3 +19,7 @@ bool jg_parts_advance(const jg_key *key, jg_block size, jg_block *start);
 
 /* The part at `start`, which is smaller than `size` at the problem's edges. */
 jg_problem jg_parts_at(const jg_problem *problem, jg_block size, jg_block start);
+
+static inline bool jg_parts_is_whole(const jg_key *key, jg_block size) {
+    return size.batch == key->batch && size.row == key->m && size.column == key->n;
+}

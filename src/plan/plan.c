@@ -6,7 +6,6 @@
 
 static void outline_part(const jg_plan *plan, const jg_key *part, jg_outline *outline) {
     const jg_candidate *candidate = &plan->candidate;
-    outline->key = *part;
     outline->family_key = jg_candidate_family_key(candidate, part);
     const jg_config config = {&outline->family_key, &plan->device, candidate->knobs + JG_PLAN_KNOBS};
     jg_launch launch;
@@ -20,14 +19,14 @@ static void describe_part(const jg_plan *plan, jg_problem *part, uint64_t worksp
     const jg_candidate *candidate = &plan->candidate;
     const jg_outline *outline = &plan->outline;
     jg_outline smaller;
-    if (jg_key_compare(&part->key, &outline->key) != 0) {
+    if (!jg_parts_is_whole(&part->key, plan->largest_part)) {
         outline_part(plan, &part->key, &smaller);
         outline = &smaller;
     }
     jg_launch_copy(launch, outline->launch);
 
     if (candidate->knobs[JG_SWAP]) jg_problem_transpose(part);
-    memcpy(&part->key, &outline->family_key, jg_key_used_bytes(&part->key));
+    memcpy(&part->key, &outline->family_key, offsetof(jg_key, program)); /* repacking leaves the program as it is */
     const jg_config config = {&outline->family_key, &plan->device, candidate->knobs + JG_PLAN_KNOBS};
     candidate->family->bind_launch(&config, part, workspace, launch);
 }
@@ -86,11 +85,16 @@ bool jg_plan_place(const jg_plan *plan, const jg_problem *problem, int64_t avail
     if (!plan->kernels[JG_REPACK_KERNEL]) return family_bytes <= available_bytes;
 
     for (;;) {
-        const jg_problem part = jg_parts_at(problem, placement->part, (jg_block){0});
+        const jg_problem *part = problem;
+        jg_problem first;
+        if (!jg_parts_is_whole(&problem->key, placement->part)) {
+            first = jg_parts_at(problem, placement->part, (jg_block){0});
+            part = &first;
+        }
         int64_t bytes[2] = {0, 0};
         for (jg_operand input = JG_A; input <= JG_B; ++input)
             if (jg_candidate_repacks(candidate, input))
-                bytes[input] = jg_round_up(jg_repack_bytes(&part, input, jg_candidate_repacks(candidate, input)),
+                bytes[input] = jg_round_up(jg_repack_bytes(part, input, jg_candidate_repacks(candidate, input)),
                                            JG_WORKSPACE_ALIGN_BYTES);
         placement->repack_offsets[JG_A] = family_bytes;
         placement->repack_offsets[JG_B] = family_bytes + bytes[JG_A];
@@ -106,14 +110,14 @@ bool jg_plan_place(const jg_plan *plan, const jg_problem *problem, int64_t avail
 }
 
 /* A copy in workspace serves on until a part needs other rows of A, or other columns of B. */
-static bool needs_copy(const jg_problem *problem, const jg_placement *placement, jg_block start, jg_operand input) {
+static bool needs_copy(int64_t columns, const jg_placement *placement, jg_block start, jg_operand input) {
     if (input == JG_A) return start.column == 0;
-    return start.row == 0 || placement->part.column < problem->key.n;
+    return start.row == 0 || placement->part.column < columns;
 }
 
 /* Points the part at the copies of its inputs. Returns whether any has to be made first. */
-static bool describe_copies(const jg_plan *plan, const jg_problem *problem, const jg_placement *placement,
-                            jg_block start, uint64_t workspace, jg_problem *part, jg_launch *launch) {
+static bool describe_copies(const jg_plan *plan, int64_t columns, const jg_placement *placement, jg_block start,
+                            uint64_t workspace, jg_problem *part, jg_launch *launch) {
     const jg_repack repacks[2] = {jg_candidate_repacks(&plan->candidate, JG_A),
                                   jg_candidate_repacks(&plan->candidate, JG_B)};
     jg_storage copies[2] = {part->storage[JG_A], part->storage[JG_B]};
@@ -122,32 +126,32 @@ static bool describe_copies(const jg_plan *plan, const jg_problem *problem, cons
         if (repacks[input] == JG_REPACK_NONE) continue;
         copies[input] =
             jg_repack_storage(part, input, repacks[input], workspace + (uint64_t)placement->repack_offsets[input]);
-        if (needs_copy(problem, placement, start, input)) targets[input] = copies[input].address;
+        if (needs_copy(columns, placement, start, input)) targets[input] = copies[input].address;
     }
     if (targets[JG_A] || targets[JG_B]) jg_repack_describe_launch(part, repacks, targets, launch);
     memcpy(part->storage, copies, sizeof copies);
     return targets[JG_A] || targets[JG_B];
 }
 
-static jitgemm_status launch_part(const jg_plan *plan, const jg_problem *problem, const jg_placement *placement,
+/* Uses up `part`, which lies at `start` of a problem with so many columns. */
+static jitgemm_status launch_part(const jg_plan *plan, jg_problem *part, int64_t columns, const jg_placement *placement,
                                   jg_block start, uint64_t workspace, const jg_stream *stream, jg_error *error) {
-    jg_problem part = jg_parts_at(problem, placement->part, start);
     jg_launch launches[JG_MAX_PLAN_KERNELS];
     jg_launch *const own = &launches[JG_FAMILY_KERNEL];
     const bool multiplies = plan->kernels[JG_FAMILY_KERNEL] != NULL;
     bool runs[JG_MAX_PLAN_KERNELS] = {
         [JG_FAMILY_KERNEL] = multiplies, [JG_FINISH_KERNEL] = plan->kernels[JG_FINISH_KERNEL] != NULL};
     if (runs[JG_FINISH_KERNEL])
-        jg_finish_describe_launch(&part, multiplies ? jg_candidate_reduction(&plan->candidate).splits : 0, workspace,
+        jg_finish_describe_launch(part, multiplies ? jg_candidate_reduction(&plan->candidate).splits : 0, workspace,
                                   &launches[JG_FINISH_KERNEL]);
     if (plan->kernels[JG_REPACK_KERNEL])
         runs[JG_REPACK_KERNEL] =
-            describe_copies(plan, problem, placement, start, workspace, &part, &launches[JG_REPACK_KERNEL]);
-    if (multiplies) describe_part(plan, &part, workspace, own);
+            describe_copies(plan, columns, placement, start, workspace, part, &launches[JG_REPACK_KERNEL]);
+    if (multiplies) describe_part(plan, part, workspace, own);
     if (plan->kernels[JG_CLEAR_KERNEL]) { /* an amax runs on through all parts */
-        const jg_operand amax = start.batch || start.row || start.column ? 0 : jg_program_amax(&problem->key.program);
+        const jg_operand amax = start.batch || start.row || start.column ? 0 : jg_program_amax(&part->key.program);
         const int counter_bytes = multiplies ? own->counter_bytes : 0;
-        jg_clear_describe_launch(workspace, counter_bytes, amax ? problem->storage[amax].address : 0,
+        jg_clear_describe_launch(workspace, counter_bytes, amax ? part->storage[amax].address : 0,
                                  &launches[JG_CLEAR_KERNEL]);
         runs[JG_CLEAR_KERNEL] = amax || counter_bytes > 0;
     }
@@ -161,11 +165,14 @@ static jitgemm_status launch_part(const jg_plan *plan, const jg_problem *problem
     return JITGEMM_OK;
 }
 
-jitgemm_status jg_plan_launch(const jg_plan *plan, const jg_problem *problem, const jg_placement *placement,
+jitgemm_status jg_plan_launch(const jg_plan *plan, jg_problem *problem, const jg_placement *placement,
                               uint64_t workspace, const jg_stream *stream, jg_error *error) {
     jg_block start = {0};
+    if (jg_parts_is_whole(&problem->key, placement->part))
+        return launch_part(plan, problem, problem->key.n, placement, start, workspace, stream, error);
     do {
-        JG_TRY(launch_part(plan, problem, placement, start, workspace, stream, error));
+        jg_problem part = jg_parts_at(problem, placement->part, start);
+        JG_TRY(launch_part(plan, &part, problem->key.n, placement, start, workspace, stream, error));
     } while (jg_parts_advance(&problem->key, placement->part, &start));
     return JITGEMM_OK;
 }

@@ -10,7 +10,7 @@ enum { JG_WORKSPACE_ALIGN_BYTES = 256 };
 
 /* All of the family's launch that follows from the key of one part. */
 typedef struct jg_outline {
-    jg_key key, family_key;
+    jg_key family_key;
     int64_t workspace_bytes;
     unsigned char launch[sizeof(jg_launch)]; /* as bytes, so that a plan needs no special alignment */
 } jg_outline;
@@ -40,6 +40,7 @@ typedef struct jg_placement {
 /* Places a problem in so much workspace, in parts if need be. False if the plan cannot do with so little. */
 bool jg_plan_place(const jg_plan *plan, const jg_problem *problem, int64_t available_bytes, jg_placement *placement);
 
-/* `workspace` is aligned, and has fit->workspace_bytes. */
-jitgemm_status jg_plan_launch(const jg_plan *plan, const jg_problem *problem, const jg_placement *placement,
+/* `workspace` is aligned, and has placement->workspace_bytes. The launch uses up `problem`, which spares a hit the
+ * copying of it. */
+jitgemm_status jg_plan_launch(const jg_plan *plan, jg_problem *problem, const jg_placement *placement,
                               uint64_t workspace, const jg_stream *stream, jg_error *error);

@@ -1,5 +1,6 @@
 #include "plan/repack.h"
 
+#include "core/zero.h"
 #include "families/operands.h"
 
 #include <arguments/repack.h>
@@ -109,7 +110,7 @@ jg_storage jg_repack_storage(const jg_problem *problem, jg_operand input, jg_rep
         .address = target, .ld = ld, .batch_stride = problem->storage[input].batch_stride ? ld * copy.lines : 0};
 }
 
-/* Returns the blocks that it takes. */
+/* `copy` starts as zero. Returns the blocks that it takes. */
 static int describe_copy(const jg_problem *problem, jg_operand input, jg_repack repack, uint64_t target,
                          jg_repack_copy *copy) {
     if (!target) return 0;
@@ -118,20 +119,18 @@ static int describe_copy(const jg_problem *problem, jg_operand input, jg_repack 
     const jg_extent source = jg_key_extent(key, input);
     const layout copied = layout_of(key, input, repack);
     const int64_t matrices = matrix_count(problem, input), chunks_per_line = copied.line_bytes / 16;
-    *copy = (jg_repack_copy){
-        .source = jg_operand_span(problem, input),
-        .line_bytes = jg_type_span_bytes(type, problem->storage[input].ld),
-        .batch_bytes = jg_type_span_bytes(type, problem->storage[input].batch_stride),
-        .line_bits = source.inner * element_bits(key),
-        .source_lines = source.outer,
-        .target = target,
-        .chunks = (int)(matrices * copied.lines * chunks_per_line),
-        .chunks_per_line = jg_divisor_of(chunks_per_line),
-        .lines_per_matrix = jg_divisor_of(copied.lines),
-        .widens = repack == JG_REPACK_WIDEN,
-        .is_signed = type == JITGEMM_I4,
-        .transposes = transposes(key, input, repack),
-    };
+    copy->source = jg_operand_span(problem, input);
+    copy->line_bytes = jg_type_span_bytes(type, problem->storage[input].ld);
+    copy->batch_bytes = jg_type_span_bytes(type, problem->storage[input].batch_stride);
+    copy->line_bits = source.inner * element_bits(key);
+    copy->source_lines = source.outer;
+    copy->target = target;
+    copy->chunks = (int)(matrices * copied.lines * chunks_per_line);
+    copy->chunks_per_line = jg_divisor_of(chunks_per_line);
+    copy->lines_per_matrix = jg_divisor_of(copied.lines);
+    copy->widens = repack == JG_REPACK_WIDEN;
+    copy->is_signed = type == JITGEMM_I4;
+    copy->transposes = transposes(key, input, repack);
     if (!copy->transposes)
         return (int)jg_divide_up(copy->chunks, (int64_t)JG_REPACK_THREADS * JG_REPACK_CHUNKS_PER_THREAD);
 
@@ -143,7 +142,8 @@ static int describe_copy(const jg_problem *problem, jg_operand input, jg_repack 
 
 void jg_repack_describe_launch(const jg_problem *problem, const jg_repack repacks[2], const uint64_t targets[2],
                                jg_launch *launch) {
-    jg_repack_arguments arguments = {0};
+    jg_repack_arguments arguments;
+    jg_zero(&arguments, sizeof arguments);
     arguments.a_blocks = describe_copy(problem, JG_A, repacks[JG_A], targets[JG_A], &arguments.a);
     const int b_blocks = describe_copy(problem, JG_B, repacks[JG_B], targets[JG_B], &arguments.b);
     jg_launch_plainly(launch, arguments.a_blocks + b_blocks, JG_REPACK_THREADS, &arguments, sizeof arguments);

@@ -34,7 +34,7 @@ static bool may_take_own_workspace(const jg_problem *problem) {
 
 /* ---- Multiplying ---- */
 
-static jitgemm_status launch_fallback(jitgemm_runtime *runtime, jg_prepared *entry, const call *c, jg_error *error) {
+static jitgemm_status launch_fallback(jitgemm_runtime *runtime, jg_prepared *entry, call *c, jg_error *error) {
     const jg_plan *plan;
     JG_TRY(jg_plans_fallback(runtime, entry, &plan, error));
     jg_placement placement;
@@ -42,9 +42,9 @@ static jitgemm_status launch_fallback(jitgemm_runtime *runtime, jg_prepared *ent
     return jg_plan_launch(plan, &c->problem, &placement, 0, &c->stream, error);
 }
 
-static jitgemm_status launch(jitgemm_runtime *runtime, jg_prepared *entry, const call *c, jg_error *error) {
+static jitgemm_status launch(jitgemm_runtime *runtime, jg_prepared *entry, call *c, jg_error *error) {
     const jg_plan *plan = &entry->chosen.plan;
-    const jg_problem *problem = &c->problem;
+    jg_problem *problem = &c->problem;
     const int64_t given_bytes = jg_max(0, problem->workspace_bytes - skipped_bytes(problem));
     const uint64_t given_address = problem->workspace_address + (uint64_t)skipped_bytes(problem);
     const int64_t limit_bytes = may_take_own_workspace(problem) ? runtime->workspace_limit_bytes : 0;

@@ -5,6 +5,12 @@
 #include <string.h>
 #include <xxhash.h>
 
+/* A constant length lets the compiler reduce the hash to a few multiplications. */
+static uint64_t hash_of(const jg_key *key) {
+    const uint64_t hash = XXH3_64bits(key, offsetof(jg_key, program));
+    return key->program.node_count ? hash ^ XXH3_64bits(&key->program, sizeof key->program) : hash;
+}
+
 static _Atomic(jg_prepared *) *bucket_of(jg_prepared_table *table, uint64_t hash) {
     return &table->buckets[hash % JG_PREPARED_BUCKETS];
 }
@@ -28,7 +34,7 @@ static jg_prepared *search(jg_prepared_table *table, uint64_t hash, const jg_con
 }
 
 jg_prepared *jg_prepared_find(jg_prepared_table *table, const jg_context *context, const jg_key *key) {
-    const uint64_t hash = XXH3_64bits(key, jg_key_used_bytes(key));
+    const uint64_t hash = hash_of(key);
     jg_prepared *entry = search(table, hash, context, key);
     if (!entry) {
         pthread_mutex_lock(&table->mutex);
@@ -104,7 +110,7 @@ static void list(jg_prepared_table *table, jg_prepared *entry, const jg_prepared
 /* ---- Writing ---- */
 
 jg_prepared *jg_prepared_add(jg_prepared_table *table, jg_prepared *draft) {
-    const uint64_t hash = XXH3_64bits(&draft->key, jg_key_used_bytes(&draft->key));
+    const uint64_t hash = hash_of(&draft->key);
     pthread_mutex_lock(&table->mutex);
     jg_prepared *old = search(table, hash, draft->context, &draft->key);
     jg_prepared *entry = old && worth(&old->chosen) >= worth(&draft->chosen) ? old : vacant_entry(table);

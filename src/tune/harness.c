@@ -64,7 +64,8 @@ bool jg_harness_was_disturbed(const jg_harness *harness) {
 
 static jitgemm_status launch(const jg_harness *harness, const jg_contender *contender, const jg_problem *problem,
                              jg_error *error) {
-    return jg_plan_launch(&contender->plan, problem, &contender->placement, jg_scratch_workspace(&harness->scratch),
+    jg_problem spent = *problem;
+    return jg_plan_launch(&contender->plan, &spent, &contender->placement, jg_scratch_workspace(&harness->scratch),
                           &harness->stream, error);
 }
 

@@ -79,7 +79,8 @@ static void expect_exact_in_parts(const jg_family *family, const char *knobs, co
         for (int index = 0; index < JG_COUNT(sizes); ++index) {
             placement.part = allowed_part(shape, sizes[index]);
             MUST(jg_memory_set(&stream, workspace, 0xff, placement.workspace_bytes, &error));
-            MUST(jg_plan_launch(&plan, &problem, &placement, workspace, &stream, &error));
+            jg_problem spent = problem;
+            MUST(jg_plan_launch(&plan, &spent, &placement, workspace, &stream, &error));
             cr_assert(product_is_right(&operands, device.stream), "%s,%s in size %d", family->name, knobs, index);
         }
         jg_memory_free(workspace);
