@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include "core/choice.h"
+#include "core/real.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -128,7 +129,7 @@ jitgemm_status jg_arguments_real(const jg_arguments *arguments, jg_option option
     const char *text = arguments->options[option];
     if (!text) return JITGEMM_OK;
     char *end = NULL;
-    *value = strtod(text, &end);
+    *value = jg_read_real(text, &end);
     if (!*end && isfinite(*value)) return JITGEMM_OK;
     return JG_INVALID(error, "--%s is \"%s\", but must be a finite number", options[option].name, text);
 }

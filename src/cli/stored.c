@@ -3,11 +3,11 @@
 #include "core/validate.h"
 #include "gpu/gpu.h"
 #include "jit/jit.h"
+#include "core/words.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 /* ---- The database ---- */
 
@@ -93,7 +93,7 @@ jg_gpu_name jg_stored_selected_gpu(const jg_arguments *arguments) {
 }
 
 bool jg_stored_is_selected(const jg_gpu_name *gpu, const jg_entry *entry) {
-    return !gpu->text[0] || strcasecmp(entry->device, gpu->text) == 0;
+    return !gpu->text[0] || jg_is_word(entry->device, gpu->text);
 }
 
 void jg_stored_name_lacking(const jg_key *key, const jg_gpu_name *gpu) {

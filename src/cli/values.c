@@ -1,10 +1,12 @@
 #include "cli/values.h"
 
+#include "core/words.h"
+#include "core/real.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum { MAX_PARAMETERS = 3, MAX_INT_SCALE = 24, GAUSSIAN_REACH = 9 /* standard deviations */ };
 enum { TF32_DIGITS = 11, FP8_SUM_DIGITS = 13, FP8_PROMOTION_DEPTH = 128 };
@@ -19,7 +21,7 @@ static bool read_parameters(const char *text, double *const *parameters) {
     for (char separator = ':'; *parameters; ++parameters, separator = ',') {
         if (*text != separator) return false;
         char *end = NULL;
-        **parameters = strtod(text + 1, &end);
+        **parameters = jg_read_real(text + 1, &end);
         if (end == text + 1 || !isfinite(**parameters)) return false;
         text = end;
     }
@@ -38,7 +40,7 @@ static jitgemm_status read_init(const char *text, jg_distribution *values, jg_er
     };
     for (int kind = 0; kind < JG_COUNT(kinds); ++kind) {
         const size_t length = strlen(kinds[kind].name);
-        if (strncasecmp(text, kinds[kind].name, length) != 0 || !read_parameters(text + length, kinds[kind].parameters))
+        if (!jg_starts_with_word(text, kinds[kind].name) || !read_parameters(text + length, kinds[kind].parameters))
             continue;
         values->kind = (jg_distribution_kind)kind;
         if (values->min > values->max) return refuse(text, "MIN must not exceed MAX", error);

@@ -3,8 +3,8 @@
 #include "core/program_text.h"
 
 #include "core/words.h"
+#include "core/real.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,10 +132,8 @@ static bool is_at_literal(parser *p) {
 static jitgemm_status read_literal(parser *p, double sign, int *place) {
     const char *at = peek(p);
     const bool is_infinity = is_at_name(p);
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     char *end;
-    const double value = strtod_l(at, &end, plain);
-    freelocale(plain);
+    const double value = jg_read_real(at, &end);
     p->next = end;
     if (strspn(end, LETTERS DIGITS ".") > 0) return REFUSE(p, end, "a number cannot go on with '%c'", *end);
     if (isinf(value) && !is_infinity) return REFUSE(p, at, "the number is too large; write %s for infinity", "inf");

@@ -1,5 +1,6 @@
 /* From a program to its one spelling, which stored keys hold: a change here orphans them. */
 #include "core/program_text.h"
+#include "core/real.h"
 
 #include <float.h>
 #include <locale.h>
@@ -32,7 +33,7 @@ static void spell_literals(printer *p) {
     for (int index = 0; index < p->program->literal_count; ++index) {
         for (int digits = FLT_DIG; digits <= DBL_DECIMAL_DIG; ++digits) {
             snprintf(p->literals[index], sizeof p->literals[index], "%.*g", digits, p->program->literals[index]);
-            if (strtod(p->literals[index], NULL) == p->program->literals[index]) break;
+            if (jg_read_real(p->literals[index], NULL) == p->program->literals[index]) break;
         }
     }
     uselocale(hosts);

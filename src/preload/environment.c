@@ -1,9 +1,10 @@
 #include "preload/environment.h"
 
+#include "core/words.h"
+
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <strings.h>
 
 static jg_environment environment;
 
@@ -13,7 +14,7 @@ static const char *variable(const char *name) {
 }
 
 static bool is(const char *name, const char *word) {
-    return strcasecmp(variable(name), word) == 0;
+    return jg_is_word(variable(name), word);
 }
 
 bool jg_preload_is_switched_on(const char *name) {

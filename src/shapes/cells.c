@@ -1,18 +1,18 @@
 #include "shapes/cells.h"
 
 #include "core/columns.h"
+#include "core/words.h"
+#include "core/real.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static const char digits[] = "0123456789";
 
 bool jg_cell_skip_prefix(const char **text, const char *prefix) {
-    if (strncasecmp(*text, prefix, strlen(prefix)) != 0) return false;
+    if (!jg_starts_with_word(*text, prefix)) return false;
     *text += strlen(prefix);
     return true;
 }
@@ -21,7 +21,7 @@ bool jg_cell_skip_prefix(const char **text, const char *prefix) {
 bool jg_cell_is_among(const char *text, const char *words) {
     for (const char *word = words; *word; word += *word == ' ') {
         const char *rest = text;
-        for (; *word && *word != ' ' && tolower((unsigned char)*word) == tolower((unsigned char)*rest); ++word) ++rest;
+        for (; *word && *word != ' ' && jg_lower_case(*word) == jg_lower_case(*rest); ++word) ++rest;
         if (!*rest && (!*word || *word == ' ')) return true;
         while (*word && *word != ' ') ++word;
     }
@@ -67,7 +67,7 @@ bool jg_cell_real_number(const char *text, bool comma_groups, double *value) {
     }
     plain[length] = '\0';
     char *end = NULL;
-    *value = strtod(plain, &end);
+    *value = jg_read_real(plain, &end);
     return !*text && end != plain && !*end && isfinite(*value);
 }
 
@@ -133,7 +133,7 @@ jitgemm_type jg_cell_type(const char *text) {
 
 static bool cut_suffix(char *text, const char *suffix) {
     const size_t length = strlen(text), suffix_length = strlen(suffix);
-    if (!suffix_length || length < suffix_length || strcasecmp(text + length - suffix_length, suffix) != 0)
+    if (!suffix_length || length < suffix_length || !jg_is_word(text + length - suffix_length, suffix))
         return false;
     text[length - suffix_length] = '\0';
     return true;
@@ -144,7 +144,7 @@ bool jg_cell_inputs(const char *text, jg_key *key) {
     if ((size_t)snprintf(names, sizeof names, "%s", text) >= sizeof names) return false;
     for (key->math = JITGEMM_MATH_XOR; key->math != JITGEMM_MATH_DEFAULT; --key->math) {
         if (cut_suffix(names, jg_math_suffix(key->math))) break;
-        if (!jg_math_type_name(key->math) || strcasecmp(text, jg_math_type_name(key->math)) != 0) continue;
+        if (!jg_math_type_name(key->math) || !jg_is_word(text, jg_math_type_name(key->math))) continue;
         key->formats[JG_A].type = key->formats[JG_B].type = JITGEMM_F32;
         return true;
     }

@@ -5,6 +5,7 @@
 #include "shapes/call.h"
 #include "shapes/cells.h"
 #include "shapes/row.h"
+#include "core/real.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -181,7 +182,7 @@ static void read_scales(const pairs *compute, jg_row *row, jg_call *call) {
 /* A beta in device memory is logged as a question mark, and counts as 1. */
 static double read_beta(const pairs *line) {
     char *end = NULL;
-    const double beta = strtod(find_or(line, "beta", "0"), &end);
+    const double beta = jg_read_real(find_or(line, "beta", "0"), &end);
     return *end ? 1 : beta;
 }
 

@@ -1,9 +1,8 @@
 #include "shapes/table.h"
 
 #include "shapes/cells.h"
+#include "core/words.h"
 
-#include <ctype.h>
-#include <strings.h>
 
 #define DELIMITERS ",;\t"
 
@@ -12,7 +11,7 @@ enum { IGNORED = JG_COLUMNS + JG_TABLE_MAX_FURTHER_COLUMNS, MAX_NAME_BYTES = 40,
 static bool has_cell(const jg_records *records, const char *name) {
     const char *cell = records->cells;
     for (int place = 0; place < records->cell_count; ++place, cell = jg_records_next_cell(cell))
-        if (strcasecmp(cell, name) == 0) return true;
+        if (jg_is_word(cell, name)) return true;
     return false;
 }
 
@@ -25,7 +24,7 @@ static bool names_sizes(const jg_records *records) {
 /* Every header has the word k. Looking for it spares splitting most of what a program prints into its log. */
 static bool has_word_k(const char *text) {
     for (const char *k = text; (k = strpbrk(k, "kK")); ++k)
-        if (!isalnum((unsigned char)k[1]) && (k == text || !isalnum((unsigned char)k[-1]))) return true;
+        if (!jg_is_letter_or_digit(k[1]) && (k == text || !jg_is_letter_or_digit(k[-1]))) return true;
     return false;
 }
 
@@ -141,7 +140,7 @@ static bool starts_with_failed_formula(const jg_table *table) {
     if (hash == JG_HASH_ERROR) return true;
     if (!has_data(table)) return false;
     const int signs = hash == JG_HASH_COMMENT
-                          ? table->columns[0] == IGNORED && isdigit((unsigned char)records->cells[1])
+                          ? table->columns[0] == IGNORED && jg_is_digit(records->cells[1])
                           : (hash == JG_HASH_SUSPECT) + (table->columns[0] <= JG_COLUMN_BATCH);
     if (signs == 1)
         jg_records_warn(records, records->first_line_number,
@@ -210,7 +209,7 @@ jitgemm_status jg_table_read_row(jg_table *table, bool *has_row, jg_error *error
 jg_stray_line jg_table_classify_stray(const jg_records *records) {
     static const char gaps[] = DELIMITERS " \"\n";
     const char *start = records->line + strspn(records->line, gaps);
-    if (!*start || strncasecmp(start, "sep=", strlen("sep=")) == 0) return JG_STRAY_NOTHING;
+    if (!*start || jg_starts_with_word(start, "sep=")) return JG_STRAY_NOTHING;
     int number_count = 0;
     for (const char *place = start; *place; place += strspn(place, gaps)) {
         const size_t length = strcspn(place, DELIMITERS "\"\n");
@@ -220,7 +219,7 @@ jg_stray_line jg_table_classify_stray(const jg_records *records) {
             const bool is_alone = !place[length + strspn(place + length, gaps)];
             return jg_cell_hash(cell) >= (is_alone ? JG_HASH_ERROR : JG_HASH_SUSPECT) ? JG_STRAY_ROW : JG_STRAY_NOTHING;
         }
-        number_count += isdigit((unsigned char)*place) && strspn(place, "0123456789. ") >= length;
+        number_count += jg_is_digit(*place) && strspn(place, "0123456789. ") >= length;
         place += length;
     }
     return number_count >= SIZES ? JG_STRAY_ROW : JG_STRAY_TEXT;

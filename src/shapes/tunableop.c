@@ -3,10 +3,9 @@
 #include "shapes/call.h"
 #include "shapes/cells.h"
 #include "shapes/row.h"
+#include "core/words.h"
 
-#include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
 #define TAG "TunableOp_"
 
@@ -53,8 +52,8 @@ static jg_tag find_operator(char *text) {
     for (char *end = text; (end = strchr(end, '_')); ++end) {
         if ((size_t)(end - text) < stem_length || (end[-1] != 'p' && end[-1] != 'P')) continue;
         char *start = end - stem_length;
-        if (strncasecmp(start, TAG, stem_length) != 0) continue;
-        while (start > text && isalpha((unsigned char)start[-1])) --start;
+        if (!jg_starts_with_word(start, TAG)) continue;
+        while (start > text && jg_is_letter(start[-1])) --start;
         if (start < end - stem_length) return (jg_tag){start, end + 1};
     }
     return (jg_tag){0};
@@ -73,12 +72,12 @@ static jg_tag find_tag(char *text) {
  * does not tell its beta. */
 static char *find_beta(char *text) {
     static const char name[] = "beta: ";
-    char *list = strcasestr(text, "BLAS_PARAMS:"), *beta = list ? strcasestr(list, name) : NULL;
+    char *list = jg_find_word(text, "BLAS_PARAMS:"), *beta = list ? jg_find_word(list, name) : NULL;
     return beta ? beta + strlen(name) : NULL;
 }
 
 static bool take_marker(char **rest, const char *marker) {
-    if (!*rest || strncasecmp(*rest, marker, strlen(marker)) != 0) return false;
+    if (!*rest || !jg_starts_with_word(*rest, marker)) return false;
     *rest += strlen(marker);
     return true;
 }
@@ -143,7 +142,7 @@ static void read_scaling(reader *self, jg_operand input, const char *number) {
 
 /* ROCm builds write rw. CUDA builds write the others, in which a and b are BLAS's. No key tells if D has a scale. */
 static bool read_scaled_parameter(reader *self, const char *name, const char *value) {
-    const jg_operand input = tolower((unsigned char)name[0]) == 'a' ? JG_A : JG_B;
+    const jg_operand input = jg_lower_case(name[0]) == 'a' ? JG_A : JG_B;
     if (jg_cell_is_among(name, "a b")) {
         self->input_types[input] = known_type(value, self->call);
     } else if (jg_cell_is_among(name, "c")) {
@@ -235,7 +234,7 @@ static jitgemm_status read_record(char *text, jg_call *call, jg_error *error) {
         return JG_INVALID(error, "the second field of a TunableOp row must be like tn_M_N_K%s_ld_LDA_LDB_LDC",
                           self.kind == BATCHED ? "_B_BATCH" : "");
     if (call->obstacle[0]) return JITGEMM_OK;
-    if (strcasecmp(transposes, self.row.cells[JG_COLUMN_LAYOUT]) != 0)
+    if (!jg_is_word(transposes, self.row.cells[JG_COLUMN_LAYOUT]))
         return JG_INVALID(error, "the operator \"%.60s\" does not end in the transposes of its sizes, %s", name.start,
                           self.row.cells[JG_COLUMN_LAYOUT]);
     return make_key(&self, error);

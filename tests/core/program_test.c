@@ -7,7 +7,6 @@
 #include <criterion/criterion.h>
 
 #include <ctype.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -273,15 +272,10 @@ Test(program, damaged_text_is_accepted_whole_or_refused_in_plain_words) {
     cr_expect(accepted > 100 && accepted < 10000, "%d", accepted);
 }
 
-/* Turkish has a decimal comma, and a dotless i as the lower case of I. */
 Test(program, the_hosts_locale_changes_nothing, .init = scratch_create, .fini = scratch_remove) {
     static const char text[] = "MIN(acc * 1.702, INF) + SIGMOID(x:MATRIX) * 1e-6";
     const jg_program plain = parsed(text);
-    char command[1024];
-    snprintf(command, sizeof command, "localedef -i tr_TR -f ISO-8859-9 '%s'", scratch_path("comma"));
-    cr_assert_eq(system(command), 0, "this needs Debian's package locales");
-    setenv("LOCPATH", scratch_path(""), 1);
-    cr_assert(setlocale(LC_ALL, "comma") && *localeconv()->decimal_point == ',');
+    scratch_use_turkish_locale();
 
     const jg_program program = parsed(text);
     cr_expect_arr_eq(&program, &plain, sizeof plain);

@@ -103,3 +103,11 @@ Test(product, bad_calls_and_settings_reach_cublas) {
     setenv("JITGEMM_TUNE", "sometimes", 1);
     assert_passed_on(sgemm(&zero), "jitgemm did not start (JITGEMM_TUNE is 'sometimes'");
 }
+
+Test(product, a_missing_seed_in_strict_mode_is_told_on_stderr) {
+    setenv("JITGEMM_TUNE", "strict", 1);
+    setenv("JITGEMM_SEED_DB", scratch_path("absent.db"), 1);
+    assert_passed_on(sgemm(&zero), "jitgemm did not start");
+    assert_contains(report, "cannot start, so cuBLAS does all the work");
+    assert_contains(report, "absent.db");
+}

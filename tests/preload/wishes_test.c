@@ -116,6 +116,13 @@ Test(wishes, cublas_keeps_the_invariant_calls_that_jitgemm_would_serve_badly) {
     cr_expect_not(is_invariant(gemm_ex(CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I, &(int){1}, &(int){0})));
 }
 
+Test(wishes, variables_are_read_alike_in_every_locale) {
+    scratch_use_turkish_locale();
+    setenv("JITGEMM_TUNE", "STRICT", 1);
+    cr_assert_eq(cublasSetWorkspace(&handle, OTHER, 0), 0);
+    assert_passed_on(sgemm(&zero), "batch invariance in strict mode");
+}
+
 static bool offers(int status, const void *workspace) {
     const jitgemm_problem *p = &spied_problem;
     return status == SERVED && p->workspace == workspace && p->workspace_bytes == (workspace ? AMPLE_BYTES : 0) &&

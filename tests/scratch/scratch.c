@@ -2,6 +2,7 @@
 
 #include <criterion/criterion.h>
 #include <ftw.h>
+#include <locale.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,4 +90,12 @@ const char *scratch_query(const char *name, const char *sql) {
     sqlite3_free(sqlite3_str_finish(rows));
     sqlite3_close(connection);
     return text;
+}
+
+void scratch_use_turkish_locale(void) {
+    char command[1024];
+    snprintf(command, sizeof command, "localedef -i tr_TR -f ISO-8859-9 '%s'", scratch_path("comma"));
+    cr_assert_eq(system(command), 0, "this needs Debian's package locales");
+    setenv("LOCPATH", scratch_path(""), 1);
+    cr_assert(setlocale(LC_ALL, "comma") && *localeconv()->decimal_point == ',');
 }

@@ -16,6 +16,10 @@ char *scratch_read(const char *name, size_t *bytes); /* with a NUL appended; `by
 /* The rows that some SQL gives on a database there, as the sqlite3 program prints them but with no last line break. */
 const char *scratch_query(const char *name, const char *sql);
 
+/* Builds a Turkish locale there, and makes it the process's. It has a decimal comma, and a dotless i as the lower case
+ * of I. */
+void scratch_use_turkish_locale(void);
+
 /* For the text of a message. */
 #define assert_contains(text, part)                                                                                    \
     do {                                                                                                               \

@@ -34,6 +34,12 @@ Test(shapes, lists_are_read_as_people_save_them) {
         assert_reads_as(lists[index], HEADER "\n16,4096,64,1,rcr,bf16,bf16\n1,2,3,1,rcr,bf16,bf16\n");
 }
 
+Test(shapes, the_locale_changes_nothing) {
+    scratch_use_turkish_locale();
+    assert_reads_as("M,N,K,TYPE,BIAS,ACTIVATION\n1.6E+01,8,8,F32SPLIT,,\n8,8,8,INT8,,\n",
+                    HEADER "\n16,8,8,1,rcr,f32split,f32\n8,8,8,1,rcr,i8,i32\n");
+}
+
 Test(shapes, the_output_type_follows_the_inputs) {
     assert_reads_as("m,n,k,type,out\n8,8,8,Half\n8,8,8,fp16,float\n8,8,8,int8\n8,8,8,u8xi8\n8,8,8,torch.float8_e4m3fn\n"
                     "8,8,8,TF32\n8,8,8,f32split\n8,8,8,double\n8,8,8,b1\n",
