@@ -99,6 +99,12 @@ jitgemm_status jg_kernel_launch(jg_kernel *kernel, const jg_stream *stream, jg_l
 jitgemm_status jg_kernel_launch_plainly(jg_kernel *kernel, const jg_stream *stream, int blocks, int threads,
                                         const void *argument, jg_error *error);
 
+/* False if the stream's next launch goes into a graph, behind a node that shows no sign of using PDL. */
+bool jg_pdl_may_pay(const jg_stream *stream);
+
+/* Tells that the stream's last launch lets the next one start early. */
+void jg_pdl_note_launch(const jg_stream *stream);
+
 /* ---- Memory of the current context ---- */
 
 jitgemm_status jg_memory_allocate(int64_t bytes, uint64_t *address, jg_error *error);

@@ -24,6 +24,10 @@ bool jg_recording_is_open(const jg_stream *stream) {
     return open_recorder && open_recorder->stream == stream->handle;
 }
 
+CUgraphNode jg_recording_last_node(void) {
+    return open_recorder->last;
+}
+
 CUresult jg_recording_add(const CUlaunchConfig *config, CUfunction function, void **parameters) {
     const CUDA_KERNEL_NODE_PARAMS kernel = {
         .func = function,

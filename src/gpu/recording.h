@@ -7,5 +7,8 @@
 /* Whether this thread's launches on the stream are recorded and not run. */
 bool jg_recording_is_open(const jg_stream *stream);
 
+/* Of the open recording; NULL if it is empty. */
+CUgraphNode jg_recording_last_node(void);
+
 /* Adds what cuLaunchKernelEx would do with these to the open recording. */
 CUresult jg_recording_add(const CUlaunchConfig *config, CUfunction function, void **parameters);

@@ -157,11 +157,15 @@ static jitgemm_status launch_part(const jg_plan *plan, jg_problem *part, int64_t
     }
 
     static const jg_plan_kernel order[] = {JG_REPACK_KERNEL, JG_CLEAR_KERNEL, JG_FAMILY_KERNEL, JG_FINISH_KERNEL};
+    const bool uses_pdl = multiplies && own->uses_pdl;
+    bool starts_early = uses_pdl && jg_pdl_may_pay(stream);
     for (const jg_plan_kernel *kernel = order; kernel < order + JG_COUNT(order); ++kernel) {
         if (!runs[*kernel]) continue;
-        launches[*kernel].uses_pdl = multiplies && own->uses_pdl;
+        launches[*kernel].uses_pdl = starts_early;
         JG_TRY(jg_kernel_launch(plan->kernels[*kernel], stream, &launches[*kernel], error));
+        starts_early = uses_pdl;
     }
+    if (uses_pdl) jg_pdl_note_launch(stream);
     return JITGEMM_OK;
 }
 

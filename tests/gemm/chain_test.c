@@ -3,6 +3,7 @@
 #include "calls.h"
 #include "candidates.h"
 #include "families/families.h"
+#include "gpu/capture.h"
 #include "support/suite.h"
 
 #include <stdio.h>
@@ -110,6 +111,40 @@ static void check_chains(int64_t size, const char *also) {
         }
     cr_expect_geq(checked, 2);
     chain_destroy(&self);
+}
+
+/* Captures a call, and tells whether its kernel may start before the one before it ends. */
+static bool captured_call_starts_early(jitgemm_runtime *runtime, const product *operands) {
+    cr_assert(call_succeeds(runtime, &operands->problem, device.stream));
+    jg_capture capture;
+    jg_error error;
+    MUST(jg_capture_of(&(jg_stream){.handle = device.stream}, &capture, &error));
+    CUgraphNode parent = NULL;
+    CUgraphEdgeData edge = {0};
+    size_t count = 1;
+    MUST(jg_driver.cuGraphNodeGetDependencies(capture.tips[0], &parent, &edge, &count));
+    return edge.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+}
+
+Test(chain, a_graph_has_dependent_launches_only_behind_kernels_that_allow_them) {
+    if (device.facts.sm != 90) cr_skip_test("the Hopper family needs sm_90");
+    const product_plan plan = product_plan_of(136, 136, 136, "rrr", JITGEMM_BF16, JITGEMM_BF16);
+    product operands = product_create(&plan);
+    jitgemm_runtime *plain =
+        runtime_open_with((jitgemm_options){.force = "hopper,reduce=0,dependent_launch=0", .tune = JITGEMM_TUNE_NEVER});
+    jitgemm_runtime *early =
+        runtime_open_with((jitgemm_options){.force = "hopper,reduce=0,dependent_launch=2", .tune = JITGEMM_TUNE_NEVER});
+    cr_assert(call_is_right(plain, &operands, device.stream) && call_is_right(early, &operands, device.stream));
+    capture_begin(device.stream);
+    cr_assert(call_succeeds(plain, &operands.problem, device.stream));
+    cr_expect_not(captured_call_starts_early(early, &operands));
+    cr_expect(captured_call_starts_early(early, &operands));
+    cr_expect_not(captured_call_starts_early(plain, &operands));
+    cr_expect_not(captured_call_starts_early(early, &operands));
+    MUST(jg_driver.cuGraphExecDestroy(capture_end(device.stream)));
+    jitgemm_close(plain);
+    jitgemm_close(early);
+    product_destroy(&operands);
 }
 
 /* Few blocks leave SMs free, so that the next kernel can start at once. */

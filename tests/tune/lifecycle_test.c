@@ -26,11 +26,11 @@ Test(lifecycle, a_miss_races_candidates_and_stores_the_fastest) {
     EXPECT_HIT(first_call(NULL, &plan));
 }
 
-Test(lifecycle, spaced_times_rank_candidates_and_chains_decide_near_ties) {
+Test(lifecycle, chains_decide_on_dependent_launch_which_spaced_calls_never_pay_for) {
     static const struct {
         double spaced_pdl_us, chained_pdl_us;
         bool uses_pdl;
-    } cases[] = {{1, -20, true}, {-1, 20, false}, {8, -50, false}, {-8, 50, true}};
+    } cases[] = {{1, -20, true}, {-1, 20, false}, {8, -50, true}, {-8, 50, false}};
     const product_plan plan = usual_plan();
     stand_in->launch_us = 150;
     for (int index = 0; index < JG_COUNT(cases); ++index) {
@@ -38,7 +38,7 @@ Test(lifecycle, spaced_times_rank_candidates_and_chains_decide_near_ties) {
         stand_in->chained_pdl_us = cases[index].chained_pdl_us;
         EXPECT_TUNED(first_call(NULL, &plan));
         EXPECT_QUERY("SELECT json_extract(params, '$.dependent_launch') > 0 FROM winners", cases[index].uses_pdl);
-        EXPECT_QUERY("SELECT round(time_us) FROM winners", 150 + cases[index].uses_pdl * cases[index].spaced_pdl_us);
+        EXPECT_QUERY("SELECT round(time_us) FROM winners", 150);
         query("DELETE FROM winners");
     }
 }

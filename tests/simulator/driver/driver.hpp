@@ -77,6 +77,7 @@ using Work = std::function<void()>;
 struct CUgraphNode_st {
     Work work;
     std::vector<CUgraphNode> parents;
+    bool starts_early = false; // its edges are programmatic
 };
 
 // Its nodes run in the order in which they were added.

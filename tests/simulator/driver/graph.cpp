@@ -25,6 +25,7 @@ FUNCTION(cuGraphNodeGetDependencies, 12030, CUgraphNode node, CUgraphNode *paren
          size_t *count) {
     REQUIRE(edges, LOSSY_QUERY);
     *count = std::min(*count, node->parents.size());
+    std::fill_n(edges, *count, CUgraphEdgeData{0, 0, node->starts_early, {}});
     return std::copy_n(node->parents.begin(), *count, parents), CUDA_SUCCESS;
 }
 

@@ -204,7 +204,9 @@ FUNCTION(cuLaunchKernelEx, 11060, const CUlaunchConfig *config, CUfunction funct
     TRY(resolve(stream));
     REQUIRE(module_of(function)->context == stream->context, INVALID_HANDLE);
     work.in_graph = stream->graph != nullptr;
-    return queue(config->hStream, work);
+    TRY(queue(config->hStream, work));
+    if (work.in_graph) stream->tips[0]->starts_early = work.launch.uses_pdl;
+    return CUDA_SUCCESS;
 }
 
 FUNCTION(cuGraphAddKernelNode, 12000, CUgraphNode *node, CUgraph graph, const CUgraphNode *parents, size_t count,
@@ -228,6 +230,7 @@ FUNCTION(cuGraphAddDependencies, 12030, CUgraph graph, const CUgraphNode *from, 
          const CUgraphEdgeData *edge, size_t count) {
     REQUIRE(is_live(graph) && count == 1, NOT_SUPPORTED);
     (*to)->parents.push_back(*from);
-    (*to)->work.target<KernelWork>()->launch.uses_pdl = edge->type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    (*to)->starts_early = edge->type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    (*to)->work.target<KernelWork>()->launch.uses_pdl = (*to)->starts_early;
     return CUDA_SUCCESS;
 }
