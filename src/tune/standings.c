@@ -8,7 +8,7 @@
 
 enum { SWEEPS = 24, FEWEST_TELLING_TURNS = 4 };
 static const double long_turn_ratio = 1.35, telling_share = 0.08;
-static const double back_to_back_weight = 1.0 / 3; /* beside 1 for the spaced time */
+static const double back_to_back_weight = 0.5; /* beside 1 for the spaced time */
 
 void jg_standings_order(int count, int rounds, int *order) {
     uint32_t state = 1;

@@ -24,7 +24,7 @@ bool jg_steadiness_is_poor(const jg_steadiness *steadiness);
 
 /* A contender's spaced time ranks it. Its time back to back adds at most this share, so it decides only among those
  * whose spaced times are this close to the best. */
-#define JG_NEAR_TIE_SHARE 0.02
+#define JG_NEAR_TIE_SHARE 0.05
 
 /* The spaced time, raised for being slower back to back than the best of the near ties is. */
 double jg_standings_score_us(double spaced_us, double back_to_back_over_best);

@@ -46,7 +46,7 @@ Test(standings, a_lone_contender_gets_its_median) {
 
 Test(standings, time_back_to_back_decides_a_near_tie_and_no_more) {
     const double slow_in_chains_us = jg_standings_score_us(13, 16.0 / 13);
-    cr_expect_lt(jg_standings_score_us(13.2, 1), slow_in_chains_us);
-    cr_expect_gt(jg_standings_score_us(13.4, 1), slow_in_chains_us);
+    cr_expect_lt(jg_standings_score_us(13.5, 1), slow_in_chains_us);
+    cr_expect_gt(jg_standings_score_us(13.8, 1), slow_in_chains_us);
     cr_expect_lt(jg_standings_score_us(13, 1.01), jg_standings_score_us(13.13, 1), "spaced counts for more");
 }
