@@ -92,6 +92,13 @@ typedef struct jg_scale_arguments {
 /* The consecutive channels of a tile that share a place for their scale: a power of two that divides both sides. */
 #define JG_SCALE_RUN(block_width, tile_side) (((block_width) | (tile_side)) & -((block_width) | (tile_side)))
 
+/* TMA loads the scales of single channels in runs, which start at multiples of so many. A tile of a group starts
+ * anywhere, so its scales take that many more words. They do so only beside square blocks, whose stages have the room.
+ */
+enum { JG_SCALE_RUN_STEP = 4 };
+#define JG_SHIFTS_SCALES(grouped, block_width, other_block_width)                                                      \
+    ((grouped) && (block_width) == 1 && (other_block_width) > 1)
+
 typedef struct jg_operand_arguments {
     unsigned long long address;
     long long line_bytes, batch_bytes;

@@ -28,6 +28,11 @@ enum {
 
 #define JG_STORES_SLABS(reduce) ((reduce) == JG_REDUCE_NONE || (reduce) == JG_REDUCE_STREAM_K)
 
+/* Whether a consumer can sit out a tile in which all its rows lie past the end of D or of their group. Other products
+ * have tiles that fit their rows. */
+#define JG_CAN_SKIP_PADDING(rows_are_grouped, scales_blocks, tile_consumers, reduce)                                   \
+    (((rows_are_grouped) || (scales_blocks)) && (tile_consumers) > 1 && JG_STORES_SLABS(reduce))
+
 /* D leaves in slabs of 64 rows by this many columns: a power of two, within the tile, and at most 128 bytes. */
 #define JG_SLAB_COLUMNS(tile_n, element_bytes)                                                                         \
     ((tile_n) * (element_bytes) >= 128 ? 128 / (element_bytes)                                                         \
@@ -59,6 +64,13 @@ typedef struct jg_box_maps {
     jg_tensor_map whole, last;
 } jg_box_maps;
 
+/* How TMA loads an input. It is small, so that it shares the schedule's lines of the constant cache. */
+typedef struct jg_box_options {
+    unsigned char batch_step; /* 0 for an input that repeats, else 1 */
+    unsigned char evicts_first;
+    unsigned short prefetched_k_tiles; /* of a block's first tile, before it waits for the previous kernel */
+} jg_box_options;
+
 /* The tensor maps of the epilogue: those of the written matrices, D first, and then those of the staged ones. A kernel
  * that needs only D's takes a shorter argument. */
 #if defined(STAGE_OPERANDS) && !STAGE_OPERANDS && (WRITTEN_MATRICES & (WRITTEN_MATRICES - 1)) == 0
@@ -70,13 +82,13 @@ enum { JG_MATRIX_MAPS = 1 + JG_MAX_STORES + JG_MAX_READ_MATRICES };
 /* A map is set only if its matrix is fully aligned. */
 typedef struct jg_hopper_arguments {
     jg_schedule_arguments schedule;
-    int a_batch_step, b_batch_step; /* 0 for an operand that repeats, else 1 */
+    jg_box_options box_options[2]; /* of A and B */
 
     /* From here to D's strides is one line of the constant cache, which the prologue loads and the epilogue reuses. */
     int stages;
     int slab_offset;      /* in shared memory; over the stages if a block has only one tile */
     int reclaimed_stages; /* the stages after the last used that must be empty before slabs cover them */
-    int pdl;
+    unsigned char pdl, scales_by_tma, skips_padding;
     jg_output_arguments d;
 
     jg_iterator_arguments a, b;

@@ -22,15 +22,16 @@ class BoxLoader {
 
   public:
     // `channels` are those of one part.
-    static INLINE void prefetch(const jg_box_maps &maps, u32 channels) {
+    static INLINE void prefetch_maps(const jg_box_maps &maps, u32 channels) {
         if (!TRIMS || channels >= BOX_LINES) prefetch_map(maps.whole);
         if (TRIMS && channels % BOX_LINES) prefetch_map(maps.last);
     }
 
-    INLINE BoxLoader(const jg_box_maps &maps, int channels, int batch, int first_mn, int share, u16 ranks)
-        : channels(channels), batch(batch), first_mn(first_mn), first_line(share * BOX_LINES),
+    INLINE BoxLoader(const jg_box_maps &maps, const jg_box_options &options, int channels, int batch, int first_mn,
+                     int share, u16 ranks)
+        : channels(channels), batch(batch * options.batch_step), first_mn(first_mn), first_line(share * BOX_LINES),
           lines(TRIMS ? smaller(larger(channels - first_mn, 0), Layout::LINES) : Layout::LINES), ranks(ranks),
-          map(TRIMS && lines - first_line < BOX_LINES ? maps.last : maps.whole) {}
+          evicts_first(options.evicts_first), map(TRIMS && lines - first_line < BOX_LINES ? maps.last : maps.whole) {}
 
     // What will count towards the barrier, whichever block sends it.
     INLINE int bytes() const { return lines * Layout::PANELS * Layout::PANEL_BYTES; }
@@ -45,14 +46,15 @@ class BoxLoader {
             const int element = (Tile::element_of(mn, k) + 8 * byte / Tile::BITS) / PACKED;
             const int line = Tile::line_of(mn, k) + first_line;
             if constexpr (SHARERS == 1)
-                load_box(target, map, element, line, batch, barrier);
+                load_box(target, map, element, line, batch, barrier, evicts_first);
             else
-                multicast_box(target, map, element, line, batch, barrier, ranks);
+                multicast_box(target, map, element, line, batch, barrier, ranks, evicts_first);
         }
     }
 
   private:
     const int channels, batch, first_mn, first_line, lines;
     const u16 ranks;
+    const bool evicts_first;
     const jg_tensor_map &map;
 };

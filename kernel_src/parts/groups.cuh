@@ -5,6 +5,15 @@
 #include <parts/arithmetic.cuh>
 #include <ptx/memory.cuh>
 
+INLINE GlobalAddress address_of_offset(const jg_groups &groups, int group) {
+    return groups.offsets + 4 * group;
+}
+
+// Where the caller starts a group, but no further than the lines reach. Reads global memory.
+INLINE int offset_of_group(const jg_groups &groups, int group) {
+    return smaller<int>(load_constant<4>(address_of_offset(groups, group)).words[0], groups.lines);
+}
+
 // A cursor that starts before the first group. Whatever the offsets are, the groups lie within the lines, in order and
 // apart.
 struct GroupWalk {
@@ -20,8 +29,7 @@ struct GroupWalk {
 
   private:
     INLINE void take_offset(const jg_groups &groups) {
-        const int offset = load_constant<4>(groups.offsets + 4 * (++index + 1)).words[0];
         first_line = end_line;
-        end_line = smaller(larger(offset, first_line), groups.lines);
+        end_line = larger(offset_of_group(groups, ++index + 1), first_line);
     }
 };

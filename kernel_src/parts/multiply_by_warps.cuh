@@ -11,8 +11,9 @@ class MultiplyByWarps {
     using Accumulators = typename WarpMultiply::Accumulators;
     static constexpr int REGISTERS = JG_WARP_MULTIPLY_REGISTERS;
     static constexpr bool RUNS_ON = false, TAKES_TURNS = false;
+    static constexpr int UNROLLED_STAGES = 1;
 
-    INLINE MultiplyByWarps(Accumulators &accumulators, int row, int thread)
+    INLINE MultiplyByWarps(Accumulators &accumulators, int row, int thread, int /*scale_shift*/)
         : accumulators(accumulators), warp{row + thread / WARP_THREADS * 16, 0, thread % WARP_THREADS} {
         clear(accumulators);
     }

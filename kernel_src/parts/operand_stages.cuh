@@ -51,7 +51,7 @@ class OperandStages {
         for (int stage = 0; stage < count; ++stage, ahead.advance()) ahead.wait_until_filled();
     }
 
-    // A consumer reads every slab in order, or else skips them all. release() tells the producers of the stage at hand.
+    // A consumer reads every slab in order. release() tells the producers of the stage at hand.
     template <typename Release>
     INLINE void read(int slab, int part, u32 thread, Inputs<2> (&pairs)[Slabs::PAIRS], const Release &release) const {
         if (slab % STAGE_SLABS == 0) ring.wait_until_filled();
@@ -64,16 +64,6 @@ class OperandStages {
         finish_stage_loads();
         release();
         ring.advance();
-    }
-
-    template <typename Release>
-    INLINE void skip(const Release &release) const {
-#pragma unroll 1
-        for (int stage = 0; stage < count; ++stage, ring.advance()) {
-            ring.wait_until_filled();
-            sync_warp(); // no lane still waits when the stage is refilled
-            release();
-        }
     }
 
   private:

@@ -9,29 +9,25 @@
 template <typename Tile, int THREADS>
 class ScaleLoader {
     using Scales = typename Tile::Scales;
-    static constexpr u32 PART_COUNT = Scales::COUNT / Tile::PARTS;
     static constexpr int PASSES = Scales::BYTES ? divide_up(Scales::COUNT, THREADS) : 0;
 
   public:
     INLINE ScaleLoader(const jg_scale_arguments &scales, u32 thread, int batch, int first_mn)
         : scales(scales), thread(thread) {
 #pragma unroll
-        for (int pass = 0; pass < PASSES; ++pass) {
-            const u32 index = thread + pass * THREADS;
-            const u32 channel = smaller<int>(first_mn + index % PART_COUNT * Scales::RUN, scales.channels - 1) +
-                                (Tile::PARTS > 1 && index >= PART_COUNT) * scales.channels;
-            starts[pass] = scales.address + batch * scales.batch_bytes + channel / Scales::WIDTH * scales.channel_bytes;
-        }
+        for (int pass = 0; pass < PASSES; ++pass)
+            starts[pass] = scales.address + batch * scales.batch_bytes +
+                           offset_of_scale<Tile>(scales, first_mn, thread + pass * THREADS);
     }
 
     INLINE void start_copy(SharedAddress stage, u32 k_tile) const {
-        const int first_group = k_tile * Scales::GROUPS / divide_up(Scales::DEPTH, TILE_K);
+        const int first_group = Scales::first_group_of(k_tile);
 #pragma unroll
         for (int copy = 0; copy < PASSES * Scales::GROUPS; ++copy) {
             const int pass = copy / Scales::GROUPS, group = copy % Scales::GROUPS;
             const u32 index = thread + pass * THREADS;
             if (index < Scales::COUNT)
-                copy_async<4>(stage + SCALE_OFFSET<Tile> + 4 * (group * Scales::COUNT + index),
+                copy_async<4>(stage + SCALE_OFFSET<Tile> + 4 * (group * Scales::WORDS + index),
                               starts[pass] + (first_group + group) * scales.group_bytes,
                               first_group + group < scales.groups ? 4 : 0);
         }

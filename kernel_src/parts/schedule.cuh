@@ -3,7 +3,7 @@
 // Recipe: REDUCE, GROUPED.
 #pragma once
 
-#include <parts/groups.cuh>
+#include <parts/group_tiles.cuh>
 
 struct Work {
     int batch, tile_row, tile_column;
@@ -34,7 +34,7 @@ class Schedule {
         }
     }
 
-    // Reads global memory if there are groups.
+    // If there are groups, it takes the whole warp and reads global memory.
     INLINE bool next(Work &work) {
         int index = tile;
         if (tile < plan.whole_tiles) {
@@ -51,8 +51,10 @@ class Schedule {
         } else {
             return false;
         }
-        if (GROUPED) return locate_in_group(index, work);
-        locate(index, work);
+        if (!GROUPED)
+            locate(index, work);
+        else if (!locate_in_group(index, work))
+            return false;
         if (REDUCE == JG_REDUCE_CLUSTER_SPLIT_K) take_share(k_part, work);
         if (REDUCE == JG_REDUCE_SPLIT_K) { // each split is walked like a matrix of its own
             const Division matrix = divide(work.batch, plan.split_k);
@@ -68,8 +70,7 @@ class Schedule {
     const int k_part;
     int tile;
     int stream_k_step, stream_k_end; // in K tiles, counted through all stream-K tiles
-    GroupWalk group;
-    int group_tiles_across = 0, group_end_tile = 0;
+    GroupTiles groups;
 
     INLINE void take_share(int share, Work &work) const {
         work.first_k_tile = share_start(plan.shares, share);
@@ -89,19 +90,13 @@ class Schedule {
         place(across, along, work);
     }
 
-    // The host knows only a bound on the tiles. Indices rise, so the walk never turns back.
+    // The host knows only a bound on the tiles, so an index may lie past the last.
     INLINE bool locate_in_group(int index, Work &work) {
-#pragma unroll 1
-        while (index >= group_end_tile) {
-            if (!group.advance(plan.groups)) return false;
-            group_tiles_across =
-                divide(group.end_line - group.first_line + plan.tile_lines.value - 1, plan.tile_lines).quotient;
-            group_end_tile += group_tiles_across * plan.raster_tiles_along;
-        }
-        const Division raster_group =
-            divide(index - group_end_tile + group_tiles_across * plan.raster_tiles_along, plan.tiles_per_raster_group);
+        GroupOfTile group;
+        if (!groups.find(plan, index, group)) return false;
+        const Division raster_group = divide(group.tile, plan.tiles_per_raster_group);
         const int first = raster_group.quotient * plan.raster_tiles_across.value;
-        const u32 thickness = smaller(plan.raster_tiles_across.value, group_tiles_across - first);
+        const u32 thickness = smaller(plan.raster_tiles_across.value, group.tiles_across - first);
         work.batch = group.index;
         work.first_line = group.first_line;
         work.end_line = group.end_line;

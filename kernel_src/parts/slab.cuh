@@ -24,6 +24,7 @@ struct Slabs {
     static constexpr int COLUMNS = JG_SLAB_COLUMNS(WIDTH, SlabMatrices::WIDEST_BYTES),
                          ACROSS = divide_up(WIDTH, COLUMNS);
     static constexpr int COUNT = ROWS / JG_WGMMA_ROWS * ACROSS, PAIRS = COLUMNS / 4; // of a thread, in each
+    static constexpr int LINES = D_ROW_MAJOR ? JG_WGMMA_ROWS : COLUMNS;
 
     // A box has one size, so a last slab that would be narrower steps back and covers some columns a second time.
     static INLINE constexpr int column_of(int slab) { return smaller(slab % ACROSS * COLUMNS, WIDTH - COLUMNS); }
@@ -95,8 +96,7 @@ struct Slabs {
     template <typename Matrix>
     static constexpr int LINE_BYTES = (D_ROW_MAJOR ? COLUMNS : JG_WGMMA_ROWS) * Matrix::BYTES;
     template <typename Matrix>
-    using Layout =
-        SharedTile<LINE_BYTES<Matrix>, D_ROW_MAJOR ? JG_WGMMA_ROWS : COLUMNS, smaller(LINE_BYTES<Matrix>, 128)>;
+    using Layout = SharedTile<LINE_BYTES<Matrix>, LINES, smaller(LINE_BYTES<Matrix>, 128)>;
 
     // Whether ldmatrix and stmatrix serve, which move 8 x 8 squares of 16-bit elements in the tensor cores' order.
     template <typename Matrix>

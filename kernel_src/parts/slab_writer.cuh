@@ -34,7 +34,7 @@ class SlabWriter {
         : maps(maps), epilogue(epilogue), buffers(buffers), thread(thread), barrier(barrier) {}
 
     // No slab of an earlier tile may still be held. `stages` has the tile's staged matrices: see TileStages in
-    // hopper.cu.
+    // hopper_consumer.cuh.
     template <typename Stages>
     INLINE void store(const Accumulators &accumulators, const Place &origin, const Stages &stages) {
         if (D_ALIGN_BYTES == 16 && (STAGE_OPERANDS || !epilogue.reads_matrices()) && !has_ragged_edge(origin))
@@ -57,7 +57,7 @@ class SlabWriter {
 #pragma unroll
             for (int slab = 0; slab < SLABS; ++slab)
                 if (slab == next_held) Slabs::template write<decltype(matrix)>(buffer_address(), thread, held[slab]);
-            send<decltype(matrix)>(Slabs::place_of(held_origin, next_held));
+            send<decltype(matrix)>(Slabs::place_of(held_origin, next_held), held_end_line);
         });
         ++next_held;
     }
@@ -82,7 +82,7 @@ class SlabWriter {
     int buffer = 0;
     Slab held[DEFER_STORES ? SLABS : 1] = {};
     Place held_origin = {};
-    int next_held = SLABS;
+    int held_end_line = 0, next_held = SLABS;
 
     INLINE int lane() const {
         return thread & (WARP_THREADS - 1);
@@ -98,9 +98,9 @@ class SlabWriter {
     }
 
     // TMA clips a line only at a multiple of 16 bytes, and would overwrite whatever follows an output's last element.
-    // It does not know where groups end at all.
+    // And the window of send() cannot slide above D.
     INLINE bool has_ragged_edge(const Place &origin) const {
-        if (GROUPED && origin.moved(ROWS, WIDTH).line() > epilogue.end().line()) return true;
+        if (GROUPED && epilogue.end().line() < Slabs::LINES) return true;
         const int end = epilogue.end().element();
         return (end & (16 / OperandSet<WRITTEN_MATRICES>::NARROWEST_BYTES - 1)) != 0 &&
                origin.moved(ROWS, WIDTH).element() > end;
@@ -133,17 +133,24 @@ class SlabWriter {
         }
     }
 
+    // With groups, TMA must clip a box at its group's end. So the map's lines are only those of one box, and its third
+    // side slides that window down D line by line. A box that should lose lines starts so much later
+    // in a window that is so much earlier.
     template <typename Matrix>
-    INLINE void send(const Place &place) {
+    INLINE void send(const Place &place, int end_line) {
         fence_async_proxy();
         if (thread == 0) wait_until_box_stores_reading<SLAB_BUFFERS - 2>();
         sync_group(barrier, THREADS); // this buffer is whole, and the next one is free
         if (thread == 0) {
             const jg_tensor_map &map = maps[OperandSet<operands_before(WRITTEN_MATRICES, Matrix::INDEX)>::COUNT];
-            Slabs::template for_each_box<Matrix>(buffer_address(), place,
-                                                 [&](SharedAddress source, int element, int line) {
-                                                     store_box(map, element, line, GROUPED ? 0 : place.batch, source);
-                                                 });
+            const int clipped = larger(place.line() + Slabs::LINES - end_line, 0);
+            const auto send_box = [&](SharedAddress source, int element, int line) {
+                if (!GROUPED)
+                    store_box(map, element, line, place.batch, source);
+                else if (clipped < Slabs::LINES)
+                    store_box(map, element, clipped, line - clipped, source);
+            };
+            Slabs::template for_each_box<Matrix>(buffer_address(), place, send_box);
             commit_box_stores();
         }
         next_buffer();
@@ -152,7 +159,7 @@ class SlabWriter {
     INLINE void write_and_send(const Slab &slab, const Place &place) {
         for_each_operand<WRITTEN_MATRICES>([&](auto matrix) {
             Slabs::template write<decltype(matrix)>(buffer_address(), thread, slab);
-            send<decltype(matrix)>(place);
+            send<decltype(matrix)>(place, epilogue.end().line());
         });
     }
 
@@ -164,7 +171,7 @@ class SlabWriter {
         if constexpr (DEFER_STORES) {
 #pragma unroll
             for (int slab = 0; slab < SLABS; ++slab) finish(accumulators, origin, slab, columns, stages, held[slab]);
-            held_origin = origin, next_held = 0;
+            held_origin = origin, held_end_line = epilogue.end().line(), next_held = 0;
         } else {
             constexpr int AT_ONCE = STAGE_OPERANDS ? SLABS : 1;
 #pragma unroll

@@ -1,8 +1,8 @@
 // A stage: one K tile of A and of B in shared memory, and those of their scales that change along K.
 //
 // Recipe: A_TYPE, B_TYPE, MATH, A_K_MAJOR, B_K_MAJOR, A_ALIGN_BYTES, B_ALIGN_BYTES, A_SCALING, B_SCALING, GATED,
-// TILE_M, TILE_N, TILE_K_BYTES, SWIZZLE_BYTES; and WEIGHT_BITS, which is 0 unless A is packed weights that become
-// A_TYPE.
+// GROUPED, TILE_M, TILE_N, TILE_K_BYTES, SWIZZLE_BYTES; and WEIGHT_BITS, which is 0 unless A is packed weights that
+// become A_TYPE.
 #pragma once
 
 #include <parts/shared_tile.cuh>
@@ -18,13 +18,18 @@ constexpr bool PROMOTES = MATH == MATH_SPLIT || (is_fp8(A_TYPE) && MATH != MATH_
 constexpr bool SCALES_BLOCKS = B_SCALING != NO_SCALES;
 
 // For each of GROUPS stretches of K, a word for every RUN of a tile's channels. A scale serves WIDTH by DEPTH elements.
-template <int SCALING, int MN, int PARTS>
+template <int AXIS, int MN, int PARTS>
 struct ScaleTile {
+    static constexpr int SCALING = AXIS == JG_PER_ROW ? A_SCALING : B_SCALING,
+                         OTHER_SCALING = AXIS == JG_PER_ROW ? B_SCALING : A_SCALING;
     static constexpr int WIDTH = scaling_width(SCALING), DEPTH = scaling_depth(SCALING);
     static constexpr int GROUPS = divide_up(TILE_K, DEPTH), RUN = JG_SCALE_RUN(WIDTH, MN / PARTS), COUNT = MN / RUN;
-    static constexpr int BYTES = SCALING == NO_SCALES ? 0 : 4 * GROUPS * COUNT;
+    static constexpr bool IS_SHIFTED = JG_SHIFTS_SCALES(GROUPED == AXIS, WIDTH, scaling_width(OTHER_SCALING));
+    static constexpr int WORDS = COUNT + IS_SHIFTED * JG_SCALE_RUN_STEP; // of each stretch
+    static constexpr int BYTES = SCALING == NO_SCALES ? 0 : 4 * GROUPS * WORDS;
 
-    static INLINE u32 offset_of(u32 mn, u32 k) { return 4 * (k / DEPTH * COUNT + mn / RUN); }
+    static INLINE u32 offset_of(u32 mn, u32 k) { return 4 * (k / DEPTH * WORDS + mn / RUN); }
+    static INLINE int first_group_of(u32 k_tile) { return k_tile * GROUPS / divide_up(DEPTH, TILE_K); }
 };
 
 // A view of A as MN x K, or of B as its transpose, over the lines that memory holds it in. A gated one has two PARTS,
@@ -42,7 +47,7 @@ struct OperandTile {
     // A warp that multiplies scalars reads an MN-major tile one line at a time, which needs no swizzle.
     using Layout = SharedTile<PART_LINE_BYTES *(K_MAJOR ? 1 : PARTS), K_MAJOR ? MN : DEPTH,
                               JG_PANEL_BYTES(PART_LINE_BYTES, SWIZZLE_BYTES), K_MAJOR || !MULTIPLIES_SCALARS>;
-    using Scales = ScaleTile<AXIS == JG_PER_ROW ? A_SCALING : B_SCALING, MN, PARTS>;
+    using Scales = ScaleTile<AXIS, MN, PARTS>;
 
     static constexpr int PART_LINES = K_MAJOR ? PART_MN : DEPTH;
     static constexpr int PART_PANELS = divide_up(PART_LINE_BYTES, Layout::PANEL_BYTES);
@@ -72,7 +77,21 @@ using BTile = OperandTile<B_TYPE, TILE_N, B_K_MAJOR, B_ALIGN_BYTES, JG_PER_COLUM
 constexpr int D_TILE_M = ATile::PART_MN, D_TILE_N = BTile::PART_MN;
 
 constexpr int B_TILE_OFFSET = divide_up(ATile::Layout::BYTES, 1024) * 1024;
+// B's scales start where TMA can write them, if it does.
+constexpr int B_SCALE_STEP_BYTES = BTile::Scales::WIDTH == 1 ? 4 * JG_SCALE_RUN_STEP : 4;
 template <typename Tile>
 constexpr int SCALE_OFFSET = B_TILE_OFFSET + BTile::Layout::BYTES +
-                             (Tile::SIDE == JG_PER_COLUMN) * ATile::Scales::BYTES;
+                             (Tile::SIDE == JG_PER_COLUMN) *
+                                 divide_up(ATile::Scales::BYTES, B_SCALE_STEP_BYTES) * B_SCALE_STEP_BYTES;
 constexpr int STAGE_BYTES = divide_up(SCALE_OFFSET<BTile> + BTile::Scales::BYTES, 1024) * 1024;
+
+// The bytes from the first scale of a stretch of K to that for a word of a tile. Channels past the last repeat that
+// one.
+template <typename Tile>
+INLINE i64 offset_of_scale(const jg_scale_arguments &scales, int first_mn, u32 word) {
+    using Scales = typename Tile::Scales;
+    constexpr u32 PART_COUNT = Scales::COUNT / Tile::PARTS;
+    const u32 channel = smaller<int>(first_mn + word % PART_COUNT * Scales::RUN, scales.channels - 1) +
+                        (Tile::PARTS > 1 && word >= PART_COUNT) * scales.channels;
+    return channel / Scales::WIDTH * scales.channel_bytes;
+}

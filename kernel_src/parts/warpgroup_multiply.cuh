@@ -29,8 +29,13 @@ class WarpgroupMultiply {
     // Whether it pays for consumers to start their groups in turn. For promotion alone it does not.
     static constexpr bool TAKES_TURNS = A_PARTS > 0;
 
-    INLINE WarpgroupMultiply(Accumulators &accumulators, int row, int thread)
-        : accumulators(accumulators), row(row), thread(thread) {
+    // The main loop's own instructions come between a promotion and the next group, where the tensor cores wait for
+    // them. Narrow tiles wait for memory instead, and a promotion without scales spills when it is unrolled.
+    static constexpr int UNROLLED_STAGES = SCALES_BLOCKS && TILE_N >= 96 ? larger(4 * GROUP_K / TILE_K, 1) : 1;
+
+    // The scales of the grouped input lie `scale_shift` words late.
+    INLINE WarpgroupMultiply(Accumulators &accumulators, int row, int thread, int scale_shift)
+        : accumulators(accumulators), row(row), thread(thread), scale_shift(scale_shift) {
         clear(accumulators);
         if constexpr (PROMOTES) {
             clear(partial);
@@ -67,6 +72,7 @@ class WarpgroupMultiply {
     Accumulators &accumulators;
     const int row;
     const u32 thread;
+    const int scale_shift;
     Accumulator partial[PROMOTES ? COUNT : 1];
 
     INLINE Accumulator *accumulators_at(int down) {
@@ -98,8 +104,10 @@ class WarpgroupMultiply {
             }
         }
 
-        const Promotion<TILE_N> promotion(stage, row + ATile::spread<ROWS>(down) + thread / WARP_THREADS * 16, 0,
-                                          first_k, thread % WARP_THREADS);
+        const Promotion<TILE_N> promotion(stage,
+                                          row + ATile::spread<ROWS>(down) + thread / WARP_THREADS * 16 +
+                                              ATile::Scales::IS_SHIFTED * scale_shift,
+                                          BTile::Scales::IS_SHIFTED * scale_shift, first_k, thread % WARP_THREADS);
         Accumulator *target = PROMOTES ? partial : accumulators_at(down);
         turns.take();
         begin_multiplies();

@@ -17,8 +17,9 @@ class WeightMultiply {
     using Accumulators = float[BLOCKS * COUNT];
     static constexpr int REGISTERS = BLOCKS * JG_WEIGHT_REGISTERS(WEIGHT_BITS, TILE_K);
     static constexpr bool RUNS_ON = true, TAKES_TURNS = false;
+    static constexpr int UNROLLED_STAGES = 1;
 
-    INLINE WeightMultiply(Accumulators &accumulators, int row, int thread)
+    INLINE WeightMultiply(Accumulators &accumulators, int row, int thread, int /*scale_shift*/)
         : accumulators(accumulators), row(row + thread / WARP_THREADS * 16), lane(thread % WARP_THREADS) {
         clear(accumulators);
         pin_all(accumulators);

@@ -10,22 +10,39 @@ INLINE void prefetch_map(const jg_tensor_map &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-// The whole box's bytes count towards `barrier`, those outside the tensor too, which are zero.
+// The whole box's bytes count towards `barrier`, those outside the tensor too, which are zero. With `evicts_first`, L2
+// gives up these lines before others. Without, no policy is named: even evict_normal halves the speed of some products.
+#define LOAD_BOX(qualifiers, more_operands)                                                                            \
+    asm volatile("{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"                             \
+                 "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" qualifiers              \
+                 " [%0], [%1, {%2, %3, %4}], [%5]" more_operands "; }" ::"r"(target),                                  \
+                 "l"(&map), "r"(inner), "r"(outer), "r"(batch), "r"(barrier), "h"(ranks)                               \
+                 : "memory")
+
 INLINE void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
-                     SharedAddress barrier) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(target),
-                 "l"(&map), "r"(inner), "r"(outer), "r"(batch), "r"(barrier)
-                 : "memory");
+                     SharedAddress barrier, bool evicts_first = false) {
+    const u16 ranks = 0;
+    if (evicts_first)
+        LOAD_BOX(".L2::cache_hint", ", policy");
+    else
+        LOAD_BOX("", "");
 }
 
 // Likewise, to the same target and barrier in each block whose rank's bit is set in `ranks`.
 INLINE void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
-                          SharedAddress barrier, u16 ranks) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-                 " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(target),
-                 "l"(&map), "r"(inner), "r"(outer), "r"(batch), "r"(barrier), "h"(ranks)
-                 : "memory");
+                          SharedAddress barrier, u16 ranks, bool evicts_first) {
+    if (evicts_first)
+        LOAD_BOX(".multicast::cluster.L2::cache_hint", ", %6, policy");
+    else
+        LOAD_BOX(".multicast::cluster", ", %6");
+}
+
+// Loads a run of bytes. Both addresses and its size are multiples of 16.
+INLINE void load_run(SharedAddress target, GlobalAddress source, int bytes, SharedAddress barrier) {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(target),
+        "l"(source), "r"(bytes), "r"(barrier)
+        : "memory");
 }
 
 // Writes only what is inside the tensor, except that each line is rounded up to 16 bytes.

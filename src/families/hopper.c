@@ -24,6 +24,9 @@ static const jg_knob knobs[KNOBS] = {
     [RASTER_BY_COLUMNS] = {"bands_are_columns", JG_KNOB_POLISH, 0, 1, 1, 0, false},
     [RASTER_TILES] = {"band_tiles", JG_KNOB_POLISH, 1, 256, 1, 1, false},
     [PDL] = {"dependent_launch", JG_KNOB_POLISH, JG_PDL_OFF, JG_PDL_AT_ONCE, 1, JG_PDL_OFF, false},
+    [EVICT_FIRST] = {"evict_first", JG_KNOB_POLISH, 0, 1, 1, 0, true},
+    [PREFETCH_K_TILES] = {"prefetch_k_tiles", JG_KNOB_POLISH, 0, 64, 1, 0, true},
+    [SKIP_PADDING] = {"skip_padding", JG_KNOB_POLISH, 0, 1, 1, 0, true},
 };
 
 static int slab_count(const jg_config *config, int rows) {
@@ -72,14 +75,15 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
     jg_hopper_block b = {
         .consumer_rows = knob[TILE_M] / (knob[PING_PONG] ? 1 : knob[CONSUMERS]),
         .plane_blocks = knob[CLUSTER_M] * knob[CLUSTER_N],
-        .slab_bytes = JG_STORES_SLABS(knob[REDUCE]) * knob[CONSUMERS] * knob[SLAB_BUFFERS] *
-                      JG_SLAB_BUFFER_BYTES(d_tile_n(config), buffered_bytes),
+        .slab_buffer_bytes =
+            JG_STORES_SLABS(knob[REDUCE]) * knob[CONSUMERS] * JG_SLAB_BUFFER_BYTES(d_tile_n(config), buffered_bytes),
     };
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         b.tiles[input] = tile_of(config, input);
         if (!is_aligned(config->key, input))
             b.register_chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
     }
+    b.slab_bytes = knob[SLAB_BUFFERS] * b.slab_buffer_bytes;
     b.stage_bytes = jg_stage_bytes(b.tiles);
     b.operand_stages = operand_stages(config, &b);
     b.d_registers = b.consumer_rows * knob[TILE_N] * jg_accumulator_bytes(config->key) / 4 / JG_WARPGROUP_THREADS +

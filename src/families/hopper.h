@@ -28,6 +28,9 @@ enum {
     RASTER_BY_COLUMNS,
     RASTER_TILES,
     PDL,
+    EVICT_FIRST,
+    PREFETCH_K_TILES,
+    SKIP_PADDING,
     KNOBS
 };
 
@@ -40,7 +43,8 @@ typedef struct jg_hopper_block {
     int register_chunks; /* of misaligned operands, that a producer thread moves for each stage */
     int most_per_sm;     /* as its registers allow */
     int plane_blocks, cluster_blocks;
-    int stage_bytes, slab_bytes;
+    int stage_bytes;
+    int slab_buffer_bytes, slab_bytes; /* of one buffer for each consumer, and of all */
     int operand_stages; /* that a tile's staged matrices take; more than any ring has if a slab does not fit in one */
 } jg_hopper_block;
 
@@ -50,6 +54,11 @@ static inline bool is_aligned(const jg_key *key, jg_operand operand) {
 
 static inline bool trims_boxes(const jg_key *key, jg_operand input) {
     return JG_TRIMS_BOXES(jg_key_is_k_major(key, input), key->fusions[input].is_gated, key->fusions[input].is_grouped);
+}
+
+/* The input that has the most bytes, which is the weights where rows are few. */
+static inline jg_operand streamed_input(const jg_key *key) {
+    return jg_key_operand_bytes(key, JG_A) > jg_key_operand_bytes(key, JG_B) ? JG_A : JG_B;
 }
 
 static inline bool uses_wgmma(const jg_key *key) {

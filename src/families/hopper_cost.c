@@ -13,6 +13,7 @@ static const struct {
     double lone_step_us;                    /* more where no other consumer fills the gaps */
     double lone_scalar_cost, lone_f64_cost; /* where no other warp fills the gaps */
     double f64_step_us;                     /* of waiting for a stage and releasing it */
+    double scaled_step_us;                  /* likewise, and of loading block scales */
     double lone_dequantising_cost;          /* likewise */
     double lone_dequantising_us;            /* likewise, for each stage */
     double dequantising_drag;
@@ -55,6 +56,7 @@ static const struct {
     .lone_scalar_cost = 0.1,
     .lone_f64_cost = 0.45,
     .f64_step_us = 0.03,
+    .scaled_step_us = 0.03,
     .lone_dequantising_cost = 0.45,
     .lone_dequantising_us = 0.11,
     .dequantising_drag = 0.15,
@@ -206,14 +208,18 @@ double jg_hopper_estimate_us(const jg_config *config) {
                                  : knob[BLOCKS_PER_SM] > 1 ? fitted.shared_sm_share
                                                            : fitted.between_share;
     const double least_step_us = waits_for_groups(config->key) ? waiting_us(config, &b, &tiling) : fitted.least_step_us;
-    /* An f64 stage lasts longer than a load, so two more behind it are enough. */
-    const double ring_drag = jg_is_f64(config->key) && knob[STAGES] > 2 ? 0 : fitted.shallow_ring_drag;
+    /* With deferred stores the main loop is not unrolled, and sends slabs while the tensor cores wait. */
+    const bool scales_blocks = jg_staged_scaling(config->key, JG_B) && knob[TILE_M] * knob[TILE_N] > 64 * 128;
+    const double scaled_us = scales_blocks * fitted.scaled_step_us * (1 + knob[DEFER_STORES]);
+    /* A stage of f64, or a large one with block scales, lasts longer than a load, so two more behind it are enough. */
+    const double ring_drag =
+        (jg_is_f64(config->key) || scales_blocks) && knob[STAGES] > 2 ? 0 : fitted.shallow_ring_drag;
     const jg_block_cost cost = {
         .worker_blocks = b.plane_blocks,
         .blocks_per_sm = knob[BLOCKS_PER_SM],
         .steps_in_flight = b.register_chunks ? 1 : knob[STAGES],
         .start_us = fitted.start_us + fitted.first_fill_cost * fill + (b.plane_blocks > 1) * fitted.multicast_us,
-        .step_us = jg_overlapped_us(jg_overlapped_us(multiply_us(config, &b, &tiling), fill),
+        .step_us = jg_overlapped_us(jg_overlapped_us(multiply_us(config, &b, &tiling) + scaled_us, fill),
                                     least_step_us / knob[BLOCKS_PER_SM]) *
                    (1 + ring_drag / knob[STAGES] / knob[STAGES]),
         .step_wait_us = b.register_chunks ? fitted.chunk_wait_us + fill : (fitted.load_us + fill) / (knob[STAGES] - 1),

@@ -68,6 +68,14 @@ static void bind_map(jg_tensor_map_request *map, const jg_problem *problem) {
         (uint64_t)jg_type_span_bytes(type, storage->batch_stride ? storage->batch_stride : storage->ld);
 }
 
+/* The map of a written matrix whose lines are grouped: a window of one box's lines, as parts/slab_writer.cuh uses it.
+ */
+static void slide_map(jg_tensor_map_request *map) {
+    map->extents[2] = map->extents[1];
+    map->extents[1] = map->box[1];
+    map->stride_bytes[1] = map->stride_bytes[0];
+}
+
 /* Slabs that lie over the ring take its oldest stages, so that the first consumer to finish need not wait for the last.
  */
 static void place_slabs(const jg_config *config, const jg_hopper_block *b, jg_hopper_arguments *arguments) {
@@ -96,9 +104,12 @@ void jg_hopper_outline_launch(const jg_config *config, jg_launch *launch) {
     jg_hopper_arguments arguments = {
         .schedule = jg_tiling_describe(&tiling, key),
         .stages = knob[STAGES],
-        .pdl = knob[PDL],
+        .pdl = (unsigned char)knob[PDL],
+        .skips_padding = (unsigned char)knob[SKIP_PADDING],
     };
     place_slabs(config, &b, &arguments);
+    arguments.box_options[streamed_input(key)] = (jg_box_options){
+        .evicts_first = (unsigned char)knob[EVICT_FIRST], .prefetched_k_tiles = (unsigned short)knob[PREFETCH_K_TILES]};
     *launch = (jg_launch){
         .argument_bytes = offsetof(jg_hopper_arguments, matrix_maps), /* the maps are encoded into their places */
         .blocks = arguments.schedule.workers * b.cluster_blocks,
@@ -127,20 +138,53 @@ static jg_iterator_arguments describe_iterator(const jg_config *config, const jg
     return jg_describe_iterator(problem, input, &tile, JG_WARPGROUP_THREADS);
 }
 
+/* Threads walk an input if they load it, or prefetch it. */
+static bool has_iterator(const jg_config *config, const jg_launch *launch, jg_operand input) {
+    const jg_hopper_arguments *arguments = (const jg_hopper_arguments *)launch->argument;
+    return !is_aligned(config->key, input) || arguments->box_options[input].prefetched_k_tiles;
+}
+
+/* Whether parts/scale_runs.cuh can load an input's scales. It has no zeros for those past K. */
+static bool scales_suit_tma(const jg_config *config, jg_operand input, const jg_scale_arguments *scales) {
+    const jg_key *key = config->key;
+    const jitgemm_scaling scaling = jg_staged_scaling(key, input);
+    if (!scaling) return true;
+    const int tile_depth = 8 * config->knobs[TILE_K_BYTES] / jg_input_bits(key);
+    if (scales->groups % jg_divide_up(tile_depth, jg_scaling_depth(scaling))) return false;
+    if (jg_scaling_width(scaling) > 1) return true;
+    if (key->fusions[input].is_grouped && !jg_shifts_scales(key, input)) return false;
+    return scales->channel_bytes == JG_SCALE_BYTES && scales->channels % JG_SCALE_RUN_STEP == 0 &&
+           (scales->address | (uint64_t)(scales->group_bytes | scales->batch_bytes)) % JG_FULL_ALIGN_BYTES == 0;
+}
+
+static void bind_scales(const jg_config *config, const jg_problem *problem, jg_launch *launch) {
+    const jg_scale_arguments a = jg_describe_scales(problem, JG_A), b = jg_describe_scales(problem, JG_B);
+    JG_SET_ARGUMENT(launch, jg_hopper_arguments, scales[JG_A], a);
+    JG_SET_ARGUMENT(launch, jg_hopper_arguments, scales[JG_B], b);
+    JG_SET_ARGUMENT(launch, jg_hopper_arguments, scales_by_tma,
+                    scales_suit_tma(config, JG_A, &a) && scales_suit_tma(config, JG_B, &b));
+}
+
+static void bind_groups(const jg_problem *problem, jg_launch *launch) {
+    JG_SET_ARGUMENT(launch, jg_hopper_arguments, schedule.groups, jg_describe_groups(problem));
+    const size_t first = offsetof(jg_hopper_arguments, matrix_maps),
+                 end = first + __builtin_popcount(jg_key_written_matrices(&problem->key)) * sizeof(jg_tensor_map);
+    for (jg_tensor_map_request *map = launch->maps; map < launch->maps + launch->map_count; ++map)
+        if (map->argument_offset >= first && map->argument_offset < end) slide_map(map);
+}
+
 void jg_hopper_bind_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {
     for (int map = 0; map < launch->map_count; ++map) bind_map(&launch->maps[map], problem);
     JG_SET_ARGUMENT(launch, jg_hopper_arguments, schedule.workspace, workspace);
-    JG_SET_ARGUMENT(launch, jg_hopper_arguments, a_batch_step, problem->storage[JG_A].batch_stride != 0);
-    JG_SET_ARGUMENT(launch, jg_hopper_arguments, b_batch_step, problem->storage[JG_B].batch_stride != 0);
+    JG_SET_ARGUMENT(launch, jg_hopper_arguments, box_options[JG_A].batch_step,
+                    problem->storage[JG_A].batch_stride != 0);
+    JG_SET_ARGUMENT(launch, jg_hopper_arguments, box_options[JG_B].batch_step,
+                    problem->storage[JG_B].batch_stride != 0);
     jg_describe_output(problem, launch, offsetof(jg_hopper_arguments, d));
-    if (problem->storage[JG_GROUP_OFFSETS].address)
-        JG_SET_ARGUMENT(launch, jg_hopper_arguments, schedule.groups, jg_describe_groups(problem));
-    if (jg_staged_scaling(config->key, JG_A)) {
-        JG_SET_ARGUMENT(launch, jg_hopper_arguments, scales[JG_A], jg_describe_scales(problem, JG_A));
-        JG_SET_ARGUMENT(launch, jg_hopper_arguments, scales[JG_B], jg_describe_scales(problem, JG_B));
-    }
-    if (!is_aligned(config->key, JG_A))
+    if (problem->storage[JG_GROUP_OFFSETS].address) bind_groups(problem, launch);
+    if (jg_staged_scaling(config->key, JG_A)) bind_scales(config, problem, launch);
+    if (has_iterator(config, launch, JG_A))
         JG_SET_ARGUMENT(launch, jg_hopper_arguments, a, describe_iterator(config, problem, JG_A));
-    if (!is_aligned(config->key, JG_B))
+    if (has_iterator(config, launch, JG_B))
         JG_SET_ARGUMENT(launch, jg_hopper_arguments, b, describe_iterator(config, problem, JG_B));
 }

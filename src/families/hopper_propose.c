@@ -48,7 +48,8 @@ static void propose_tile_k(const jg_config *config, jg_proposals *proposals) {
     const int lines = config->knobs[TILE_M] + config->knobs[TILE_N];
     if (k_bytes > 64 || jg_input_bits(config->key) == 64) jg_propose(proposals, 128);
     if (k_bytes <= 64 || lines > 384 || config->key->math == JITGEMM_MATH_SPLIT) jg_propose(proposals, 64);
-    if (k_bytes >= 512 && lines <= (uses_wgmma(config->key) ? 192 : 256)) jg_propose(proposals, 256);
+    if (k_bytes >= 512 && lines <= (uses_wgmma(config->key) && !jg_staged_scaling(config->key, JG_B) ? 192 : 256))
+        jg_propose(proposals, 256);
 }
 
 /* An MN-major tile is loaded in whole panels, so narrower ones can save bytes. */
@@ -79,8 +80,9 @@ static void propose_reduce(const jg_config *config, const jg_tiling *tiling, con
                            jg_proposals *proposals) {
     const int64_t wave = tiling->resident_workers;
     if (!config->knobs[PING_PONG] || counts->tiles > wave) jg_propose(proposals, JG_REDUCE_NONE);
-    if (config->key->reproducible || jg_key_is_grouped(config->key)) return;
+    if (config->key->reproducible) return;
     if (2 * counts->tiles <= wave && counts->k_tiles >= 2) jg_propose(proposals, JG_REDUCE_CLUSTER_SPLIT_K);
+    if (jg_key_is_grouped(config->key)) return;
     if (!config->knobs[PING_PONG] && jg_split_k_may_pay(tiling, config->key)) jg_propose(proposals, JG_REDUCE_SPLIT_K);
     const int64_t idle = jg_round_up(counts->tiles, wave) - counts->tiles;
     if (counts->k_tiles >= 16 && 50 * idle > counts->tiles) jg_propose(proposals, JG_REDUCE_STREAM_K);
@@ -94,6 +96,19 @@ static void propose_split(const jg_config *config, const jg_hopper_block *b, con
          ++split)
         if (counts->tiles * split <= tiling->resident_workers) jg_propose(proposals, split);
     if (proposals->count == 0) jg_propose(proposals, tiling->reduce == JG_REDUCE_NONE ? 1 : 2);
+}
+
+/* Buffers take the place of stages, of which the slow products without wgmma need only three. Where stages come first,
+ * buffers get the room that is left, so that more of a tile's stores run on behind the next tile. */
+static int slab_buffers(const jg_config *config, const jg_hopper_block *b, const jg_tile_counts *counts) {
+    enum { LEAST = 2, MOST = 4 };
+    const bool needs_room =
+        uses_wgmma(config->key) ? counts->k_tiles > 4 : b->stage_bytes > 48 << 10 && jg_is_f64(config->key);
+    if (!config->knobs[PERSISTENT] || !needs_room) return MOST;
+    if (config->knobs[DEFER_STORES] || config->knobs[PING_PONG] || b->slab_buffer_bytes == 0) return LEAST;
+    const int ring_bytes = jg_hopper_shared_limit_bytes(config->device, config->knobs[BLOCKS_PER_SM]) -
+                           JG_BARRIER_BYTES - LEAST * b->slab_buffer_bytes;
+    return (int)jg_min(LEAST + jg_max(ring_bytes, 0) % b->stage_bytes / b->slab_buffer_bytes, MOST);
 }
 
 /* Proposes the most stages that fit and can be used; then the most that leave room for the next kernel's block; then
@@ -114,6 +129,36 @@ static void propose_stages(const jg_config *config, const jg_hopper_block *b, co
     if (in_half >= 6 && in_half <= most) jg_propose(proposals, in_half * 2 / 3);
 }
 
+/* With more rows, evicting the weights first only seems to gain in a short race, which ends before L2 writes D back. */
+static bool has_few_rows(const jg_key *key) {
+    const jg_operand other = jg_other_input(streamed_input(key));
+    return jg_key_channels(key, other) <= 32 * (key->fusions[other].is_grouped ? key->batch : 1);
+}
+
+/* A prefetch gains only what memory can deliver between two kernels, which is a few megabytes. More delays the loads.
+ */
+static void propose_prefetch(const jg_config *config, const jg_hopper_block *b, const jg_tile_counts *counts,
+                             jg_proposals *proposals) {
+    jg_propose(proposals, 0);
+    const int64_t readers = streamed_input(config->key) == JG_A ? counts->across : counts->down;
+    if (jg_key_is_grouped(config->key) || b->register_chunks || config->knobs[PDL] == JG_PDL_OFF || readers > 4) return;
+    const int k_tiles = (int)jg_divide_up(16 << 10, b->tiles[streamed_input(config->key)].bytes);
+    jg_propose(proposals, k_tiles);
+    jg_propose(proposals, 2 * k_tiles);
+}
+
+/* Whether some consumers get only padding. Skipping it saves power, but costs more where blocks that share reads fall
+ * out of step. */
+static bool has_idle_consumers(const jg_config *config, const jg_hopper_block *b) {
+    const jg_key *key = config->key;
+    const int *knob = config->knobs;
+    const int tile_consumers = knob[TILE_M] / b->consumer_rows;
+    const bool scales_blocks = !jg_key_is_grouped(key) && jg_staged_scaling(key, JG_B);
+    if (!JG_CAN_SKIP_PADDING(key->fusions[JG_A].is_grouped, scales_blocks, tile_consumers, knob[REDUCE])) return false;
+    const int64_t rows = jg_key_channels(key, JG_A);
+    return !scales_blocks || jg_round_up(rows, (int64_t)knob[TILE_M] * knob[CLUSTER_M]) - rows >= b->consumer_rows;
+}
+
 static void propose_for_block(const jg_config *config, int knob, jg_proposals *proposals) {
     const int *set = config->knobs;
     const jg_hopper_block b = jg_hopper_block_of(config);
@@ -132,8 +177,9 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
         if (tiling.reduce == JG_REDUCE_STREAM_K && several_waves && tiling.split_k == 2) jg_propose(proposals, 1);
         break;
     case PERSISTENT: /* without it the hardware deals the tiles, which evens out SMs that are slower to reach memory */
-        jg_propose(proposals, tiling.reduce == JG_REDUCE_STREAM_K || jg_key_is_grouped(config->key) ||
-                                  (tiling.reduce == JG_REDUCE_NONE && several_waves));
+        jg_propose(proposals,
+                   tiling.reduce == JG_REDUCE_STREAM_K ||
+                       (tiling.reduce == JG_REDUCE_NONE && (several_waves || jg_key_is_grouped(config->key))));
         jg_propose(proposals, 0);
         break;
     case STAGE_OPERANDS:
@@ -144,16 +190,21 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
         jg_propose(proposals, 0);
         if (several_waves && set[CONSUMERS] > 1 && !set[PING_PONG] && uses_wgmma(config->key)) jg_propose(proposals, 1);
         break;
-    case SLAB_BUFFERS: { /* they take the place of stages, of which the slow products without wgmma need only three */
-        const bool needs_room =
-            uses_wgmma(config->key) ? counts.k_tiles > 4 : b.stage_bytes > 48 << 10 && jg_is_f64(config->key);
-        jg_propose(proposals, set[PERSISTENT] && needs_room ? 2 : 4);
-        break;
-    }
+    case SLAB_BUFFERS: jg_propose(proposals, slab_buffers(config, &b, &counts)); break;
     case STAGES: propose_stages(config, &b, &counts, proposals); break;
     case RASTER_BY_COLUMNS: jg_propose_raster_direction(&tiling, config->key, proposals); break;
     case RASTER_TILES: jg_propose_raster_tiles(&tiling, config->key, proposals); break;
-    default: jg_propose_pdl(config, &tiling, proposals);
+    case PDL: jg_propose_pdl(config, &tiling, proposals); break;
+    case EVICT_FIRST:
+        jg_propose(proposals, 0);
+        if (has_few_rows(config->key)) jg_propose(proposals, 1);
+        break;
+    case PREFETCH_K_TILES: propose_prefetch(config, &b, &counts, proposals); break;
+    case SKIP_PADDING:
+        jg_propose(proposals, 0);
+        if (has_idle_consumers(config, &b)) jg_propose(proposals, 1);
+        break;
+    default: jg_propose(proposals, 0);
     }
 }
 

@@ -143,10 +143,12 @@ jg_partials jg_describe_partials(const jg_key *key) {
                          .split_bytes = jg_key_matrices(key, JG_D) * extent.outer * line_bytes};
 }
 
-static int scale_tile_bytes(jitgemm_scaling scaling, int channels, int depth) {
+static int scale_tile_bytes(const jg_key *key, jg_operand input, int channels, int depth) {
+    const jitgemm_scaling scaling = jg_staged_scaling(key, input);
     if (!scaling) return 0;
-    const int run = JG_SCALE_RUN(jg_scaling_width(scaling), channels);
-    return JG_SCALE_BYTES * (int)jg_divide_up(depth, jg_scaling_depth(scaling)) * channels / run;
+    const int words =
+        channels / JG_SCALE_RUN(jg_scaling_width(scaling), channels) + jg_shifts_scales(key, input) * JG_SCALE_RUN_STEP;
+    return JG_SCALE_BYTES * (int)jg_divide_up(depth, jg_scaling_depth(scaling)) * words;
 }
 
 jg_operand_tile jg_operand_tile_of(const jg_key *key, jg_operand operand, int mn, int k_bytes, int swizzle_bytes) {
@@ -158,7 +160,7 @@ jg_operand_tile jg_operand_tile_of(const jg_key *key, jg_operand operand, int mn
     tile.panel_bytes = JG_PANEL_BYTES(tile.line_bytes, swizzle_bytes);
     tile.panels = (tile.line_bytes + tile.panel_bytes - 1) / tile.panel_bytes;
     tile.bytes = tile.parts * tile.panels * tile.panel_bytes * tile.lines;
-    tile.scale_bytes = tile.parts * scale_tile_bytes(jg_staged_scaling(key, operand), channels, tile.depth);
+    tile.scale_bytes = tile.parts * scale_tile_bytes(key, operand, channels, tile.depth);
     return tile;
 }
 

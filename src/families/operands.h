@@ -48,6 +48,11 @@ static inline jitgemm_scaling jg_staged_scaling(const jg_key *key, jg_operand in
     return jg_scaling_depth(scaling) ? scaling : jg_key_is_packed(key, input) ? JITGEMM_SCALE_1X128 : JITGEMM_NO_SCALES;
 }
 
+static inline bool jg_shifts_scales(const jg_key *key, jg_operand input) {
+    return JG_SHIFTS_SCALES(key->fusions[input].is_grouped, jg_scaling_width(key->fusions[input].scaling),
+                            jg_scaling_width(key->fusions[jg_other_input(input)].scaling));
+}
+
 /* How many of D's rows or columns so many channels of an input make. */
 static inline int jg_d_side(const jg_key *key, jg_operand input, int channels) {
     return channels >> key->fusions[input].is_gated;

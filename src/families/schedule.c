@@ -61,7 +61,8 @@ const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key) 
     const int64_t k_tiles = jg_divide_up(key->k, tiling->depth);
     const bool stream_k_step = tiling->reduce == JG_REDUCE_STREAM_K;
     if (tiling->reduce != JG_REDUCE_NONE && key->reproducible) return "reproducible sums cannot be split";
-    if (tiling->reduce != JG_REDUCE_NONE && jg_key_is_grouped(key)) return "the sums of groups cannot be split";
+    if (tiling->reduce != JG_REDUCE_NONE && tiling->reduce != JG_REDUCE_CLUSTER_SPLIT_K && jg_key_is_grouped(key))
+        return "the sums of groups are split only within a cluster";
     if (tiling->reduce != JG_REDUCE_NONE && !stream_k_step && jg_key_is_gated(key))
         return "gated sums are split only by streaming";
     if (jg_key_is_grouped(key) && tiling->raster_by_columns != key->fusions[JG_B].is_grouped)

@@ -8,6 +8,7 @@
 #define A_ALIGN_BYTES 16
 #define B_ALIGN_BYTES 16
 #define A_SCALING 0
+#define GROUPED 0
 #define B_SCALING 0
 #define WEIGHT_BITS 0
 #define GATED 0

@@ -26,7 +26,7 @@ jitgemm_runtime *runtime_open(const char *force) {
 
 jitgemm_runtime *runtime_open_on(int family, const char *knobs, const product_plan *plan, jitgemm_tune tune) {
     const jg_key key = key_of(plan);
-    char forced[96];
+    char forced[256];
     jg_candidate candidate;
     snprintf(forced, sizeof forced, "%s,%s", jg_families[family]->name, knobs);
     if (!pick_likeliest(&key, forced, &candidate)) return NULL;

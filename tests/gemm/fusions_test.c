@@ -110,13 +110,62 @@ Test(fusions, the_epilogue_comes_once_after_each_kind_of_split) {
     }
 }
 
-Test(fusions, a_gate_comes_after_the_split_and_groups_are_never_split) {
+Test(fusions, a_gate_comes_after_the_split_and_groups_are_split_only_in_a_cluster) {
     product_plan gated = plan_with_epilogue(JITGEMM_F16, JITGEMM_F32, 2048), grouped = gated;
     gated.is_gated = true;
     grouped.groups = GROUPS_OF_ALL_ROWS;
     for (int reduce = 1; reduce <= 3; ++reduce) {
         cr_expect_eq(expect_right_when_split(&gated, reduce) > 0, reduce == 2, "reduce=%d", reduce);
-        cr_expect_eq(expect_right_when_split(&grouped, reduce), 0, "reduce=%d", reduce);
+        cr_expect_eq(expect_right_when_split(&grouped, reduce) > 0, reduce == 1 && device.facts.sm == 90, "reduce=%d",
+                     reduce);
+    }
+}
+
+/* ---- What TMA does for scales and groups ---- */
+
+static void expect_right_on_hopper(const product_plan *plan, const char *knobs) {
+    if (device.facts.sm != 90) cr_skip_test("the Hopper family needs sm_90");
+    int family = 0;
+    while (jg_families[family] != jg_family_named("hopper")) ++family;
+    jitgemm_runtime *runtime = runtime_open_on(family, knobs, plan, affordable_tune());
+    cr_assert(runtime, "%s", knobs);
+    expect_right(runtime, plan);
+    jitgemm_close(runtime);
+}
+
+/* Its scales suit TMA, end with their allocations, and start anywhere in a run where there are groups. */
+static product_plan plan_with_block_scales(int64_t groups) {
+    product_plan plan = product_plan_of(300, 200, 768, "rcr", JITGEMM_E4M3, JITGEMM_F32);
+    plan.a_scales = (scales_plan){JITGEMM_SCALE_1X128, {.order = JITGEMM_COL_MAJOR, .unguarded = true}};
+    plan.b_scales = (scales_plan){JITGEMM_SCALE_128X128, {.order = JITGEMM_COL_MAJOR, .unguarded = true}};
+    plan.batch = jg_max(groups, 1);
+    plan.groups = groups ? GROUPS_OF_SOME_ROWS : NO_GROUPS;
+    return plan;
+}
+
+Test(fusions, block_scales_come_with_the_boxes) {
+    product_plan plan = plan_with_block_scales(0);
+    plan.beta = 2;
+    expect_right_on_hopper(
+        &plan, "swap=0,consumers=2,ping_pong=0,tile_m=128,tile_n=104,stage_operands=1,reduce=0,skip_padding=1");
+    expect_right_on_hopper(&plan, "swap=1,tile_k_bytes=256");
+}
+
+Test(fusions, the_scales_of_a_group_may_start_at_any_row) {
+    product_plan plan = plan_with_block_scales(5);
+    for (plan.seed = 0; plan.seed < 2; ++plan.seed) {
+        expect_right_on_hopper(&plan, "swap=0,consumers=2,ping_pong=0,tile_m=128,reduce=0,skip_padding=1");
+        expect_right_on_hopper(&plan, "swap=1,tile_k_bytes=256");
+    }
+}
+
+/* More groups than a warp holds, most of them shorter than a slab. */
+Test(fusions, stores_stop_at_the_end_of_each_of_many_groups) {
+    product_plan plan = product_plan_of(400, 72, 64, "rcr", JITGEMM_BF16, JITGEMM_BF16);
+    plan.batch = 70;
+    for (plan.groups = GROUPS_OF_SOME_ROWS; plan.groups <= GROUPS_WITH_BAD_OFFSETS; ++plan.groups) {
+        expect_right_on_hopper(&plan, "swap=0,consumers=2,ping_pong=0,tile_m=128,reduce=0,defer_stores=1");
+        expect_right_on_hopper(&plan, "swap=1,tile_n=24,reduce=0");
     }
 }
 

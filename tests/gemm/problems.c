@@ -130,8 +130,13 @@ static void place_side_values(matrix_layout *layout, matrix_shape shape, bool ha
     layout->unguarded = one_in(random, 2);
 }
 
-static void place_scales(scales_plan *scales, matrix_shape shape, generator *random) {
-    if (scales->scaling) place_side_values(&scales->layout, shape, jg_scaling_depth(scales->scaling) > 0, random);
+/* Half of the block scales are packed with their channels side by side, which is how TMA can load them. */
+static void place_scales(scales_plan *scales, matrix_shape shape, jitgemm_order by_channels, generator *random) {
+    const bool are_blocks = jg_scaling_depth(scales->scaling) > 0;
+    if (are_blocks && one_in(random, 2))
+        scales->layout = (matrix_layout){.order = by_channels, .unguarded = true};
+    else if (scales->scaling)
+        place_side_values(&scales->layout, shape, are_blocks, random);
 }
 
 static void place_inputs(product_plan *plan, const jg_key *key, generator *random) {
@@ -144,8 +149,8 @@ static void place_inputs(product_plan *plan, const jg_key *key, generator *rando
         plan->has_zero_points = !one_in(random, 3);
         return;
     }
-    place_scales(&plan->a_scales, product_plan_scales_shape(plan, ROLE_A), random);
-    place_scales(&plan->b_scales, product_plan_scales_shape(plan, ROLE_B), random);
+    place_scales(&plan->a_scales, product_plan_scales_shape(plan, ROLE_A), JITGEMM_COL_MAJOR, random);
+    place_scales(&plan->b_scales, product_plan_scales_shape(plan, ROLE_B), JITGEMM_ROW_MAJOR, random);
 }
 
 /* Returns whether one of the program's matrices has no more than D's alignment class, which they all share. */

@@ -93,9 +93,15 @@ void arrive_in_cluster(ClusterAddress barrier) {
 
 // The copies land at once, so a reader that skips the wait is caught only when it runs ahead of this thread.
 void arrive_after_copies(SharedAddress barrier) {
-    for (const auto &[group, copy] : current->copies) check_free_for_copy(*current->block, copy.target, copy.bytes);
+    Block &block = *current->block;
+    std::vector<size_t> chunks;
+    for (const auto &[group, copy] : current->copies) {
+        check_free_for_copy(block, copy.target, copy.bytes);
+        chunks.push_back((shared_bytes(copy.target, copy.bytes) - block.shared.data()) / CHUNK_BYTES);
+    }
     commit_copies();
     wait_for_copies(0);
+    for (const size_t chunk : chunks) block.writes[chunk].is_announced = true;
     arrive(barrier);
 }
 

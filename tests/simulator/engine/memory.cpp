@@ -136,7 +136,8 @@ void simulator::check_free_for_box(const Block &block, ClusterAddress address, u
     if (!current->has_fenced) check_no_loads(&Thread::complete_loads, block, address, bytes);
     const u32 start = (address & OFFSET_MASK) - SHARED_START;
     for (u32 offset = start; offset < start + bytes; offset += CHUNK_BYTES)
-        if (const Thread *writer = unfenced_writer(block, offset))
+        if (const Thread *writer = unfenced_writer(block, offset);
+            writer && !block.writes[offset / CHUNK_BYTES].is_announced)
             fail("a box overwrites what thread %d wrote at %u without fence_async_proxy", writer->index, offset);
 }
 

@@ -68,9 +68,8 @@ void write_box(Block &block, const Box &box, const std::vector<u8> &data) {
     }
 }
 
-void start_load(ClusterAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
-                ClusterAddress barrier) {
-    const Box box = describe(map, inner, outer, batch, target);
+void start_load(const Box &box, ClusterAddress barrier) {
+    const ClusterAddress target = box.address;
     check_free_for_box(block_at(target), target, box_bytes(box));
     write_box(block_at(target), box, std::vector<u8>(box_bytes(box), GARBAGE));
     memory_barrier_at(barrier).loads.push_back(box);
@@ -82,16 +81,29 @@ void prefetch_map(const jg_tensor_map &map) {
     decode(map);
 }
 
-void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress barrier) {
+void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress barrier,
+              bool /*evicts_first*/) {
     check_own_block(target);
     check_own_block(barrier);
-    start_load(target, map, inner, outer, batch, barrier);
+    start_load(describe(map, inner, outer, batch, target), barrier);
 }
 
 void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
-                   SharedAddress barrier, u16 ranks) {
+                   SharedAddress barrier, u16 ranks, bool /*evicts_first*/) {
     for (int rank = 0; ranks >> rank != 0; ++rank)
-        if (ranks >> rank & 1) start_load(in_block(target, rank), map, inner, outer, batch, in_block(barrier, rank));
+        if (ranks >> rank & 1)
+            start_load(describe(map, inner, outer, batch, in_block(target, rank)), in_block(barrier, rank));
+}
+
+// A run is a box of one line.
+void load_run(SharedAddress target, GlobalAddress source, int bytes, SharedAddress barrier) {
+    check_own_block(target);
+    check_own_block(barrier);
+    if (bytes <= 0 || bytes % CHUNK_BYTES) fail("load_run of %d bytes", bytes);
+    global_bytes(source, CHUNK_BYTES);
+    bytes_in(*current->block, target, bytes, CHUNK_BYTES);
+    const TensorMap run = {TensorMap::ENCODED, source, {u64(bytes), 1, 1}, {}, {u32(bytes), 1}, 1, CHUNK_BYTES, false};
+    start_load({run, 0, 0, 0, target, {}}, barrier);
 }
 
 // Stops when the phase ends: the bytes of later loads belong to the next.

@@ -8,9 +8,11 @@ void wait_for_box_stores(int reading_groups);
 }
 
 void prefetch_map(const jg_tensor_map &map);
-void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress barrier);
+void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress barrier,
+              bool evicts_first = false);
 void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
-                   SharedAddress barrier, u16 ranks);
+                   SharedAddress barrier, u16 ranks, bool evicts_first);
+void load_run(SharedAddress target, GlobalAddress source, int bytes, SharedAddress barrier);
 void store_box(const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress source);
 void commit_box_stores();
 
