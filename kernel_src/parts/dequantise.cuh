@@ -13,9 +13,28 @@ class Dequantiser {
 
     // Taking away the zero point is exact, so each weight rounds once.
     static INLINE u32 pair_of(u32 weights, int pair, u32 scale_and_zero) {
-        const u32 offset = fused(permute_bytes(scale_and_zero, 0, 0x3232), MINUS_ONES, MINUS_BASES);
+        const u32 offset = fused(high_twice(scale_and_zero), MINUS_ONES, MINUS_BASES);
         const u32 whole = fused(raised(weights >> pair * BITS), ONES, offset);
-        return fused(whole, permute_bytes(scale_and_zero, 0, 0x1010), MINUS_ZEROS);
+        return fused(whole, low_twice(scale_and_zero), MINUS_ZEROS);
+    }
+
+    // The same in fewer instructions, for scales under 2^126: every second nibble is taken where it lies, as 16 times
+    // its weight.
+    static INLINE u32 quick_pair_of(u32 weights, int pair, u32 scale_and_zero) {
+        if (BITS != 4 || pair % 2 == 0) return pair_of(weights, pair, scale_and_zero);
+        constexpr u32 MASK = 0xf0 * BOTH;
+        const u32 nibbles = weights >> (pair - 1) * BITS;
+        if constexpr (A_TYPE == F16) { // it fits the fraction of 1024, a sixteenth of which is 64
+            constexpr u32 SIXTEENTHS = 0x2c00 * BOTH, MINUS_64S = 0xd400 * BOTH;
+            const u32 offset = fused(high_twice(scale_and_zero), MINUS_ONES, MINUS_64S);
+            const u32 whole = fused(mask_and_flip(nibbles, MASK, POWERS), SIXTEENTHS, offset);
+            return fused(whole, low_twice(scale_and_zero), MINUS_ZEROS);
+        } else { // it counts steps of 2^-133, which the greatest power of two raises only to a quarter of the weight
+            constexpr u32 GREATEST_POWERS = 0x7f00 * BOTH, FOUR_AND_MINUS_A_QUARTER = 0xbe80'4080;
+            const u32 factors = fused(scale_and_zero, FOUR_AND_MINUS_A_QUARTER, MINUS_ZEROS);
+            const u32 quarter = fused(nibbles & MASK, GREATEST_POWERS, high_twice(factors));
+            return fused(quarter, low_twice(factors), MINUS_ZEROS);
+        }
     }
 
   private:

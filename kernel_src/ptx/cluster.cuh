@@ -50,6 +50,17 @@ INLINE void arrive_expecting(SharedAddress barrier, int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
 
+// Whether wait_for_phase would return at once.
+INLINE bool has_phase_ended(SharedAddress barrier, int parity) {
+    u32 has_ended;
+    asm volatile("{ .reg .pred ended; mbarrier.test_wait.parity.shared::cta.b64 ended, [%1], %2;"
+                 "selp.u32 %0, 1, 0, ended; }"
+                 : "=r"(has_ended)
+                 : "r"(barrier), "r"(parity)
+                 : "memory");
+    return has_ended;
+}
+
 // Waits until the phase of this parity has ended. On a new mbarrier, parity 1 passes at once.
 INLINE void wait_for_phase(SharedAddress barrier, int parity) {
     asm volatile("{ .reg .pred ended; again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;"

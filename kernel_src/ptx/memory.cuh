@@ -56,6 +56,15 @@ DEFINE_LOAD(load_cluster, "ld.shared::cluster", ClusterAddress, "r")
 DEFINE_STORE(store_global, "st.global", GlobalAddress, "l")
 DEFINE_STORE(store_shared, "st.shared", SharedAddress, "r")
 
+// Stores to another block of the cluster, and then counts the bytes at an mbarrier there. sm_90 and later.
+INLINE void store_async(ClusterAddress address, const Bytes<16> &stored, ClusterAddress barrier) {
+    const u32 *words = stored.words;
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32"
+                 " [%0], {%1, %2, %3, %4}, [%5];" ::"r"(address),
+                 "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]), "r"(barrier)
+                 : "memory");
+}
+
 // Up to 8 bytes that this launch does not write. The compiler may merge and reorder such loads between any two of the
 // other accesses.
 template <int BYTES>
@@ -86,6 +95,11 @@ INLINE void prefetch_to_l2(GlobalAddress address) {
 
 INLINE void prefetch_to_l1(GlobalAddress address) {
     asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
+// The address and the size are multiples of 16. sm_90 and later.
+INLINE void prefetch_run_to_l2(GlobalAddress address, int bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
 }
 
 // Atomics that order memory across the GPU. Those that write return the old value.
@@ -125,6 +139,22 @@ INLINE void copy_async(SharedAddress target, GlobalAddress source, int valid_byt
         asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(target), "l"(source), "r"(valid_bytes),
                      "n"(BYTES)
                      : "memory");
+}
+
+// Likewise for all of 4 or 16 bytes, or none. L2 fetches the whole line around 16.
+//
+// It names no eviction policy: with one, the assembler of CUDA 13.0 at times emits an illegal instruction.
+template <int BYTES>
+INLINE void copy_async_or_clear(SharedAddress target, GlobalAddress source, bool is_wanted) {
+#define COPY_OR_CLEAR(instruction)                                                                                     \
+    asm volatile("{ .reg .pred clears; setp.eq.u32 clears, %2, 0;" instruction                                         \
+                 " [%0], [%1], %3, clears; }" ::"r"(target),                                                           \
+                 "l"(source), "r"(u32{is_wanted}), "n"(BYTES)                                                          \
+                 : "memory")
+    if constexpr (BYTES == 16)
+        COPY_OR_CLEAR("cp.async.cg.shared.global.L2::128B");
+    else
+        COPY_OR_CLEAR("cp.async.ca.shared.global");
 }
 
 // Makes a group, which may be empty, of this thread's copies since the last.

@@ -89,6 +89,16 @@ INLINE u32 multiply_add_pairs(u32 left, u32 right, u32 addend) {
     return pair;
 }
 
+// One half of a pair in both. Unlike permute_bytes, the assembler folds these into the instruction that takes them.
+INLINE u32 low_twice(u32 pair) {
+    asm("{ .reg .b16 low, high; mov.b32 {low, high}, %0; mov.b32 %0, {low, low}; }" : "+r"(pair));
+    return pair;
+}
+INLINE u32 high_twice(u32 pair) {
+    asm("{ .reg .b16 low, high; mov.b32 {low, high}, %0; mov.b32 %0, {high, high}; }" : "+r"(pair));
+    return pair;
+}
+
 // Within two units in the last place. Numbers too small to be normal count as zero.
 INLINE float near_exp2(float exponent) {
     float power;

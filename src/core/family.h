@@ -67,8 +67,8 @@ typedef struct jg_family {
     /* NULL if the knobs, each within its range, suit the key and the device. The functions below take only such. */
     const char *(*reject_reason)(const jg_config *config);
 
-    /* NULL unless legal knobs are likely to spill registers, and so are not proposed. It is a guess, which may change
-     * without making a stored choice illegal. */
+    /* NULL unless legal knobs are likely to spill registers or to lose, and so are not proposed. It is a guess, which
+     * may change without making a stored choice illegal. */
     const char *(*doubt_reason)(const jg_config *config);
 
     double (*estimate_us)(const jg_config *config);

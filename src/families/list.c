@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-extern const jg_family jg_family_portable, jg_family_hopper;
+extern const jg_family jg_family_portable, jg_family_hopper, jg_family_skinny;
 
-const jg_family *const jg_families[] = {&jg_family_portable, &jg_family_hopper};
+const jg_family *const jg_families[] = {&jg_family_portable, &jg_family_hopper, &jg_family_skinny};
 const int jg_family_count = JG_COUNT(jg_families);
 
 const jg_family *jg_family_named(const char *name) {

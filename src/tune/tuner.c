@@ -214,7 +214,7 @@ static jitgemm_status break_near_ties(tuning *t, jg_contender **field, int count
     for (int index = 0; index < count; ++index) times_us[index] = index < tied ? field[0]->time_us : INFINITY;
     if (tied > 1 && field[0]->time_us < longest_overlapping_call_us)
         JG_TRY(jg_harness_race_back_to_back(&t->harness, field, tied, rounds, times_us, error));
-    for (int index = 0; index < count; ++index) best_us = fmin(best_us, times_us[index]);
+    for (int index = 0; index < tied; ++index) best_us = fmin(best_us, times_us[index]);
     for (int index = 0; index < count; ++index) {
         field[index]->score_us = jg_standings_score_us(field[index]->time_us, times_us[index] / best_us);
         if (index < tied && t->search->logger->level >= JITGEMM_LOG_DEBUG) {

@@ -84,11 +84,11 @@ Test(crowded, stream_k_is_exact_whatever_the_workspace_holds) {
     static const uint64_t words[] = {1, 2, 3, 0xffd77fb3ffe50001, UINT64_MAX, 0};
     const product_plan plan = device.simulated ? product_plan_of(40, 24, 2048, "rcr", JITGEMM_BF16, JITGEMM_F32)
                                                : product_plan_of(256, 384, 8192, "rcr", JITGEMM_BF16, JITGEMM_F32);
+    int families_run = 0;
     for (int family = 0; family < jg_family_count; ++family) {
         jitgemm_runtime *runtime = runtime_open_on(family, "reduce=2,split_k=4", &plan, JITGEMM_TUNE_NEVER);
-        cr_assert(runtime || jg_families[family]->min_sm > device.facts.sm ||
-                  jg_families[family]->max_sm < device.facts.sm);
         if (!runtime) continue;
+        ++families_run;
         product operands = product_create(&plan);
         jitgemm_choice choice;
         CUdeviceptr workspace = 0;
@@ -107,4 +107,5 @@ Test(crowded, stream_k_is_exact_whatever_the_workspace_holds) {
         MUST(jg_driver.cuMemFree(workspace));
         jitgemm_close(runtime);
     }
+    cr_expect_eq(families_run, device.facts.sm == 90 ? 2 : 1);
 }

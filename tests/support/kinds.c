@@ -142,7 +142,7 @@ static bool try_feature(feature which, generator *random, jg_key *key) {
 }
 
 bool add_feature(feature which, generator *random, jg_key *key) {
-    enum { ATTEMPTS = 100 };
+    enum { ATTEMPTS = 400 };
     for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
         jg_key changed = *key;
         if (!try_feature(which, random, &changed) || !is_supported(&changed)) continue;

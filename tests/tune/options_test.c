@@ -58,9 +58,17 @@ Test(options, scratch_is_at_most_half_of_free_memory_or_else_the_model_picks) {
     product_destroy(&operands);
 }
 
+/* Every family takes so few rows. */
+static product_plan short_plan(void) {
+    product_plan plan = usual_plan();
+    plan.m = 24;
+    return plan;
+}
+
 static jg_choice choice_when_forced(const char *force) {
-    const product_plan plan = usual_plan();
-    const jg_key key = usual_key();
+    const product_plan plan = short_plan();
+    jg_key key = usual_key();
+    key.m = plan.m;
     jitgemm_options options = JITGEMM_OPTIONS_INIT;
     options.force = force;
     jitgemm_runtime *runtime = NULL;
@@ -78,7 +86,7 @@ static jg_choice choice_when_forced(const char *force) {
 }
 
 Test(options, forcing_is_obeyed_and_leaves_stored_choices_alone) {
-    const product_plan plan = usual_plan();
+    const product_plan plan = short_plan();
     EXPECT_TUNED(first_call(NULL, &plan));
     query("CREATE TABLE before AS SELECT * FROM winners");
 

@@ -2,6 +2,7 @@
 #include "machine.hpp"
 
 #include <ptx/cluster.cuh>
+#include <ptx/memory.cuh>
 
 #include <algorithm>
 
@@ -84,11 +85,25 @@ static void arrive_at(ClusterAddress address, int bytes) {
     if (end_phase_if_complete(barrier)) give_way();
 }
 
-void arrive_in_cluster(ClusterAddress barrier) {
+static void note_if_remote(ClusterAddress barrier) {
     if (Block &block = block_at(barrier); &block != current->block)
         block.arrivals_in_flight.push_back(
             {current->warp, barrier & OFFSET_MASK, memory_barrier_at(barrier).ended_phases, std::nullopt});
+}
+
+void arrive_in_cluster(ClusterAddress barrier) {
+    note_if_remote(barrier);
     arrive_at(barrier, 0);
+}
+
+// The bytes land at once, so a reader that skips the wait is caught only when it runs ahead of this thread.
+void store_async(ClusterAddress address, const Bytes<16> &stored, ClusterAddress barrier) {
+    if (&block_at(address) != &block_at(barrier)) fail("the mbarrier of store_async is not in the target's block");
+    memcpy(cluster_bytes(address, sizeof stored), &stored, sizeof stored);
+    note_if_remote(barrier);
+    MemoryBarrier &state = memory_barrier_at(barrier);
+    state.missing_bytes -= int{sizeof stored};
+    if (end_phase_if_complete(state)) give_way();
 }
 
 // The copies land at once, so a reader that skips the wait is caught only when it runs ahead of this thread.
@@ -108,6 +123,11 @@ void arrive_after_copies(SharedAddress barrier) {
 void arrive_expecting(SharedAddress barrier, int bytes) {
     check_own_block(barrier);
     arrive_at(barrier, bytes);
+}
+
+bool has_phase_ended(SharedAddress barrier, int parity) {
+    check_own_block(barrier);
+    return memory_barrier_at(barrier).parity != u32(parity);
 }
 
 void wait_for_phase(SharedAddress barrier, int parity) {

@@ -60,6 +60,13 @@ u8 *simulator::global_bytes(GlobalAddress address, int bytes) {
     return global_range(address, bytes);
 }
 
+// It may come before wait_for_previous_kernel().
+void prefetch_run_to_l2(GlobalAddress address, int bytes) {
+    if (bytes <= 0 || (address | bytes) % CHUNK_BYTES)
+        fail("a prefetch of %d bytes at %#llx is misaligned", bytes, address);
+    (void)global_range(address, bytes);
+}
+
 u8 *simulator::bytes_in(Block &block, ClusterAddress address, u32 bytes, u32 align_bytes) {
     const i64 offset = i64{address & OFFSET_MASK} - SHARED_START;
     if (offset < 0 || offset + bytes > i64(block.shared.size()))

@@ -16,4 +16,5 @@ INLINE void arrive(SharedAddress barrier) {
 }
 void arrive_after_copies(SharedAddress barrier);
 void arrive_in_cluster(ClusterAddress barrier);
+bool has_phase_ended(SharedAddress barrier, int parity);
 void wait_for_phase(SharedAddress barrier, int parity);

@@ -41,6 +41,9 @@ DEFINE_LOAD(load_cluster, ClusterAddress, cluster_bytes)
 DEFINE_STORE(store_global, GlobalAddress, global_bytes)
 DEFINE_STORE(store_shared, SharedAddress, shared_bytes_to_write)
 
+void store_async(ClusterAddress address, const Bytes<16> &stored, ClusterAddress barrier);
+
+void prefetch_run_to_l2(GlobalAddress address, int bytes);
 INLINE void prefetch_to_l2(GlobalAddress) {}
 INLINE void prefetch_to_l1(GlobalAddress) {}
 
@@ -55,6 +58,11 @@ INLINE void raise_to(GlobalAddress address, u32 value) {
 template <int BYTES>
 INLINE void copy_async(SharedAddress target, GlobalAddress source, int valid_bytes) {
     simulator::start_copy(target, source, BYTES, valid_bytes);
+}
+
+template <int BYTES>
+INLINE void copy_async_or_clear(SharedAddress target, GlobalAddress source, bool is_wanted) {
+    copy_async<BYTES>(target, source, is_wanted ? BYTES : 0);
 }
 
 void commit_copies();

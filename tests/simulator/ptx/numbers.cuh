@@ -48,6 +48,13 @@ INLINE Number greatest_or_nan(Number left, Number right) {
     return left > right || __builtin_isnan(left) ? left : right;
 }
 
+INLINE u32 low_twice(u32 pair) {
+    return (pair & 0xffff) * 0x1'0001;
+}
+INLINE u32 high_twice(u32 pair) {
+    return (pair >> 16) * 0x1'0001;
+}
+
 INLINE u32 mask_and_flip(u32 bits, u32 mask, u32 flipped) {
     return (bits & mask) ^ flipped;
 }
