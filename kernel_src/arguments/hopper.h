@@ -33,7 +33,7 @@ enum {
 #define JG_CAN_SKIP_PADDING(rows_are_grouped, scales_blocks, tile_consumers, reduce)                                   \
     (((rows_are_grouped) || (scales_blocks)) && (tile_consumers) > 1 && JG_STORES_SLABS(reduce))
 
-/* D leaves in slabs of 64 rows by this many columns: a power of two, within the tile, and at most 128 bytes. */
+/* D leaves in slabs of 64 rows by up to this many columns: a power of two, within the tile, and at most 128 bytes. */
 #define JG_SLAB_COLUMNS(tile_n, element_bytes)                                                                         \
     ((tile_n) * (element_bytes) >= 128 ? 128 / (element_bytes)                                                         \
      : (tile_n) >= 64                  ? 64                                                                            \
@@ -42,6 +42,11 @@ enum {
                                        : 8)
 #define JG_SLAB_BUFFER_BYTES(tile_n, accumulator_bytes)                                                                \
     (JG_WGMMA_ROWS * JG_SLAB_COLUMNS(tile_n, accumulator_bytes) * (accumulator_bytes))
+
+/* A column-major slab may be any multiple of 8 wide. The narrowest that needs no more slabs stores the fewest columns
+ * twice. Products without wgmma hold their columns in runs that this would cut. */
+#define JG_EVEN_SLAB_COLUMNS(tile_n, widest, row_major, uses_wgmma)                                                    \
+    ((row_major) || !(uses_wgmma) ? (widest) : (((tile_n)-1) / (((tile_n)-1) / (widest) + 1) / 8 + 1) * 8)
 
 /* Whether a misaligned D is stored in whole rows, by parts/row_writer.cuh. */
 #define JG_STORES_ROWS(tile_n, element_bytes, row_major, align_bytes)                                                  \

@@ -48,7 +48,7 @@ using Accumulators = Multiply::Accumulators;
 constexpr bool SHARE_IN_TURN = Multiply::TAKES_TURNS && !PING_PONG;
 constexpr bool CAN_SKIP_PADDING =
     JG_CAN_SKIP_PADDING(GROUPED == JG_PER_ROW, !GROUPED && SCALES_BLOCKS, TILE_CONSUMERS, REDUCE) && !SHARE_IN_TURN;
-using OwnSlabs = Slabs<D_ROWS, D_TILE_N, Multiply::Order>;
+using OwnSlabs = Slabs<D_ROWS, D_TILE_N, Multiply::Order, !MULTIPLIES_SCALARS && A_TYPE != F64>;
 using Writer = SlabWriter<OwnSlabs>;
 using Operands = OperandStages<OwnSlabs, TILE_CONSUMERS>;
 constexpr int WRITTEN_MAPS = OperandSet<WRITTEN_MATRICES>::COUNT,

@@ -17,11 +17,12 @@ INLINE bool stages_matrices(const Epilogue &epilogue) {
 }
 
 // A warpgroup has ROWS by WIDTH of D, in accumulators that lie in an Order.
-template <int ROW_COUNT, int WIDTH_COUNT, typename AccumulatorOrder>
+template <int ROW_COUNT, int WIDTH_COUNT, typename AccumulatorOrder, bool USES_WGMMA>
 struct Slabs {
     using Order = AccumulatorOrder;
     static constexpr int ROWS = ROW_COUNT, WIDTH = WIDTH_COUNT;
-    static constexpr int COLUMNS = JG_SLAB_COLUMNS(WIDTH, SlabMatrices::WIDEST_BYTES),
+    static constexpr int MOST_COLUMNS = JG_SLAB_COLUMNS(WIDTH, SlabMatrices::WIDEST_BYTES);
+    static constexpr int COLUMNS = JG_EVEN_SLAB_COLUMNS(WIDTH, MOST_COLUMNS, D_ROW_MAJOR, USES_WGMMA),
                          ACROSS = divide_up(WIDTH, COLUMNS);
     static constexpr int COUNT = ROWS / JG_WGMMA_ROWS * ACROSS, PAIRS = COLUMNS / 4; // of a thread, in each
     static constexpr int LINES = D_ROW_MAJOR ? JG_WGMMA_ROWS : COLUMNS;
@@ -57,8 +58,11 @@ struct Slabs {
 #pragma unroll
                 for (int pair = first; pair < smaller(first + 4, PAIRS); ++pair)
                     squares[pair - first] = pairs[pair].template get<Matrix::INDEX>().bytes.words[0];
-                store_matrices<!D_ROW_MAJOR, smaller(PAIRS, 4)>(slab + offset_of_square<Matrix>(thread, first),
-                                                                squares);
+                const SharedAddress line = slab + offset_of_square<Matrix>(thread, first);
+                if (first + 4 <= PAIRS)
+                    store_matrices<!D_ROW_MAJOR, 4>(line, squares);
+                else
+                    store_matrices<!D_ROW_MAJOR, 2>(line, squares);
             }
         } else {
 #pragma unroll
@@ -72,24 +76,23 @@ struct Slabs {
 
     template <typename Matrix>
     static INLINE void read(SharedAddress slab, u32 thread, Inputs<2> (&pairs)[PAIRS]) {
-        if constexpr (MOVES_SQUARES<Matrix> && PAIRS >= 4) {
+        constexpr int SQUARE_PAIRS = MOVES_SQUARES<Matrix> ? PAIRS / 4 * 4 : 0;
+        if constexpr (SQUARE_PAIRS > 0) {
 #pragma unroll
-            for (int first = 0; first < PAIRS; first += 4) {
+            for (int first = 0; first < SQUARE_PAIRS; first += 4) {
                 u32 squares[4];
                 load_matrices<!D_ROW_MAJOR>(squares, slab + offset_of_square<Matrix>(thread, first));
 #pragma unroll
                 for (int square = 0; square < 4; ++square)
                     pairs[first + square].template set<Matrix::INDEX>(Bytes<4>{{squares[square]}});
             }
-        } else {
-#pragma unroll
-            for (int pair = 0; pair < PAIRS; ++pair)
-                pairs[pair].template set<Matrix::INDEX>(
-                    gather_pieces<2 * Matrix::BYTES, RUN_BYTES<Matrix>>([&](int byte) {
-                        return load_shared<RUN_BYTES<Matrix>>(
-                            slab + offset_of_element<Matrix>(thread, 2 * pair + byte / Matrix::BYTES));
-                    }));
         }
+#pragma unroll
+        for (int pair = SQUARE_PAIRS; pair < PAIRS; ++pair)
+            pairs[pair].template set<Matrix::INDEX>(gather_pieces<2 * Matrix::BYTES, RUN_BYTES<Matrix>>([&](int byte) {
+                return load_shared<RUN_BYTES<Matrix>>(
+                    slab + offset_of_element<Matrix>(thread, 2 * pair + byte / Matrix::BYTES));
+            }));
     }
 
   private:

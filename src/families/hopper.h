@@ -106,7 +106,9 @@ static inline jg_matrix_set slab_matrices(const jg_config *config) {
 
 static inline int slab_columns(const jg_config *config) {
     const int bytes = slab_matrices(config).widest_bytes;
-    return JG_SLAB_COLUMNS(d_tile_n(config), bytes);
+    const int width = d_tile_n(config), most = JG_SLAB_COLUMNS(width, bytes);
+    return JG_EVEN_SLAB_COLUMNS(width, most, config->key->formats[JG_D].order == JITGEMM_ROW_MAJOR,
+                                uses_wgmma(config->key));
 }
 
 /* What the knobs make of a block. It needs those up to CLUSTER_N, and counts later ones as far as they are set. */

@@ -121,7 +121,7 @@ Test(fusions, a_gate_comes_after_the_split_and_groups_are_split_only_in_a_cluste
     }
 }
 
-/* ---- What TMA does for scales and groups ---- */
+/* ---- What TMA does for scales, groups and slabs ---- */
 
 static void expect_right_on_hopper(const product_plan *plan, const char *knobs) {
     if (device.facts.sm != 90) cr_skip_test("the Hopper family needs sm_90");
@@ -167,6 +167,13 @@ Test(fusions, stores_stop_at_the_end_of_each_of_many_groups) {
         expect_right_on_hopper(&plan, "swap=0,consumers=2,ping_pong=0,tile_m=128,reduce=0,defer_stores=1");
         expect_right_on_hopper(&plan, "swap=1,tile_n=24,reduce=0");
     }
+}
+
+/* Slabs of 56 columns, of which the last overlaps, hold an odd number of 16-column squares. */
+Test(fusions, a_column_major_tile_leaves_in_even_slabs) {
+    product_plan plan = plan_with_epilogue(JITGEMM_BF16, JITGEMM_BF16, 64);
+    plan.m = 330;
+    expect_right_on_hopper(&plan, "swap=1,tile_n=160,reduce=0,stage_operands=1");
 }
 
 /* ---- Preparing, and graphs ---- */
