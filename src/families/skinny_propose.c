@@ -52,21 +52,48 @@ static void propose_tile_n(const jg_key *key, jg_proposals *proposals) {
     if (jg_key_is_grouped(key) && columns >= 4) jg_propose(proposals, 16);
 }
 
+/* With packed weights, 16 rows read B too often, and pay only where taller tiles would leave SMs idle. */
+static void propose_tile_m(const jg_config *config, jg_proposals *proposals) {
+    const int64_t channels = jg_key_channels(config->key, JG_A);
+    const bool has_many = channels * config->key->batch > (int64_t)16 * config->device->sm_count;
+    if (!jg_weight_bits(config->key) || !has_many || channels <= 16) jg_propose(proposals, 16);
+    for (int rows = 32; rows <= 64 && rows - 16 < channels; rows += 16) jg_propose(proposals, rows);
+}
+
 static void propose_tile_k_bytes(const jg_config *config, jg_proposals *proposals) {
-    const bool is_fp8 = jg_type_is_fp8(jg_input_type(config->key)), is_tall = config->knobs[TILE_M] > 32;
-    if (!jg_weight_bits(config->key) && (is_fp8 || is_tall)) jg_propose(proposals, 128);
-    if (jg_weight_bits(config->key) || !is_tall) jg_propose(proposals, 256);
-    if (jg_weight_bits(config->key) == 4 && !is_tall) jg_propose(proposals, 512);
+    const int rows = config->knobs[TILE_M], weight_bits = jg_weight_bits(config->key);
+    if (!weight_bits && (rows >= 32 || jg_input_bits(config->key) == 8)) jg_propose(proposals, 128);
+    if (weight_bits || rows <= 32) jg_propose(proposals, 256);
+    if (weight_bits == 4 && rows <= 32) jg_propose(proposals, 512);
+}
+
+/* Larger steps of all warps together would leave no room for a second block. */
+static int most_warps(const jg_config *config) {
+    const int *knob = config->knobs;
+    const int step_bytes =
+        knob[TILE_M] * knob[TILE_K_BYTES] * jg_type_bits(config->key->formats[JG_A].type) / jg_input_bits(config->key);
+    return step_bytes > 4096 || knob[TILE_K_BYTES] > 256 ? 4 : 8;
 }
 
 /* Small blocks serve where there are tiles enough to fill the SMs with them, or K is too short for more warps. */
 static void propose_warps(const jg_config *config, jg_proposals *proposals) {
     const jg_tile_counts counts = counts_of(config);
-    for (int warps = 8; warps >= 1; warps /= 2) {
+    /* The smallest tiles stream memory best where a block reads the longest piece of each line. */
+    const bool is_smallest = config->knobs[TILE_M] == 16 && config->knobs[TILE_N] <= 8 && counts.k_tiles >= 16;
+    const int most = most_warps(config);
+    for (int warps = most; warps >= (is_smallest ? most : 1); warps /= 2) {
         const bool has_work = 2 * counts.k_tiles > warps;
         const bool fills_sms = warps >= SCHEDULERS || counts.tiles * warps >= (int64_t)6 * config->device->sm_count;
         if (has_work && (fills_sms || proposals->count == 0)) jg_propose(proposals, warps);
     }
+}
+
+/* Where an SM has several blocks, they keep enough loads in flight with two stages each. */
+static void propose_stages(const jg_config *config, jg_proposals *proposals) {
+    const jg_tile_counts counts = counts_of(config);
+    jg_propose(proposals, 2);
+    if (counts.k_tiles > (int64_t)2 * config->knobs[WARPS] && counts.tiles <= config->device->sm_count)
+        jg_propose(proposals, 3);
 }
 
 /* The most blocks for a tile that leave each its own SM, and each warp a step. */
@@ -97,16 +124,10 @@ void jg_skinny_propose(const jg_config *config, int knob, jg_proposals *proposal
     const int *knobs = config->knobs;
     switch (knob) {
     case TILE_N: propose_tile_n(config->key, proposals); break;
-    case TILE_M:
-        for (int rows = 16; rows <= 64 && rows - 16 < jg_key_channels(config->key, JG_A); rows += 16)
-            jg_propose(proposals, rows);
-        break;
+    case TILE_M: propose_tile_m(config, proposals); break;
     case TILE_K_BYTES: propose_tile_k_bytes(config, proposals); break;
     case WARPS: propose_warps(config, proposals); break;
-    case STAGES:
-        jg_propose(proposals, 2);
-        if (counts_of(config).k_tiles > (int64_t)2 * knobs[WARPS]) jg_propose(proposals, 3);
-        break;
+    case STAGES: propose_stages(config, proposals); break;
     case REDUCE:
         jg_propose(proposals, JG_REDUCE_NONE);
         if (most_splits(config) > 1) jg_propose(proposals, JG_REDUCE_CLUSTER_SPLIT_K);
