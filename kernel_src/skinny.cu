@@ -23,14 +23,14 @@ class MainLoop {
     }
 
     // Computes the tile's first COLUMNS.
-    template <int COLUMNS>
+    template <int COLUMNS, bool QUICK = true>
     INLINE void run(Accumulators &accumulators) {
         SharedAddress stage = first_stage;
 #pragma unroll 1
         for (int step = 0; step < steps; ++step) {
             wait_until_copies_pending<STAGES - 1>();
             sync_warp();
-            WarpStep<divide_up(COLUMNS, 8)>(stage, lane).add_to(accumulators);
+            WarpStep<divide_up(COLUMNS, 8), QUICK>(stage, lane).add_to(accumulators);
             sync_warp(); // no lane still reads the stage
             refill<COLUMNS>(stage, step + STAGES);
             stage = stage == first_stage + (STAGES - 1) * STAGE_BYTES ? first_stage : stage + STAGE_BYTES;
@@ -56,6 +56,18 @@ class MainLoop {
         commit_copies(); // even if empty: the wait counts groups
     }
 };
+
+// Takes the whole warp.
+INLINE bool are_finite(const Accumulators &accumulators) {
+    float zero_or_nan = 0;
+#pragma unroll
+    for (const auto &across : accumulators)
+#pragma unroll
+        for (const auto &fragment : across)
+#pragma unroll
+            for (const float sum : fragment) zero_or_nan = multiply_add(sum, 0.f, zero_or_nan);
+    return greatest_in_warp(zero_or_nan != 0) == 0;
+}
 
 INLINE void wait_for_inputs(int pdl) {
     wait_for_previous_kernel();
@@ -93,6 +105,15 @@ KERNEL(jitgemm_skinny, jg_skinny_arguments, THREADS, BLOCKS_PER_SM) {
         loop.run<FEWEST_COLUMNS>(accumulators);
     else
         loop.run<TILE_N>(accumulators);
+    if constexpr (Dequantiser<A_BITS>::CAN_OVERFLOW) {
+        if (!are_finite(accumulators)) { // perhaps only through the quick way, so the warp starts again
+            MainLoop again(arguments, work, origin, end_column, warp);
+            again.fill_stages();
+            for (auto &across : accumulators)
+                for (auto &fragment : across) clear(fragment);
+            again.run<TILE_N, false>(accumulators);
+        }
+    }
     reduction.store(accumulators, epilogue, origin);
     epilogue.close();
 }

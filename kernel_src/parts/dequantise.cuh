@@ -18,8 +18,9 @@ class Dequantiser {
         return fused(whole, low_twice(scale_and_zero), MINUS_ZEROS);
     }
 
-    // The same in fewer instructions, for scales under 2^126: every second nibble is taken where it lies, as 16 times
-    // its weight.
+    // The same in fewer instructions: every second nibble is taken where it lies, as 16 times its weight. If it
+    // CAN_OVERFLOW, a scale from 2^126 on makes that weight infinite or NaN.
+    static constexpr bool CAN_OVERFLOW = BITS == 4 && A_TYPE == BF16;
     static INLINE u32 quick_pair_of(u32 weights, int pair, u32 scale_and_zero) {
         if (BITS != 4 || pair % 2 == 0) return pair_of(weights, pair, scale_and_zero);
         constexpr u32 MASK = 0xf0 * BOTH;

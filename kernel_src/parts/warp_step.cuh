@@ -21,8 +21,8 @@ INLINE u32 column_in_tile(int across, int own, u32 lane) {
     return 8 * across + lane % 4 * 2 + own;
 }
 
-// A stage in registers, with the first ACROSS fragments of B.
-template <int ACROSS>
+// A stage in registers, with the first ACROSS fragments of B. It dequantises in the QUICK way, or the other.
+template <int ACROSS, bool QUICK>
 class WarpStep {
     static constexpr int RUNS = TILE_K / RUN_K, CHUNKS = BLayout::LANE_CHUNKS;
 
@@ -83,11 +83,13 @@ class WarpStep {
 
     // The word of A that meets a word in one of B's chunks.
     INLINE u32 a_word(int run, int row, int chunk, int word) const {
-        if constexpr (WEIGHT_BITS != 0)
-            return Dequantiser<A_BITS>::quick_pair_of(a[run][row].words[word], chunk,
-                                                      a_scales[run / STRETCH_RUNS][row].words[0]);
+        const u32 stored = a[run][row].words[word];
+        if constexpr (WEIGHT_BITS == 0)
+            return stored;
+        else if constexpr (QUICK)
+            return Dequantiser<A_BITS>::quick_pair_of(stored, chunk, a_scales[run / STRETCH_RUNS][row].words[0]);
         else
-            return a[run][row].words[word];
+            return Dequantiser<A_BITS>::pair_of(stored, chunk, a_scales[run / STRETCH_RUNS][row].words[0]);
     }
 
     INLINE void add_run(Sums &sums, int down, int run) const {

@@ -61,6 +61,46 @@ Test(skinny, is_never_proposed_for_reproducible_bits) {
     cr_expect_not(pick_likeliest(&key, "skinny", &candidate));
 }
 
+/* Weights of 1 with the greatest power of two as their scale, and activations of 2^-100. */
+Test(skinny, a_huge_scale_of_4_bit_weights_gives_a_finite_sum) {
+    if (device.facts.sm != 90) cr_skip_test("the family needs sm_90");
+    enum { N = 16, K = 128 };
+    struct {
+        uint8_t packed[2 * N * K];
+        uint16_t a[K];
+        float d[N];
+    } host = {0};
+    uint8_t integers[N * K / 2];
+    uint16_t scales[N];
+    memset(integers, 0x11, sizeof integers);
+    for (int column = 0; column < N; ++column) scales[column] = 0x7f00;
+    for (int depth = 0; depth < K; ++depth) host.a[depth] = 0x0d80;
+
+    CUdeviceptr memory = 0;
+    MUST(jg_driver.cuMemAlloc(&memory, sizeof host));
+    jitgemm_problem p = JITGEMM_PROBLEM_INIT;
+    p.m = 1, p.n = N, p.k = K;
+    p.a = (jitgemm_input){
+        .data = (void *)(memory + sizeof host.packed), .type = JITGEMM_BF16, .order = JITGEMM_ROW_MAJOR};
+    p.b = (jitgemm_input){.data = (void *)memory, .type = JITGEMM_U4, .order = JITGEMM_PACKED_V1};
+    p.b_scales.scaling = JITGEMM_SCALE_1X128;
+    p.d = (jitgemm_output){
+        .data = (void *)(memory + sizeof host - sizeof host.d), .type = JITGEMM_F32, .order = JITGEMM_ROW_MAJOR};
+    MUST(jitgemm_pack(&p, &(jitgemm_input){.data = integers, .type = JITGEMM_U4, .order = JITGEMM_COL_MAJOR},
+                      &(jitgemm_input){.data = scales, .type = JITGEMM_BF16, .order = JITGEMM_ROW_MAJOR}, NULL,
+                      host.packed, sizeof host.packed));
+
+    const jg_stream stream = {.handle = device.stream};
+    jg_error error;
+    jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){.force = "skinny", .tune = JITGEMM_TUNE_NEVER});
+    MUST(jg_memory_write(&stream, memory, &host, sizeof host, &error));
+    cr_assert(call_succeeds(runtime, &p, device.stream));
+    MUST(jg_memory_read(&stream, memory, &host, sizeof host, &error));
+    for (int column = 0; column < N; ++column) cr_expect_eq(host.d[column], K * 0x1p27F, "%g", host.d[column]);
+    jitgemm_close(runtime);
+    jg_memory_free(memory);
+}
+
 #define CASE(name, first, second, b_bits, knobs)                                                                       \
     Test(skinny, name) {                                                                                               \
         expect_exact(FEATURE_##first, FEATURE_##second, b_bits, "skinny," knobs);                                      \
