@@ -81,7 +81,8 @@ static jitgemm_status multiply(const void *closure, int set, jg_error *error) {
 
 /* ---- The first call ---- */
 
-/* Loads with an eviction hint would find part of a small rotation in the L2, so it is as large as memory easily allows. */
+/* Loads with an eviction hint would find part of a small rotation in the L2, so it is as large as memory easily allows.
+ */
 static jitgemm_status lay_out(const jg_key *key, const jg_device *device, jg_rotation *operands, jg_error *error) {
     int64_t free_bytes;
     JG_TRY(jg_memory_available(&free_bytes, error));

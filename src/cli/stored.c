@@ -1,9 +1,9 @@
 #include "cli/stored.h"
 
 #include "core/validate.h"
+#include "core/words.h"
 #include "gpu/gpu.h"
 #include "jit/jit.h"
-#include "core/words.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

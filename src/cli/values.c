@@ -1,7 +1,7 @@
 #include "cli/values.h"
 
-#include "core/words.h"
 #include "core/real.h"
+#include "core/words.h"
 
 #include <float.h>
 #include <math.h>

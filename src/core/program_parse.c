@@ -2,8 +2,8 @@
  * put in the order in which the outputs need them. */
 #include "core/program_text.h"
 
-#include "core/words.h"
 #include "core/real.h"
+#include "core/words.h"
 
 #include <math.h>
 #include <stdlib.h>

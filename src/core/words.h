@@ -1,4 +1,4 @@
-/* Words in any letter case, and classes of ASCII characters. strcasecmp and <ctype.h> follow the process's locale, in
+/* Words in any letter case, and classes of ASCII characters. libc's functions for them follow the process's locale, in
  * which I may not go with i, so scripts/lint refuses them. */
 #pragma once
 

@@ -1,8 +1,8 @@
 #include "shapes/cells.h"
 
 #include "core/columns.h"
-#include "core/words.h"
 #include "core/real.h"
+#include "core/words.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -133,8 +133,7 @@ jitgemm_type jg_cell_type(const char *text) {
 
 static bool cut_suffix(char *text, const char *suffix) {
     const size_t length = strlen(text), suffix_length = strlen(suffix);
-    if (!suffix_length || length < suffix_length || !jg_is_word(text + length - suffix_length, suffix))
-        return false;
+    if (!suffix_length || length < suffix_length || !jg_is_word(text + length - suffix_length, suffix)) return false;
     text[length - suffix_length] = '\0';
     return true;
 }

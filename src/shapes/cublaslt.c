@@ -1,11 +1,11 @@
 /* cuBLASLt's logs. A call is a Trace line of NAME=VALUE pairs, some of whose values are further pairs in brackets.
  * Defaults are left out. The library's other lines are passed over. */
 #include "core/columns.h"
+#include "core/real.h"
 #include "preload/lt_epilogue.h"
 #include "shapes/call.h"
 #include "shapes/cells.h"
 #include "shapes/row.h"
-#include "core/real.h"
 
 #include <errno.h>
 #include <stdlib.h>

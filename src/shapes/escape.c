@@ -11,8 +11,8 @@
 enum { ESCAPE_BYTES = 4 };
 
 static bool is_escape(const char *place) {
-    return place[0] == '\\' && place[1] == 'x' && jg_is_hex_digit(place[2]) &&
-           jg_is_hex_digit(place[3]) && strncmp(place + 2, "00", 2) != 0;
+    return place[0] == '\\' && place[1] == 'x' && jg_is_hex_digit(place[2]) && jg_is_hex_digit(place[3]) &&
+           strncmp(place + 2, "00", 2) != 0;
 }
 
 /* How many bytes from `place` on must be escaped. Quotes are no help with a semicolon: a spreadsheet that splits at

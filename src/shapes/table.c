@@ -1,8 +1,7 @@
 #include "shapes/table.h"
 
-#include "shapes/cells.h"
 #include "core/words.h"
-
+#include "shapes/cells.h"
 
 #define DELIMITERS ",;\t"
 
@@ -139,9 +138,8 @@ static bool starts_with_failed_formula(const jg_table *table) {
     const jg_hash hash = jg_cell_hash(records->cells);
     if (hash == JG_HASH_ERROR) return true;
     if (!has_data(table)) return false;
-    const int signs = hash == JG_HASH_COMMENT
-                          ? table->columns[0] == IGNORED && jg_is_digit(records->cells[1])
-                          : (hash == JG_HASH_SUSPECT) + (table->columns[0] <= JG_COLUMN_BATCH);
+    const int signs = hash == JG_HASH_COMMENT ? table->columns[0] == IGNORED && jg_is_digit(records->cells[1])
+                                              : (hash == JG_HASH_SUSPECT) + (table->columns[0] <= JG_COLUMN_BATCH);
     if (signs == 1)
         jg_records_warn(records, records->first_line_number,
                         "skipping the row that starts with \"%.*s\" as a comment: put a space after the # if it is one",

@@ -1,9 +1,9 @@
 /* PyTorch's TunableOp files. A row has the fields OPERATOR_TYPE_TN and tn_M_N_K_..., which give the column-major BLAS
  * call. An operator, a type or a parameter that we do not know is an obstacle, and only damage is an error. */
+#include "core/words.h"
 #include "shapes/call.h"
 #include "shapes/cells.h"
 #include "shapes/row.h"
-#include "core/words.h"
 
 #include <string.h>
 

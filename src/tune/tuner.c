@@ -210,7 +210,7 @@ static jitgemm_status break_near_ties(tuning *t, jg_contender **field, int count
     while (tied < jg_min(count, MAX_NEAR_TIES) && field[tied]->time_us <= (1 + JG_NEAR_TIE_SHARE) * field[0]->time_us)
         ++tied;
 
-    double times_us[JG_MAX_RACE_SIZE], best_us = INFINITY;
+    double times_us[JG_MAX_RACE_SIZE] = {0}, best_us = INFINITY;
     for (int index = 0; index < count; ++index) times_us[index] = index < tied ? field[0]->time_us : INFINITY;
     if (tied > 1 && field[0]->time_us < longest_overlapping_call_us)
         JG_TRY(jg_harness_race_back_to_back(&t->harness, field, tied, rounds, times_us, error));

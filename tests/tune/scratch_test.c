@@ -38,7 +38,7 @@ Test(scratch, weights_rotate_as_far_past_the_l2_as_the_limit_allows) {
         jg_scratch scratch;
         limit_bytes = limits_mib[index] * JG_MIB;
         MUST(allocate(&scratch, key_of(8, 4096, 4096, 1), 12, 80000));
-        cr_expect_geq(scratch.timing.sets * 32, least_mib[index]);
+        cr_expect_geq(scratch.timing.sets * INT64_C(32), least_mib[index]);
         cr_expect_not(scratch.is_cramped);
         cr_expect_gt(scratch.spacer.flush_bytes, h100.l2_bytes);
         cr_expect_eq(scratch.spacer.memory + jg_spacer_bytes(scratch.spacer.flush_bytes),
