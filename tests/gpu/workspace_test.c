@@ -179,7 +179,9 @@ Test(workspace, graphs_hold_no_more_than_the_limit_and_give_it_back_unasked) {
         }
         const int64_t before_bytes = free_bytes();
         for (int index = 0; index < JG_COUNT(graphs); ++index) MUST(jg_driver.cuGraphExecDestroy(graphs[index]));
-        for (int waits = 0; waits < 5000 && free_bytes() < before_bytes + LIMIT_BYTES; ++waits) usleep(1000);
-        cr_assert_geq(free_bytes(), before_bytes + LIMIT_BYTES);
+        int64_t after_bytes = 0; /* one reading decides, since other processes allocate on the same GPU */
+        for (int waits = 0; waits < 5000 && (after_bytes = free_bytes()) < before_bytes + LIMIT_BYTES; ++waits)
+            usleep(1000);
+        cr_assert_geq(after_bytes, before_bytes + LIMIT_BYTES);
     }
 }
