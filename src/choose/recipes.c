@@ -1,4 +1,5 @@
 #include "choose/recipes.h"
+
 #include <string.h>
 
 static int list_if_legal(const jg_settings *settings, const jg_key *key, const jg_device *device, jg_recipe *recipes) {

@@ -5,6 +5,7 @@
 #include "core/error.h"
 
 enum { JG_MAX_CLUSTER_BLOCKS = 8, JG_OLDEST_SM = 80 };
+enum { JG_RESERVED_SHARED_BYTES = 1024 }; /* of an SM's shared memory, which the driver takes for each block */
 
 typedef struct jg_device {
     char name[96]; /* as the driver gives it */

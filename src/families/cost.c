@@ -91,13 +91,12 @@ double jg_warp_peak_share(const jg_key *key, int rows, int columns) {
            (1 + fitted.scalar_side / side);
 }
 
-/* The batch entries that are read. No more groups than lines have any. */
-static double used_entries(const jg_key *key) {
+double jg_used_entries(const jg_key *key) {
     return (double)(jg_key_is_grouped(key) ? jg_min(key->batch, jg_key_extent(key, JG_D).outer) : key->batch);
 }
 
 static double channels_per_entry(const jg_key *key, jg_operand input) {
-    return (double)jg_key_channels(key, input) / (key->fusions[input].is_grouped ? used_entries(key) : 1);
+    return (double)jg_key_channels(key, input) / (key->fusions[input].is_grouped ? jg_used_entries(key) : 1);
 }
 
 /* Each input is read once if the smaller stays in L2, and otherwise again by every wave that needs it. */
@@ -111,7 +110,7 @@ static double memory_us(const jg_config *config, const jg_tiling *tiling) {
     const double read_bytes =
         bytes * (1 + fitted.shallow_cost * 128 * 8 / (tiling->depth * jg_type_bits(key->formats[JG_A].type)));
     const double written_bytes = fitted.written_share * m * n * epilogue_bytes(key) / (1 + jg_key_is_gated(key));
-    return used_entries(key) * (read_bytes + written_bytes) /
+    return jg_used_entries(key) * (read_bytes + written_bytes) /
            (fitted.memory_share * config->device->memory_bytes_per_us);
 }
 

@@ -29,6 +29,9 @@ static inline double jg_filled_share(const jg_key *key, jg_operand input, int ti
     return (double)jg_key_channels(key, input) / (double)(jg_tiles_along(key, input, tile_side) * tile_side);
 }
 
+/* The batch entries that are read. No more groups than lines have any. */
+double jg_used_entries(const jg_key *key);
+
 /* What an SM takes for the epilogue of a tile of so many channels, and to dequantise a stage's weights. */
 double jg_epilogue_us(const jg_key *key, int rows, int columns);
 double jg_dequantising_us(const jg_key *key, int rows, int depth);

@@ -123,9 +123,9 @@ int jg_hopper_shared_bytes(const jg_config *config, const jg_hopper_block *b) {
                        whole_tile ? jg_accumulator_tile_bytes(config->key, knob[TILE_M], knob[TILE_N]) : b->slab_bytes);
 }
 
-/* The system keeps 1 KiB for each block. */
 int jg_hopper_shared_limit_bytes(const jg_device *device, int blocks_per_sm) {
-    return (int)jg_min(device->shared_bytes_per_block, device->shared_bytes_per_sm / blocks_per_sm - 1024);
+    return (int)jg_min(device->shared_bytes_per_block,
+                       device->shared_bytes_per_sm / blocks_per_sm - JG_RESERVED_SHARED_BYTES);
 }
 
 /* The most registers that a consumer thread can have, with those that the producer gives up. */

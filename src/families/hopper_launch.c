@@ -149,7 +149,7 @@ static bool scales_suit_tma(const jg_config *config, jg_operand input, const jg_
     const jg_key *key = config->key;
     const jitgemm_scaling scaling = jg_staged_scaling(key, input);
     if (!scaling) return true;
-    const int tile_depth = 8 * config->knobs[TILE_K_BYTES] / jg_input_bits(key);
+    const int tile_depth = jg_tile_depth(key, config->knobs[TILE_K_BYTES]);
     if (scales->groups % jg_divide_up(tile_depth, jg_scaling_depth(scaling))) return false;
     if (jg_scaling_width(scaling) > 1) return true;
     if (key->fusions[input].is_grouped && !jg_shifts_scales(key, input)) return false;

@@ -200,11 +200,9 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
         if (has_few_rows(config->key)) jg_propose(proposals, 1);
         break;
     case PREFETCH_K_TILES: propose_prefetch(config, &b, &counts, proposals); break;
-    case SKIP_PADDING:
+    default: /* SKIP_PADDING */
         jg_propose(proposals, 0);
         if (has_idle_consumers(config, &b)) jg_propose(proposals, 1);
-        break;
-    default: jg_propose(proposals, 0);
     }
 }
 

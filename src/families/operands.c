@@ -154,7 +154,7 @@ static int scale_tile_bytes(const jg_key *key, jg_operand input, int channels, i
 jg_operand_tile jg_operand_tile_of(const jg_key *key, jg_operand operand, int mn, int k_bytes, int swizzle_bytes) {
     const bool k_major = jg_key_is_k_major(key, operand);
     const int channels = jg_d_side(key, operand, mn);
-    jg_operand_tile tile = {.parts = 1 + key->fusions[operand].is_gated, .depth = 8 * k_bytes / jg_input_bits(key)};
+    jg_operand_tile tile = {.parts = 1 + key->fusions[operand].is_gated, .depth = jg_tile_depth(key, k_bytes)};
     tile.lines = k_major ? channels : tile.depth;
     tile.line_bytes = (int)jg_type_span_bytes(key->formats[operand].type, k_major ? tile.depth : channels);
     tile.panel_bytes = JG_PANEL_BYTES(tile.line_bytes, swizzle_bytes);

@@ -16,6 +16,10 @@ static inline jitgemm_type jg_input_type(const jg_key *key) {
 static inline int jg_input_bits(const jg_key *key) {
     return jg_type_bits(jg_input_type(key));
 }
+/* The elements of K in a tile that is so many bytes deep. */
+static inline int jg_tile_depth(const jg_key *key, int k_bytes) {
+    return 8 * k_bytes / jg_input_bits(key);
+}
 /* 0 unless A is packed weights. */
 static inline int jg_weight_bits(const jg_key *key) {
     return jg_key_is_packed(key, JG_A) ? jg_type_bits(key->formats[JG_A].type) : 0;

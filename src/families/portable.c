@@ -94,7 +94,7 @@ static block block_of(const jg_config *config) {
         jg_d_side(config->key, JG_B, knob[TILE_N]) / JG_ROUNDS_ACROSS(is_gated, knob[WARPS_M], knob[WARPS_N]);
     b.shared_bytes = (int)jg_max((int64_t)knob[STAGES] * jg_stage_bytes(b.tiles),
                                  jg_accumulator_tile_bytes(config->key, rows, columns) << is_gated);
-    const int by_memory = config->device->shared_bytes_per_sm / (b.shared_bytes + 1024);
+    const int by_memory = config->device->shared_bytes_per_sm / (b.shared_bytes + JG_RESERVED_SHARED_BYTES);
     b.per_sm = (int)jg_max(1, jg_min(jg_min(by_memory, 65536 / (b.registers * b.threads)), 16));
     return b;
 }

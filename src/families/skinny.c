@@ -24,7 +24,7 @@ static const jg_knob knobs[KNOBS] = {
 enum { MAX_K = 1 << 29, RASTER_TILES = 8 };
 
 static int depth_of(const jg_config *config) {
-    return 8 * config->knobs[TILE_K_BYTES] / jg_input_bits(config->key);
+    return jg_tile_depth(config->key, config->knobs[TILE_K_BYTES]);
 }
 
 /* As parts/warp_stage.cuh lays it out. */
@@ -114,7 +114,7 @@ static int prefetch_k(const jg_config *config, const jg_tiling *tiling) {
  * crowd onto some SMs while others stay idle. */
 static int padded_shared_bytes(const jg_config *config) {
     const int too_many = config->device->shared_bytes_per_sm / (config->knobs[BLOCKS_PER_SM] + 1);
-    return (int)jg_max(jg_skinny_shared_bytes(config), too_many - JG_SKINNY_RESERVED_BYTES + JG_SKINNY_ALIGN_BYTES);
+    return (int)jg_max(jg_skinny_shared_bytes(config), too_many - JG_RESERVED_SHARED_BYTES + JG_SKINNY_ALIGN_BYTES);
 }
 
 static void outline_launch(const jg_config *config, jg_launch *launch) {

@@ -21,7 +21,6 @@ enum {
     JG_SKINNY_MAX_TILE_N = 32,
     JG_SKINNY_MAX_BLOCKS_PER_SM = 16,
     JG_SKINNY_MAX_SM_WARPS = 32,
-    JG_SKINNY_RESERVED_BYTES = 1024, /* of an SM's shared memory, which the driver takes for each block */
 };
 
 /* What a block needs. It takes the knobs up to SPLIT_K. */

@@ -67,7 +67,7 @@ static block block_of(const jg_config *config, const jg_tiling *tiling, const jg
     const double scan_us = is_grouped ? fitted.scan_us * (double)jg_divide_up(key->batch, 32) : 0;
 
     const double scale_bytes = jg_weight_bits(key) ? jg_key_operand_bytes(key, JG_A_SCALES) : 0;
-    const double used_share = is_grouped ? fmin(1, (double)key->n / (double)key->batch) : 1; /* of the groups */
+    const double used_share = jg_used_entries(key) / (double)key->batch;
     const double bytes = used_share * (jg_key_operand_bytes(key, JG_A) + scale_bytes) + jg_key_operand_bytes(key, JG_B);
     return (block){
         .warps = knob[WARPS],

@@ -23,7 +23,7 @@ static int fitting_blocks(const jg_config *config) {
     const int by_registers = SCHEDULER_REGISTERS / (32 * thread_registers(config)) * SCHEDULERS;
     const int64_t warps = jg_min(by_registers, JG_SKINNY_MAX_SM_WARPS);
     const int by_memory =
-        config->device->shared_bytes_per_sm / (jg_skinny_shared_bytes(config) + JG_SKINNY_RESERVED_BYTES);
+        config->device->shared_bytes_per_sm / (jg_skinny_shared_bytes(config) + JG_RESERVED_SHARED_BYTES);
     return (int)jg_min(jg_min(warps / config->knobs[WARPS], by_memory), JG_SKINNY_MAX_BLOCKS_PER_SM);
 }
 
@@ -39,7 +39,7 @@ const char *jg_skinny_doubt_reason(const jg_config *config) {
 /* It takes the knobs up to TILE_K_BYTES. */
 static jg_tile_counts counts_of(const jg_config *config) {
     const int *knob = config->knobs;
-    const int depth = 8 * knob[TILE_K_BYTES] / jg_input_bits(config->key);
+    const int depth = jg_tile_depth(config->key, knob[TILE_K_BYTES]);
     return jg_tiling_counts(&(jg_tiling){.rows = knob[TILE_M], .columns = knob[TILE_N], .depth = depth}, config->key);
 }
 

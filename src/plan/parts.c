@@ -45,7 +45,6 @@ bool jg_parts_advance(const jg_key *key, jg_block size, jg_block *start) {
 
 jg_problem jg_parts_at(const jg_problem *problem, jg_block size, jg_block start) {
     const jg_key *key = &problem->key;
-    if (jg_parts_is_whole(key, size)) return *problem;
     return jg_problem_part(problem, start,
                            (jg_block){jg_min(size.batch, key->batch - start.batch),
                                       jg_min(size.row, key->m - start.row),
