@@ -13,6 +13,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from common import GPT2_SPEEDUP, Verdicts, add_preload_option
+
 FOLDER = Path(__file__).parent
 BF16_STEP = 2**-8
 NOISE = 0.02  # between two processes that run the same code
@@ -39,18 +41,15 @@ class Worker:
         return json.loads(reply)
 
 
-class Comparison:
+class Comparison(Verdicts):
     def __init__(self, preload: str) -> None:
+        super().__init__()
         self.plain = Worker({"LD_PRELOAD": ""})
-        self.preloaded = Worker({"LD_PRELOAD": preload, "JITGEMM_CUBLAS_REPORT": "1"})
-        self.misses = 0
+        # The comparison is of tuned speed, so a shape that MODEL.csv lacks must be tuned before it is timed.
+        self.preloaded = Worker({"LD_PRELOAD": preload, "JITGEMM_TUNE": "first-call", "JITGEMM_CUBLAS_REPORT": "1"})
 
     def ask_both(self, *request: str | int) -> tuple[Any, Any]:
         return self.plain.ask(*request), self.preloaded.ask(*request)
-
-    def judge(self, finding: str, is_met: bool) -> None:
-        print(f"{'ok    ' if is_met else 'MISSED'} {finding}", flush=True)
-        self.misses += not is_met
 
     def race(self, name: str, rounds: int, calls: int, target: float) -> None:
         times = [self.ask_both("time_ms", calls) for _ in range(rounds)]
@@ -66,7 +65,7 @@ class Comparison:
             f"jitgemm {preloaded[0]:.4f} to {preloaded[-1]:.4f}, at most {gap:.1e} of it apart",
             gap <= BF16_STEP and preloaded[-1] < preloaded[0],
         )
-        self.race("GPT-2 training step", rounds=3, calls=3, target=1.25)
+        self.race("GPT-2 training step", rounds=3, calls=3, target=GPT2_SPEEDUP)
 
     def gpt2_share(self) -> None:
         served_ms, other_ms = self.preloaded.ask("profile_gpt2")
@@ -91,7 +90,7 @@ class Comparison:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", choices=["gpt2", "llama"])
-    parser.add_argument("--preload", default="libjitgemm_cublas.so", help="the library's path, or its name")
+    add_preload_option(parser)
     options = parser.parse_args()
 
     comparison = Comparison(options.preload)

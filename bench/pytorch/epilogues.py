@@ -20,6 +20,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+from common import create_csv, positive
 from fusions import FUSIONS
 from race import Race, Result
 
@@ -126,12 +127,6 @@ def report(problem: Problem, result: Result, file: TextIO) -> None:
     print(f"{problem!s:32} {figures}  {result.check}", flush=True)
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is not a positive number")
-    return int(text)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--fusions", nargs="+", choices=FUSIONS, default=list(FUSIONS), help="which to time")
@@ -142,10 +137,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=positive, default=CORES, help="how many problems compile together")
     parser.add_argument("--compile-timeout", type=positive, default=400, help="the seconds that they get for it")
     options = parser.parse_args()
-    try:
-        file = options.csv.open("w", newline="", encoding="utf-8")
-    except OSError as error:
-        parser.error(f"cannot write {options.csv}: {error.strerror}")
+    file = create_csv(parser, options.csv)
 
     problems = [Problem(name, m) for name in options.fusions for m in options.m]
     ratios = []  # of each problem that came out right, in each run

@@ -15,16 +15,16 @@ GEMM_OPERATORS = {"aten::mm", "aten::addmm", "aten::bmm", "aten::baddbmm"}
 
 
 class Gpt2:
-    """Hugging Face's default GPT-2 in bf16, learning one batch with AdamW."""
+    """Hugging Face's default GPT-2 in bf16, learning one batch with AdamW. The arguments serve to make a tiny one."""
 
-    sequences, tokens = 16, 1024
-
-    def __init__(self) -> None:
-        config = GPT2Config()
-        with torch.device(DEVICE):
+    def __init__(
+        self, device: str = DEVICE, config: GPT2Config | None = None, sequences: int = 16, tokens: int = 1024
+    ) -> None:
+        config = config or GPT2Config()
+        with torch.device(device):
             self.model = GPT2LMHeadModel(config).to(torch.bfloat16).train()
             # Some tokens are far more common than others, so there is something to learn.
-            self.batch = (torch.rand(self.sequences, self.tokens) ** 8 * (config.vocab_size - 1)).long()
+            self.batch = (torch.rand(sequences, tokens) ** 8 * (config.vocab_size - 1)).long()
         self.optimizer = torch.optim.AdamW(self.model.parameters(), lr=1e-4, fused=True)
 
     def step(self) -> Tensor:

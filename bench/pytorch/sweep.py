@@ -11,9 +11,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import torch
+from common import has_reached_jitgemm
 from torch import Tensor
 
 DEVICE = "cuda"
@@ -205,7 +205,7 @@ def main() -> int:
     print(
         f"{len(right)} of {len(cases)} cases match f64, with at most {max(right, default=0):.2f} of the error allowed"
     )
-    if "/libjitgemm.so" not in Path("/proc/self/maps").read_text():
+    if not has_reached_jitgemm():
         sys.exit("no call reached jitgemm: set LD_PRELOAD to libjitgemm_cublas.so")
     return int(len(right) < len(cases))
 
