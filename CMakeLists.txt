@@ -12,6 +12,8 @@ option(JITGEMM_BUILD_TOOLS "Build the command, which needs libcsv, and the prelo
 cmake_dependent_option(JITGEMM_BUILD_TESTS "Build the tests, which need Criterion and a C++ compiler" ON
                        "JITGEMM_BUILD_TOOLS;PROJECT_IS_TOP_LEVEL" OFF)
 option(JITGEMM_WERROR "Treat warnings as errors" OFF)
+cmake_dependent_option(JITGEMM_READY_KERNELS "Embed compiled kernels for Hopper, which needs NVRTC, libzstd and minutes" OFF
+                       JITGEMM_BUILD_TOOLS OFF)
 set(JITGEMM_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -36,12 +38,13 @@ endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
+include(cmake/ready.cmake)
 
 # ---- Modules, each with what it may use ----
 
 jitgemm_add_module(core PUBLIC jg_kernel_arguments m Threads::Threads ${CMAKE_DL_LIBS})
 jitgemm_add_module(families PUBLIC jg_core)
-jitgemm_add_module(jit PUBLIC jg_core PRIVATE jg_cuda_headers jg_xxhash Threads::Threads ${CMAKE_DL_LIBS})
+jitgemm_add_module(jit PUBLIC jg_core PRIVATE jg_no_ready jg_cuda_headers jg_xxhash Threads::Threads ${CMAKE_DL_LIBS})
 jitgemm_add_module(gpu PUBLIC jg_core PRIVATE jg_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 jitgemm_add_module(store PUBLIC jg_core PRIVATE SQLite::SQLite3 jg_xxhash Threads::Threads)
 jitgemm_add_module(plan PUBLIC jg_families jg_jit jg_gpu jg_store PRIVATE jg_xxhash)
@@ -58,12 +61,13 @@ jitgemm_embed(jg_store views.inc tuning_db views.sql)
 
 set(JITGEMM_LIBRARY_MODULES core families jit gpu store plan verify tune choose runtime)
 list(TRANSFORM JITGEMM_LIBRARY_MODULES REPLACE ".+" "$<TARGET_OBJECTS:jg_\\0>" OUTPUT_VARIABLE library_objects)
+list(APPEND library_objects $<TARGET_OBJECTS:${JITGEMM_READY}>)
 add_library(jitgemm_shared SHARED ${library_objects})
 add_library(jitgemm_static STATIC ${library_objects})
 foreach(library jitgemm_shared jitgemm_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME jitgemm)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m)
+  target_link_libraries(${library} PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m ${JITGEMM_READY_LIBRARIES})
 endforeach()
 set_property(TARGET jitgemm_shared PROPERTY EXPORT_NAME jitgemm)
 set_property(TARGET jitgemm_static PROPERTY EXPORT_NAME static)
@@ -81,10 +85,10 @@ if(JITGEMM_BUILD_TOOLS)
   jitgemm_add_module(shapes PUBLIC jg_core PRIVATE jg_csv SQLite::SQLite3)
   target_sources(jg_shapes PRIVATE src/preload/lt_epilogue.c) # so that a logged call has the key of the live one
   file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
-  jitgemm_add_program(jitgemm_command SOURCES ${command_sources} LIBRARIES jg_runtime jg_shapes)
+  jitgemm_add_program(jitgemm_command SOURCES ${command_sources} LIBRARIES ${JITGEMM_READY} jg_runtime jg_shapes)
   set_target_properties(jitgemm_command PROPERTIES OUTPUT_NAME jitgemm)
 
-  # The preload library opens the shared library, from its own folder, at the first GEMM.
+  # The preload library opens the shared library, from its own folder, once it needs it.
   file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.c)
   add_library(jitgemm_cublas MODULE ${preload_sources})
   target_include_directories(jitgemm_cublas PRIVATE include src)

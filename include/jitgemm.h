@@ -223,7 +223,7 @@ typedef enum jitgemm_effort {
 /* What happens to a problem that has no measured choice. */
 typedef enum jitgemm_tune {
     JITGEMM_TUNE_FIRST_CALL = 1, /* its first call tunes it */
-    JITGEMM_TUNE_BACKGROUND = 2, /* a thread tunes it, while calls run a neighbour's choice or the cost model's */
+    JITGEMM_TUNE_BACKGROUND = 2, /* a thread tunes it once that pays, and its bits stay those of the first call */
     JITGEMM_TUNE_NEVER = 3,      /* calls run the stored choice, else a neighbour's, else the cost model's */
     JITGEMM_TUNE_STRICT = 4      /* nothing is compiled either: without a choice or neighbour, JITGEMM_NOT_TUNED */
 } jitgemm_tune;
@@ -289,8 +289,8 @@ typedef struct jitgemm_options {
 /* One runtime serves all threads and GPUs. */
 typedef struct jitgemm_runtime jitgemm_runtime;
 
-/* Needs neither a GPU nor NVRTC, and touches no database yet, except that strict mode checks its seeds. Background mode
- * loads NVRTC now, if there is one. `options` may be NULL. On failure *runtime is NULL. */
+/* Needs neither a GPU nor NVRTC, and touches no database yet, except that strict mode checks its seeds. `options` may
+ * be NULL. On failure *runtime is NULL. */
 JITGEMM_API jitgemm_status jitgemm_open(const jitgemm_options *options, jitgemm_runtime **runtime);
 
 /* Call it once no thread uses the runtime, and before destroying the contexts that it ran in. Work already queued
@@ -312,6 +312,14 @@ JITGEMM_API jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_
  * device_beta and group_offsets, where it means "off". A thread without a context that gives neither a stream nor D
  * gets the first GPU's primary context. */
 JITGEMM_API jitgemm_status jitgemm_prepare(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream);
+
+/* For a program that cannot have a kernel loaded while its own are running, and cannot prepare. Loads all of this
+ * build's ready kernels into the stream's context. From then on the runtime serves every call with one of those, or
+ * returns JITGEMM_NOT_TUNED: it uses no database, and compiles, loads, times and frees nothing.
+ *
+ * Call it before the runtime's first problem, and once for each further context. It is JITGEMM_UNSUPPORTED, and changes
+ * nothing, in strict mode, with forced knobs, and where the build has no ready kernels for the GPU. */
+JITGEMM_API jitgemm_status jitgemm_load_ready(jitgemm_runtime *runtime, void *stream);
 
 /* Parses text such as "gelu(acc + bias) * gate + residual", in which `acc` is alpha times the scaled product. It needs
  * no runtime and no GPU, and all threads may share the result. A bad program is JITGEMM_INVALID_ARGUMENT, with its
@@ -358,7 +366,7 @@ typedef struct jitgemm_choice {
 } jitgemm_choice;
 
 /* Tells what serves a problem that has been prepared or called, and is JITGEMM_NOT_TUNED for any other. It takes
- * pointers as jitgemm_prepare does, and never tunes, loads or waits. */
+ * pointers as jitgemm_prepare does, and never loads or waits. In background mode it has the problem tuned soon. */
 JITGEMM_API jitgemm_status jitgemm_query(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream,
                                          jitgemm_choice *choice);
 

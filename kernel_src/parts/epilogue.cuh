@@ -1,9 +1,10 @@
-// From accumulators to the elements of D and the other outputs, by the graph. Every kernel that writes D does it
-// through finish(), so all round alike.
+// From accumulators to the elements of D and the other outputs, by the graph. Every kernel that has its graph
+// compiled in writes D through finish(), so all round alike.
 //
 // Recipe: ACCUMULATOR_TYPE, GRAPH_LITERALS, GATED, GROUPED, and those of the operands and the graph.
 #pragma once
 
+#include <parts/amax.cuh>
 #include <parts/operands.cuh>
 #include <parts/operations.cuh>
 
@@ -205,14 +206,10 @@ class Epilogue {
         });
     }
 
-    // Whole warps call it last. The bits of magnitudes, NaN among them, are ordered as integers, so an amax that
-    // clear.cu has zeroed comes out the same in any order.
+    // Whole warps call it last.
     template <int PLACE = find_node(JG_NODE_AMAX, ~0u)>
     INLINE void close() const {
-        if constexpr (PLACE < NODE_COUNT) {
-            const u32 bits = greatest_in_warp(bit_cast<u32>(amax) & 0x7fff'ffff);
-            if (thread_index() % WARP_THREADS == 0 && bits) raise_to(arguments_of<Node<PLACE>::FIRST>().address, bits);
-        }
+        if constexpr (PLACE < NODE_COUNT) raise_amax_at(arguments_of<Node<PLACE>::FIRST>().address, amax);
     }
 
   private:

@@ -1,14 +1,14 @@
 // Moves a block's tiles of a pitch-linear matrix into shared memory, with the block's own threads.
 //
-// Recipe: REPRODUCIBLE.
+// Recipe: K_IN_ORDER.
 #pragma once
 
 #include <parts/unaligned_load.cuh>
 
 // The K tile that is visited at a step. The last of the range is the only one that can be partial, so it comes first,
-// unless the order of summation must not depend on the kernel.
+// unless the order of summation must be that of TMA's loads.
 INLINE int k_tile_at(int step, int first_k_tile, int k_tiles) {
-    return first_k_tile + (REPRODUCIBLE ? step : (step ? step : k_tiles) - 1);
+    return first_k_tile + (K_IN_ORDER ? step : (step ? step : k_tiles) - 1);
 }
 
 // Each of THREADS threads copies one 16-byte chunk of every panel, on a few evenly spaced lines; whatever lies outside
@@ -30,7 +30,7 @@ class TileIterator {
     INLINE TileIterator(const jg_iterator_arguments &steps, int thread, int batch, int first_mn, int first_k_tile,
                         int k_tiles)
         : steps(steps), line(static_cast<u32>(thread) / CHUNKS), byte(static_cast<u32>(thread) % CHUNKS * 16),
-          valid_mn(smaller(steps.mn_extent - first_mn, Tile::PART_MN)), k_tiles(k_tiles) {
+          valid_mn(smaller(steps.mn_extent - first_mn, Tile::PART_MN)), first_k_tile(first_k_tile), k_tiles(k_tiles) {
         const int k_tile = k_tile_at(0, first_k_tile, k_tiles);
         source = steps.span.begin + batch * steps.batch_bytes + k_tile * steps.k_tile_bytes +
                  (Tile::line_of(first_mn, 0) + line) * steps.line_bytes +
@@ -40,15 +40,15 @@ class TileIterator {
 
     // The move to step 1.
     INLINE void leave_first_tile() {
-        if (REPRODUCIBLE) return advance_to(1);
+        if (K_IN_ORDER) return advance_to(1);
         source -= (k_tiles - 1) * steps.k_tile_bytes;
         set_masks(Tile::DEPTH);
     }
 
-    // The move to each later step. K is never split where it goes in order, so a step is then a tile.
+    // The move to each later step.
     INLINE void advance_to(int step) {
         source += steps.k_tile_bytes;
-        if (REPRODUCIBLE && step == steps.last_k_tile) set_masks(steps.last_depth);
+        if (K_IN_ORDER && first_k_tile + step == steps.last_k_tile) set_masks(steps.last_depth);
     }
 
     INLINE void start_copy(SharedAddress tile) {
@@ -80,7 +80,7 @@ class TileIterator {
   private:
     const jg_iterator_arguments &steps;
     const int line, byte; // of this thread's first chunk, within the tile
-    const int valid_mn, k_tiles;
+    const int valid_mn, first_k_tile, k_tiles;
     GlobalAddress source;
     int valid_passes;
     u32 line_mask;               // the passes whose line is in the matrix

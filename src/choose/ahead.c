@@ -1,6 +1,8 @@
 #include "choose/ahead.h"
 
 #include "core/exit.h"
+#include "plan/rule.h"
+
 #include <string.h>
 
 enum { RUNGS_AHEAD = 2 * JG_RUNGS_PER_OCTAVE };
@@ -30,7 +32,9 @@ static bool is_provided(void *closure, const jg_candidate *candidate) {
 static void provide_for_key(order *o) {
     jg_shortlist *shortlist;
     jg_error ignored;
-    if (jg_shortlist_create(o->key, o->device, &o->search->forced, &shortlist, &ignored) != JITGEMM_OK) return;
+    const jg_sum_order by_rule = jg_rule_order(o->key, o->device);
+    const jg_wanted wanted = {o->key, o->device, &o->search->forced, .order = o->search->order ? &by_rule : NULL};
+    if (jg_shortlist_create(&wanted, &shortlist, &ignored) != JITGEMM_OK) return;
     jg_candidate pick;
     if (jg_shortlist_admit(shortlist, is_provided, o) >= JG_REUSE_MARGIN && jg_shortlist_take(shortlist, 1, 1, &pick))
         o->recipes[o->count++] = main_recipe(o, &pick);

@@ -2,8 +2,9 @@
  * empty, and come as the caller gave them. Thread-safe. */
 #pragma once
 
+#include "choose/firsts.h"
 #include "choose/guess.h"
-#include "choose/outcome.h"
+#include "choose/policy.h"
 #include "choose/ranges.h"
 #include "choose/recipes.h"
 #include "plan/plan.h"
@@ -16,7 +17,7 @@
 typedef struct jg_chooser {
     jg_store *store;
     jg_search search;
-    jitgemm_tune mode;
+    _Atomic(jitgemm_tune) mode; /* or JG_TUNE_SEALED */
     bool records_misses;
     bool tunes_every_size; /* Calls tune each size itself, and never round it up to a rung. */
     bool retunes;          /* jg_choose_for_database replaces any choice but a pin */
@@ -31,45 +32,43 @@ typedef struct jg_chooser {
     /* A search has failed, was disturbed or could not be stored, so provisional choices are not measured again. */
     atomic_bool trusts_provisional;
 
-    _Atomic(int64_t) searches, search_us;
+    _Atomic(int64_t) searches, search_us, search_gpu_us;
+    jg_at_hand at_hand;
+    jg_firsts firsts;
     jg_ranges ranges;
     jg_memo memo;
 } jg_chooser;
 
 /* ---- For calls ---- */
 
-typedef struct jg_ask {
-    jg_context *context;     /* The context, which is current on this thread. */
-    const jg_stream *caller; /* NULL in the background */
-    const jg_key *key;
-    bool may_tune;  /* A search may run on this thread before the answer is given. */
-    bool is_urgent; /* The shortest wait matters more than the fastest kernel. */
-    /* The caller already has a temporary plan for this key. If tuning cannot run now, return no plan instead of loading
-     * a second one. */
-    bool has_stopgap;
-    bool is_repeated; /* The key has been asked for before, so its miss is not recorded again. */
-} jg_ask;
-
 /* A loaded choice. It is small, since a runtime keeps many. */
 typedef struct jg_chosen {
-    jg_plan plan; /* Zeroed if it would be a temporary plan, and jg_ask.has_stopgap was set. */
+    jg_plan plan; /* Zeroed where jg_ask.serving is to go on serving for now. */
     jg_candidate fallback;
     jg_origin origin;
     const char *path; /* as in jg_outcome */
     jg_state state;
     double time_us;
     int compiled_kernels, timed_candidates;
-    bool is_stopgap;         /* The plan is temporary: the key is still to be tuned. */
-    bool is_urgent;          /* The temporary plan is of the stopgap family, which compiles quickly and runs slowly. */
+    bool is_temporary;       /* The key is still to be tuned, or its stored choice to be compiled. */
     bool is_tuned_elsewhere; /* Another process is tuning the key right now. */
 } jg_chosen;
+
+typedef struct jg_ask {
+    jg_context *context;     /* The context, which is current on this thread. */
+    const jg_stream *caller; /* NULL in the background */
+    const jg_key *key;
+    const jg_policy *policy;
+    const jg_chosen *serving; /* the key's temporary plan, or NULL */
+    bool is_repeated;         /* The key has been asked for before, so its miss is not recorded again. */
+} jg_ask;
 
 static inline bool jg_chosen_has_plan(const jg_chosen *chosen) {
     return chosen->plan.kernels[JG_FAMILY_KERNEL] || chosen->plan.kernels[JG_FINISH_KERNEL];
 }
 
-/* Chooses a kernel for a call and loads it. A bad database causes no failure, except in strict mode. The caller
- * releases chosen->plan. */
+/* Chooses a kernel for a call and loads it. It has the order of summation of the first that was chosen for the key. A
+ * bad database causes no failure, except in strict mode. The caller releases chosen->plan. */
 jitgemm_status jg_choose_for_call(jg_chooser *chooser, const jg_ask *ask, jg_chosen *chosen, jg_error *error);
 
 /* The plan for a call that has too little workspace for the winner. The key is canonical. */

@@ -21,6 +21,23 @@ jg_lookup jg_lookup_start(jg_chooser *chooser, const jg_device *device, const jg
     };
 }
 
+jg_search jg_lookup_search(const jg_lookup *r) {
+    jg_search search = r->chooser->search;
+    search.order = r->order;
+    return search;
+}
+
+jg_wanted jg_lookup_wants(const jg_lookup *r) {
+    return (jg_wanted){&r->key, r->device, &r->chooser->search.forced, .order = r->order};
+}
+
+jg_candidate jg_lookup_winner(const jg_lookup *r) {
+    jg_candidate winner = {0};
+    jg_error ignored; /* only usable choices are settled on */
+    (void)jg_candidate_from_settings(&r->outcome.choice.winner, &winner, &ignored);
+    return winner;
+}
+
 int jg_lookup_compiled(const jg_lookup *r) {
     return jg_kernels_compiled(r->chooser->search.kernels) - r->compiled_before;
 }
@@ -88,13 +105,14 @@ void jg_lookup_look(jg_lookup *r) {
 }
 
 /* Returns whether a neighbour of `centre` lends its choice. */
-static bool ask_neighbours_of(jg_lookup *r, const jg_key *centre, bool may_compile) {
+static bool ask_neighbours_of(jg_lookup *r, const jg_key *centre, const jg_sum_order *order, jg_lending lending) {
     jg_neighbours *neighbours = r->uses_stored ? malloc(sizeof *neighbours) : NULL;
     if (!neighbours) return false;
     jg_store_find_neighbours(r->chooser->store, r->device, centre, neighbours);
     jg_picks picks;
+    const jg_wanted wanted = {&r->key, r->device, .order = order};
     const jg_neighbour *lender =
-        jg_guess_from_neighbours(r->chooser->search.kernels, neighbours, &r->key, r->device, may_compile, &picks);
+        jg_guess_from_neighbours(r->chooser->search.kernels, neighbours, &wanted, lending, &picks);
     if (lender) {
         const jg_choice choice = jg_picks_choice(&picks);
         jg_lookup_settle(r, &choice, JG_FROM_NEIGHBOUR);
@@ -104,10 +122,12 @@ static bool ask_neighbours_of(jg_lookup *r, const jg_key *centre, bool may_compi
     return lender != NULL;
 }
 
-void jg_lookup_ask_neighbours(jg_lookup *r, bool may_compile) {
-    if (ask_neighbours_of(r, &r->key, may_compile) || !r->key.has_addend) return;
+bool jg_lookup_ask_neighbours(jg_lookup *r, const jg_sum_order *order, jg_lending lending) {
+    if (ask_neighbours_of(r, &r->key, order, lending)) return true;
     const jg_key plain = jg_key_without_addend(&r->key);
-    r->outcome.is_without_addend = ask_neighbours_of(r, &plain, may_compile);
+    if (!r->key.has_addend || !ask_neighbours_of(r, &plain, order, lending)) return false;
+    r->outcome.is_without_addend = true;
+    return true;
 }
 
 /* ---- The tuner ---- */
@@ -121,17 +141,28 @@ bool jg_lookup_claim(const jg_lookup *r, int wait_ms, jg_lock *lock) {
     return jg_lock_take(lock, name, wait_ms, &r->chooser->cancelled);
 }
 
+static bool is_ready(const jg_lookup *r) {
+    const jg_wanted wanted = jg_lookup_wants(r);
+    jg_offers offers;
+    jg_at_hand_rank(r->chooser->search.at_hand, &wanted, 1, &offers);
+    return offers.has_ready;
+}
+
 jitgemm_status jg_lookup_tune(jg_lookup *r, jg_context *context, const jg_stream *caller, const jg_target *target,
-                              jg_error *error) {
+                              const jg_candidate *incumbent, jg_error *error) {
     jg_chooser *chooser = r->chooser;
-    jg_search search = chooser->search;
+    jg_search search = jg_lookup_search(r);
+    search.incumbent = incumbent;
+    search.spares_compiles = target && caller; /* a call is waiting */
     search.reuses_cubins = target && target->reuses_cubins && search.effort != JITGEMM_EFFORT_EXHAUSTIVE;
     const double start_ms = jg_now_ms();
-    if (search.reuses_cubins && target->changing_sizes == 1) jg_ahead_compile(&search, *target, r->device);
+    if (search.reuses_cubins && target->changing_sizes == 1 && !(caller && is_ready(r)))
+        jg_ahead_compile(&search, *target, r->device);
     const jitgemm_status status = jg_tune(&search, context, caller, &r->key, &r->tuned, error);
     jg_kernels_trim(search.kernels);
     jg_gpu_collect(context);
     chooser->search_us += (int64_t)(1e3 * (jg_now_ms() - start_ms));
+    chooser->search_gpu_us += (int64_t)(1e3 * r->tuned.gpu_ms);
     if (status != JITGEMM_OK) return status;
     ++chooser->searches;
     jg_lookup_settle(r, &r->tuned.choice, JG_FROM_TUNER);

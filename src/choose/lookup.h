@@ -11,6 +11,7 @@ typedef struct jg_lookup {
     double start_ms;
     int compiled_before;
 
+    const jg_sum_order *order; /* that a guess or a search keeps to; NULL for any */
     jg_outcome outcome;
     bool has_choice;
     bool uses_stored; /* Stored choices are looked up. False where knobs are forced. */
@@ -28,6 +29,13 @@ static inline bool jg_chooser_is_forced(const jg_chooser *chooser) {
     return !jg_settings_are_empty(&chooser->search.forced);
 }
 
+/* The chooser's search, and what it wants, with the lookup's order. */
+jg_search jg_lookup_search(const jg_lookup *r);
+jg_wanted jg_lookup_wants(const jg_lookup *r);
+
+/* The winner of the lookup's choice, whose k is not 0. */
+jg_candidate jg_lookup_winner(const jg_lookup *r);
+
 int jg_lookup_compiled(const jg_lookup *r);
 
 void jg_lookup_settle(jg_lookup *r, const jg_choice *choice, jg_origin origin);
@@ -41,15 +49,17 @@ void jg_lookup_adopt(jg_lookup *r, const jg_found *found, jg_origin origin);
  * that is the choice for the key without the addend. */
 void jg_lookup_look(jg_lookup *r);
 
-/* Settles for a neighbour's choice, if there is one. The neighbours of the key without its addend come second. */
-void jg_lookup_ask_neighbours(jg_lookup *r, bool may_compile);
+/* Settles for a neighbour's kernel, if there is one of that order, which may be NULL for any. The neighbours of the key
+ * without its addend come second. */
+bool jg_lookup_ask_neighbours(jg_lookup *r, const jg_sum_order *order, jg_lending lending);
 
 /* Takes the lock that makes this process the one to tune the key for this database. False if another process has it. */
 bool jg_lookup_claim(const jg_lookup *r, int wait_ms, jg_lock *lock);
 
-/* Runs jg_tune, and makes its result the lookup's choice. `target` is NULL for a full search. */
+/* Runs jg_tune, and makes its result the lookup's choice. `target` is NULL for a full search. `incumbent` is as in
+ * jg_search. */
 jitgemm_status jg_lookup_tune(jg_lookup *r, jg_context *context, const jg_stream *caller, const jg_target *target,
-                              jg_error *error);
+                              const jg_candidate *incumbent, jg_error *error);
 
 /* Saves the choice's cubins, and the choice too if `with_choice`. A call saves only the cubins that are in memory, up
  * to the database's size limit. Any other writer compiles the missing ones, and fails if the database would not last.

@@ -1,5 +1,7 @@
 /* Choosing for the database, ahead of any call. */
-#include "choose/lookup.h"
+#include "choose/stand_in.h"
+
+#include "plan/rule.h"
 
 enum { CLAIM_WAIT_MS = 600 };
 
@@ -30,12 +32,18 @@ static bool lacks_own_choice(const jg_lookup *r) {
     return !r->has_choice || r->outcome.is_borrowed;
 }
 
+/* An estimate has the rule's order, as the key would without it. The model is least sure of just where to cut K. */
+static jitgemm_status guess(jg_lookup *r, const jg_policy *policy, jg_error *error) {
+    const jg_sum_order order = jg_rule_order(&r->key, r->device);
+    r->order = jg_chooser_is_forced(r->chooser) ? NULL : &order;
+    const jitgemm_status status =
+        policy ? jg_stand_in(r, policy, NULL, error) : jg_stand_in_from_model(r, false, error);
+    r->order = NULL;
+    return status;
+}
+
 static jitgemm_status ask_model(jg_lookup *r, jg_error *error) {
-    jg_picks picks;
-    JG_TRY(jg_guess_from_model(&r->chooser->search, &r->key, r->device, false, &picks, error));
-    const jg_choice choice = jg_picks_choice(&picks);
-    jg_lookup_settle(r, &choice, JG_FROM_MODEL);
-    return JITGEMM_OK;
+    return guess(r, NULL, error);
 }
 
 /* Fails if the result could not be stored. It comes before the search, so that none runs in vain. */
@@ -76,7 +84,7 @@ static jitgemm_status choose_and_save(jg_lookup *r, const jg_stream *stream, jg_
     if (!is_tuned && !lacks_own_choice(r)) return jg_lookup_save(r, false, JG_BY_TUNE, error);
 
     JG_TRY(check_place(r, error));
-    if (is_tuned) JG_TRY(jg_lookup_tune(r, stream->context, stream, NULL, error));
+    if (is_tuned) JG_TRY(jg_lookup_tune(r, stream->context, stream, NULL, NULL, error));
     if (!r->has_choice) JG_TRY(ask_model(r, error));
     if (jg_chooser_is_forced(chooser)) r->outcome.choice.state = JG_PINNED;
     const jg_writer writer = chooser->replaces_pins ? JG_BY_FORCING : chooser->retunes ? JG_BY_RETUNE : JG_BY_TUNE;
@@ -105,8 +113,7 @@ jitgemm_status jg_choose_untuned(jg_chooser *chooser, const jg_device *device, c
                                  jg_error *error) {
     jg_lookup r = jg_lookup_start(chooser, device, key);
     jg_lookup_look(&r);
-    if (!r.has_choice) jg_lookup_ask_neighbours(&r, true);
-    if (!r.has_choice) JG_TRY(ask_model(&r, error));
+    if (!r.has_choice) JG_TRY(guess(&r, jg_policy_for(JITGEMM_TUNE_NEVER, JG_EAGER_CALL), error));
     *outcome = r.outcome;
     return JITGEMM_OK;
 }
@@ -115,13 +122,12 @@ jg_coverage jg_choose_coverage(jg_chooser *chooser, const jg_device *device, con
     jg_lookup r = jg_lookup_start(chooser, device, key);
     r.uses_stored = true; /* strict mode forces nothing */
     jg_lookup_look(&r);
-    if (!r.has_choice) {
-        jg_lookup_ask_neighbours(&r, false);
-        return r.has_choice ? JG_COVERED_BY_NEIGHBOUR : JG_NOT_COVERED;
-    }
+    if (!r.has_choice)
+        return jg_lookup_ask_neighbours(&r, NULL, JG_LEND_STORED) ? JG_COVERED_BY_NEIGHBOUR : JG_NOT_COVERED;
     jg_recipe recipes[JG_MAX_CHOICE_RECIPES];
     const int count = jg_choice_recipes(&r.outcome.choice, key, device, JG_FOR_WINNER, recipes);
-    return jg_kernels_have(chooser->search.kernels, device->arch, recipes, count) ? JG_COVERED_EXACTLY : JG_NOT_COVERED;
+    return jg_kernels_have(chooser->search.kernels, device->arch, recipes, count, false) ? JG_COVERED_EXACTLY
+                                                                                         : JG_NOT_COVERED;
 }
 
 int jg_choose_first_recipes(jg_chooser *chooser, const jg_device *device, bool is_present, const jg_key *key,
@@ -134,5 +140,5 @@ int jg_choose_first_recipes(jg_chooser *chooser, const jg_device *device, bool i
     if (is_tuned) r.outcome.choice = (jg_choice){0};
     const int count = jg_choice_recipes(&r.outcome.choice, key, device, JG_FOR_SERVING, recipes);
     if (is_tuned) return count + jg_tune_first_recipes(&chooser->search, &r.key, device, recipes + count);
-    return is_stored && jg_kernels_have(chooser->search.kernels, device->arch, recipes, count) ? 0 : count;
+    return is_stored && jg_kernels_have(chooser->search.kernels, device->arch, recipes, count, false) ? 0 : count;
 }

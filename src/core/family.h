@@ -6,6 +6,7 @@
 #include "core/launch.h"
 #include "core/problem.h"
 #include "core/recipe.h"
+#include "core/sum_order.h"
 
 enum { JG_MAX_KNOBS = 24, JG_MAX_PROPOSALS = 32 };
 
@@ -40,10 +41,19 @@ typedef struct jg_proposals {
     int values[JG_MAX_PROPOSALS];
 } jg_proposals;
 
-static inline void jg_propose(jg_proposals *proposals, int value) {
+static inline bool jg_is_proposed(const jg_proposals *proposals, int value) {
     for (int index = 0; index < proposals->count; ++index)
-        if (proposals->values[index] == value) return;
-    proposals->values[proposals->count++] = value;
+        if (proposals->values[index] == value) return true;
+    return false;
+}
+
+static inline void jg_propose(jg_proposals *proposals, int value) {
+    if (!jg_is_proposed(proposals, value)) proposals->values[proposals->count++] = value;
+}
+
+static inline void jg_propose_only(jg_proposals *proposals, int value) {
+    proposals->count = 0;
+    jg_propose(proposals, value);
 }
 
 /* Which kernels a family needs beside its own to add up the parts of K. It never needs both. */
@@ -71,6 +81,19 @@ typedef struct jg_family {
      * may change without making a stored choice illegal. */
     const char *(*doubt_reason)(const jg_config *config);
 
+    /* Whether threads load an input of this key. They take the last K tile first, unless the plan says otherwise. */
+    bool (*loads_by_threads)(const jg_key *key);
+
+    /* The order of summation of a product that is not of integers, with that last tile first. */
+    jg_sum_order (*sum_order)(const jg_config *config);
+
+    /* Changes one knob's proposals, so that they have the values which lead to this order. It may leave others. */
+    void (*steer)(const jg_config *config, const jg_sum_order *order, int knob, jg_proposals *proposals);
+
+    /* The family's part of jg_rule_order, which takes a canonical key. False leaves the key to earlier families. It may
+     * look at neither alignments nor the epilogue. */
+    bool (*rule_order)(const jg_key *key, const jg_device *device, jg_sum_order *order);
+
     double (*estimate_us)(const jg_config *config);
     int64_t (*workspace_bytes)(const jg_config *config);
     jg_reduction (*reduction)(const int *knobs);
@@ -81,3 +104,7 @@ typedef struct jg_family {
     void (*outline_launch)(const jg_config *config, jg_launch *launch);
     void (*bind_launch)(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch);
 } jg_family;
+
+static inline bool jg_family_runs_on(const jg_family *family, const jg_device *device) {
+    return device->sm >= family->min_sm && device->sm <= family->max_sm;
+}

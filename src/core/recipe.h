@@ -43,3 +43,8 @@ typedef struct jg_cubin {
     bool serialised; /* the assembler made wgmma instructions wait for each other */
     bool is_fresh;   /* this process compiled it */
 } jg_cubin;
+
+/* A kernel that spills or serialises is right, but slow. */
+static inline bool jg_cubin_is_fit(const jg_cubin *cubin) {
+    return !cubin->serialised && cubin->spill_bytes <= JG_TOLERATED_SPILL_BYTES;
+}

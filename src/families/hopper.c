@@ -1,6 +1,8 @@
 /* The family of kernel_src/hopper.cu: its knobs, what they make of a block, and which of them are legal. */
 #include "families/hopper.h"
 
+#include "families/cuts.h"
+
 #include <limits.h>
 
 static const jg_knob knobs[KNOBS] = {
@@ -162,6 +164,11 @@ static const char *doubt_reason(const jg_config *config) {
     return NULL;
 }
 
+/* Whether wgmma groups the sums as no other family can. */
+static bool has_own_sums(const jg_key *key) {
+    return jg_type_is_fp8(key->formats[JG_A].type) || key->math == JITGEMM_MATH_SPLIT;
+}
+
 static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
     (void)device;
     const int bits = jg_input_bits(key);
@@ -176,8 +183,7 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
         return "wgmma needs these inputs K-major";
     if (key->math == JITGEMM_MATH_TF32 && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
         return "only TMA rounds to tf32, and it needs aligned inputs";
-    if (key->reproducible && (jg_type_is_fp8(key->formats[JG_A].type) || key->math == JITGEMM_MATH_SPLIT))
-        return "wgmma groups these sums as no other family can";
+    if (key->reproducible && has_own_sums(key)) return "wgmma groups these sums as no other family can";
     if (key->k > JG_LAUNCH_SIZE_LIMIT) return "K is past the reach of TMA's coordinates";
     return NULL;
 }
@@ -237,6 +243,44 @@ static const char *reject_reason(const jg_config *config) {
     return jg_tiling_reject_reason(&tiling, config->key);
 }
 
+static bool loads_by_threads(const jg_key *key) {
+    return !is_aligned(key, JG_A) || !is_aligned(key, JG_B);
+}
+
+/* The order without cuts, for tiles of so many bytes. It is the same for a key and its twin. */
+static jg_sum_order arithmetic_of(const jg_key *key, int tile_k_bytes) {
+    if (!has_own_sums(key)) return (jg_sum_order){.arithmetic = JG_SUM_STEPWISE};
+    const int stretch_k = jg_tile_depth(key, (int)jg_min(tile_k_bytes, JG_GROUP_K_BYTES));
+    return (jg_sum_order){.arithmetic = JG_SUM_BY_WARPGROUPS, .stretch_k = jg_promotes(key) ? stretch_k : 0};
+}
+
+static jg_sum_order sum_order(const jg_config *config) {
+    const jg_hopper_block b = jg_hopper_block_of(config);
+    const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
+    jg_sum_order order = arithmetic_of(config->key, config->knobs[TILE_K_BYTES]);
+    order.last_tile_k = loads_by_threads(config->key) ? tiling.depth : 0;
+    jg_cuts_of_tiling(&tiling, config->key, &order);
+    return order;
+}
+
+static void steer(const jg_config *config, const jg_sum_order *order, int knob, jg_proposals *proposals) {
+    if (order->arithmetic != arithmetic_of(config->key, JG_RULE_K_BYTES).arithmetic)
+        proposals->count = 0;
+    else if (knob == TILE_K_BYTES)
+        jg_cuts_steer_k_bytes(config->key, order, proposals);
+    else if (knob == REDUCE)
+        jg_cuts_steer_reduce(order, true, proposals);
+    else if (knob == SPLIT_K)
+        jg_cuts_steer_split_k(order, proposals);
+}
+
+static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
+    if ((key->reproducible && has_own_sums(key)) || key->k > JG_LAUNCH_SIZE_LIMIT) return false;
+    *order = arithmetic_of(key, JG_RULE_K_BYTES);
+    jg_cuts_by_rule(key, device, true, order);
+    return true;
+}
+
 static jg_reduction reduction(const int *knob) {
     return jg_tiling_reduction(knob[REDUCE], knob[SPLIT_K]);
 }
@@ -251,6 +295,10 @@ const jg_family jg_family_hopper = {
     .propose = jg_hopper_propose,
     .reject_reason = reject_reason,
     .doubt_reason = doubt_reason,
+    .loads_by_threads = loads_by_threads,
+    .sum_order = sum_order,
+    .steer = steer,
+    .rule_order = rule_order,
     .estimate_us = jg_hopper_estimate_us,
     .workspace_bytes = jg_hopper_workspace_bytes,
     .reduction = reduction,

@@ -15,6 +15,6 @@ const jg_family *jg_family_named(const char *name) {
 
 bool jg_families_are_native(const jg_device *device) {
     for (int index = 1; index < jg_family_count; ++index)
-        if (device->sm >= jg_families[index]->min_sm && device->sm <= jg_families[index]->max_sm) return true;
+        if (jg_family_runs_on(jg_families[index], device)) return true;
     return false;
 }

@@ -18,7 +18,6 @@ void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
     jg_recipe_define(recipe, "weight_bits", jg_weight_bits(key));
     jg_recipe_define(recipe, "b_type", (int)key->formats[JG_B].type);
     jg_recipe_define(recipe, "math", (int)key->math);
-    jg_recipe_define(recipe, "reproducible", (int)key->reproducible);
     jg_recipe_define(recipe, "a_k_major", jg_key_is_k_major(key, JG_A));
     jg_recipe_define(recipe, "b_k_major", jg_key_is_k_major(key, JG_B));
     jg_recipe_define(recipe, "a_align_bytes", key->formats[JG_A].align_bytes);
@@ -31,7 +30,7 @@ static int axis_of(bool by_a, bool by_b) {
     return by_a ? JG_PER_ROW : by_b ? JG_PER_COLUMN : 0;
 }
 
-static uint64_t factor_bits(double factor, jitgemm_type output) {
+uint64_t jg_factor_bits(double factor, jitgemm_type output) {
     union {
         uint64_t bits;
         int32_t i32;
@@ -64,7 +63,7 @@ static void define_graph(jg_recipe *recipe, const jg_key *key) {
         operand_count = (int)jg_max(operand_count, node->arguments[0] - JG_D + 1);
     }
     for (int index = 0; index < graph.literal_count; ++index)
-        literals[index] = factor_bits(graph.literals[index], key->formats[JG_D].type);
+        literals[index] = jg_factor_bits(graph.literals[index], key->formats[JG_D].type);
     jg_graph_define(&graph, recipe);
     jg_recipe_define_list(recipe, "graph_operands", operands, operand_count);
     jg_recipe_define_list(recipe, "graph_literals", literals, (int)jg_max(graph.literal_count, 1));
@@ -107,7 +106,7 @@ void jg_describe_output(const jg_problem *problem, jg_launch *launch, size_t arg
         if (operand == JG_ALPHA || operand == JG_BETA) {
             const double factor = operand == JG_ALPHA ? problem->alpha : problem->beta;
             const double without_signed_zero = factor == 0 ? 0 : factor;
-            output->factor_bits[operand - JG_ALPHA] = factor_bits(without_signed_zero, key->formats[JG_D].type);
+            output->factor_bits[operand - JG_ALPHA] = jg_factor_bits(without_signed_zero, key->formats[JG_D].type);
         } else if (operand != JG_D_SCALE) {
             const int bytes = jg_type_bytes(jg_key_operand_type(key, operand));
             own->line_bytes = storage->ld * bytes;

@@ -81,6 +81,9 @@ jg_matrix_set jg_matrix_set_of(const jg_key *key, jg_operand_set matrices);
 void jg_define_inputs(jg_recipe *recipe, const jg_key *key);
 void jg_define_output(jg_recipe *recipe, const jg_key *key);
 
+/* A number as the epilogue of such a D takes it. */
+uint64_t jg_factor_bits(double factor, jitgemm_type output);
+
 jg_divisor jg_divisor_of(int64_t value);
 jg_span jg_operand_span(const jg_problem *problem, jg_operand operand);
 /* Writes a jg_output_arguments into the launch. */

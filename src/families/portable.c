@@ -1,6 +1,7 @@
 /* The family of kernel_src/portable.cu: cp.async, and mma.sync or plain multiply-adds. It accepts every supported
  * problem. */
 #include "families/cost.h"
+#include "families/cuts.h"
 #include "families/operands.h"
 
 #include <assert.h>
@@ -341,6 +342,36 @@ static void bind_launch(const jg_config *config, const jg_problem *problem, uint
     JG_SET_ARGUMENT(launch, jg_portable_arguments, b, jg_describe_iterator(problem, JG_B, &b, launch->threads));
 }
 
+static bool loads_by_threads(const jg_key *key) {
+    (void)key;
+    return true;
+}
+
+static jg_sum_order sum_order(const jg_config *config) {
+    const block b = block_of(config);
+    const jg_tiling tiling = tiling_of(config, &b);
+    jg_sum_order order = {.arithmetic = JG_SUM_STEPWISE, .last_tile_k = tiling.depth};
+    jg_cuts_of_tiling(&tiling, config->key, &order);
+    return order;
+}
+
+static void steer(const jg_config *config, const jg_sum_order *order, int knob, jg_proposals *proposals) {
+    if (order->arithmetic != JG_SUM_STEPWISE)
+        proposals->count = 0;
+    else if (knob == TILE_K_BYTES)
+        jg_cuts_steer_k_bytes(config->key, order, proposals);
+    else if (knob == REDUCE)
+        jg_cuts_steer_reduce(order, false, proposals);
+    else if (knob == SPLIT_K)
+        jg_cuts_steer_split_k(order, proposals);
+}
+
+static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
+    *order = (jg_sum_order){.arithmetic = JG_SUM_STEPWISE};
+    jg_cuts_by_rule(key, device, false, order);
+    return true;
+}
+
 static jg_reduction reduction(const int *knob) {
     return jg_tiling_reduction(knob[REDUCE], knob[SPLIT_K]);
 }
@@ -355,6 +386,10 @@ const jg_family jg_family_portable = {
     .propose = propose,
     .reject_reason = reject_reason,
     .doubt_reason = doubt_reason,
+    .loads_by_threads = loads_by_threads,
+    .sum_order = sum_order,
+    .steer = steer,
+    .rule_order = rule_order,
     .estimate_us = estimate_us,
     .workspace_bytes = workspace_bytes,
     .reduction = reduction,

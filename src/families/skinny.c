@@ -2,6 +2,7 @@
  */
 #include "families/skinny.h"
 
+#include "families/cuts.h"
 #include "families/operands.h"
 
 #include <arguments/skinny.h>
@@ -62,17 +63,29 @@ jg_tiling jg_skinny_tiling(const jg_config *config) {
     };
 }
 
-static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
-    (void)device;
+static bool loads_by_threads(const jg_key *key) {
+    (void)key;
+    return false;
+}
+
+/* The reasons that no alignment changes. */
+static const char *reject_product_reason(const jg_key *key) {
     if (jg_input_bits(key) != 16 && !jg_type_is_fp8(jg_input_type(key)))
         return "the family takes 16-bit floats, fp8 and packed weights";
     if (key->reproducible) return "reproducible sums cannot be split among warps";
     if (key->fusions[JG_B].is_gated || key->fusions[JG_A].is_grouped) return "gated and grouped products need swap";
-    for (jg_operand input = JG_A; input <= JG_B; ++input)
-        if (!jg_key_is_k_major(key, input) || key->formats[input].align_bytes < JG_FULL_ALIGN_BYTES)
-            return "the family needs inputs that are K-major and aligned";
+    if (!jg_key_is_k_major(key, JG_A) || !jg_key_is_k_major(key, JG_B)) return "the family needs K-major inputs";
     if (jg_k_bytes(key, JG_B) % JG_FULL_ALIGN_BYTES) return "the family needs a K of whole 16-byte vectors";
     return key->k > MAX_K ? "K is too long for 32-bit offsets" : NULL;
+}
+
+static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
+    (void)device;
+    const char *reason = reject_product_reason(key);
+    if (reason) return reason;
+    return jg_min(key->formats[JG_A].align_bytes, key->formats[JG_B].align_bytes) < JG_FULL_ALIGN_BYTES
+               ? "the family needs aligned inputs"
+               : NULL;
 }
 
 static const char *reject_reason(const jg_config *config) {
@@ -98,6 +111,43 @@ static int64_t workspace_bytes(const jg_config *config) {
 
 static jg_reduction reduction(const int *knob) {
     return jg_tiling_reduction(knob[REDUCE], knob[SPLIT_K]);
+}
+
+static jg_sum_order sum_order(const jg_config *config) {
+    const jg_tiling tiling = jg_skinny_tiling(config);
+    jg_sum_order order = {.arithmetic = JG_SUM_BY_WARPS, .stretch_k = tiling.depth, .warps = config->knobs[WARPS]};
+    jg_cuts_of_tiling(&tiling, config->key, &order);
+    return order;
+}
+
+static void steer(const jg_config *config, const jg_sum_order *order, int knob, jg_proposals *proposals) {
+    if (order->arithmetic != JG_SUM_BY_WARPS)
+        proposals->count = 0;
+    else if (knob == TILE_K_BYTES)
+        jg_propose_only(proposals, order->stretch_k * jg_input_bits(config->key) / 8);
+    else if (knob == WARPS)
+        jg_propose_only(proposals, order->warps);
+    else if (knob == REDUCE)
+        jg_propose_only(proposals, order->parts ? JG_REDUCE_CLUSTER_SPLIT_K : JG_REDUCE_NONE);
+    else if (knob == SPLIT_K)
+        jg_cuts_steer_split_k(order, proposals);
+}
+
+/* The family wins its races where one side of D has at most 16 lines, and the other fills the SMs with tiles of 16 rows
+ * from half a time to six times. It then takes steps of 256 bytes, and 8 warps unless tiles are wide or K is short. */
+static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
+    enum { MOST_COLUMNS = 16, STEP_BYTES = 256, SM_ROWS_FROM = 6, SM_ROWS_TO = 96, LEAST_STEPS = 4 };
+    const bool swaps = jg_key_is_packed(key, JG_B) || jg_key_is_gated(key) || key->n > key->m;
+    const jg_key seen = swaps ? jg_key_transposed(key) : *key;
+    const int64_t sm_rows = jg_key_channels(&seen, JG_A) / device->sm_count;
+    if (key->batch > 1 || jg_key_is_grouped(key) || reject_product_reason(&seen) || seen.n > MOST_COLUMNS ||
+        sm_rows < SM_ROWS_FROM || sm_rows > SM_ROWS_TO)
+        return false;
+    const int depth = jg_tile_depth(&seen, STEP_BYTES);
+    const int64_t steps = key->k / depth;
+    const bool has_many_warps = steps >= 16 && (seen.n <= 8 || jg_weight_bits(&seen));
+    *order = (jg_sum_order){.arithmetic = JG_SUM_BY_WARPS, .stretch_k = depth, .warps = has_many_warps ? 8 : 4};
+    return steps >= LEAST_STEPS;
 }
 
 /* The blocks that start together share the prefetch's bytes. */
@@ -169,6 +219,10 @@ const jg_family jg_family_skinny = {
     .propose = jg_skinny_propose,
     .reject_reason = reject_reason,
     .doubt_reason = jg_skinny_doubt_reason,
+    .loads_by_threads = loads_by_threads,
+    .sum_order = sum_order,
+    .steer = steer,
+    .rule_order = rule_order,
     .estimate_us = jg_skinny_estimate_us,
     .workspace_bytes = workspace_bytes,
     .reduction = reduction,

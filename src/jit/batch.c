@@ -12,8 +12,6 @@
 
 enum { MAX_WORKERS = 64 };
 
-static atomic_bool has_compiled;
-
 typedef struct job {
     jg_cubin_id id;
     const jg_compiler *compiler;
@@ -66,7 +64,6 @@ static void *work(void *closure) {
         jg_sources sources;
         jg_sources_of(&mine->id.recipe, &sources);
         mine->status = jg_compile(mine->compiler, &mine->id, &sources, is_unwanted, batch, &mine->cubin, &mine->error);
-        if (mine->status == JITGEMM_OK) has_compiled = true;
         announce(batch, mine);
     }
     jg_exit_release();
@@ -136,17 +133,4 @@ void jg_jit_finish(jg_jit_batch *batch) {
     pthread_cond_destroy(&batch->job_ended);
     pthread_mutex_destroy(&batch->mutex);
     free(batch);
-}
-
-void jg_jit_warm_up(int driver_version) {
-    const jg_recipe recipe = jg_recipe_start("empty");
-    const jg_cubin_id id = jg_jit_identify(&recipe, "sm_80");
-    jg_jit_batch *batch;
-    jg_cubin cubin;
-    jg_error ignored;
-    int index;
-    const jg_jit_limits limits = {.driver_version = driver_version};
-    if (has_compiled || jg_jit_start(limits, &id, 1, &batch, &ignored) != JITGEMM_OK) return;
-    if (jg_jit_next(batch, &index, &cubin, &ignored) == JITGEMM_OK) free(cubin.image);
-    jg_jit_finish(batch);
 }

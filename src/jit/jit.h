@@ -33,7 +33,3 @@ jitgemm_status jg_jit_next(jg_jit_batch *batch, int *index, jg_cubin *cubin, jg_
 
 /* Abandons what has not been taken, and returns once the threads have ended. NULL is allowed. */
 void jg_jit_finish(jg_jit_batch *batch);
-
-/* Opens NVRTC, if it can, and has it compile a small kernel, unless this process has compiled before. That takes their
- * fixed costs off the next compile. */
-void jg_jit_warm_up(int driver_version);

@@ -5,14 +5,19 @@
 #include "plan/clear.h"
 #include "plan/finish.h"
 #include "plan/parts.h"
+#include "plan/unfused.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const jg_knob plan_knobs[JG_PLAN_KNOBS] = {
     [JG_REPACK_A] = {"repack_a", JG_KNOB_COMPILED, JG_REPACK_NONE, JG_REPACK_WIDEN, 1, JG_REPACK_NONE, false},
     [JG_REPACK_B] = {"repack_b", JG_KNOB_COMPILED, JG_REPACK_NONE, JG_REPACK_WIDEN, 1, JG_REPACK_NONE, false},
     [JG_SWAP] = {"swap", JG_KNOB_COMPILED, 0, 1, 1, 0, false},
+    [JG_UNFUSED] = {"unfused", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
+    [JG_ANY_ALIGNMENT] = {"any_alignment", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
+    [JG_K_IN_ORDER] = {"k_in_order", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
 };
 
 int jg_candidate_knob_count(const jg_family *family) {
@@ -76,9 +81,20 @@ jitgemm_status jg_candidate_from_settings(const jg_settings *settings, jg_candid
     return JITGEMM_OK;
 }
 
+/* The key that the family's kernel and finish.cu are compiled for, before any repacking and swapping. */
+static jg_key generalised(const jg_candidate *candidate, const jg_key *key) {
+    jg_key general = *key;
+    if (candidate->knobs[JG_UNFUSED]) jg_unfused_strip(&general);
+    for (jg_operand matrix = JG_A; matrix < JG_MATRICES && candidate->knobs[JG_ANY_ALIGNMENT]; ++matrix) {
+        jg_format *format = &general.formats[matrix];
+        if (format->align_bytes < JG_FULL_ALIGN_BYTES) format->align_bytes = jg_type_bytes(format->type);
+    }
+    return general;
+}
+
 jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key) {
     const jg_block size = jg_parts_largest(key);
-    jg_key seen = *key;
+    jg_key seen = generalised(candidate, key);
     seen.batch = size.batch;
     seen.m = size.row;
     seen.n = size.column;
@@ -93,7 +109,9 @@ jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key)
 const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
     if (device->sm < jg_key_oldest_sm(key)) return "fp8 needs sm_89";
     const jg_family *family = candidate->family;
-    if (device->sm < family->min_sm || device->sm > family->max_sm) return "the family does not run on this GPU";
+    if (!jg_family_runs_on(family, device)) return "the family does not run on this GPU";
+    if (candidate->knobs[JG_UNFUSED] && jg_unfused_reject_reason(key, device))
+        return jg_unfused_reject_reason(key, device);
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const char *reason = jg_repack_reject_reason(key, input, jg_candidate_repacks(candidate, input));
         if (reason) return reason;
@@ -117,21 +135,63 @@ double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key
     const jg_repack repacks[2] = {jg_candidate_repacks(candidate, JG_A), jg_candidate_repacks(candidate, JG_B)};
     const double parts = jg_key_operations(key) / jg_key_operations(&seen);
     return parts * candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS}) +
-           jg_repack_estimate_us(key, repacks, device);
+           jg_repack_estimate_us(key, repacks, device) +
+           (candidate->knobs[JG_UNFUSED] ? jg_unfused_estimate_us(key, device) : 0);
 }
 
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
-    if (jg_candidate_has_pre_pass(candidate)) return true;
+    if (jg_candidate_has_pre_pass(candidate) || candidate->knobs[JG_UNFUSED]) return true;
     const jg_key seen = jg_candidate_family_key(candidate, key);
     return candidate->family->workspace_bytes(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS}) > 0;
 }
 
-static jg_recipe family_recipe(const jg_candidate *candidate, const jg_key *key) {
+static bool has_k_in_order(const jg_candidate *candidate, const jg_key *key) {
+    return candidate->knobs[JG_K_IN_ORDER] || key->reproducible;
+}
+
+jg_sum_order jg_candidate_sum_order(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
+    if (jg_key_accumulator_type(key) == JITGEMM_I32) return (jg_sum_order){.arithmetic = JG_SUM_EXACT};
+    const jg_key seen = jg_candidate_family_key(candidate, key);
+    jg_sum_order order = candidate->family->sum_order(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
+    if (has_k_in_order(candidate, key)) order.last_tile_k = 0;
+    if (seen.math == JITGEMM_MATH_SPLIT || order.stream_k.depth) order.is_swapped = candidate->knobs[JG_SWAP];
+    return order;
+}
+
+bool jg_candidate_sums_as(const jg_candidate *candidate, const jg_key *key, const jg_device *device,
+                          const jg_sum_order *order) {
+    if (!order) return true;
+    const jg_sum_order own = jg_candidate_sum_order(candidate, key, device);
+    return jg_sum_orders_equal(&own, order);
+}
+
+jg_recipe jg_candidate_recipe_start(const jg_candidate *candidate, const jg_key *key) {
     const jg_family *family = candidate->family;
     const jg_key seen = jg_candidate_family_key(candidate, key);
     jg_recipe recipe = jg_recipe_start(family->name);
     jg_define_inputs(&recipe, &seen);
+    jg_recipe_define(&recipe, "k_in_order", has_k_in_order(candidate, key) && family->loads_by_threads(&seen));
     jg_define_output(&recipe, &seen);
+    return recipe;
+}
+
+void jg_candidate_read_recipe_end(const char *text, jg_candidate *candidate) {
+    const jg_family *family = candidate->family;
+    for (int index = 0; index < family->knob_count; ++index) {
+        if (family->knobs[index].kind != JG_KNOB_COMPILED) continue;
+        text = strchr(text, '=') + 1;
+        candidate->knobs[JG_PLAN_KNOBS + index] = (int)strtol(text, NULL, 10);
+    }
+}
+
+static jg_recipe finish_recipe(const jg_candidate *candidate, const jg_key *key) {
+    const jg_key general = candidate ? generalised(candidate, key) : *key;
+    return jg_finish_recipe(&general);
+}
+
+static jg_recipe family_recipe(const jg_candidate *candidate, const jg_key *key) {
+    const jg_family *family = candidate->family;
+    jg_recipe recipe = jg_candidate_recipe_start(candidate, key);
     for (int index = 0; index < family->knob_count; ++index)
         if (family->knobs[index].kind == JG_KNOB_COMPILED)
             jg_recipe_define(&recipe, family->knobs[index].name, candidate->knobs[JG_PLAN_KNOBS + index]);
@@ -145,9 +205,11 @@ bool jg_candidate_recipe(const jg_candidate *candidate, const jg_key *key, jg_pl
     else if (kernel == JG_REPACK_KERNEL && candidate && jg_candidate_has_pre_pass(candidate))
         *recipe = jg_repack_recipe(key);
     else if (kernel == JG_FINISH_KERNEL && (!candidate || reduction.splits))
-        *recipe = jg_finish_recipe(key);
+        *recipe = finish_recipe(candidate, key);
     else if (kernel == JG_CLEAR_KERNEL && (reduction.has_counters || jg_program_amax(&key->program)))
         *recipe = jg_clear_recipe();
+    else if (kernel == JG_INTERPRETER_KERNEL && candidate && candidate->knobs[JG_UNFUSED])
+        *recipe = jg_unfused_recipe(key);
     else
         return false;
     return true;

@@ -9,7 +9,10 @@
 typedef enum jg_plan_knob {
     JG_REPACK_A, /* a jg_repack */
     JG_REPACK_B,
-    JG_SWAP, /* compute D' = B' A' */
+    JG_SWAP,          /* compute D' = B' A' */
+    JG_UNFUSED,       /* as in plan/unfused.h */
+    JG_ANY_ALIGNMENT, /* a misaligned matrix counts as aligned only to its element */
+    JG_K_IN_ORDER,    /* threads load the last K tile last, as TMA does; they always do in reproducible mode */
     JG_PLAN_KNOBS,
 } jg_plan_knob;
 
@@ -17,6 +20,10 @@ typedef struct jg_candidate {
     const jg_family *family;
     int knobs[JG_PLAN_KNOBS + JG_MAX_KNOBS]; /* the plan's, then the family's; unused ones are zero */
 } jg_candidate;
+
+static inline bool jg_candidates_equal(const jg_candidate *first, const jg_candidate *second) {
+    return first->family == second->family && memcmp(first->knobs, second->knobs, sizeof first->knobs) == 0;
+}
 
 /* The table behind jg_candidate.knobs. */
 int jg_candidate_knob_count(const jg_family *family);
@@ -41,8 +48,13 @@ const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_k
 /* These take legal candidates. */
 double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
+jg_sum_order jg_candidate_sum_order(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 
-/* The problem that the family is handed for a part that fits one launch: repacked, and then swapped. */
+/* Whether it has that order of summation. Every candidate has that of NULL. */
+bool jg_candidate_sums_as(const jg_candidate *candidate, const jg_key *key, const jg_device *device,
+                          const jg_sum_order *order);
+
+/* The problem that the family is handed for a part that fits one launch: as the plan's knobs have changed it. */
 jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key);
 
 static inline jg_repack jg_candidate_repacks(const jg_candidate *candidate, jg_operand operand) {
@@ -62,8 +74,15 @@ typedef enum jg_plan_kernel {
     JG_REPACK_KERNEL,
     JG_FINISH_KERNEL,
     JG_CLEAR_KERNEL,
+    JG_INTERPRETER_KERNEL,
     JG_MAX_PLAN_KERNELS
 } jg_plan_kernel;
+
+/* The start of the family's recipe, which is all but the family's own knobs. It takes only the plan's. */
+jg_recipe jg_candidate_recipe_start(const jg_candidate *candidate, const jg_key *key);
+
+/* Sets the family's compiled knobs from what follows that start in a recipe. */
+void jg_candidate_read_recipe_end(const char *text, jg_candidate *candidate);
 
 /* False if it does without that kernel. For both functions, a NULL candidate stands for a product that is zero. */
 bool jg_candidate_recipe(const jg_candidate *candidate, const jg_key *key, jg_plan_kernel kernel, jg_recipe *recipe);

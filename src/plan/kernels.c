@@ -1,10 +1,12 @@
 #include "plan/kernels.h"
 
 #include "jit/jit.h"
+#include "jit/ready.h"
 #include "plan/failures.h"
 
 #include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -22,7 +24,8 @@ typedef struct loaded_kernel {
 struct jg_kernels {
     jg_store *store;
     jg_jit_limits limits;
-    atomic_int compiled, loaded;
+    atomic_int compiled, loaded, version;
+    atomic_bool is_sealed;
     jg_failures uncompilable, unloadable;
 
     pthread_mutex_t lock;
@@ -126,43 +129,81 @@ static void remember(jg_kernels *kernels, const jg_cubin *cubin) {
         jg_cubin *replaced = *slot;
         *slot = kept;
         kept = replaced;
+        ++kernels->version;
         pthread_mutex_unlock(&kernels->lock);
     }
     free_cubin(kept);
 }
 
-/* In memory or in the database. */
-static bool find_cubin(jg_kernels *kernels, const jg_cubin_id *id, jg_cubin *cubin) {
-    pthread_mutex_lock(&kernels->lock);
-    jg_cubin **slot = cubin_slot(kernels, id->arch, &id->recipe);
-    const bool copied = slot && copy_cubin(*slot, cubin);
-    pthread_mutex_unlock(&kernels->lock);
-    if (copied) return true;
+static bool uses_ready(const jg_kernels *kernels) {
+    return kernels->limits.most_threads > 0;
+}
+
+static bool is_ready(const jg_kernels *kernels, const char *arch, const jg_recipe *recipe) {
+    return uses_ready(kernels) && jg_ready_find(arch, recipe);
+}
+
+static bool find_in_database(jg_kernels *kernels, const jg_cubin_id *id, jg_cubin *cubin) {
     if (!jg_store_find_cubin(kernels->store, id, cubin)) return false;
     remember(kernels, cubin);
     return true;
 }
 
-bool jg_kernels_in_memory(jg_kernels *kernels, const char *arch, const jg_recipe *recipe) {
+static bool find_cubin(jg_kernels *kernels, const jg_cubin_id *id, jg_cubin *cubin) {
     pthread_mutex_lock(&kernels->lock);
-    const bool found = cubin_slot(kernels, arch, recipe) != NULL;
+    jg_cubin **slot = cubin_slot(kernels, id->arch, &id->recipe);
+    const bool copied = slot && copy_cubin(*slot, cubin);
+    pthread_mutex_unlock(&kernels->lock);
+    return copied || (uses_ready(kernels) && jg_ready_cubin(id, cubin)) || find_in_database(kernels, id, cubin);
+}
+
+static bool is_remembered(jg_kernels *kernels, const char *arch, const jg_recipe *recipe) {
+    pthread_mutex_lock(&kernels->lock);
+    const bool found = !kernels->is_sealed && cubin_slot(kernels, arch, recipe);
     pthread_mutex_unlock(&kernels->lock);
     return found;
 }
 
-bool jg_kernels_have(jg_kernels *kernels, const char *arch, const jg_recipe *recipes, int count) {
+bool jg_kernels_in_memory(jg_kernels *kernels, const char *arch, const jg_recipe *recipe) {
+    return is_ready(kernels, arch, recipe) || is_remembered(kernels, arch, recipe);
+}
+
+bool jg_kernels_have(jg_kernels *kernels, const char *arch, const jg_recipe *recipes, int count, bool ready_counts) {
     for (const jg_recipe *recipe = recipes; recipe < recipes + count; ++recipe) {
-        if (jg_kernels_in_memory(kernels, arch, recipe)) continue;
+        if ((ready_counts && is_ready(kernels, arch, recipe)) || is_remembered(kernels, arch, recipe)) continue;
         const jg_cubin_id id = jg_jit_identify(recipe, arch);
         jg_cubin cubin;
-        if (!find_cubin(kernels, &id, &cubin)) return false;
+        if (kernels->is_sealed || !find_in_database(kernels, &id, &cubin)) return false;
         free(cubin.image);
     }
     return true;
 }
 
+void jg_kernels_list(jg_kernels *kernels, const char *arch, const jg_recipe *start, jg_recipe_visitor visit,
+                     void *closure) {
+    const size_t length = strlen(start->text);
+    const jg_ready_kernel *ready = NULL;
+    for (int left = uses_ready(kernels) ? jg_ready_find_all(arch, start->text, &ready) : 0; left > 0; --left, ++ready)
+        if (ready->recipe[length] == ' ') visit(closure, ready->recipe + length, true);
+
+    pthread_mutex_lock(&kernels->lock);
+    for (int index = 0; index < MAX_CUBINS && kernels->cubins[index] && !kernels->is_sealed; ++index) {
+        const jg_cubin *cubin = kernels->cubins[index];
+        const jg_recipe *recipe = &cubin->id.recipe;
+        if (recipe->text[length] == ' ' && memcmp(recipe->text, start->text, length) == 0 &&
+            strcmp(cubin->id.arch, arch) == 0 && jg_cubin_is_fit(cubin) && !is_ready(kernels, arch, recipe))
+            visit(closure, recipe->text + length, false);
+    }
+    pthread_mutex_unlock(&kernels->lock);
+}
+
+int jg_kernels_version(const jg_kernels *kernels) {
+    return atomic_load(&kernels->version);
+}
+
 static jitgemm_status start_batch(const jg_kernels *kernels, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
                                   jg_error *error) {
+    if (kernels->is_sealed) return JG_FAIL(error, JITGEMM_NOT_TUNED, "%s is not ready", ids->recipe.text);
     if (kernels->limits.most_threads == 0)
         return JG_FAIL(error, JITGEMM_NOT_TUNED,
                        "strict mode compiles nothing, and no database has a usable cubin of %s", ids->recipe.text);
@@ -207,7 +248,7 @@ jitgemm_status jg_fetch_start(jg_kernels *kernels, const char *arch, const jg_re
     int missing_count = 0;
     for (int index = 0; index < count; ++index) {
         const jg_cubin_id id = jg_jit_identify(&recipes[index], arch);
-        const bool is_settled = jg_kernels_have(kernels, arch, &recipes[index], 1) ||
+        const bool is_settled = jg_kernels_have(kernels, arch, &recipes[index], 1, true) ||
                                 jg_failures_recall(&kernels->uncompilable, &id, error) != JITGEMM_OK;
         if (!is_settled) missing[missing_count++] = id;
         const int turn = is_settled ? started->settled++ : count - missing_count;
@@ -283,10 +324,8 @@ static jitgemm_status load(jg_kernels *kernels, jg_context *context, const jg_re
 }
 
 /* Two threads may load the same kernel at once. Both copies are listed, and trimming drops the idle one in time. */
-jitgemm_status jg_kernels_load(jg_kernels *kernels, jg_context *context, const jg_recipe *recipe, jg_kernel **kernel,
-                               jg_error *error) {
-    *kernel = retain_loaded(kernels, context, recipe);
-    if (*kernel) return JITGEMM_OK;
+static jitgemm_status load_and_list(jg_kernels *kernels, jg_context *context, const jg_recipe *recipe,
+                                    jg_kernel **kernel, jg_error *error) {
     loaded_kernel *entry = calloc(1, sizeof *entry);
     const jitgemm_status status =
         entry ? load(kernels, context, recipe, &entry->kernel, error) : JG_FAIL_HOST_MEMORY(error);
@@ -305,7 +344,39 @@ jitgemm_status jg_kernels_load(jg_kernels *kernels, jg_context *context, const j
     return JITGEMM_OK;
 }
 
+jitgemm_status jg_kernels_load(jg_kernels *kernels, jg_context *context, const jg_recipe *recipe, jg_kernel **kernel,
+                               jg_error *error) {
+    *kernel = retain_loaded(kernels, context, recipe);
+    if (*kernel) return JITGEMM_OK;
+    if (!kernels->is_sealed) return load_and_list(kernels, context, recipe, kernel, error);
+    return JG_FAIL(error, JITGEMM_NOT_TUNED, "%s is not loaded in this context", recipe->text);
+}
+
+jitgemm_status jg_kernels_seal(jg_kernels *kernels, jg_context *context, jg_error *error) {
+    const jg_device *device = jg_context_device(context);
+    const jg_ready_kernel *ready = NULL;
+    const int count = uses_ready(kernels) ? jg_ready_find_all(device->arch, "", &ready) : 0;
+    if (count == 0)
+        return JG_UNSUPPORTED(error, "%s no ready kernels for the %s",
+                              uses_ready(kernels) ? "this build has" : "strict mode uses", device->name);
+    kernels->is_sealed = true;
+    ++kernels->version;
+    for (int index = 0; index < count; ++index) {
+        jg_recipe recipe;
+        snprintf(recipe.text, sizeof recipe.text, "%s", ready[index].recipe);
+        jg_kernel *kernel = retain_loaded(kernels, context, &recipe);
+        if (!kernel) JG_TRY(load_and_list(kernels, context, &recipe, &kernel, error));
+        jg_kernel_release(kernel);
+    }
+    return JITGEMM_OK;
+}
+
+bool jg_kernels_are_sealed(const jg_kernels *kernels) {
+    return kernels->is_sealed;
+}
+
 void jg_kernels_trim(jg_kernels *kernels) {
+    if (kernels->is_sealed) return;
     loaded_kernel *dropped = NULL;
     int idle = 0;
     pthread_mutex_lock(&kernels->lock);

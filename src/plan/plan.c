@@ -3,6 +3,7 @@
 #include "plan/clear.h"
 #include "plan/finish.h"
 #include "plan/parts.h"
+#include "plan/unfused.h"
 
 static void outline_part(const jg_plan *plan, const jg_key *part, jg_outline *outline) {
     const jg_candidate *candidate = &plan->candidate;
@@ -61,11 +62,16 @@ jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_c
         while (jg_min(part->batch, jg_key_matrices(key, JG_D)) * part->row * part->column > JG_FINISH_LIMIT_ELEMENTS)
             if (!jg_parts_halve_either(key, part)) break;
     }
+    jg_recipe recipes[JG_MAX_PLAN_KERNELS];
+    jg_plan_kernel roles[JG_MAX_PLAN_KERNELS];
+    int count = 0;
+    for (jg_plan_kernel kernel = 0; kernel < JG_MAX_PLAN_KERNELS; ++kernel)
+        if (jg_candidate_recipe(candidate, key, kernel, &recipes[count])) roles[count++] = kernel;
+    if (count > 1 && !jg_kernels_have(kernels, plan->device.arch, recipes, count, true))
+        jg_kernels_bring(kernels, plan->device.arch, recipes, count); /* compiles them in parallel */
     jitgemm_status status = JITGEMM_OK;
-    jg_recipe recipe;
-    for (jg_plan_kernel kernel = 0; kernel < JG_MAX_PLAN_KERNELS && status == JITGEMM_OK; ++kernel)
-        if (jg_candidate_recipe(candidate, key, kernel, &recipe))
-            status = jg_kernels_load(kernels, context, &recipe, &plan->kernels[kernel], error);
+    for (int index = 0; index < count && status == JITGEMM_OK; ++index)
+        status = jg_kernels_load(kernels, context, &recipes[index], &plan->kernels[roles[index]], error);
     if (status == JITGEMM_OK && candidate) status = outline_largest_part(plan, key, error);
     if (status != JITGEMM_OK) jg_plan_release(plan);
     return status;
@@ -82,7 +88,8 @@ bool jg_plan_place(const jg_plan *plan, const jg_problem *problem, int64_t avail
     const jg_candidate *candidate = &plan->candidate;
     const int64_t family_bytes = plan->outline.workspace_bytes;
     *placement = (jg_placement){.part = plan->largest_part, .workspace_bytes = family_bytes};
-    if (!plan->kernels[JG_REPACK_KERNEL]) return family_bytes <= available_bytes;
+    if (!plan->kernels[JG_REPACK_KERNEL] && !plan->kernels[JG_INTERPRETER_KERNEL])
+        return family_bytes <= available_bytes;
 
     for (;;) {
         const jg_problem *part = problem;
@@ -91,20 +98,21 @@ bool jg_plan_place(const jg_plan *plan, const jg_problem *problem, int64_t avail
             first = jg_parts_at(problem, placement->part, (jg_block){0});
             part = &first;
         }
-        int64_t bytes[2] = {0, 0};
-        for (jg_operand input = JG_A; input <= JG_B; ++input)
-            if (jg_candidate_repacks(candidate, input))
-                bytes[input] = jg_round_up(jg_repack_bytes(part, input, jg_candidate_repacks(candidate, input)),
-                                           JG_WORKSPACE_ALIGN_BYTES);
-        placement->repack_offsets[JG_A] = family_bytes;
-        placement->repack_offsets[JG_B] = family_bytes + bytes[JG_A];
-        placement->workspace_bytes = family_bytes + bytes[JG_A] + bytes[JG_B];
+        int64_t bytes[JG_MATRICES] = {[JG_D] = candidate->knobs[JG_UNFUSED] ? jg_unfused_bytes(&part->key) : 0};
+        placement->workspace_bytes = family_bytes;
+        for (jg_operand matrix = JG_A; matrix < JG_MATRICES; ++matrix) {
+            if (matrix != JG_D && jg_candidate_repacks(candidate, matrix))
+                bytes[matrix] = jg_repack_bytes(part, matrix, jg_candidate_repacks(candidate, matrix));
+            bytes[matrix] = jg_round_up(bytes[matrix], JG_WORKSPACE_ALIGN_BYTES);
+            placement->offsets[matrix] = placement->workspace_bytes;
+            placement->workspace_bytes += bytes[matrix];
+        }
         if (placement->workspace_bytes <= jg_min(available_bytes, JG_REPACK_LIMIT_BYTES)) return true;
 
         /* Rows first where it is a tie or near one: B, cut too, would be copied again for each part of A. */
-        const bool rows = 2 * bytes[JG_A] >= bytes[JG_B];
+        const bool rows = 2 * (bytes[JG_A] + bytes[JG_D]) >= bytes[JG_B];
         if (!jg_parts_halve(&problem->key, &placement->part, rows) &&
-            !(bytes[rows ? JG_B : JG_A] && jg_parts_halve(&problem->key, &placement->part, !rows)))
+            !(bytes[rows ? JG_B : JG_A] + bytes[JG_D] && jg_parts_halve(&problem->key, &placement->part, !rows)))
             return false;
     }
 }
@@ -124,8 +132,7 @@ static bool describe_copies(const jg_plan *plan, int64_t columns, const jg_place
     uint64_t targets[2] = {0, 0};
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         if (repacks[input] == JG_REPACK_NONE) continue;
-        copies[input] =
-            jg_repack_storage(part, input, repacks[input], workspace + (uint64_t)placement->repack_offsets[input]);
+        copies[input] = jg_repack_storage(part, input, repacks[input], workspace + (uint64_t)placement->offsets[input]);
         if (needs_copy(columns, placement, start, input)) targets[input] = copies[input].address;
     }
     if (targets[JG_A] || targets[JG_B]) jg_repack_describe_launch(part, repacks, targets, launch);
@@ -139,8 +146,13 @@ static jitgemm_status launch_part(const jg_plan *plan, jg_problem *part, int64_t
     jg_launch launches[JG_MAX_PLAN_KERNELS];
     jg_launch *const own = &launches[JG_FAMILY_KERNEL];
     const bool multiplies = plan->kernels[JG_FAMILY_KERNEL] != NULL;
-    bool runs[JG_MAX_PLAN_KERNELS] = {
-        [JG_FAMILY_KERNEL] = multiplies, [JG_FINISH_KERNEL] = plan->kernels[JG_FINISH_KERNEL] != NULL};
+    bool runs[JG_MAX_PLAN_KERNELS] = {[JG_FAMILY_KERNEL] = multiplies,
+                                      [JG_FINISH_KERNEL] = plan->kernels[JG_FINISH_KERNEL] != NULL,
+                                      [JG_INTERPRETER_KERNEL] = plan->kernels[JG_INTERPRETER_KERNEL] != NULL};
+    const bool may_clear_amax = plan->kernels[JG_CLEAR_KERNEL] && !(start.batch || start.row || start.column);
+    const jg_operand amax = may_clear_amax ? jg_program_amax(&part->key.program) : 0; /* it runs on through all parts */
+    if (runs[JG_INTERPRETER_KERNEL])
+        jg_unfused_split(part, workspace + (uint64_t)placement->offsets[JG_D], &launches[JG_INTERPRETER_KERNEL]);
     if (runs[JG_FINISH_KERNEL])
         jg_finish_describe_launch(part, multiplies ? jg_candidate_reduction(&plan->candidate).splits : 0, workspace,
                                   &launches[JG_FINISH_KERNEL]);
@@ -148,15 +160,15 @@ static jitgemm_status launch_part(const jg_plan *plan, jg_problem *part, int64_t
         runs[JG_REPACK_KERNEL] =
             describe_copies(plan, columns, placement, start, workspace, part, &launches[JG_REPACK_KERNEL]);
     if (multiplies) describe_part(plan, part, workspace, own);
-    if (plan->kernels[JG_CLEAR_KERNEL]) { /* an amax runs on through all parts */
-        const jg_operand amax = start.batch || start.row || start.column ? 0 : jg_program_amax(&part->key.program);
+    if (plan->kernels[JG_CLEAR_KERNEL]) {
         const int counter_bytes = multiplies ? own->counter_bytes : 0;
         jg_clear_describe_launch(workspace, counter_bytes, amax ? part->storage[amax].address : 0,
                                  &launches[JG_CLEAR_KERNEL]);
         runs[JG_CLEAR_KERNEL] = amax || counter_bytes > 0;
     }
 
-    static const jg_plan_kernel order[] = {JG_REPACK_KERNEL, JG_CLEAR_KERNEL, JG_FAMILY_KERNEL, JG_FINISH_KERNEL};
+    static const jg_plan_kernel order[] = {JG_REPACK_KERNEL, JG_CLEAR_KERNEL, JG_FAMILY_KERNEL, JG_FINISH_KERNEL,
+                                           JG_INTERPRETER_KERNEL};
     const bool uses_pdl = multiplies && own->uses_pdl;
     bool starts_early = uses_pdl && jg_pdl_may_pay(stream);
     for (const jg_plan_kernel *kernel = order; kernel < order + JG_COUNT(order); ++kernel) {

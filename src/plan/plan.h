@@ -33,7 +33,7 @@ void jg_plan_release(jg_plan *plan);
 /* How a problem is fitted into a workspace. */
 typedef struct jg_placement {
     jg_block part;
-    int64_t repack_offsets[2]; /* the family's own workspace comes first */
+    int64_t offsets[JG_MATRICES]; /* of the copies of A and B, and of a bare product; the family's own comes first */
     int64_t workspace_bytes;
 } jg_placement;
 

@@ -2,6 +2,7 @@
 
 #include "families/families.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,8 +12,11 @@ enum { ALL_KNOBS = JG_PLAN_KNOBS + JG_MAX_KNOBS };
 typedef struct walk {
     const jg_key *key;
     const jg_device *device;
-    const jg_setting *forced[ALL_KNOBS]; /* NULL where a knob is free */
-    bool is_kernel_forced;               /* all compiled knobs are, so the kernel is wanted even if it may spill */
+    const jg_sum_order *order; /* NULL where any will do */
+    bool without_workspace;
+    const int *forced[ALL_KNOBS]; /* NULL where a knob is free */
+    bool is_kernel_forced;        /* all compiled knobs are, so the kernel is wanted even if it may spill */
+    bool is_for_plans;            /* as jg_propose_plans walks */
     jg_candidate candidate;
     jg_key family_key;
 
@@ -21,6 +25,8 @@ typedef struct walk {
     int visited;
     const char *last_reason;
 } walk;
+
+static const jg_settings nothing_forced;
 
 /* Whether the family is the forced one, if any is, and has all the forced knobs within their ranges. */
 static jitgemm_status check_family(const jg_family *family, const jg_settings *forced, jg_error *error) {
@@ -43,29 +49,71 @@ jitgemm_status jg_propose_check_forced(const jg_settings *forced, jg_error *erro
     return JITGEMM_INVALID_ARGUMENT;
 }
 
-static void start_walk(walk *w, const jg_family *family, const jg_settings *forced) {
+static walk walk_of(const jg_wanted *wanted, jg_candidate_visitor visit, void *closure) {
+    const bool has_order = wanted->order && wanted->order->arithmetic != JG_SUM_EXACT;
+    return (walk){wanted->key,    wanted->device,     has_order ? wanted->order : NULL,       wanted->without_workspace,
+                  .visit = visit, .closure = closure, .last_reason = "no family proposes any"};
+}
+
+static void start_family(walk *w, const jg_family *family, const jg_settings *forced) {
     w->candidate = (jg_candidate){.family = family};
     w->is_kernel_forced = true;
     for (int index = 0; index < jg_candidate_knob_count(family); ++index) {
         const jg_knob *knob = jg_candidate_knob(family, index);
-        w->forced[index] = jg_settings_find(forced, knob->name);
-        w->is_kernel_forced &= w->forced[index] || knob->kind != JG_KNOB_COMPILED;
+        const jg_setting *setting = jg_settings_find(forced ? forced : &nothing_forced, knob->name);
+        w->forced[index] = setting ? &setting->value : NULL;
+        /* The plan's optional knobs have one proposal each, and stored settings leave them out. */
+        w->is_kernel_forced &=
+            setting || knob->kind != JG_KNOB_COMPILED || (index < JG_PLAN_KNOBS && knob->is_optional);
+    }
+}
+
+static bool has_misaligned_matrix(const jg_key *key) {
+    for (jg_operand matrix = JG_A; matrix < JG_MATRICES; ++matrix)
+        if (key->formats[matrix].align_bytes < JG_FULL_ALIGN_BYTES &&
+            key->formats[matrix].align_bytes > jg_type_bytes(key->formats[matrix].type))
+            return true;
+    return false;
+}
+
+/* Whether a 1 would change the kernel. */
+static bool has_effect(const walk *w, jg_plan_knob knob) {
+    if (knob == JG_SWAP || knob == JG_UNFUSED) return true;
+    const jg_key seen = jg_candidate_family_key(&w->candidate, w->key);
+    if (knob == JG_ANY_ALIGNMENT) return has_misaligned_matrix(&seen);
+    return !w->key->reproducible && w->candidate.family->loads_by_threads(&seen);
+}
+
+/* The optional knobs make slower kernels, which are worth compiling only where the order of summation needs them. */
+static void propose_for_plan(const walk *w, jg_plan_knob knob, jg_proposals *proposals) {
+    if (knob == JG_REPACK_A || knob == JG_REPACK_B) {
+        jg_repack_propose(w->key, knob == JG_REPACK_A ? JG_A : JG_B, proposals);
+    } else if (knob == JG_K_IN_ORDER && w->order && !w->order->last_tile_k) {
+        jg_propose(proposals, has_effect(w, knob));
+    } else {
+        jg_propose(proposals, 0);
+        if (knob == JG_SWAP || (w->is_for_plans && has_effect(w, knob))) jg_propose(proposals, 1);
     }
 }
 
 static void collect_proposals(const walk *w, int index, jg_proposals *proposals) {
+    const jg_family *family = w->candidate.family;
+    const jg_config config = {&w->family_key, w->device, w->candidate.knobs + JG_PLAN_KNOBS};
+    const int *forced = w->forced[index];
     proposals->count = 0;
-    if (w->forced[index]) {
-        jg_propose(proposals, w->forced[index]->value);
-    } else if (index >= JG_PLAN_KNOBS) {
-        const jg_config config = {&w->family_key, w->device, w->candidate.knobs + JG_PLAN_KNOBS};
-        w->candidate.family->propose(&config, index - JG_PLAN_KNOBS, proposals);
-    } else if (index == JG_SWAP) {
-        jg_propose(proposals, 0);
-        jg_propose(proposals, 1);
-    } else {
-        jg_repack_propose(w->key, index == JG_REPACK_A ? JG_A : JG_B, proposals);
-    }
+    if (forced)
+        jg_propose(proposals, *forced);
+    else if (index < JG_PLAN_KNOBS)
+        propose_for_plan(w, index, proposals);
+    else
+        family->propose(&config, index - JG_PLAN_KNOBS, proposals);
+    if (!w->order || index < JG_PLAN_KNOBS) return;
+
+    family->steer(&config, w->order, index - JG_PLAN_KNOBS, proposals);
+    if (forced && jg_is_proposed(proposals, *forced))
+        jg_propose_only(proposals, *forced);
+    else if (forced)
+        proposals->count = 0;
 }
 
 static void visit_if_legal(walk *w) {
@@ -73,6 +121,10 @@ static void visit_if_legal(walk *w) {
     if (!reason && !w->is_kernel_forced)
         reason = w->candidate.family->doubt_reason(
             &(jg_config){&w->family_key, w->device, w->candidate.knobs + JG_PLAN_KNOBS});
+    if (!reason && w->without_workspace && jg_candidate_needs_workspace(&w->candidate, w->key, w->device))
+        reason = "each needs workspace";
+    if (!reason && !jg_candidate_sums_as(&w->candidate, w->key, w->device, w->order))
+        reason = "none has the order of summation that the problem began with";
     if (reason) {
         w->last_reason = reason;
         return;
@@ -94,6 +146,10 @@ static void walk_from(walk *w, int index) {
             w->last_reason = reason;
             return;
         }
+        if (w->is_for_plans) {
+            w->visit(w->closure, &w->candidate);
+            return;
+        }
         w->family_key = jg_candidate_family_key(&w->candidate, w->key);
     }
 
@@ -107,28 +163,59 @@ static void walk_from(walk *w, int index) {
     w->candidate.knobs[index] = 0;
 }
 
-jitgemm_status jg_propose_all(const jg_key *key, const jg_device *device, const jg_settings *forced,
-                              jg_candidate_visitor visit, void *closure, jg_error *error) {
-    walk w = {
-        .key = key, .device = device, .visit = visit, .closure = closure, .last_reason = "no family proposes any"};
+jitgemm_status jg_propose_all(const jg_wanted *wanted, jg_candidate_visitor visit, void *closure, jg_error *error) {
+    const jg_settings *forced = wanted->forced ? wanted->forced : &nothing_forced;
+    walk w = walk_of(wanted, visit, closure);
     for (int index = 0; index < jg_family_count; ++index) {
         const jg_family *family = jg_families[index];
         if (check_family(family, forced, error) != JITGEMM_OK) continue;
-        if (!forced->family[0] && (device->sm < family->min_sm || device->sm > family->max_sm)) continue;
-        start_walk(&w, family, forced);
+        if (!forced->family[0] && !jg_family_runs_on(family, w.device)) continue;
+        start_family(&w, family, forced);
         walk_from(&w, 0);
     }
     if (w.visited > 0) return JITGEMM_OK;
     const jg_settings_text described = jg_settings_describe(forced);
     return JG_UNSUPPORTED(error, "no kernel%s%s can compute %s on the %s: %s", described.text[0] ? " with " : "",
-                          described.text, jg_key_describe(key).text, device->name, w.last_reason);
+                          described.text, jg_key_describe(w.key).text, w.device->name, w.last_reason);
 }
 
-void jg_propose_polished(const jg_candidate *candidate, const jg_key *key, const jg_device *device,
-                         const jg_settings *forced, jg_candidate_visitor visit, void *closure) {
-    walk w = {.key = key, .device = device, .visit = visit, .closure = closure};
-    start_walk(&w, candidate->family, forced);
-    w.family_key = jg_candidate_family_key(candidate, key);
+void jg_propose_plans(const jg_key *key, const jg_device *device, jg_candidate_visitor visit, void *closure) {
+    walk w = {key, device, .is_for_plans = true, .visit = visit, .closure = closure};
+    for (int index = 0; index < jg_family_count; ++index) {
+        w.candidate.family = jg_families[index];
+        walk_from(&w, 0);
+    }
+}
+
+typedef struct leader {
+    const jg_wanted *wanted;
+    jg_candidate candidate;
+    double estimate_us;
+} leader;
+
+static void challenge(void *closure, const jg_candidate *candidate) {
+    leader *best = closure;
+    const double estimate_us = jg_candidate_estimate_us(candidate, best->wanted->key, best->wanted->device);
+    if (estimate_us < best->estimate_us) *best = (leader){best->wanted, *candidate, estimate_us};
+}
+
+double jg_propose_best_launch(const jg_wanted *wanted, const jg_candidate *kernel, jg_candidate *best) {
+    leader found = {wanted, .estimate_us = INFINITY};
+    walk w = walk_of(wanted, challenge, &found);
+    w.candidate.family = kernel->family;
+    w.is_kernel_forced = true;
+    for (int index = 0; index < jg_candidate_knob_count(kernel->family); ++index)
+        if (jg_candidate_knob(kernel->family, index)->kind == JG_KNOB_COMPILED) w.forced[index] = &kernel->knobs[index];
+    walk_from(&w, 0);
+    if (found.candidate.family) *best = found.candidate;
+    return found.estimate_us;
+}
+
+void jg_propose_polished(const jg_wanted *wanted, const jg_candidate *candidate, jg_candidate_visitor visit,
+                         void *closure) {
+    walk w = walk_of(wanted, visit, closure);
+    start_family(&w, candidate->family, wanted->forced);
+    w.family_key = jg_candidate_family_key(candidate, w.key);
     for (int index = 0; index < jg_candidate_knob_count(candidate->family); ++index) {
         if (jg_candidate_knob(candidate->family, index)->kind != JG_KNOB_POLISH) continue;
         jg_proposals proposals;

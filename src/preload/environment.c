@@ -40,6 +40,7 @@ static void read_environment(void) {
         .wants_batch_invariance = jg_preload_is_switched_on("CUBLAS_BATCH_INVARIANCE_FLAGS"),
         .default_workspace_bytes = largest_buffer_bytes(variable("CUBLAS_WORKSPACE_CONFIG")),
         .names_gpus = !is("JITGEMM_NATIVE_ONLY", ""),
+        .names_mode = !is("JITGEMM_TUNE", ""),
         .is_strict = is("JITGEMM_TUNE", "strict"),
     };
 }

@@ -10,6 +10,7 @@ typedef struct jg_environment {
     bool wants_batch_invariance;    /* of all calls */
     size_t default_workspace_bytes; /* the largest buffer of a handle that was given none; SIZE_MAX if cuBLAS chooses */
     bool names_gpus;                /* the user has said whether to serve all GPUs */
+    bool names_mode;                /* and when to tune */
     bool is_strict;                 /* jitgemm leaves the sizes that it has no choice for to cuBLAS */
 } jg_environment;
 

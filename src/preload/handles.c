@@ -1,6 +1,6 @@
 #include "preload/handles.h"
 
-#include "preload/cublas.h"
+#include "preload/serve.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -58,6 +58,13 @@ static void reset(const void *handle, bool is_destroyed) {
     if (found) found->is_set = false;
     if (found && is_destroyed) found->handle = NULL;
     pthread_mutex_unlock(&mutex);
+}
+
+JG_INTERPOSED int cublasCreate_v2(void **handle) {
+    JG_FIND_CUBLAS(cublas);
+    JG_FORWARD(status, cublas, cublasCreate_v2, handle);
+    if (status == JG_CUBLAS_STATUS_SUCCESS) jg_preload_note_new_handle(cublas);
+    return status;
 }
 
 JG_INTERPOSED int cublasSetWorkspace_v2(void *handle, void *address, size_t bytes) {

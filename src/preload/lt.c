@@ -212,3 +212,10 @@ JG_INTERPOSED int cublasLtMatmul(void *handle, void *matmul, const void *alpha, 
     JG_SERVE_OR_FORWARD(cublasLtMatmul, read_call, &call, handle, matmul, alpha, a, a_layout, b, b_layout, beta, c,
                         c_layout, d, d_layout, algorithm, workspace, workspace_bytes, stream);
 }
+
+JG_INTERPOSED int cublasLtCreate(void **handle) {
+    JG_FIND_CUBLAS(cublas);
+    JG_FORWARD(status, cublas, cublasLtCreate, handle);
+    if (status == JG_CUBLAS_STATUS_SUCCESS) jg_preload_note_new_handle(cublas);
+    return status;
+}

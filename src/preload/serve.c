@@ -8,11 +8,12 @@
 #include <pthread.h>
 #include <stdio.h>
 
-/* The library is opened at the first GEMM. Every child process inherits LD_PRELOAD, and one that multiplies nothing
- * should neither load SQLite nor have its own copy displaced. The runtimes are never closed: threads may be calling
- * cuBLAS until the process ends. */
+/* The library is opened at the first GEMM, or for a program that loads eagerly at its first handle. Every child process
+ * inherits LD_PRELOAD, and one that multiplies nothing should neither load SQLite nor have its own copy displaced. The
+ * runtimes are never closed: threads may be calling cuBLAS until the process ends. */
 static struct {
     __typeof__(jitgemm_open) *open;
+    __typeof__(jitgemm_load_ready) *load_ready;
     __typeof__(jitgemm_gemm) *gemm;
     __typeof__(jitgemm_query) *query;
     __typeof__(jitgemm_epilogue_create) *epilogue_create;
@@ -21,6 +22,7 @@ static struct {
     __typeof__(jitgemm_status_name) *status_name;
     jitgemm_runtime *runtime;
     jitgemm_runtime *invariant_runtime; /* for the callers who want batch invariance */
+    atomic_bool has_loaded_ready;
     char failure[JG_REPORT_DETAIL_BYTES];
 } jitgemm;
 
@@ -28,6 +30,7 @@ static jitgemm_runtime *open_runtime(jitgemm_switch reproducible) {
     jitgemm_options options = JITGEMM_OPTIONS_INIT;
     options.reproducible = reproducible;
     if (!jg_preload_environment()->names_gpus) options.native_only = JITGEMM_ON;
+    if (!jg_preload_environment()->names_mode) options.tune = JITGEMM_TUNE_BACKGROUND;
     jitgemm_runtime *runtime = NULL;
     (void)jitgemm.open(&options, &runtime);
     return runtime;
@@ -36,6 +39,7 @@ static jitgemm_runtime *open_runtime(jitgemm_switch reproducible) {
 static void start(void) {
     void *library = dlopen(JG_LIBRARY_SONAME, RTLD_LAZY | RTLD_LOCAL);
     if (!library || !(jitgemm.open = dlsym(library, "jitgemm_open")) ||
+        !(jitgemm.load_ready = dlsym(library, "jitgemm_load_ready")) ||
         !(jitgemm.gemm = dlsym(library, "jitgemm_gemm")) || !(jitgemm.query = dlsym(library, "jitgemm_query")) ||
         !(jitgemm.epilogue_create = dlsym(library, "jitgemm_epilogue_create")) ||
         !(jitgemm.epilogue_destroy = dlsym(library, "jitgemm_epilogue_destroy")) ||
@@ -49,12 +53,34 @@ static void start(void) {
     if (!jitgemm.runtime) fprintf(stderr, "jitgemm: cannot start, so cuBLAS does all the work: %s\n", jitgemm.failure);
 }
 
+static bool has_started(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return jitgemm.runtime != NULL;
+}
+
+/* Without a current context the library would create one, on a GPU that the program may not want. */
+static bool has_context(void) {
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), *context = NULL;
+    int (*get_current)(void **) = driver ? dlsym(driver, "cuCtxGetCurrent") : NULL;
+    if (get_current) (void)get_current(&context);
+    if (driver) dlclose(driver);
+    return context != NULL;
+}
+
+void jg_preload_note_new_handle(const jg_cublas *cublas) {
+    if (jg_preload_environment()->loads_eagerly && !jg_preload_is_inner_call(cublas) && has_context() &&
+        has_started() && jitgemm.load_ready(jitgemm.runtime, NULL) == JITGEMM_OK)
+        jitgemm.has_loaded_ready = true;
+}
+
 static void start_invariant(void) {
     jitgemm.invariant_runtime = open_runtime(JITGEMM_ON);
 }
 
-/* Batch invariance needs one library to compute every size, which strict mode cannot promise. For fp8 only the portable
- * kernels have it, and cuBLAS is faster. Sums of integers are the same in any order. */
+/* Batch invariance needs one library to compute every size, which neither strict mode nor the ready kernels alone can
+ * promise. For fp8 only the portable kernels have it, and cuBLAS is faster. Sums of integers are the same in any order.
+ */
 static jg_obstacle pick_runtime(const jg_request *request, const jitgemm_problem *problem, jitgemm_runtime **runtime) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const jg_environment *environment = jg_preload_environment();
@@ -62,6 +88,7 @@ static jg_obstacle pick_runtime(const jg_request *request, const jitgemm_problem
     if (!(request->wants_invariance || environment->wants_batch_invariance) || problem->a.type == JITGEMM_I8)
         return NULL;
     if (environment->is_strict) return "batch invariance in strict mode";
+    if (environment->loads_eagerly) return "batch invariance under CUDA_MODULE_LOADING=EAGER";
     if (jg_preload_is_fp8(problem->a.type)) return "batch invariance in fp8";
     pthread_once(&once, start_invariant);
     *runtime = jitgemm.invariant_runtime;
@@ -113,12 +140,11 @@ static jg_verdict run_in(jitgemm_runtime *runtime, const jg_request_workspace *w
 }
 
 static jg_verdict multiply(const jg_request *request) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     const jg_environment *environment = jg_preload_environment();
     /* Loading a kernel waits for running ones, which in such a program may be waiting for this thread. */
-    if (environment->loads_eagerly) return (jg_verdict){JG_PASSED_ON, "CUDA_MODULE_LOADING=EAGER", NULL};
-    pthread_once(&once, start);
-    if (!jitgemm.runtime) return (jg_verdict){JG_PASSED_ON, "jitgemm did not start", jitgemm.failure};
+    if (environment->loads_eagerly && !jitgemm.has_loaded_ready)
+        return (jg_verdict){JG_PASSED_ON, "CUDA_MODULE_LOADING=EAGER, without ready kernels", NULL};
+    if (!has_started()) return (jg_verdict){JG_PASSED_ON, "jitgemm did not start", jitgemm.failure};
 
     jg_translation call;
     jitgemm_runtime *runtime = NULL;

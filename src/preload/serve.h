@@ -10,6 +10,9 @@ typedef jg_obstacle (*jg_request_reader)(const jg_cublas *cublas, const void *ar
 /* False if the call is still cuBLAS's to make. Otherwise *status is its result. */
 bool jg_preload_serve(const jg_cublas *cublas, jg_request_reader read, const void *arguments, int *status);
 
+/* Tells that the program has made a handle in the current context. One that loads eagerly gets its kernels now. */
+void jg_preload_note_new_handle(const jg_cublas *cublas);
+
 /* The body of the interposed GEMM `name`, whose parameters follow. */
 #define JG_SERVE_OR_FORWARD(name, read, arguments, ...)                                                                \
     JG_FIND_CUBLAS(cublas);                                                                                            \

@@ -155,7 +155,7 @@ static void describe(const jg_prepared *entry, const jg_problem *problem, jitgem
     choice->state = (jitgemm_state)(JITGEMM_ESTIMATED + chosen->state);
     choice->time_us = chosen->time_us;
     choice->workspace_bytes = placement.workspace_bytes;
-    choice->is_final = !chosen->is_stopgap || entry->retry_ms == INFINITY;
+    choice->is_final = !chosen->is_temporary || entry->retry_ms == INFINITY;
     if (!chosen->plan.candidate.family) return;
     const jg_settings settings = jg_candidate_settings(&chosen->plan.candidate);
     snprintf(choice->kernel, sizeof choice->kernel, "%s", jg_settings_describe(&settings).text);
@@ -171,6 +171,7 @@ static jitgemm_status query(jitgemm_runtime *runtime, const jitgemm_problem *giv
     jg_prepared *entry = jg_prepared_find(&runtime->prepared, c.stream.context, &c.problem.key);
     const bool has_plan = entry && jg_chosen_has_plan(&entry->chosen);
     if (has_plan) describe(entry, &c.problem, choice);
+    if (has_plan) jg_plans_ask_for_final(runtime, entry);
     jg_prepared_release(entry);
     jg_gpu_leave(&c.stream);
     if (has_plan) return JITGEMM_OK;

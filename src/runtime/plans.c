@@ -44,12 +44,13 @@ static jitgemm_status renew(jitgemm_runtime *runtime, jg_prepared *draft, jg_ask
     ask.context = draft->context;
     ask.key = &given;
     ask.is_repeated = old != NULL;
+    ask.serving = old && old->chosen.is_temporary ? &old->chosen : NULL;
     jitgemm_status status = jg_choose_for_call(&runtime->chooser, &ask, &draft->chosen, error);
     const bool is_refused = status == JITGEMM_NOT_TUNED && runtime->chooser.mode == JITGEMM_TUNE_STRICT;
     if (status != JITGEMM_OK && !is_refused) return status;
 
     draft->failure = status;
-    draft->retry_ms = draft->chosen.is_stopgap ? 0 : INFINITY;
+    draft->retry_ms = draft->chosen.is_temporary ? 0 : INFINITY;
     if (is_refused || draft->chosen.is_tuned_elsewhere) draft->retry_ms = jg_now_ms() + JG_RETRY_MS;
     if (old && !jg_chosen_has_plan(&draft->chosen)) {
         old->retry_ms = draft->retry_ms;
@@ -57,6 +58,11 @@ static jitgemm_status renew(jitgemm_runtime *runtime, jg_prepared *draft, jg_ask
         *entry = old;
         return JITGEMM_OK;
     }
+    const jg_plan *plan = &draft->chosen.plan;
+    if (draft->chosen.is_temporary)
+        draft->calls_to_repay =
+            jg_policy_calls_to_repay(jg_candidate_estimate_us(&plan->candidate, &draft->key, &plan->device),
+                                     jg_floor_us(&draft->key, &plan->device));
     if (is_ahead && (status = load_fallback_ahead(runtime, draft, error)) != JITGEMM_OK) {
         jg_prepared_release_plans(draft);
         return status;
@@ -67,14 +73,13 @@ static jitgemm_status renew(jitgemm_runtime *runtime, jg_prepared *draft, jg_ask
 
 /* ---- In the background ---- */
 
-static void tune_stopgap(jitgemm_runtime *runtime, jg_prepared *old) {
+static void replace(jitgemm_runtime *runtime, jg_prepared *old) {
     jg_prepared draft = {.context = old->context, .key = old->key, .is_transposed = old->is_transposed}, *entry = NULL;
     jg_error error;
     int capture_mode;
     jitgemm_status status = JG_FAIL(&error, JITGEMM_DEVICE_ERROR, "its context is gone");
     if (jg_context_enter(old->context, &capture_mode)) {
-        /* A slow kernel first gives way to the model's pick, which takes one compile and not a search. */
-        const jg_ask ask = {.may_tune = !old->chosen.is_urgent, .has_stopgap = !old->chosen.is_urgent};
+        const jg_ask ask = {.policy = jg_policy_for(runtime->chooser.mode, JG_BACKGROUND_WORK)};
         status = renew(runtime, &draft, ask, old, old->is_kept, &entry, &error);
         jg_context_leave(capture_mode);
     }
@@ -84,37 +89,63 @@ static void tune_stopgap(jitgemm_runtime *runtime, jg_prepared *old) {
     jg_log(&runtime->logger, JITGEMM_LOG_WARN, "not tuning %s: %s", jg_key_describe(&old->key).text, error.message);
 }
 
-bool jg_plans_tune_stopgaps(void *closure) {
+bool jg_plans_replace_temporary(void *closure) {
     jitgemm_runtime *runtime = closure;
     /* The process's runtimes take turns, so that the bound on scratch holds for them all. */
     static atomic_bool is_taken;
     if (atomic_exchange(&is_taken, true)) return !jg_is_cancelled(&runtime->chooser.cancelled);
     bool are_more = false;
     jg_exit_hold();
-    for (jg_prepared *entry; !jg_is_cancelled(&runtime->chooser.cancelled) &&
-                             (entry = jg_prepared_next_stopgap(&runtime->prepared, &are_more));) {
-        tune_stopgap(runtime, entry);
+    while (!jg_is_cancelled(&runtime->chooser.cancelled)) {
+        const jg_demand least = jg_now_ms() < runtime->next_search_ms ? JG_ASKED_FOR : JG_REPAID;
+        jg_prepared *entry = jg_prepared_next_due(&runtime->prepared, least, &are_more);
+        if (!entry) break;
+        const bool is_asked_for = entry->demand == JG_ASKED_FOR;
+        const int64_t gpu_us = runtime->chooser.search_gpu_us;
+        replace(runtime, entry);
         jg_prepared_release(entry);
+        if (!is_asked_for)
+            runtime->next_search_ms = jg_policy_next_search_ms(
+                runtime->next_search_ms, jg_now_ms(), 1e-3 * (double)(runtime->chooser.search_gpu_us - gpu_us));
     }
     jg_exit_release();
     is_taken = false;
     return are_more && !jg_is_cancelled(&runtime->chooser.cancelled);
 }
 
+static void raise_demand(jitgemm_runtime *runtime, jg_prepared *entry, jg_demand demand) {
+    jg_demand before = entry->demand;
+    while (before < demand && !atomic_compare_exchange_weak(&entry->demand, &before, demand)) {
+    }
+    if (before < demand && !jg_background_wake(&runtime->background))
+        jg_log(&runtime->logger, JITGEMM_LOG_WARN, "cannot start the thread that tunes in the background");
+}
+
+/* For a temporary plan. */
+static void note_use(jitgemm_runtime *runtime, jg_prepared *entry, const jg_policy *policy) {
+    if (policy->search == JG_SEARCH_SOON)
+        raise_demand(runtime, entry, JG_ASKED_FOR);
+    else if (policy->search == JG_SEARCH_ONCE_REPAID && entry->demand == JG_NO_DEMAND &&
+             atomic_fetch_sub_explicit(&entry->calls_to_repay, 1, memory_order_relaxed) <= 1)
+        raise_demand(runtime, entry, JG_REPAID);
+}
+
+void jg_plans_ask_for_final(jitgemm_runtime *runtime, jg_prepared *entry) {
+    if (entry->chosen.is_temporary) note_use(runtime, entry, jg_policy_for(runtime->chooser.mode, JG_PREPARATION));
+}
+
 /* ---- For a call ---- */
 
-/* Whether the entry has the slow stopgap kernel, and the caller would keep it for good: in a graph, or as a prepared
- * problem. The cost model's pick is then worth waiting for. */
-static bool needs_real_kernel(const jg_prepared *entry, const jg_stream *stream, bool is_ahead) {
-    return entry->chosen.is_urgent && (stream->capturing || is_ahead);
+static const jg_policy *policy_of(const jitgemm_runtime *runtime, const jg_stream *stream, bool is_ahead) {
+    return jg_policy_for(runtime->chooser.mode, stream->capturing ? JG_CAPTURED_CALL
+                                                : is_ahead        ? JG_PREPARATION
+                                                                  : JG_EAGER_CALL);
 }
 
 static bool will_do(const jitgemm_runtime *runtime, const jg_prepared *entry, const jg_stream *stream, bool is_ahead) {
-    const jg_chooser *chooser = &runtime->chooser;
     if (entry->failure) return (!is_ahead || entry->failure_message) && jg_now_ms() < entry->retry_ms;
-    if (!entry->chosen.is_stopgap) return true;
-    if (chooser->mode == JITGEMM_TUNE_BACKGROUND) return !needs_real_kernel(entry, stream, is_ahead);
-    return stream->capturing || chooser->tuning || (!is_ahead && (entry->is_kept || jg_now_ms() < entry->retry_ms));
+    if (!entry->chosen.is_temporary || policy_of(runtime, stream, is_ahead)->search != JG_SEARCH_NOW) return true;
+    return runtime->chooser.tuning || (!is_ahead && (entry->is_kept || jg_now_ms() < entry->retry_ms));
 }
 
 /* What the driver or the allocator refused may pass a moment later, and so gets one more try without a pause. */
@@ -131,22 +162,16 @@ static void remember_failure(jitgemm_runtime *runtime, const jg_prepared *draft,
 static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stream, jg_prepared *draft, bool is_ahead,
                                  jg_prepared **entry, jg_error *error) {
     const double start_ms = jg_now_ms();
-    const bool in_background = runtime->chooser.mode == JITGEMM_TUNE_BACKGROUND;
     jg_prepared *old = *entry;
-    const jg_ask ask = {
-        .caller = stream,
-        .may_tune = !in_background && !stream->capturing,
-        .is_urgent = in_background && !stream->capturing && !is_ahead,
-        .has_stopgap = old && old->chosen.is_stopgap && !needs_real_kernel(old, stream, is_ahead),
-    };
+    const jg_ask ask = {.caller = stream, .policy = policy_of(runtime, stream, is_ahead)};
     *entry = NULL;
     jg_exit_hold();
     jitgemm_status status = renew(runtime, draft, ask, old, is_ahead, entry, error);
     jg_exit_release();
     jg_exit_linger();
 
-    /* After a failure the next calls fail at once. A stopgap goes on serving instead, unless the tuner found that
-     * kernels cannot be relied on. */
+    /* After a failure the next calls fail at once. A temporary plan goes on serving instead, unless the tuner found
+     * that kernels cannot be relied on. */
     const double now_ms = jg_now_ms(), retry_ms = now_ms + FAILURE_PAUSE_FACTOR * (now_ms - start_ms);
     if (status != JITGEMM_OK && !old) {
         remember_failure(runtime, draft, retry_ms, status, error);
@@ -161,9 +186,6 @@ static jitgemm_status serve_miss(jitgemm_runtime *runtime, const jg_stream *stre
     jg_prepared_release(old);
     if (status == JITGEMM_OK && is_ahead && jg_chosen_has_plan(&(*entry)->chosen))
         jg_prepared_keep(&runtime->prepared, *entry);
-    if (status == JITGEMM_OK && in_background && (*entry)->chosen.is_stopgap &&
-        !jg_background_wake(&runtime->background))
-        jg_log(&runtime->logger, JITGEMM_LOG_WARN, "cannot start the thread that tunes in the background");
     ++runtime->misses;
     runtime->miss_us += (int64_t)(1e3 * (jg_now_ms() - start_ms));
     return status;
@@ -191,6 +213,7 @@ jitgemm_status jg_plans_get(jitgemm_runtime *runtime, const jg_stream *stream, c
             jg_prepared_keep(&runtime->prepared, *entry);
         }
     }
+    if ((*entry)->chosen.is_temporary) note_use(runtime, *entry, policy_of(runtime, stream, is_ahead));
     if ((*entry)->failure_message) {
         status = JG_FAIL(error, (*entry)->failure, "%s", (*entry)->failure_message);
     } else if ((*entry)->failure) {

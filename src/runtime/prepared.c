@@ -85,7 +85,7 @@ static jg_prepared *vacant_entry(jg_prepared_table *table) {
 }
 
 static int worth(const jg_chosen *chosen) {
-    return !jg_chosen_has_plan(chosen) ? 0 : chosen->is_urgent ? 1 : chosen->is_stopgap ? 2 : 3;
+    return !jg_chosen_has_plan(chosen) ? 0 : chosen->is_temporary ? 1 : 2;
 }
 
 static void list(jg_prepared_table *table, jg_prepared *entry, const jg_prepared *draft, uint64_t hash, bool is_kept) {
@@ -96,6 +96,8 @@ static void list(jg_prepared_table *table, jg_prepared *entry, const jg_prepared
     entry->failure = draft->failure;
     entry->failure_message = draft->failure_message;
     entry->retry_ms = draft->retry_ms;
+    entry->calls_to_repay = draft->calls_to_repay;
+    entry->demand = JG_NO_DEMAND;
     entry->fallback = draft->fallback;
     entry->is_kept = is_kept;
     entry->is_listed = true;
@@ -123,17 +125,17 @@ jg_prepared *jg_prepared_add(jg_prepared_table *table, jg_prepared *draft) {
     return entry;
 }
 
-jg_prepared *jg_prepared_next_stopgap(jg_prepared_table *table, bool *are_more) {
+jg_prepared *jg_prepared_next_due(jg_prepared_table *table, jg_demand least, bool *are_more) {
     const double now_ms = jg_now_ms();
     jg_prepared *due = NULL;
     *are_more = false;
     pthread_mutex_lock(&table->mutex);
     for (int passed = 0; passed < table->count && !due; ++passed) {
-        table->next_stopgap %= table->count;
-        jg_prepared *entry = table->entries[table->next_stopgap++];
-        if (!entry->is_listed || entry->failure || entry->retry_ms == INFINITY) continue;
+        table->next_due %= table->count;
+        jg_prepared *entry = table->entries[table->next_due++];
+        if (!entry->is_listed || entry->demand == JG_NO_DEMAND || entry->retry_ms == INFINITY) continue;
         *are_more = true;
-        if (entry->retry_ms <= now_ms && retain(entry)) due = entry;
+        if (entry->demand >= least && entry->retry_ms <= now_ms && retain(entry)) due = entry;
     }
     pthread_mutex_unlock(&table->mutex);
     return due;

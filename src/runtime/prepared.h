@@ -8,6 +8,9 @@
 
 enum { JG_MAX_PLANS = 16384, JG_MAX_KEPT_PLANS = JG_MAX_PLANS / 2, JG_PREPARED_BUCKETS = JG_MAX_PLANS / 2 };
 
+/* Why the background is to replace a temporary plan. */
+typedef enum jg_demand { JG_NO_DEMAND, JG_REPAID, JG_ASKED_FOR } jg_demand;
+
 typedef struct jg_prepared {
     /* Private. */
     _Atomic(struct jg_prepared *) next; /* in its bucket */
@@ -24,8 +27,10 @@ typedef struct jg_prepared {
     jitgemm_status failure; /* why there is no plan, if there is none */
     char *failure_message;  /* The failure's message, from malloc. NULL for strict mode's refusal. */
 
-    atomic_bool is_kept;         /* it was prepared ahead, so it is not evicted, and no call looks for a better one */
-    _Atomic(double) retry_ms;    /* when a stopgap or a failure may be looked at again; INFINITY for the rest */
+    atomic_bool is_kept;      /* it was prepared ahead, so it is not evicted, and no call looks for a better one */
+    _Atomic(double) retry_ms; /* when a temporary plan or a failure may be looked at again; INFINITY for the rest */
+    _Atomic(int64_t) calls_to_repay; /* that a temporary plan has left before it is JG_REPAID */
+    _Atomic(jg_demand) demand;
     _Atomic(jg_plan *) fallback; /* from malloc, once it has been needed */
 } jg_prepared;
 
@@ -35,7 +40,7 @@ typedef struct jg_prepared_table {
 
     pthread_mutex_t mutex; /* for writers, who never hold it across a call into the driver */
     jg_prepared *entries[JG_MAX_PLANS];
-    int count, kept, clock_hand, next_stopgap;
+    int count, kept, clock_hand, next_due;
     atomic_int listed;
 } jg_prepared_table;
 
@@ -48,8 +53,9 @@ jg_prepared *jg_prepared_find(jg_prepared_table *table, const jg_context *contex
  * otherwise. A full table evicts one that has not been used lately. NULL for lack of memory. */
 jg_prepared *jg_prepared_add(jg_prepared_table *table, jg_prepared *draft);
 
-/* The next stopgap whose time has come, else NULL. Sets *are_more if there are later ones. */
-jg_prepared *jg_prepared_next_stopgap(jg_prepared_table *table, bool *are_more);
+/* The next temporary plan that has at least this demand and whose time has come, else NULL. Sets *are_more if others
+ * have any demand. */
+jg_prepared *jg_prepared_next_due(jg_prepared_table *table, jg_demand least, bool *are_more);
 
 /* Protects the entry's key from eviction. Does nothing once JG_MAX_KEPT_PLANS are protected. */
 void jg_prepared_keep(jg_prepared_table *table, jg_prepared *entry);

@@ -1,7 +1,7 @@
 /* A runtime from opening to closing. */
 #include "runtime/runtime.h"
 
-#include "jit/jit.h"
+#include "core/exit.h"
 #include "runtime/options.h"
 #include "runtime/state.h"
 
@@ -47,6 +47,8 @@ static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options
     pthread_mutex_init(&runtime->prepared.mutex, NULL);
     pthread_mutex_init(&chooser->ranges.mutex, NULL);
     pthread_mutex_init(&chooser->memo.mutex, NULL);
+    pthread_mutex_init(&chooser->at_hand.mutex, NULL);
+    pthread_mutex_init(&chooser->firsts.mutex, NULL);
 
     jg_options options;
     JG_TRY(jg_options_resolve(given, &options, error));
@@ -55,11 +57,13 @@ static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options
     runtime->is_reproducible = options.is_reproducible;
     runtime->is_native_only = options.is_native_only;
     runtime->background =
-        (jg_background){.work = jg_plans_tune_stopgaps, .closure = runtime, .cancelled = &chooser->cancelled};
+        (jg_background){.work = jg_plans_replace_temporary, .closure = runtime, .cancelled = &chooser->cancelled};
+    runtime->next_search_ms = jg_policy_first_search_ms(jg_now_ms());
     chooser->mode = options.tune;
     chooser->records_misses = options.records_misses;
     chooser->replaces_pins = options.is_forced_by_field;
-    chooser->search = (jg_search){.logger = &runtime->logger,
+    chooser->search = (jg_search){.at_hand = &chooser->at_hand,
+                                  .logger = &runtime->logger,
                                   .forced = options.forced,
                                   .effort = options.effort,
                                   .budget_ms = options.budget_ms,
@@ -71,16 +75,14 @@ static jitgemm_status open_parts(jitgemm_runtime *runtime, const jitgemm_options
     JG_TRY(jg_store_add_seeds(chooser->store, options.seed_db, error));
     if (is_strict) JG_TRY(jg_store_check_seeds(chooser->store, error));
     JG_TRY(jg_kernels_open(chooser->store, &chooser->search.kernels, error));
+    chooser->at_hand.kernels = chooser->search.kernels;
     const bool in_background = options.tune == JITGEMM_TUNE_BACKGROUND;
     jg_kernels_restrict(chooser->search.kernels,
                         is_strict       ? 0
                         : in_background ? BACKGROUND_COMPILERS
                                         : INT_MAX,
                         &chooser->cancelled);
-    if (in_background) {
-        chooser->search.scratch_limit_bytes = BACKGROUND_SCRATCH_BYTES;
-        jg_jit_warm_up(jg_gpu_driver_version());
-    }
+    if (in_background) chooser->search.scratch_limit_bytes = BACKGROUND_SCRATCH_BYTES;
     return JITGEMM_OK;
 }
 
@@ -106,7 +108,31 @@ void jitgemm_close(jitgemm_runtime *runtime) {
     jg_gpu_close(runtime->gpu);
     pthread_mutex_destroy(&runtime->chooser.ranges.mutex);
     pthread_mutex_destroy(&runtime->chooser.memo.mutex);
+    pthread_mutex_destroy(&runtime->chooser.firsts.mutex);
+    jg_at_hand_destroy(&runtime->chooser.at_hand);
     free(runtime);
+}
+
+static jitgemm_status load_ready(jitgemm_runtime *runtime, void *handle, jg_error *error) {
+    if (!runtime) return JG_INVALID(error, "runtime is NULL");
+    jg_chooser *chooser = &runtime->chooser;
+    if (!jg_settings_are_empty(&chooser->search.forced))
+        return JG_UNSUPPORTED(error, "ready kernels do not have the forced knobs");
+    if (chooser->mode != JG_TUNE_SEALED && runtime->misses > 0)
+        return JG_INVALID(error, "the runtime has served problems already: load the ready kernels first");
+    jg_stream stream;
+    JG_TRY(jg_gpu_enter(runtime->gpu, handle, 0, &stream, error));
+    jg_exit_hold();
+    const jitgemm_status status = jg_kernels_seal(chooser->search.kernels, stream.context, error);
+    jg_exit_release();
+    jg_gpu_leave(&stream);
+    if (jg_kernels_are_sealed(chooser->search.kernels)) chooser->mode = JG_TUNE_SEALED;
+    return status;
+}
+
+jitgemm_status jitgemm_load_ready(jitgemm_runtime *runtime, void *stream) {
+    jg_error error;
+    return jg_runtime_report(load_ready(runtime, stream, &error), &error);
 }
 
 int64_t jitgemm_count(const jitgemm_runtime *runtime, jitgemm_counter counter) {

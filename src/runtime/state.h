@@ -11,6 +11,7 @@ struct jitgemm_runtime {
     jg_gpu *gpu;
     _Atomic(int64_t) hits, misses, miss_us;
     jg_background background;
+    double next_search_ms; /* the background's own, as in jg_policy_next_search_ms */
     jg_prepared_table prepared;
     jg_chooser chooser; /* owns the store and the kernels */
 };
@@ -28,5 +29,8 @@ jitgemm_status jg_plans_get(jitgemm_runtime *runtime, const jg_stream *stream, c
 /* The entry's plan that needs no workspace. */
 jitgemm_status jg_plans_fallback(jitgemm_runtime *runtime, jg_prepared *entry, const jg_plan **plan, jg_error *error);
 
-/* The background's work: replaces stopgaps with tuned plans. */
-bool jg_plans_tune_stopgaps(void *runtime);
+/* Has the background replace the entry's plan soon, if that is temporary and the runtime tunes there. */
+void jg_plans_ask_for_final(jitgemm_runtime *runtime, jg_prepared *entry);
+
+/* The background's work: replaces the temporary plans that are due. */
+bool jg_plans_replace_temporary(void *runtime);

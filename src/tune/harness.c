@@ -49,10 +49,12 @@ static void lock_gpu(jg_harness *harness) {
     is_stuck = !is_taken;
     harness->met_other_work |= !is_taken;
     harness->has_gpu = true;
+    harness->locked_at_ms = jg_now_ms();
 }
 
 void jg_harness_yield(jg_harness *harness) {
     jg_lock_release(&harness->gpu_lock);
+    if (harness->has_gpu) harness->gpu_ms += jg_now_ms() - harness->locked_at_ms;
     harness->has_gpu = false;
 }
 

@@ -16,6 +16,7 @@ typedef struct jg_contender {
     jg_plan plan;
     jg_placement placement;
     bool needs_workspace;
+    bool is_only_fallback; /* it lacks the order of summation that the winner must have */
     double estimate_us;
     double time_us;  /* of a spaced call on the scratch's problem, in its last race */
     double score_us; /* by which that race ranks it */
@@ -36,6 +37,7 @@ typedef struct jg_harness {
     const atomic_bool *cancelled;
     jg_lock gpu_lock;
     bool has_gpu, has_raced, met_other_work;
+    double gpu_ms, locked_at_ms; /* for how long it has held the lock, and since when */
     jg_steadiness steadiness;
 } jg_harness;
 

@@ -1,7 +1,6 @@
 #include "tune/shortlist.h"
 
 #include "families/families.h"
-#include "plan/propose.h"
 
 #include <assert.h>
 #include <math.h>
@@ -23,6 +22,7 @@ typedef struct entry {
     double crowding;
     double error_sum, error_weight; /* of measured candidates, by likeness; errors are log(time / estimate) */
     bool needs_workspace, taken, kernel_taken;
+    bool is_dropped; /* it can still be a fallback */
 } entry;
 
 struct jg_shortlist {
@@ -80,17 +80,16 @@ static void admit(void *closure, const jg_candidate *candidate) {
     if (list->count == JG_COUNT(list->entries)) prune(list);
 }
 
-jitgemm_status jg_shortlist_create(const jg_key *key, const jg_device *device, const jg_settings *forced,
-                                   jg_shortlist **shortlist, jg_error *error) {
+jitgemm_status jg_shortlist_create(const jg_wanted *wanted, jg_shortlist **shortlist, jg_error *error) {
     jg_shortlist *list = calloc(1, sizeof *list);
     if (!list) return JG_FAIL_HOST_MEMORY(error);
-    list->key = key;
-    list->device = device;
+    list->key = wanted->key;
+    list->device = wanted->device;
     list->admitted_below[false] = list->admitted_below[true] = INFINITY;
     assert(jg_family_count <= MAX_FAMILIES);
     for (int family = 0; family < jg_family_count; ++family)
         list->family_admitted_below[family] = family == 0 ? -INFINITY : INFINITY;
-    const jitgemm_status status = jg_propose_all(key, device, forced, admit, list, error);
+    const jitgemm_status status = jg_propose_all(wanted, admit, list, error);
     if (status != JITGEMM_OK) {
         free(list);
         return status;
@@ -119,6 +118,11 @@ double jg_shortlist_admit(jg_shortlist *shortlist, jg_candidate_test is_compiled
         has_fallback |= !e->needs_workspace;
     }
     return exp(least - shortlist->entries[0].log_estimate);
+}
+
+void jg_shortlist_drop_new(jg_shortlist *shortlist, double limit_us) {
+    for (entry *e = shortlist->entries; e < shortlist->entries + shortlist->count; ++e)
+        e->is_dropped = !e->kernel_taken && e->log_estimate >= log(limit_us);
 }
 
 /* From 0 to 1. Two values of a knob count as wholly different once one is about twice the other. */
@@ -150,8 +154,9 @@ typedef struct filter {
 } filter;
 
 static bool passes(const entry *e, filter wanted) {
-    return !e->taken && (!wanted.family || e->candidate.family == wanted.family) &&
-           (e->kernel_taken || !wanted.known_kernel) && !(wanted.no_workspace && e->needs_workspace);
+    return !e->taken && (!e->is_dropped || wanted.no_workspace) &&
+           (!wanted.family || e->candidate.family == wanted.family) && (e->kernel_taken || !wanted.known_kernel) &&
+           !(wanted.no_workspace && e->needs_workspace);
 }
 
 static entry *best_left(jg_shortlist *list, filter wanted) {

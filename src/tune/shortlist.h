@@ -5,13 +5,12 @@
  * every specialised family that comes near the best estimate gets a share of the picks. */
 #pragma once
 
-#include "plan/candidate.h"
+#include "plan/propose.h"
 
 typedef struct jg_shortlist jg_shortlist;
 
-/* Fails with UNSUPPORTED if nothing legal has the forced settings. */
-jitgemm_status jg_shortlist_create(const jg_key *key, const jg_device *device, const jg_settings *forced,
-                                   jg_shortlist **shortlist, jg_error *error);
+/* Fails with UNSUPPORTED if no proposal is as wanted. */
+jitgemm_status jg_shortlist_create(const jg_wanted *wanted, jg_shortlist **shortlist, jg_error *error);
 void jg_shortlist_destroy(jg_shortlist *shortlist); /* NULL is allowed */
 
 /* The lowest estimate of any candidate. */
@@ -22,6 +21,10 @@ double jg_shortlist_best_us(const jg_shortlist *shortlist);
  * competitive estimates are tested. */
 typedef bool (*jg_candidate_test)(void *closure, const jg_candidate *candidate);
 double jg_shortlist_admit(jg_shortlist *shortlist, jg_candidate_test is_compiled, void *closure);
+
+/* Keeps jg_shortlist_take from the candidates that would need a new kernel, unless their estimates are below the limit.
+ * A later call replaces the limit. */
+void jg_shortlist_drop_new(jg_shortlist *shortlist, double limit_us);
 
 /* Takes up to `most` candidates that need at most `new_kernels` kernels beyond those of earlier picks. The very first
  * is the model's favourite. Returns how many. */

@@ -1,7 +1,6 @@
 #include "tune/tuner.h"
 
 #include "core/exit.h"
-#include "plan/propose.h"
 #include "tune/harness.h"
 #include "verify/distribution.h"
 
@@ -39,21 +38,25 @@ static const double long_call_us = 100;      /* from here on, a small gain soon 
 static const double qualifying_margin = 1.3; /* times taken alone are rough */
 static const double heat_turn_us = 150, final_turn_us = JG_LONGEST_COLD_TURN_US;
 static const double longest_overlapping_call_us = 200; /* longer calls take the same time both ways */
-static const double telling_gain = 1.01;
+static const double telling_gain = 1.01, telling_disturbed_gain = 1.02;
+static const double compiling_gain = 1.05; /* that the model must expect over the ready kernels, given its errors */
 
 typedef struct tuning {
     const jg_search *search;
     const effort_sizes *sizes;
     const jg_key *key;
     const jg_device *device;
+    jg_wanted wanted;
     double deadline_ms; /* 0 for none */
+    bool has_spared_compiles;
     jg_shortlist *shortlist;
     jg_harness harness;
 
     jg_contender *leaders[LEADERS]; /* fastest first */
     int leader_count;
-    double drift;     /* The factor by which times have drifted since the first race. */
-    int count, raced; /* the contenders from `raced` on are this heat's */
+    jg_contender *incumbent; /* or NULL */
+    double drift;            /* The factor by which times have drifted since the first race. */
+    int count, raced;        /* the contenders from `raced` on are this heat's */
     jg_contender contenders[MAX_CONTENDERS];
 } tuning;
 
@@ -61,9 +64,13 @@ static bool is_running(const jg_contender *contender) {
     return contender->rounds > 0 && !contender->dropped;
 }
 
+static bool may_win(const jg_contender *contender) {
+    return is_running(contender) && !contender->is_only_fallback;
+}
+
 static int count_running(const tuning *t) {
     int running = 0;
-    for (int index = 0; index < t->count; ++index) running += is_running(&t->contenders[index]);
+    for (int index = 0; index < t->count; ++index) running += may_win(&t->contenders[index]);
     return running;
 }
 
@@ -74,16 +81,13 @@ static bool is_out_of_time(const tuning *t) {
 
 static void enter(void *closure, const jg_candidate *candidate) {
     tuning *t = closure;
-    for (int index = 0; index < t->count; ++index) {
-        const jg_candidate *entered = &t->contenders[index].candidate;
-        if (entered->family == candidate->family &&
-            memcmp(entered->knobs, candidate->knobs, sizeof entered->knobs) == 0)
-            return;
-    }
+    for (int index = 0; index < t->count; ++index)
+        if (jg_candidates_equal(&t->contenders[index].candidate, candidate)) return;
     if (t->count == MAX_CONTENDERS) return;
     t->contenders[t->count++] = (jg_contender){
         .candidate = *candidate,
         .needs_workspace = jg_candidate_needs_workspace(candidate, t->key, t->device),
+        .is_only_fallback = !jg_candidate_sums_as(candidate, t->key, t->device, t->search->order),
         .estimate_us = jg_candidate_estimate_us(candidate, t->key, t->device),
     };
 }
@@ -122,13 +126,13 @@ static void write_order(const tuning *t, order *o) {
     }
 }
 
-/* A kernel that spills or serialises is right but slow, so it races only if it was asked for. */
+/* A kernel that spills or serialises is right but slow, so it races only if it was asked for, or serves already. */
 static jitgemm_status screen(const tuning *t, jg_contender *contender, const jg_recipe *recipe, jg_error *error) {
     jg_cubin cubin;
     JG_TRY(jg_kernels_cubin(t->search->kernels, t->device->arch, recipe, &cubin, error));
     free(cubin.image);
     contender->registers = cubin.registers;
-    if (t->search->forced.count > 0) return JITGEMM_OK;
+    if (t->search->forced.count > 0 || contender == t->incumbent) return JITGEMM_OK;
     if (cubin.serialised) jg_contender_drop(contender, JG_DROPPED_UNFIT, "its wgmma instructions are serialised");
     if (cubin.spill_bytes > JG_TOLERATED_SPILL_BYTES)
         jg_contender_drop(contender, JG_DROPPED_UNFIT, "spills %d bytes", cubin.spill_bytes);
@@ -257,7 +261,7 @@ static jitgemm_status run_heat(tuning *t, jg_error *error) {
     int count = 0;
     for (; t->raced < t->count; ++t->raced) {
         jg_contender *contender = &t->contenders[t->raced];
-        if (is_running(contender)) field[count++] = contender;
+        if (may_win(contender)) field[count++] = contender;
         if (!contender->rounds && !contender->dropped)
             jg_contender_drop(contender, JG_DROPPED_UNFIT, "the time budget ran out");
     }
@@ -306,19 +310,55 @@ double jg_tune_admit_compiled(const jg_search *search, jg_shortlist *shortlist, 
     return jg_shortlist_admit(shortlist, is_in_memory, &(cubin_question){search->kernels, key, device->arch});
 }
 
+bool jg_tune_pick_fallback(const jg_search *search, const jg_wanted *wanted, jg_candidate *pick) {
+    jg_wanted own = *wanted;
+    own.without_workspace = true;
+    jg_shortlist *shortlist;
+    jg_error ignored;
+    if (jg_shortlist_create(&own, &shortlist, &ignored) != JITGEMM_OK) return false;
+    jg_tune_admit_compiled(search, shortlist, own.key, own.device);
+    jg_shortlist_take_without_workspace(shortlist, true, pick);
+    jg_shortlist_destroy(shortlist);
+    return true;
+}
+
+/* Enters the best of the kernels at hand, if some are ready. Those are not among the proposals where they serve more
+ * keys than this one. */
+static void enter_ready(tuning *t) {
+    jg_offers offers;
+    jg_at_hand_rank(t->search->at_hand, &t->wanted, (int)jg_min(t->sizes->kernels, JG_MAX_OFFERS), &offers);
+    if (!offers.has_ready) return;
+    for (int index = 0; index < offers.count; ++index) enter(t, &offers.candidates[index]);
+    t->has_spared_compiles = t->search->spares_compiles && t->search->effort != JITGEMM_EFFORT_EXHAUSTIVE;
+    if (!t->has_spared_compiles) return;
+    jg_tune_admit_compiled(t->search, t->shortlist, t->key, t->device);
+    jg_shortlist_drop_new(t->shortlist, offers.estimates_us[0] / compiling_gain);
+}
+
 static void enter_generation(tuning *t) {
     jg_candidate picks[MAX_GENERATION];
     int kernels = jg_shortlist_best_us(t->shortlist) < long_call_us ? t->sizes->kernels : t->sizes->long_call_kernels;
-    if (t->search->reuses_cubins && t->count == 0 &&
-        jg_tune_admit_compiled(t->search, t->shortlist, t->key, t->device) < JG_REUSE_MARGIN)
-        kernels = 0;
-    const int count = jg_shortlist_take(t->shortlist, kernels, t->sizes->candidates, picks);
+    if (t->count > 0) {
+        jg_shortlist_drop_new(t->shortlist, INFINITY);
+    } else {
+        if (t->search->incumbent) enter(t, t->search->incumbent);
+        t->incumbent = t->count ? t->contenders : NULL;
+        enter_ready(t);
+        if (t->search->reuses_cubins &&
+            jg_tune_admit_compiled(t->search, t->shortlist, t->key, t->device) < JG_REUSE_MARGIN)
+            kernels = 0;
+    }
+    const int room = MAX_GENERATION - (t->count - t->raced) - 1; /* which leaves a place for a fallback */
+    const int count = jg_shortlist_take(t->shortlist, kernels, (int)jg_min(t->sizes->candidates, room), picks);
     for (int index = 0; index < count; ++index) enter(t, &picks[index]);
 
     bool has_fallback = best_fallback(t) != NULL;
     for (int index = t->raced; index < t->count; ++index) has_fallback |= !t->contenders[index].needs_workspace;
-    if (!has_fallback && jg_shortlist_take_without_workspace(t->shortlist, t->search->reuses_cubins, &picks[0]))
-        enter(t, &picks[0]);
+    if (has_fallback) return;
+    const jg_wanted any_order = {t->key, t->device, .forced = &t->search->forced};
+    if (jg_shortlist_take_without_workspace(t->shortlist, t->search->reuses_cubins || t->has_spared_compiles, picks) ||
+        (t->search->order && jg_tune_pick_fallback(t->search, &any_order, picks)))
+        enter(t, picks);
 }
 
 static jitgemm_status run_generations(tuning *t, jg_context *context, jg_error *error) {
@@ -347,7 +387,7 @@ static jitgemm_status polish(tuning *t, jg_error *error) {
         const jg_contender *former = t->leaders[0];
         const int polished = (int)jg_min(t->leader_count, pass == 0 ? t->sizes->polished_leaders : 1);
         for (int index = 0; index < polished; ++index)
-            jg_propose_polished(&t->leaders[index]->candidate, t->key, t->device, &t->search->forced, enter, t);
+            jg_propose_polished(&t->wanted, &t->leaders[index]->candidate, enter, t);
         JG_TRY(run_heat(t, error));
         has_gained = former->score_us > telling_gain * t->leaders[0]->score_us;
     }
@@ -365,14 +405,37 @@ static jitgemm_status fail_without_winner(const tuning *t, jg_error *error) {
                    jg_settings_describe(&settings).text, first->why_dropped);
 }
 
+/* Races the leaders and the incumbent, and lists those that may win, best first. Times beside other work are too rough
+ * for a near tie to displace the incumbent. */
+static jitgemm_status run_final(tuning *t, jg_contender *field[LEADERS + 1], int *count, jg_error *error) {
+    jg_contender *incumbent = t->incumbent;
+    bool has_place = false;
+    for (*count = 0; *count < t->leader_count; ++*count) has_place |= (field[*count] = t->leaders[*count]) == incumbent;
+    const bool is_added = incumbent && is_running(incumbent) && !has_place;
+    if (is_added) field[(*count)++] = incumbent;
+    if (is_added || !is_out_of_time(t)) JG_TRY(race(t, field, *count, t->sizes->final_rounds, final_turn_us, error));
+    if (!incumbent || incumbent->dropped == JG_DROPPED_WRONG || !jg_harness_was_disturbed(&t->harness))
+        return JITGEMM_OK;
+    if (!is_running(incumbent))
+        return JG_UNSUPPORTED(error, "other work disturbed the races, in which the serving kernel had no part: %s",
+                              incumbent->why_dropped);
+    int ahead = 0;
+    while (field[ahead] != incumbent && telling_disturbed_gain * field[ahead]->score_us < incumbent->score_us) ++ahead;
+    field[ahead] = incumbent;
+    *count = ahead + 1;
+    return JITGEMM_OK;
+}
+
 static jitgemm_status decide(tuning *t, jg_choice *choice, jg_error *error) {
     if (jg_is_cancelled(t->search->cancelled)) return JG_FAIL_CANCELLED(error);
-    if (!is_out_of_time(t)) JG_TRY(race(t, t->leaders, t->leader_count, t->sizes->final_rounds, final_turn_us, error));
+    jg_contender *field[LEADERS + 1];
+    int count;
+    JG_TRY(run_final(t, field, &count, error));
 
     const jg_contender *winner = NULL;
-    for (int index = 0; index < t->leader_count && !winner; ++index) {
-        JG_TRY(jg_harness_confirm(&t->harness, t->leaders[index], error));
-        if (is_running(t->leaders[index])) winner = t->leaders[index];
+    for (int index = 0; index < count && !winner; ++index) {
+        JG_TRY(jg_harness_confirm(&t->harness, field[index], error));
+        if (is_running(field[index])) winner = field[index];
     }
     if (!winner) return fail_without_winner(t, error);
     choice->winner = jg_candidate_stored_settings(&winner->candidate);
@@ -420,7 +483,8 @@ static jitgemm_status start_tuning(const jg_search *search, const jg_key *key, c
     t->drift = 1;
     t->device = device;
     t->deadline_ms = search->budget_ms ? jg_now_ms() + search->budget_ms : 0;
-    const jitgemm_status status = jg_shortlist_create(key, device, &search->forced, &t->shortlist, error);
+    t->wanted = jg_search_wants(search, key, device);
+    const jitgemm_status status = jg_shortlist_create(&t->wanted, &t->shortlist, error);
     if (status != JITGEMM_OK)
         free(t);
     else
@@ -456,8 +520,9 @@ jitgemm_status jg_tune(const jg_search *search, jg_context *context, const jg_st
     const bool caller_is_busy = caller && jg_stream_is_busy(caller);
     if (status == JITGEMM_OK) status = polish(t, error);
 
-    /* A search that lacked time or memory counts as a quick one, so that a full one can replace it. */
-    if (is_out_of_time(t) || search->reuses_cubins || t->harness.scratch.is_cramped)
+    /* A search that lacked time, memory or candidates counts as a quick one, so that a full one can replace it. */
+    if (is_out_of_time(t) || search->reuses_cubins || t->has_spared_compiles || search->order ||
+        t->harness.scratch.is_cramped)
         tuned->choice.effort = JITGEMM_EFFORT_QUICK;
     if (status == JITGEMM_OK) status = decide(t, &tuned->choice, error);
     tuned->choice.state = caller_is_busy || jg_harness_was_disturbed(&t->harness) ? JG_PROVISIONAL : JG_MEASURED;
@@ -466,6 +531,7 @@ jitgemm_status jg_tune(const jg_search *search, jg_context *context, const jg_st
         tuned->met_wrong_result |= t->contenders[index].dropped == JG_DROPPED_WRONG;
 
     jg_harness_close(&t->harness);
+    tuned->gpu_ms = t->harness.gpu_ms;
     finish_tuning(t);
     return status;
 }

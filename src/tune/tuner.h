@@ -3,7 +3,7 @@
 
 #include "core/choice.h"
 #include "core/log.h"
-#include "plan/kernels.h"
+#include "plan/at_hand.h"
 #include "tune/shortlist.h"
 #include "tune/standings.h"
 
@@ -16,8 +16,9 @@ enum {
 };
 
 enum {
-    JG_TOOL_KERNELS = 3,   /* check, fill and spacer */
-    JG_HELPER_KERNELS = 3, /* repack, clear and finish, which all candidates for a key share */
+    JG_TOOL_KERNELS = 3, /* check, fill and spacer */
+    JG_HELPER_KERNELS =
+        6, /* repack, clear, the interpreter and three forms of finish, which a key's candidates share */
     JG_MAX_HEAT_RECIPES = JG_TOOL_KERNELS + JG_HELPER_KERNELS + JG_MAX_RACE_SIZE,
 };
 
@@ -26,6 +27,7 @@ enum {
 
 typedef struct jg_search {
     jg_kernels *kernels;
+    jg_at_hand *at_hand;
     const jg_logger *logger;
     jg_settings forced;
     jitgemm_effort effort;
@@ -34,13 +36,27 @@ typedef struct jg_search {
 
     /* The search uses only the kernels in memory if one of them is good enough, and its effort counts as quick. */
     bool reuses_cubins;
+
+    /* Where kernels are ready, it compiles only those that are estimated to beat them, and its effort then counts as
+     * quick. An exhaustive search spares nothing. */
+    bool spares_compiles;
+
+    const jg_sum_order *order; /* the only one that candidates may have, and the effort then counts as quick; or NULL */
+
+    /* NULL, or what serves the key now. If other work disturbs the races, another wins only by clearly beating it. */
+    const jg_candidate *incumbent;
     const atomic_bool *cancelled;
 } jg_search;
+
+static inline jg_wanted jg_search_wants(const jg_search *search, const jg_key *key, const jg_device *device) {
+    return (jg_wanted){key, device, &search->forced, .order = search->order};
+}
 
 typedef struct jg_tuned {
     jg_choice choice;
     jg_trial *trials; /* from malloc */
     int trial_count;
+    double gpu_ms; /* for which it kept the GPU busy; also set after a failure */
     /* A candidate computed a wrong result. Also set after a failure, when it means that an unchecked kernel cannot be
      * relied on. */
     bool met_wrong_result;
@@ -60,6 +76,10 @@ void jg_tune_tool_recipes(const jg_key *key, jg_recipe recipes[JG_TOOL_KERNELS])
 /* Lists the kernels that jg_tune would compile first, and returns how many. */
 int jg_tune_first_recipes(const jg_search *search, const jg_key *key, const jg_device *device,
                           jg_recipe recipes[JG_MAX_HEAT_RECIPES]);
+
+/* The cost model's pick among the wanted candidates that need no workspace, preferring those in memory. False if there
+ * is none. */
+bool jg_tune_pick_fallback(const jg_search *search, const jg_wanted *wanted, jg_candidate *pick);
 
 /* jg_shortlist_admit for the cubins in memory. */
 double jg_tune_admit_compiled(const jg_search *search, jg_shortlist *shortlist, const jg_key *key,

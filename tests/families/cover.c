@@ -75,7 +75,7 @@ int cover_family(const jg_family *family, const jg_device *device, keyed_candida
         jg_error error;
         p->key = sample_key(&p->random, 14);
         if (p->key.program.node_count) continue; /* a long program may spill whatever the knobs */
-        (void)jg_propose_all(&p->key, device, &forced, offer, p, &error);
+        (void)jg_propose_all(&(jg_wanted){&p->key, device, .forced = &forced}, offer, p, &error);
     }
     int count = 0;
     for (const keyed_candidate *best; (best = most_new(p)); cover[count++] = *best) {

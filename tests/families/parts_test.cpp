@@ -2,7 +2,7 @@
 #define A_TYPE 1
 #define B_TYPE 1
 #define MATH 0
-#define REPRODUCIBLE 0
+#define K_IN_ORDER 0
 #define A_K_MAJOR 1
 #define B_K_MAJOR 1
 #define A_ALIGN_BYTES 16

@@ -28,7 +28,8 @@ Test(propose, the_first_family_serves_every_key_without_workspace) {
         const jg_device device = sample_device(architectures[round % JG_COUNT(architectures)]);
         served_key served = {&key, &device, false};
         jg_error error;
-        const jitgemm_status status = jg_propose_all(&key, &device, &forced, note_if_plain, &served, &error);
+        const jitgemm_status status =
+            jg_propose_all(&(jg_wanted){&key, &device, .forced = &forced}, note_if_plain, &served, &error);
         if ((jg_type_is_fp8(key.formats[JG_A].type) || jg_type_is_fp8(key.formats[JG_D].type)) && device.sm < 89) {
             cr_assert(status == JITGEMM_UNSUPPORTED && strstr(error.message, "sm_89"), "%s", error.message);
             continue;
@@ -43,10 +44,12 @@ Test(propose, a_refusal_names_settings_only_if_some_were_forced) {
     const jg_format fp8 = {JITGEMM_E4M3, JITGEMM_ROW_MAJOR, 16};
     const jg_key key = {64, 64, 64, 1, .formats = {fp8, fp8, {JITGEMM_F32, JITGEMM_ROW_MAJOR, 16}}};
     jg_error error;
-    cr_assert_eq(jg_propose_all(&key, &device, &(jg_settings){0}, NULL, NULL, &error), JITGEMM_UNSUPPORTED);
-    cr_expect(strstr(error.message, "no kernel can compute 64x64x64"), "%s", error.message);
-    cr_assert_eq(jg_propose_all(&key, &device, &(jg_settings){.family = "portable"}, NULL, NULL, &error),
+    cr_assert_eq(jg_propose_all(&(jg_wanted){&key, .device = &device}, NULL, NULL, &error),
                  JITGEMM_UNSUPPORTED);
+    cr_expect(strstr(error.message, "no kernel can compute 64x64x64"), "%s", error.message);
+    cr_assert_eq(
+        jg_propose_all(&(jg_wanted){&key, &device, .forced = &(jg_settings){.family = "portable"}}, NULL, NULL, &error),
+        JITGEMM_UNSUPPORTED);
     cr_expect(strstr(error.message, "no kernel with portable can compute"), "%s", error.message);
 }
 

@@ -93,7 +93,7 @@ candidate_sample sample_candidates(generator *random, const jg_family *family, c
     sampling state = {.key = key, .device = device, .least_us = INFINITY};
     state.random = random;
     jg_error error;
-    (void)jg_propose_all(key, device, &forced, consider, &state, &error);
+    (void)jg_propose_all(&(jg_wanted){key, device, .forced = &forced}, consider, &state, &error);
     return state.sampled;
 }
 

@@ -69,7 +69,7 @@ static void set_up(void) {
     jg_settings repacking;
     jg_error error;
     MUST(jg_settings_parse("repack_a=1", &repacking, &error));
-    MUST(jg_propose_all(&key, &device.facts, &repacking, keep_first, &forced, &error));
+    MUST(jg_propose_all(&(jg_wanted){&key, &device.facts, .forced = &repacking}, keep_first, &forced, &error));
 }
 
 static jitgemm_status open_call_and_close(scenario scene, jg_error *error) {

@@ -64,7 +64,8 @@ static bool pick(picker self, const char *forced) {
     jg_error error;
     self.least_cost = INFINITY;
     MUST(jg_settings_parse(forced, &settings, &error));
-    return jg_propose_all(self.key, &device.facts, &settings, consider, &self, &error) == JITGEMM_OK;
+    return jg_propose_all(&(jg_wanted){self.key, &device.facts, .forced = &settings}, consider, &self, &error) ==
+           JITGEMM_OK;
 }
 
 bool pick_likeliest(const jg_key *key, const char *forced, jg_candidate *candidate) {

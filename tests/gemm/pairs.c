@@ -49,9 +49,10 @@ static const struct {
     const char *name;
     int most, divisor;
 } knob_traits[TRAITS - TRAIT_KNOBS] = {
-    {"swap", .most = 1},         {"repack_a", .most = 1},  {"repack_b", .most = 1},       {"reduce", .most = 3},
-    {"ping_pong", .most = 1},    {"cluster_m", .most = 2}, {"cluster_n", .most = 2},      {"persistent", .most = 1},
-    {"defer_stores", .most = 1}, {"stages", .most = 3},    {"stage_operands", .most = 1}, {"tile_n", .divisor = 64},
+    {"swap", .most = 1},         {"repack_a", .most = 1},   {"repack_b", .most = 1},       {"reduce", .most = 3},
+    {"ping_pong", .most = 1},    {"cluster_m", .most = 2},  {"cluster_n", .most = 2},      {"persistent", .most = 1},
+    {"defer_stores", .most = 1}, {"stages", .most = 3},     {"stage_operands", .most = 1}, {"tile_n", .divisor = 64},
+    {"unfused", .most = 1},      {"k_in_order", .most = 1},
 };
 
 knob_places knob_places_of(const jg_family *family) {

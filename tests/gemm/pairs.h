@@ -17,7 +17,7 @@ enum {
     TRAIT_AMAX,
     TRAIT_FAMILY,
     TRAIT_KNOBS, /* and one more for each row of the table in pairs.c */
-    TRAITS = TRAIT_KNOBS + 12,
+    TRAITS = TRAIT_KNOBS + 14,
     TRAIT_VALUES = 16,
     NO_TRAIT = -1,
 };

@@ -124,12 +124,13 @@ static void consider_variations(search *self) {
         self->best_novelty -= 1e-3;
         consider_if_allowed(self, &changed);
     }
-    static const jg_setting polish[] = {{"stages", 2}, {"persistent", 0}, {"persistent", 1}};
-    for (int index = 0; index < JG_COUNT(polish); ++index) {
+    static const jg_setting unproposed[] = {
+        {"stages", 2}, {"persistent", 0}, {"persistent", 1}, {"unfused", 1}, {"k_in_order", 1}};
+    for (int index = 0; index < JG_COUNT(unproposed); ++index) {
         jg_candidate changed = self->kernel->candidate;
-        const int place = jg_candidate_find_knob(changed.family, polish[index].name);
+        const int place = jg_candidate_find_knob(changed.family, unproposed[index].name);
         if (place < 0) continue;
-        changed.knobs[place] = polish[index].value;
+        changed.knobs[place] = unproposed[index].value;
         consider_if_allowed(self, &changed);
     }
 }
@@ -139,7 +140,7 @@ static bool choose_candidate(search *self) {
     for (int draw = 0; draw < SIZE_DRAWS; ++draw) {
         jg_error error;
         self->key = random_key(&self->kernel->kind, &self->kernel->random);
-        (void)jg_propose_all(&self->key, &device.facts, &self->forced, consider, self, &error);
+        (void)jg_propose_all(&(jg_wanted){&self->key, &device.facts, .forced = &self->forced}, consider, self, &error);
     }
     if (self->best_novelty < 0) return false;
     consider_variations(self);

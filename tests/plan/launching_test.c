@@ -30,7 +30,8 @@ static bool pick(const jg_family *family, const char *knobs, const jg_key *key, 
     jg_shortlist *shortlist = NULL;
     MUST(jg_settings_parse(knobs, &forced, &error));
     snprintf(forced.family, sizeof forced.family, "%s", family->name);
-    if (jg_shortlist_create(key, facts, &forced, &shortlist, &error) != JITGEMM_OK) return false;
+    if (jg_shortlist_create(&(jg_wanted){key, facts, .forced = &forced}, &shortlist, &error) != JITGEMM_OK)
+        return false;
     jg_shortlist_take(shortlist, 1, 1, candidate);
     jg_shortlist_destroy(shortlist);
     return true;

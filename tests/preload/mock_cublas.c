@@ -14,6 +14,12 @@ size_t cublasLtGetVersion(void) {
     return (size_t)MOCK_MAJOR * 10000;
 }
 
+int cublasCreate_v2(struct cublasContext **handle) {
+    static struct cublasContext only;
+    *handle = &only;
+    return 0;
+}
+
 int cublasSetStream_v2(struct cublasContext *handle, void *stream) {
     handle->stream = stream;
     return 0;

@@ -53,7 +53,7 @@ Test(process, stubs_keep_their_calls_where_several_cublases_could_be_behind_them
     assert_contains(report, "passed on: a cuBLAS that cannot be identified");
 }
 
-Test(process, a_program_that_loads_eagerly_never_starts_jitgemm) {
+Test(process, a_program_that_loads_eagerly_never_starts_jitgemm_in_a_call) {
     setenv("CUDA_MODULE_LOADING", "EAGER", 1);
     assert_passed_on(sgemm(&zero), "CUDA_MODULE_LOADING=EAGER");
     cr_assert(sgemm(&zero) == PASSED_ON && spy.opens == 0);
@@ -63,6 +63,12 @@ Test(process, only_native_gpus_are_served_unless_the_user_says_otherwise) {
     if (is_child()) exit(sgemm(&zero) != SERVED || spied_options->native_only != JITGEMM_ON);
     setenv("JITGEMM_NATIVE_ONLY", "0", 1);
     cr_assert(sgemm(&zero) == SERVED && spied_options->native_only == 0);
+}
+
+Test(process, tuning_is_in_the_background_unless_the_user_says_otherwise) {
+    if (is_child()) exit(sgemm(&zero) != SERVED || spied_options->tune != JITGEMM_TUNE_BACKGROUND);
+    setenv("JITGEMM_TUNE", "first-call", 1);
+    cr_assert(sgemm(&zero) == SERVED && spied_options->tune == 0);
 }
 
 static int inner_status;

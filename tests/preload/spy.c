@@ -15,6 +15,11 @@ jitgemm_status jitgemm_open(const jitgemm_options *options, jitgemm_runtime **ru
     return spy.open_status;
 }
 
+jitgemm_status jitgemm_load_ready(jitgemm_runtime *runtime, void *stream) {
+    (void)runtime, (void)stream;
+    return JITGEMM_UNSUPPORTED;
+}
+
 jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream) {
     ++spy.calls;
     spied_options = (const jitgemm_options *)runtime;

@@ -3,7 +3,7 @@
 #include "support/suite.h"
 #include "tune/expect.h"
 
-#include "jit/jit.h"
+#include "jit/compiler.h"
 
 #include <sqlite3.h>
 
@@ -75,8 +75,9 @@ Test(kills, at_random_moments_lose_no_committed_choice) {
     cr_assert_not_null(mkdtemp(folder));
     snprintf(database, sizeof database, "%s/tuning.db", folder);
     strcpy(shared->database, database);
-    jg_jit_warm_up(0);                                           /* so that the children need not load NVRTC */
-    const int status = child_status(child_start(tune_a_few, 8)); /* compiles */
+    const jg_compiler *compiler;
+    (void)jg_compiler_open("sm_90a", 0, &compiler, &(jg_error){0}); /* so that the children need not load NVRTC */
+    const int status = child_status(child_start(tune_a_few, 8));    /* compiles */
     if (WIFEXITED(status) && WEXITSTATUS(status) == NO_GPU) {
         MUST(rmdir(folder));
         cr_skip_test("no GPU");

@@ -84,40 +84,6 @@ Test(plans, a_prepared_call_loads_frees_and_waits_for_nothing) {
     jitgemm_close(runtime);
 }
 
-static void note_stopgap(void *ran_stopgap, jitgemm_log_level level, const char *message) {
-    if (level == JITGEMM_LOG_INFO && strstr(message, ": stopgap")) *(bool *)ran_stopgap = true;
-}
-
-/* What the background's first call runs: every layout, odd sizes and strides, a batch and an epilogue. */
-Test(plans, the_stopgap_kernel_is_exact) {
-    static const char *const layouts[] = {"rcr", "rrr", "ccr", "crr", "rcc"};
-    for (int index = 0; index < JG_COUNT(layouts); ++index) {
-        const jitgemm_type type = index % 2 ? JITGEMM_F16 : JITGEMM_BF16;
-        product_plan plan = product_plan_of(33 + 20 * index, 131 - 32 * index, 1 + 13 * index, layouts[index], type,
-                                            index == 1 ? JITGEMM_F32 : type);
-        plan.batch = 3;
-        plan.beta = index % 3 - 1;
-        plan.a.offset = plan.d.offset = 1;
-        plan.a.unguarded = plan.b.unguarded = true;
-        plan.b.ld = 133;
-        if (index == 0) plan.c = (matrix_layout){type, JITGEMM_ROW_MAJOR, .ld = 135};
-        if (index == 2) plan.b.batch_stride = JITGEMM_BROADCAST;
-        if (index >= 3) plan.activation = JITGEMM_RELU;
-        if (index == 3)
-            plan.bias = (matrix_layout){JITGEMM_F32, JITGEMM_ROW_MAJOR, 0, 0, 0, false},
-            plan.bias_axis = JITGEMM_PER_ROW;
-        product operands = product_create(&plan);
-        bool ran_stopgap = false;
-        jitgemm_runtime *runtime = open_with(
-            &(jitgemm_options){sizeof(jitgemm_options), JITGEMM_LOG_INFO, ":memory:", .tune = JITGEMM_TUNE_BACKGROUND,
-                               .log_callback = note_stopgap, .log_context = &ran_stopgap});
-        MUST(jitgemm_gemm(runtime, &operands.problem, device.stream));
-        jitgemm_close(runtime);
-        cr_expect(ran_stopgap && product_is_right(&operands, device.stream), "%s", layouts[index]);
-        product_destroy(&operands);
-    }
-}
-
 Test(plans, the_workspace_that_the_query_names_is_enough_and_needed) {
     const product_plan plan = repacked_plan();
     product operands = product_create(&plan);

@@ -162,7 +162,7 @@ Test(modules, the_oldest_idle_ones_are_unloaded_past_the_bound) {
     enum { MOST_IDLE = 512, LOADS = MOST_IDLE + 8 };
     jitgemm_runtime *runtime = open_with(NULL);
     jg_kernels *kernels = jg_runtime_kernels(runtime);
-    const jg_recipe recipe = jg_recipe_start("empty");
+    const jg_recipe recipe = jg_recipe_start("clear");
     CUcontext contexts[LOADS];
     jg_kernel *in_use = NULL;
     for (int index = 0; index < LOADS; ++index) {

@@ -1,0 +1,37 @@
+# Ready kernels. JITGEMM_READY names the library that defines jg_ready for the products. A program that links only the
+# modules has none.
+
+function(jitgemm_add_ready_library name type source)
+  add_library(${name} ${type} ${PROJECT_SOURCE_DIR}/src/ready/${source} ${ARGN})
+  set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden ARCHIVE_OUTPUT_DIRECTORY modules)
+  target_link_libraries(${name} PRIVATE jg_core)
+endfunction()
+
+# An object library of the kernels in ready/kernels.csv, as the NVRTC at this path compiles them; or for an empty path,
+# the one that the library finds. The cubins are cached in a database, so a rebuild compiles only what has changed.
+function(jitgemm_add_ready_kernels name nvrtc)
+  find_path(JITGEMM_ZSTD_INCLUDE_DIR zstd.h REQUIRED)
+  find_library(JITGEMM_ZSTD_LIBRARY zstd REQUIRED)
+  set(folder ${PROJECT_BINARY_DIR}/embedded/${name})
+  set(list ${PROJECT_SOURCE_DIR}/ready/kernels.csv)
+  string(MD5 compiler "${nvrtc}")
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(OUTPUT ${folder}/ready_kernels.inc ${folder}/ready_kernels.zst
+                     DEPENDS embed-ready ${list} ${ARGN} COMMENT "Compiling ${name}" VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -E env JITGEMM_NVRTC=${nvrtc} $<TARGET_FILE:embed-ready> ${list}
+                             ${folder}/${compiler}.db ${folder}/ready_kernels.inc ${folder}/ready_kernels.zst)
+  jitgemm_add_ready_library(${name} OBJECT embedded.c ${folder}/ready_kernels.inc)
+  target_include_directories(${name} PRIVATE ${folder} SYSTEM PRIVATE ${JITGEMM_ZSTD_INCLUDE_DIR})
+  target_compile_definitions(${name} PRIVATE JG_PACKED_PATH="${folder}/ready_kernels.zst")
+  target_link_libraries(${name} INTERFACE ${JITGEMM_ZSTD_LIBRARY})
+endfunction()
+
+jitgemm_add_ready_library(jg_no_ready STATIC none.c)
+set(JITGEMM_READY jg_no_ready)
+if(JITGEMM_READY_KERNELS)
+  set(JITGEMM_READY_NVRTC "" CACHE FILEPATH "The NVRTC for the ready kernels. The oldest one suits the most drivers.")
+  jitgemm_add_ready_kernels(jg_ready_kernels "${JITGEMM_READY_NVRTC}")
+  set(JITGEMM_READY jg_ready_kernels)
+  set(JITGEMM_READY_LIBRARIES $<BUILD_INTERFACE:${JITGEMM_ZSTD_LIBRARY}> $<INSTALL_INTERFACE:zstd>)
+  set(JITGEMM_READY_LINK_FLAGS " -lzstd")
+endif()
