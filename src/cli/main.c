@@ -1,4 +1,6 @@
 #include "cli/commands.h"
+#include "cli/compiler_pool.h"
+#include "cli/compiler_process.h"
 #include "cli/inputs.h"
 #include "core/printable.h"
 
@@ -6,6 +8,9 @@
 #include <string.h>
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
+
+/* The commands that compile in child processes. `run` and `doctor` show what the library does, and so do not. */
+enum { COMPILES_MANY = JG_TUNE | JG_IMPORT };
 
 void jg_command_print_error(const jg_error *error) {
     fputs("jitgemm: ", stderr);
@@ -87,7 +92,10 @@ static jitgemm_status run_command(const struct command *command, int argc, char 
         return JG_INVALID(error, "%s; see jitgemm %s --help", cause.message, command->name);
     if (!arguments.options[JG_OPTION_HELP]) {
         JG_TRY(jg_arguments_resolve(&arguments, error));
-        return command->run(&arguments, error);
+        if (command->bit & COMPILES_MANY) jg_compiler_pool_open();
+        const jitgemm_status status = command->run(&arguments, error);
+        jg_compiler_pool_close();
+        return status;
     }
 
     printf("Usage: jitgemm %s %s%s[OPTIONS]\n\n%s.\n%s\nOptions, with their defaults:\n", command->name,
@@ -99,6 +107,7 @@ static jitgemm_status run_command(const struct command *command, int argc, char 
 static jitgemm_status dispatch(int argc, char **argv, jg_error *error) {
     for (const struct command *command = commands; command < commands + JG_COUNT(commands); ++command)
         if (strcmp(argv[0], command->name) == 0) return run_command(command, argc, argv, error);
+    if (strcmp(argv[0], JG_COMPILER_PROCESS_COMMAND) == 0) return jg_compiler_process_serve(error);
 
     if (strcmp(argv[0], "--version") == 0)
         printf("jitgemm %s\n", jitgemm_version());

@@ -53,6 +53,23 @@ static int is_unwanted(void *closure, void *reserved) {
     return batch->is_finished || jg_is_cancelled(batch->limits.cancelled);
 }
 
+static jg_jit_delegate installed_delegate;
+
+void jg_jit_set_delegate(jg_jit_delegate delegate) {
+    installed_delegate = delegate;
+}
+
+static jitgemm_status compile(jg_jit_batch *batch, job *mine) {
+    if (installed_delegate) {
+        const jitgemm_status status =
+            installed_delegate(&mine->id, batch->limits.driver_version, is_unwanted, batch, &mine->cubin, &mine->error);
+        if (status != JITGEMM_UNSUPPORTED) return status;
+    }
+    jg_sources sources;
+    jg_sources_of(&mine->id.recipe, &sources);
+    return jg_compile(mine->compiler, &mine->id, &sources, is_unwanted, batch, &mine->cubin, &mine->error);
+}
+
 static void *work(void *closure) {
     jg_jit_batch *batch = closure;
     jg_confine_thread();
@@ -61,9 +78,7 @@ static void *work(void *closure) {
         const int index = atomic_fetch_add(&batch->next_job, 1);
         if (index >= batch->job_count) break;
         job *mine = &batch->jobs[index];
-        jg_sources sources;
-        jg_sources_of(&mine->id.recipe, &sources);
-        mine->status = jg_compile(mine->compiler, &mine->id, &sources, is_unwanted, batch, &mine->cubin, &mine->error);
+        mine->status = compile(batch, mine);
         announce(batch, mine);
     }
     jg_exit_release();

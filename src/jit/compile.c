@@ -1,7 +1,5 @@
 #include "jit/compile.h"
 
-#include "jit/jit.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -2,10 +2,8 @@
 #pragma once
 
 #include "jit/compiler.h"
+#include "jit/jit.h"
 #include "jit/sources.h"
-
-/* Nonzero to stop a compile. */
-typedef int (*jg_compile_stopper)(void *closure, void *reserved);
 
 /* Compiles the first of `sources` with the recipe's defines. On success the caller owns cubin->image. `should_stop`
  * makes it fail with NOT_TUNED, as early as the compiler allows. It needs a stack as large as a main thread's. */

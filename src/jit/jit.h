@@ -22,6 +22,17 @@ typedef struct jg_jit_limits {
     const atomic_bool *cancelled; /* once it is set, compiles that have not ended fail soon */
 } jg_jit_limits;
 
+/* Nonzero to stop a compile. */
+typedef int (*jg_compile_stopper)(void *closure, void *reserved);
+
+/* Has one kernel compiled elsewhere, for a batch's thread, with the results of jg_jit_next. It fails with NOT_TUNED
+ * soon after `should_stop` says so. UNSUPPORTED declines, and the thread then compiles the kernel itself. */
+typedef jitgemm_status (*jg_jit_delegate)(const jg_cubin_id *id, int driver_version, jg_compile_stopper should_stop,
+                                          void *closure, jg_cubin *cubin, jg_error *error);
+
+/* Sets the delegate of all batches, while none runs. Only the command has one. */
+void jg_jit_set_delegate(jg_jit_delegate delegate);
+
 /* Copies `ids`. Fails with NO_COMPILER, saying where it looked, if no NVRTC for their architectures can be opened. */
 jitgemm_status jg_jit_start(jg_jit_limits limits, const jg_cubin_id *ids, int count, jg_jit_batch **batch,
                             jg_error *error);

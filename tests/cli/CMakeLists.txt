@@ -13,6 +13,14 @@ jitgemm_add_test(cli_layers SOURCES shell.c layers_test.c random_test.c LIBRARIE
                  ENVIRONMENT ${JITGEMM_STAND_IN})
 add_dependencies(test_cli_layers jitgemm_command jg_stand_in)
 
+add_library(jg_watched_nvrtc MODULE watched_nvrtc.c)
+target_link_libraries(jg_watched_nvrtc PRIVATE jg_nvrtc_stand_in jg_cuda_headers ${CMAKE_DL_LIBS})
+target_compile_options(jg_watched_nvrtc PRIVATE -fno-sanitize=all)
+target_link_options(jg_watched_nvrtc PRIVATE -fno-sanitize=all LINKER:--no-as-needed) # the stand-in has all the rest
+jitgemm_add_test(cli_compilers SOURCES shell.c compilers_test.c LIBRARIES jg_jit jg_test_scratch)
+target_compile_definitions(test_cli_compilers PRIVATE WATCHED_NVRTC="$<TARGET_FILE:jg_watched_nvrtc>")
+add_dependencies(test_cli_compilers jitgemm_command jg_watched_nvrtc)
+
 foreach(step tune serve)
   jitgemm_register_test(preseed_${step} PROGRAM ${CMAKE_CURRENT_SOURCE_DIR}/preseed.sh
                         ARGUMENTS ${step} preseed ${CMAKE_CURRENT_SOURCE_DIR}/tiny-model.json 4
