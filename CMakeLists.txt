@@ -118,4 +118,5 @@ endif()
 
 if(JITGEMM_BUILD_TOOLS AND PROJECT_IS_TOP_LEVEL)
   add_subdirectory(bench)
+  add_subdirectory(tools)
 endif()

@@ -52,6 +52,12 @@ target_include_directories(jg_cuda_headers SYSTEM INTERFACE ${JITGEMM_CUDA_INCLU
 find_library(JITGEMM_CUBLASLT_LIBRARY cublasLt NO_DEFAULT_PATH
              HINTS ${JITGEMM_CUDA_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib lib/${CMAKE_LIBRARY_ARCHITECTURE})
 
+# For the tool that refits the cost model, which is left out without it.
+if(JITGEMM_BUILD_TOOLS AND PROJECT_IS_TOP_LEVEL)
+  find_path(JITGEMM_CMINPACK_INCLUDE_DIR cminpack.h PATH_SUFFIXES cminpack-1)
+  find_library(JITGEMM_CMINPACK_LIBRARY cminpack)
+endif()
+
 # For <arguments/NAME.h>, the structs that host code and kernels share.
 add_library(jg_kernel_arguments INTERFACE)
 target_include_directories(jg_kernel_arguments INTERFACE ${PROJECT_SOURCE_DIR}/kernel_src)

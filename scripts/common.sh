@@ -6,7 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 readonly BUILD_PACKAGES=(build-essential cmake ninja-build libsqlite3-dev libxxhash-dev libcsv-dev)
 # shellcheck disable=SC2034 # for the scripts that source this
-readonly TEST_PACKAGES=(file git libblas-test libcriterion-dev locales parallel pkg-config sqlite3)
+readonly TEST_PACKAGES=(file git libblas-test libcminpack-dev libcriterion-dev locales parallel pkg-config sqlite3)
+# shellcheck disable=SC2034 # likewise
+readonly TRIALS=tools/data/trials.csv.xz
 
 say() { printf '\n== %s\n' "$*" >&2; }
 
@@ -79,4 +81,15 @@ build() {
     say "Building in build/"
     cmake --preset release "$@" >/dev/null
     cmake --build build --parallel "$(nproc)"
+}
+
+# Builds one target in build/. A new folder is set up without the tests, which need more packages.
+build_target() {
+    say "Building $1 in build/"
+    if [[ -f build/build.ninja ]]; then
+        cmake build >/dev/null
+    else
+        cmake --preset release -DJITGEMM_BUILD_TESTS=OFF >/dev/null
+    fi
+    cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$1"
 }

@@ -1,0 +1,9 @@
+if(NOT JITGEMM_CMINPACK_LIBRARY)
+  return()
+endif()
+
+include(../simulator/stand_in.cmake)
+jitgemm_add_test(refit SOURCES ../cli/shell.c dump_test.c refit_test.c LIBRARIES jg_refit jg_test_scratch
+                 ENVIRONMENT ${JITGEMM_STAND_IN})
+target_compile_definitions(test_refit PRIVATE REPOSITORY="${PROJECT_SOURCE_DIR}")
+add_dependencies(test_refit jitgemm-refit jitgemm-dump-trials jitgemm_command jg_nvrtc_stand_in)
