@@ -7,21 +7,29 @@ function(jitgemm_add_ready_library name type source)
   target_link_libraries(${name} PRIVATE jg_core)
 endfunction()
 
-# An object library of the kernels in ready/kernels.csv, as the NVRTC at this path compiles them; or for an empty path,
+# An object library of the kernels in tools/data/ready.csv, as the NVRTC at this path compiles them; or for an empty path,
 # the one that the library finds. The cubins are cached in a database, so a rebuild compiles only what has changed.
 function(jitgemm_add_ready_kernels name nvrtc)
   find_path(JITGEMM_ZSTD_INCLUDE_DIR zstd.h REQUIRED)
   find_library(JITGEMM_ZSTD_LIBRARY zstd REQUIRED)
+  if(NOT TARGET embed-ready)
+    set(tools ${PROJECT_SOURCE_DIR}/tools)
+    jitgemm_add_program(embed-ready FOLDER tools SOURCES ${tools}/ready/embed.c ${tools}/ready/cache.c
+                        LIBRARIES jg_choose jg_shapes ${JITGEMM_ZSTD_LIBRARY})
+    target_include_directories(embed-ready PRIVATE ${tools} ${JITGEMM_ZSTD_INCLUDE_DIR})
+  endif()
   set(folder ${PROJECT_BINARY_DIR}/embedded/${name})
-  set(list ${PROJECT_SOURCE_DIR}/ready/kernels.csv)
+  set(list ${PROJECT_SOURCE_DIR}/tools/data/ready.csv)
   string(MD5 compiler "${nvrtc}")
+  string(SUBSTRING ${compiler} 0 8 compiler)
   file(MAKE_DIRECTORY ${folder})
   add_custom_command(OUTPUT ${folder}/ready_kernels.inc ${folder}/ready_kernels.zst
                      DEPENDS embed-ready ${list} ${ARGN} COMMENT "Compiling ${name}" VERBATIM
                      COMMAND ${CMAKE_COMMAND} -E env JITGEMM_NVRTC=${nvrtc} $<TARGET_FILE:embed-ready> ${list}
-                             ${folder}/${compiler}.db ${folder}/ready_kernels.inc ${folder}/ready_kernels.zst)
+                             ${PROJECT_BINARY_DIR}/ready-${compiler}.db ${folder}/ready_kernels.inc
+                             ${folder}/ready_kernels.zst)
   jitgemm_add_ready_library(${name} OBJECT embedded.c ${folder}/ready_kernels.inc)
-  target_include_directories(${name} PRIVATE ${folder} SYSTEM PRIVATE ${JITGEMM_ZSTD_INCLUDE_DIR})
+  target_include_directories(${name} PRIVATE ${folder} ${JITGEMM_ZSTD_INCLUDE_DIR})
   target_compile_definitions(${name} PRIVATE JG_PACKED_PATH="${folder}/ready_kernels.zst")
   target_link_libraries(${name} INTERFACE ${JITGEMM_ZSTD_LIBRARY})
 endfunction()

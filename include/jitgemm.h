@@ -317,8 +317,9 @@ JITGEMM_API jitgemm_status jitgemm_prepare(jitgemm_runtime *runtime, const jitge
  * build's ready kernels into the stream's context. From then on the runtime serves every call with one of those, or
  * returns JITGEMM_NOT_TUNED: it uses no database, and compiles, loads, times and frees nothing.
  *
- * Call it before the runtime's first problem, and once for each further context. It is JITGEMM_UNSUPPORTED, and changes
- * nothing, in strict mode, with forced knobs, and where the build has no ready kernels for the GPU. */
+ * Call it before the runtime's first problem, and once for each further context. It creates no context. It is
+ * JITGEMM_UNSUPPORTED, and changes nothing, in strict mode, with forced knobs, and where the build has no ready kernels
+ * for the GPU. */
 JITGEMM_API jitgemm_status jitgemm_load_ready(jitgemm_runtime *runtime, void *stream);
 
 /* Parses text such as "gelu(acc + bias) * gate + residual", in which `acc` is alpha times the scaled product. It needs

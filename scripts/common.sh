@@ -6,9 +6,11 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 readonly BUILD_PACKAGES=(build-essential cmake ninja-build libsqlite3-dev libxxhash-dev libcsv-dev)
 # shellcheck disable=SC2034 # for the scripts that source this
-readonly TEST_PACKAGES=(file git libblas-test libcminpack-dev libcriterion-dev locales parallel pkg-config sqlite3)
+readonly TEST_PACKAGES=(file git libblas-test libcminpack-dev libcriterion-dev libzstd-dev locales parallel pkg-config
+    sqlite3)
 # shellcheck disable=SC2034 # likewise
 readonly TRIALS=tools/data/trials.csv.xz
+readonly OLDEST_NVRTC=$PWD/build/wheels/oldest/nvidia/cuda_nvrtc/lib/libnvrtc.so.12
 
 say() { printf '\n== %s\n' "$*" >&2; }
 
@@ -58,6 +60,10 @@ install_wheels() {
     echo "$*" >"$folder/requirements"
 }
 
+install_oldest_nvrtc() { install_wheels oldest nvidia-cuda-nvrtc-cu12==12.4.127; }
+
+has_gpu() { nvidia-smi --list-gpus 2>/dev/null | grep -q '^GPU '; }
+
 # Whether CUDA 12.4 or later is where CMake will look first.
 has_toolkit() {
     local root
@@ -81,6 +87,14 @@ build() {
     say "Building in build/"
     cmake --preset release "$@" >/dev/null
     cmake --build build --parallel "$(nproc)"
+}
+
+# Likewise, with the ready kernels. The oldest NVRTC compiles them, so that every supported driver loads them.
+build_with_ready_kernels() {
+    install_packages libzstd-dev
+    install_oldest_nvrtc
+    say "The first build compiles the ready kernels, which takes some minutes"
+    build -DJITGEMM_READY_KERNELS=ON -DJITGEMM_READY_NVRTC="$OLDEST_NVRTC" "$@"
 }
 
 # Builds one target in build/. A new folder is set up without the tests, which need more packages.

@@ -23,14 +23,16 @@ void jg_cuts_of_tiling(const jg_tiling *tiling, const jg_key *key, jg_sum_order 
 
 /* ---- The rule ---- */
 
-/* The parts that fill the SMs with tiles of so many rows and columns, and leave each `least_k_tiles`. Up to twice a
- * cluster's blocks, the most that fit in clusters are taken instead, since those need no workspace. */
+enum { REDUCTION_K_TILES = 30 }; /* that take a small tile as long as adding up its parts does */
+
+/* The parts that fill the SMs with tiles of so many rows and columns. Up to four times a cluster's blocks, the most
+ * that fit in clusters are taken instead, since those need no workspace. */
 static int filling_parts(const jg_key *key, const jg_device *device, bool has_clusters, const int tile[2],
                          int64_t most_parts) {
     const int64_t tiles = jg_divide_up(jg_max(key->m, key->n), tile[0]) * jg_divide_up(jg_min(key->m, key->n), tile[1]);
     if (tiles > device->sm_count || key->batch > device->sm_count) return 1;
     int parts = (int)jg_min(device->sm_count / (tiles * key->batch), most_parts);
-    if (!has_clusters || parts >= 2 * JG_MAX_CLUSTER_BLOCKS) return (int)jg_max(parts, 1);
+    if (!has_clusters || parts > 4 * JG_MAX_CLUSTER_BLOCKS) return (int)jg_max(parts, 1);
     parts = (int)jg_min(parts, JG_MAX_CLUSTER_BLOCKS);
     while (parts > 1 && tiles * key->batch > device->resident_clusters[parts]) --parts;
     return (int)jg_max(parts, 1);
@@ -39,20 +41,27 @@ static int filling_parts(const jg_key *key, const jg_device *device, bool has_cl
 void jg_cuts_by_rule(const jg_key *key, const jg_device *device, bool has_clusters, jg_sum_order *order) {
     if (key->reproducible || jg_key_is_gated(key) || jg_key_is_grouped(key)) return;
 
-    /* A part must last long enough to repay its reduction. Small tiles read their inputs again and again, so with a
-     * longer K, large tiles in more parts take their place. */
+    /* Small tiles read their inputs again and again, so with a longer K, large tiles in more parts take their place. In
+     * few parts they save too little, unless K is very long and D is not so thin that memory sets the pace. */
     static const struct {
         int tile[2];
-        int least_k_tiles;
-    } sizes[] = {{{64, 32}, 12}, {{64, 64}, 32}, {{128, 128}, 48}};
-    const int depth = jg_tile_depth(key, JG_RULE_K_BYTES), slowness = jg_is_full_precision(key) ? 3 : 1;
-    const int64_t k_tiles = jg_divide_up(key->k, depth);
+        int least_k_tiles; /* of a part */
+        int least_parts, least_side;
+    } sizes[] = {
+        {{64, 16}, 6, 2, 1},    {{64, 32}, 8, 3, 1},      {{64, 64}, 16, 4, 1},
+        {{128, 128}, 16, 5, 1}, {{128, 128}, 40, 3, 129}, {{128, 192}, 128, 2, 129},
+    };
+    const int depth = jg_tile_depth(key, JG_RULE_K_BYTES);
+    const int64_t k_tiles = jg_divide_up(key->k, depth), work = k_tiles * (jg_key_multiplies_scalars(key) ? 3 : 1);
     int parts = 1;
-    for (int size = 0; size < JG_COUNT(sizes); ++size)
-        parts =
-            (int)jg_max(parts, filling_parts(key, device, has_clusters, sizes[size].tile,
-                                             jg_min(k_tiles * slowness / sizes[size].least_k_tiles, JG_MAX_SPLIT_K)));
-    if (parts > (has_clusters ? 1 : 2)) cut_evenly(key->k, depth, parts, order);
+    for (int size = 0; size < JG_COUNT(sizes); ++size) {
+        const int64_t most_parts = jg_min(work / sizes[size].least_k_tiles, JG_MAX_SPLIT_K);
+        const int own = filling_parts(key, device, has_clusters, sizes[size].tile, most_parts);
+        if (own >= sizes[size].least_parts && jg_min(key->m, key->n) >= sizes[size].least_side)
+            parts = (int)jg_max(parts, own);
+    }
+    const bool repays_reduction = work - work / parts >= REDUCTION_K_TILES;
+    if (repays_reduction && parts > (has_clusters ? 1 : 2)) cut_evenly(key->k, depth, parts, order);
 }
 
 /* ---- Steering ---- */

@@ -133,10 +133,18 @@ static void steer(const jg_config *config, const jg_sum_order *order, int knob, 
         jg_cuts_steer_split_k(order, proposals);
 }
 
-/* The family wins its races where one side of D has at most 16 lines, and the other fills the SMs with tiles of 16 rows
- * from half a time to six times. It then takes steps of 256 bytes, and 8 warps unless tiles are wide or K is short. */
+/* The family wins its races where one side of D has at most 16 lines, and the other gives each SM up to 96 rows. It
+ * then takes steps of 256 bytes, and 8 warps unless tiles are wide or K is short. With under 16 rows for an SM, a long
+ * K is better split among blocks. */
 static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
-    enum { MOST_COLUMNS = 16, STEP_BYTES = 256, SM_ROWS_FROM = 6, SM_ROWS_TO = 96, LEAST_STEPS = 4 };
+    enum {
+        MOST_COLUMNS = 16,
+        STEP_BYTES = 256,
+        SM_ROWS_FROM = 3,
+        SM_ROWS_TO = 96,
+        LEAST_STEPS = 6,
+        STEPS_PER_SM_ROW = 12
+    };
     const bool swaps = jg_key_is_packed(key, JG_B) || jg_key_is_gated(key) || key->n > key->m;
     const jg_key seen = swaps ? jg_key_transposed(key) : *key;
     const int64_t sm_rows = jg_key_channels(&seen, JG_A) / device->sm_count;
@@ -147,7 +155,7 @@ static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order 
     const int64_t steps = key->k / depth;
     const bool has_many_warps = steps >= 16 && (seen.n <= 8 || jg_weight_bits(&seen));
     *order = (jg_sum_order){.arithmetic = JG_SUM_BY_WARPS, .stretch_k = depth, .warps = has_many_warps ? 8 : 4};
-    return steps >= LEAST_STEPS;
+    return steps >= LEAST_STEPS && (sm_rows >= 16 || steps <= STEPS_PER_SM_ROW * sm_rows);
 }
 
 /* The blocks that start together share the prefetch's bytes. */

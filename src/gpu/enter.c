@@ -159,6 +159,13 @@ static bool recognise(jg_gpu *gpu, CUcontext current, jg_stream *stream) {
     return context != NULL;
 }
 
+jitgemm_status jg_gpu_check_context(void *handle, jg_error *error) {
+    JG_TRY(jg_driver_load(error));
+    CUcontext current = NULL;
+    JG_TRY(jg_driver_check(jg_driver.cuCtxGetCurrent(&current), "find the current context", error));
+    return current || is_created(handle) ? JITGEMM_OK : JG_INVALID(error, "this thread has no current context");
+}
+
 jitgemm_status jg_gpu_enter(jg_gpu *gpu, void *handle, uint64_t address, jg_stream *stream, jg_error *error) {
     *stream = (jg_stream){.handle = handle};
     JG_TRY(jg_driver_load(error));

@@ -33,6 +33,9 @@ void jg_gpu_close(jg_gpu *gpu);
 jitgemm_status jg_gpu_enter(jg_gpu *gpu, void *handle, uint64_t address, jg_stream *stream, jg_error *error);
 void jg_gpu_leave(const jg_stream *stream);
 
+/* Fails with INVALID_ARGUMENT unless the stream or the thread has a context, so that entering would create none. */
+jitgemm_status jg_gpu_check_context(void *handle, jg_error *error);
+
 /* The CUDA version of the driver, as in 12040, or 0 if there is none. It does not start CUDA. */
 int jg_gpu_driver_version(void);
 

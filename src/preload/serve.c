@@ -59,18 +59,9 @@ static bool has_started(void) {
     return jitgemm.runtime != NULL;
 }
 
-/* Without a current context the library would create one, on a GPU that the program may not want. */
-static bool has_context(void) {
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), *context = NULL;
-    int (*get_current)(void **) = driver ? dlsym(driver, "cuCtxGetCurrent") : NULL;
-    if (get_current) (void)get_current(&context);
-    if (driver) dlclose(driver);
-    return context != NULL;
-}
-
 void jg_preload_note_new_handle(const jg_cublas *cublas) {
-    if (jg_preload_environment()->loads_eagerly && !jg_preload_is_inner_call(cublas) && has_context() &&
-        has_started() && jitgemm.load_ready(jitgemm.runtime, NULL) == JITGEMM_OK)
+    if (jg_preload_environment()->loads_eagerly && !jg_preload_is_inner_call(cublas) && has_started() &&
+        jitgemm.load_ready(jitgemm.runtime, NULL) == JITGEMM_OK)
         jitgemm.has_loaded_ready = true;
 }
 

@@ -121,6 +121,7 @@ static jitgemm_status load_ready(jitgemm_runtime *runtime, void *handle, jg_erro
     if (chooser->mode != JG_TUNE_SEALED && runtime->misses > 0)
         return JG_INVALID(error, "the runtime has served problems already: load the ready kernels first");
     jg_stream stream;
+    JG_TRY(jg_gpu_check_context(handle, error));
     JG_TRY(jg_gpu_enter(runtime->gpu, handle, 0, &stream, error));
     jg_exit_hold();
     const jitgemm_status status = jg_kernels_seal(chooser->search.kernels, stream.context, error);

@@ -48,7 +48,7 @@ typedef struct tuning {
     const jg_device *device;
     jg_wanted wanted;
     double deadline_ms; /* 0 for none */
-    bool has_spared_compiles;
+    bool has_spared_compiles, caller_was_busy;
     jg_shortlist *shortlist;
     jg_harness harness;
 
@@ -405,6 +405,10 @@ static jitgemm_status fail_without_winner(const tuning *t, jg_error *error) {
                    jg_settings_describe(&settings).text, first->why_dropped);
 }
 
+static bool was_disturbed(const tuning *t) {
+    return t->caller_was_busy || jg_harness_was_disturbed(&t->harness);
+}
+
 /* Races the leaders and the incumbent, and lists those that may win, best first. Times beside other work are too rough
  * for a near tie to displace the incumbent. */
 static jitgemm_status run_final(tuning *t, jg_contender *field[LEADERS + 1], int *count, jg_error *error) {
@@ -414,8 +418,7 @@ static jitgemm_status run_final(tuning *t, jg_contender *field[LEADERS + 1], int
     const bool is_added = incumbent && is_running(incumbent) && !has_place;
     if (is_added) field[(*count)++] = incumbent;
     if (is_added || !is_out_of_time(t)) JG_TRY(race(t, field, *count, t->sizes->final_rounds, final_turn_us, error));
-    if (!incumbent || incumbent->dropped == JG_DROPPED_WRONG || !jg_harness_was_disturbed(&t->harness))
-        return JITGEMM_OK;
+    if (!incumbent || incumbent->dropped == JG_DROPPED_WRONG || !was_disturbed(t)) return JITGEMM_OK;
     if (!is_running(incumbent))
         return JG_UNSUPPORTED(error, "other work disturbed the races, in which the serving kernel had no part: %s",
                               incumbent->why_dropped);
@@ -517,7 +520,7 @@ jitgemm_status jg_tune(const jg_search *search, jg_context *context, const jg_st
     tuning *t;
     JG_TRY(start_tuning(search, key, jg_context_device(context), &t, error));
     jitgemm_status status = run_generations(t, context, error);
-    const bool caller_is_busy = caller && jg_stream_is_busy(caller);
+    t->caller_was_busy = caller && jg_stream_is_busy(caller);
     if (status == JITGEMM_OK) status = polish(t, error);
 
     /* A search that lacked time, memory or candidates counts as a quick one, so that a full one can replace it. */
@@ -525,7 +528,7 @@ jitgemm_status jg_tune(const jg_search *search, jg_context *context, const jg_st
         t->harness.scratch.is_cramped)
         tuned->choice.effort = JITGEMM_EFFORT_QUICK;
     if (status == JITGEMM_OK) status = decide(t, &tuned->choice, error);
-    tuned->choice.state = caller_is_busy || jg_harness_was_disturbed(&t->harness) ? JG_PROVISIONAL : JG_MEASURED;
+    tuned->choice.state = was_disturbed(t) ? JG_PROVISIONAL : JG_MEASURED;
     if (status == JITGEMM_OK) status = list_trials(t, tuned, error);
     for (int index = 0; index < t->count; ++index)
         tuned->met_wrong_result |= t->contenders[index].dropped == JG_DROPPED_WRONG;

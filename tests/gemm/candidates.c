@@ -30,6 +30,7 @@ jg_settings_text force_text(const jg_candidate *candidate) {
 
 typedef struct picker {
     const jg_key *key;
+    const jg_sum_order *order;
     generator *random; /* NULL to go by the cost model */
     uint64_t taste;    /* a seed, which stands for a wish for each knob and how much it weighs */
     jg_candidate *picked;
@@ -64,16 +65,21 @@ static bool pick(picker self, const char *forced) {
     jg_error error;
     self.least_cost = INFINITY;
     MUST(jg_settings_parse(forced, &settings, &error));
-    return jg_propose_all(&(jg_wanted){self.key, &device.facts, .forced = &settings}, consider, &self, &error) ==
-           JITGEMM_OK;
+    return jg_propose_all(&(jg_wanted){self.key, &device.facts, &settings, .order = self.order}, consider, &self,
+                          &error) == JITGEMM_OK;
 }
 
 bool pick_likeliest(const jg_key *key, const char *forced, jg_candidate *candidate) {
     return pick((picker){.key = key, .picked = candidate}, forced);
 }
 
+bool pick_in_order(const jg_key *key, const char *forced, const jg_sum_order *order, generator *random,
+                   jg_candidate *candidate) {
+    return pick((picker){key, order, random, random_bits(random), .picked = candidate}, forced);
+}
+
 bool pick_at_random(const jg_key *key, const char *forced, generator *random, jg_candidate *candidate) {
-    return pick((picker){.key = key, .random = random, .taste = random_bits(random), .picked = candidate}, forced);
+    return pick_in_order(key, forced, NULL, random, candidate);
 }
 
 void mutate(jg_candidate *candidate, const jg_key *key, generator *random) {

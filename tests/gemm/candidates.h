@@ -14,6 +14,10 @@ jg_settings_text force_text(const jg_candidate *candidate);
 bool pick_likeliest(const jg_key *key, const char *forced, jg_candidate *candidate);
 bool pick_at_random(const jg_key *key, const char *forced, generator *random, jg_candidate *candidate);
 
+/* Likewise at random, among those with that order of summation. */
+bool pick_in_order(const jg_key *key, const char *forced, const jg_sum_order *order, generator *random,
+                   jg_candidate *candidate);
+
 /* Moves a few knobs to any values that are legal, whether or not the family would propose them. */
 void mutate(jg_candidate *candidate, const jg_key *key, generator *random);
 

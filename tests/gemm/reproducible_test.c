@@ -6,21 +6,6 @@
 
 DEVICE_SUITE(reproducible);
 
-/* The same values whatever the strides. Packed weights stay as they are. */
-static product inexact_product(const product_plan *plan) {
-    generator random = {1};
-    product operands = product_create(plan);
-    matrix_set_fractions(&operands.a, &random, -1);
-    matrix_upload(&operands.a);
-    matrix *others[] = {&operands.b, &operands.a_scales, &operands.b_scales, &operands.c, &operands.bias};
-    for (int index = 0; index < JG_COUNT(others); ++index) {
-        if (!others[index]->allocation) continue;
-        matrix_set_fractions(others[index], &random, -1);
-        matrix_upload(others[index]);
-    }
-    return operands;
-}
-
 /* False if the family has no candidate. */
 static bool multiply_on(const jg_family *family, const product_plan *plan, generator *random, product *operands,
                         jg_settings_text *force) {
@@ -42,7 +27,7 @@ static void expect_same_bits_of(product_plan plan) {
     if (!device_has(plan.a.type)) cr_skip_test("this GPU has no such type");
     generator random = {(uint64_t)(plan.a.type * 8 + plan.math)};
     plan.alpha = 0.7;
-    product first = inexact_product(&plan);
+    product first = product_create_inexact(&plan);
     jg_settings_text first_force, force;
     cr_assert(multiply_on(jg_families[0], &plan, &random, &first, &first_force));
     matrix_download(&first.d);
@@ -51,7 +36,7 @@ static void expect_same_bits_of(product_plan plan) {
     for (int turn = 1, compared = 0; compared < turns; ++turn) {
         plan.a.offset = turn / jg_family_count % 3 == 1;
         plan.b.offset = turn / jg_family_count % 3 == 2 && plan.b.order != JITGEMM_PACKED_V1;
-        product other = inexact_product(&plan);
+        product other = product_create_inexact(&plan);
         if (multiply_on(jg_families[turn % jg_family_count], &plan, &random, &other, &force)) {
             matrix expected = other.d;
             expected.values = first.d.values;

@@ -59,6 +59,20 @@ Test(process, a_program_that_loads_eagerly_never_starts_jitgemm_in_a_call) {
     cr_assert(sgemm(&zero) == PASSED_ON && spy.opens == 0);
 }
 
+Test(process, a_program_that_loads_eagerly_is_served_once_a_handle_has_brought_the_ready_kernels) {
+    cublasHandle_t made;
+    setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+    spy.load_status = JITGEMM_UNSUPPORTED;
+    cr_assert(cublasCreate(&made) == 0 && spy.loads == 1 && sgemm(&zero) == PASSED_ON);
+    spy.load_status = JITGEMM_OK;
+    cr_assert(cublasCreate(&made) == 0 && spy.loads == 2 && sgemm(&zero) == SERVED && spy.opens == 1);
+}
+
+Test(process, a_handle_starts_nothing_in_other_programs) {
+    cublasHandle_t made;
+    cr_assert(cublasCreate(&made) == 0 && spy.opens == 0);
+}
+
 Test(process, only_native_gpus_are_served_unless_the_user_says_otherwise) {
     if (is_child()) exit(sgemm(&zero) != SERVED || spied_options->native_only != JITGEMM_ON);
     setenv("JITGEMM_NATIVE_ONLY", "0", 1);

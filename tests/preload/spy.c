@@ -17,7 +17,8 @@ jitgemm_status jitgemm_open(const jitgemm_options *options, jitgemm_runtime **ru
 
 jitgemm_status jitgemm_load_ready(jitgemm_runtime *runtime, void *stream) {
     (void)runtime, (void)stream;
-    return JITGEMM_UNSUPPORTED;
+    ++spy.loads;
+    return spy.load_status;
 }
 
 jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream) {

@@ -4,8 +4,8 @@
 #include "jitgemm.h"
 
 typedef struct spy_state {
-    jitgemm_status open_status, gemm_status, query_status; /* what those return */
-    _Atomic int opens, calls, parses;
+    jitgemm_status open_status, load_status, gemm_status, query_status; /* what those return */
+    _Atomic int opens, loads, calls, parses;
     jitgemm_options options[2]; /* of the first two opens; each is also its runtime */
     void (*during_call)(void);  /* may be NULL */
 } spy_state;

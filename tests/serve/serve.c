@@ -56,14 +56,30 @@ jitgemm_choice final_choice_for(jitgemm_runtime *runtime, const product_plan *pl
     return choice_for(runtime, plan);
 }
 
-void store_estimate(const product_plan *plan) {
+void pin(const product_plan *plan, const char *force) {
     const jitgemm_problem problem = product_plan_problem(plan);
     const jg_key key = checked_problem(&problem).key;
-    jitgemm_runtime *runtime = open_in(JITGEMM_TUNE_FIRST_CALL);
+    jitgemm_runtime *runtime =
+        open_with(&(jitgemm_options){sizeof(jitgemm_options), .force = force, .tune = JITGEMM_TUNE_FIRST_CALL});
     jg_outcome outcome;
     jg_error error;
     MUST(jg_runtime_tune(runtime, &key, &device.facts, &outcome, &error));
     jitgemm_close(runtime);
+}
+
+void store_estimate(const product_plan *plan) {
+    pin(plan, NULL);
+}
+
+uint64_t digest_in(jitgemm_runtime *runtime, const product_plan *plan) {
+    product operands = product_create_inexact(plan);
+    if (jitgemm_gemm(runtime, &operands.problem, device.stream) != JITGEMM_OK) {
+        fprintf(stderr, "%s\n", jitgemm_last_error());
+        abort();
+    }
+    const uint64_t digest = product_digest(&operands, device.stream);
+    product_destroy(&operands);
+    return digest;
 }
 
 void *shared_memory(size_t bytes) {

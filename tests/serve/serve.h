@@ -23,6 +23,12 @@ jitgemm_choice final_choice_for(jitgemm_runtime *runtime, const product_plan *pl
 /* As `jitgemm tune --device` would for the simulator. */
 void store_estimate(const product_plan *plan);
 
+/* As `jitgemm tune --knobs` would for the simulator, without timing. */
+void pin(const product_plan *plan, const char *force);
+
+/* The product_digest of one call on inexact operands. */
+uint64_t digest_in(jitgemm_runtime *runtime, const product_plan *plan);
+
 /* Zeroed memory that children share. */
 void *shared_memory(size_t bytes);
 

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 /* With magnitude 0 it holds NaN. */
 static void fill(matrix *operand, generator *random, int magnitude) {
@@ -200,6 +201,25 @@ product product_create(const product_plan *plan) {
         product_regroup(&self, plan->groups, &random);
     }
     return self;
+}
+
+product product_create_inexact(const product_plan *plan) {
+    generator random = {1};
+    product self = product_create(plan);
+    matrix *rounded[] = {&self.a, &self.b, &self.a_scales, &self.b_scales, &self.c, &self.bias};
+    for (int index = 0; index < JG_COUNT(rounded); ++index) {
+        if (!rounded[index]->allocation) continue;
+        matrix_set_fractions(rounded[index], &random, -1);
+        matrix_upload(rounded[index]);
+    }
+    return self;
+}
+
+uint64_t product_digest(product *self, CUstream stream) {
+    MUST(jg_driver.cuStreamSynchronize(stream));
+    matrix_download(&self->d);
+    for (int64_t index = 0; index < matrix_table_size(&self->d); ++index) MUST(!isfinite(self->d.values[index]));
+    return XXH3_64bits(self->d.values, (size_t)matrix_table_size(&self->d) * sizeof(double));
 }
 
 void product_destroy(product *self) {

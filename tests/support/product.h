@@ -17,6 +17,13 @@ typedef struct product {
 product product_create(const product_plan *plan);
 void product_destroy(product *self);
 
+/* Likewise with values whose sums round, and which are the same whatever the strides. Packed weights stay as they are.
+ */
+product product_create_inexact(const product_plan *plan);
+
+/* Waits for the stream, and hashes the bits of D's first period. They must be finite. */
+uint64_t product_digest(product *self, CUstream stream);
+
 /* The memory of one of the program's operands. */
 matrix *product_operand(product *self, int index);
 

@@ -65,7 +65,7 @@ static void write_problem(FILE *file, const jg_key *key, const char *family, dou
     jg_settings forced;
     sample drawn = {0};
     cr_assert(!jg_device_named("h100", &device, &error) && !jg_settings_parse(family, &forced, &error));
-    if (jg_propose_all(key, &device, &forced, offer, &drawn, &error) != JITGEMM_OK) return;
+    if (jg_propose_all(&(jg_wanted){key, &device, .forced = &forced}, offer, &drawn, &error) != JITGEMM_OK) return;
     for (int index = 0; index < jg_min(drawn.seen_count, TRIALS_PER_FAMILY); ++index) {
         const jg_candidate *candidate = &drawn.candidates[index];
         const jg_settings settings = jg_candidate_stored_settings(candidate);

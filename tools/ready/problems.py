@@ -1,0 +1,136 @@
+#!/usr/bin/env python3
+"""Prints the problems that the ready kernels are chosen for: a seeded shape list of what programs ask cuBLAS.
+
+Every kind of input is drawn with its accumulators as D, in every order of summation that the rule can give it, since
+the unfused form of any other problem runs on those kernels.
+"""
+
+import csv
+import itertools
+import math
+import random
+import sys
+from collections.abc import Callable, Iterator
+
+Sizes = tuple[int, int, int, int]  # m, n, k, batch
+Draw = Callable[[random.Random, str], Sizes]
+COLUMNS = "m n k batch layout type out bias activation addend scale_a scale_b weight".split()  # noqa: SIM905
+LAYOUTS = ("rcr", "rrr", "crr", "ccr")
+
+
+def spread(rng: random.Random, least: int, most: int, step: int = 1) -> int:
+    """A multiple of `step`, with every octave equally likely."""
+    return max(step, round(math.exp(rng.uniform(math.log(least), math.log(most))) / step) * step)
+
+
+def width(rng: random.Random) -> int:
+    size = spread(rng, 512, 20000)
+    return round(size / (step := 256 if size < 4096 else 1024)) * step
+
+
+def layer(rng: random.Random, layout: str) -> Sizes:
+    """A linear layer, or in `crr` its weights' gradient."""
+    if layout == "crr":
+        return width(rng), width(rng), spread(rng, 256, 65536), 1
+    tokens = spread(rng, 1, 32768, 8 if layout == "ccr" else 1)
+    return tokens, width(rng), width(rng), 1
+
+
+def dense(rng: random.Random, _: str) -> Sizes:
+    return spread(rng, 32, 12000, 16), spread(rng, 32, 12000, 16), spread(rng, 32, 12000, 16), 1
+
+
+def heads(rng: random.Random, layout: str) -> Sizes:
+    """Attention as batches of products."""
+    length, depth, batch = spread(rng, 16, 2048, 16), rng.choice((64, 128)), spread(rng, 8, 512)
+    rows = 1 if layout[0] == "r" and rng.random() < 0.25 else length
+    return (rows, length, depth, batch) if layout == "rcr" else (rows, depth, length, batch)
+
+
+def long_sum(rng: random.Random, _: str) -> Sizes:
+    return spread(rng, 16, 1024, 16), spread(rng, 16, 1024, 16), spread(rng, 4096, 500000, 16), 1
+
+
+def odd(rng: random.Random, layout: str) -> Sizes:
+    """A vocabulary or a sequence of any length."""
+    if rng.random() < 0.5:
+        m, n, k, batch = heads(rng, layout)
+        return (m | 1, n | 1, k, batch) if layout == "rcr" else (m | 1, n, k | 1, batch)
+    tokens, words, hidden = spread(rng, 1, 32768), spread(rng, 1000, 150000) | 1, spread(rng, 512, 4096, 256)
+    if layout == "crr":
+        return words, hidden, max(tokens, 256), 1
+    return (tokens, words, hidden, 1) if layout == "rcr" else (tokens, hidden, words, 1)
+
+
+def update(rng: random.Random, _: str) -> Sizes:
+    """The trailing update of a factorisation."""
+    side = spread(rng, 128, 20000, 64)
+    return side, side, spread(rng, 32, 1024, 32), 1
+
+
+# Among them they have each of the rule's orders, on either side of D, and the fewest tiles. The long sums
+# are cut where only tiles of the rule's own depth can follow.
+EACH_ORDER: tuple[Sizes, ...] = (
+    (16, 16, 16, 1),
+    (2048, 2048, 2048, 1),
+    (64, 64, 262528, 1),
+    (256, 256, 17280, 1),
+    (8, 4096, 8192, 1),
+    (4096, 8, 8192, 1),
+    (16, 4096, 8192, 1),
+    (4096, 16, 8192, 1),
+)
+
+Kind = dict[str, object]
+
+
+def bare_kinds() -> Iterator[Kind]:
+    for name, layout in itertools.product(("bf16", "f16", "f32", "tf32", "f64"), LAYOUTS):
+        yield {"type": name, "out": "f64" if name == "f64" else "f32", "layout": layout}
+    yield {"type": "i8", "out": "i32", "layout": "rcr"}
+    for name in ("e4m3", "e4m3xe5m2", "e5m2xe4m3"):
+        for suffix in ("", "fast"):
+            yield {"type": name + suffix, "out": "f32", "layout": "rcr"}
+        for a, b in (("1x128", "128x128"), ("128x128", "1x128"), ("1x128", "1x128")):
+            yield {"type": name, "out": "f32", "layout": "rcr", "scale_a": a, "scale_b": b}
+
+
+def common_kinds() -> Iterator[tuple[Kind, float, dict[Draw, int]]]:
+    """Each with the weight of one problem, and how many of each sort to draw."""
+    for name, weight in (("bf16", 1.0), ("f16", 0.6)):
+        for layout in LAYOUTS[:3]:
+            kind: Kind = {"type": name, "layout": layout}
+            yield kind, weight, {layer: 240 if layout == "rcr" else 120, dense: 40, heads: 30, long_sum: 10, odd: 50}
+            yield {**kind, "addend": 1}, weight / 2, {layer: 30, update: 10}
+            yield {**kind, "out": "f32"}, weight / 2, {layer: 30, dense: 10}
+        yield {"type": name, "layout": "ccr"}, weight / 2, {dense: 30, heads: 10}
+        yield {"type": name, "layout": "rcr", "bias": "column"}, weight, {layer: 160, odd: 20}
+        yield {"type": name, "layout": "rrr", "bias": "column"}, weight, {layer: 60}
+        for activation in ("gelu_tanh", "relu"):
+            yield {"type": name, "layout": "rcr", "bias": "column", "activation": activation}, weight / 4, {layer: 30}
+    for name, layout in itertools.product(("f32", "tf32", "f64"), LAYOUTS):
+        kind = {"type": name, "layout": layout}
+        yield kind, 0.3 if layout == "ccr" else 0.6, {layer: 0 if name == "f64" else 24, dense: 24, heads: 6, odd: 8}
+        yield {**kind, "addend": 1}, 0.6 if name == "f64" else 0.2, {update: 20}
+        if name != "f64" and layout == "rcr":
+            yield {**kind, "bias": "column"}, 0.6, {layer: 40}
+    yield {"type": "i8", "layout": "rcr"}, 0.3, {layer: 40}
+    for name, scales in itertools.product(("e4m3", "e4m3fast"), ("tensor", "channel")):
+        yield {"type": name, "layout": "rcr", "scale_a": scales, "scale_b": scales}, 0.3, {layer: 40}
+    yield {"type": "e4m3", "layout": "rcr", "scale_a": "1x128", "scale_b": "128x128"}, 0.3, {layer: 40}
+
+
+def main() -> None:
+    rng = random.Random(1)
+    problems = [(kind, 0.05, sizes) for kind in bare_kinds() for sizes in EACH_ORDER]
+    for kind, weight, counts in common_kinds():
+        for draw, count in counts.items():
+            problems += [(kind, weight, draw(rng, str(kind["layout"]))) for _ in range(count)]
+    writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    for kind, weight, sizes in problems:
+        writer.writerow({**dict(zip(COLUMNS, sizes, strict=False)), **kind, "weight": weight})
+
+
+if __name__ == "__main__":
+    main()
