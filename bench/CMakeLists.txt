@@ -1,4 +1,4 @@
-jitgemm_add_program(jitgemm-overhead SOURCES overhead.c capture.c LIBRARIES ${JITGEMM_READY} jg_runtime jg_cuda_headers)
+jitgemm_add_program(jitgemm-overhead SOURCES overhead.c capture.c LIBRARIES jg_runtime jg_cuda_headers)
 jitgemm_add_program(jitgemm-serving SOURCES serving.c LIBRARIES ${JITGEMM_READY} jg_runtime)
 
 if(JITGEMM_CUBLASLT_LIBRARY)

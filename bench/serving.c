@@ -94,6 +94,10 @@ static void call(jitgemm_runtime *runtime, const bench *self) {
     MUST_CALL(jitgemm_gemm(runtime, &self->sets[0], self->stream.handle));
 }
 
+static void set_rows(bench *self, int64_t m) {
+    for (int set = 0; set < SETS; ++set) self->sets[set].m = m;
+}
+
 /* Each experiment has a process of its own, in which nothing has been compiled. */
 static pid_t start(void (*experiment)(const shape *), const shape *s) {
     fflush(stdout);
@@ -128,16 +132,40 @@ static void first_call_in_background(const shape *s) {
     jitgemm_close(runtime);
 }
 
+/* The host's time for calls with every m up to the shape's, in a scattered order, on an idle GPU. */
+static void new_shapes_in_background(const shape *s) {
+    enum { STRIDE = 1237 }; /* a prime */
+    bench self = bench_create(*s);
+    jitgemm_runtime *runtime = open_empty(JITGEMM_TUNE_BACKGROUND);
+    const int count = (int)self.sets[0].m;
+    double *times_us = calloc((size_t)count, sizeof *times_us), total_us = 0;
+    if (!times_us) exit(EXIT_FAILURE);
+    call(runtime, &self);
+    for (int index = 0; index < count - 1; ++index) {
+        set_rows(&self, 1 + (int64_t)index * STRIDE % (count - 1));
+        MUST(jg_stream_wait(&self.stream, &error));
+        const double start_ms = jg_now_ms();
+        call(runtime, &self);
+        total_us += times_us[index] = 1e3 * (jg_now_ms() - start_ms);
+    }
+    printf("%d further shapes held up the host for %.0f us at the median and %.0f us on average, and compiled %" PRId64
+           " kernels\n",
+           count - 1, jg_median(times_us, count - 1), total_us / (count - 1),
+           jitgemm_count(runtime, JITGEMM_COUNT_COMPILES));
+    free(times_us);
+    jitgemm_close(runtime);
+}
+
 /* The second runtime is left to the process's exit. */
 static void close_in_mid_tune(const shape *s) {
     const bench self = bench_create(*s);
     jitgemm_runtime *runtime = open_empty(JITGEMM_TUNE_BACKGROUND);
-    call(runtime, &self);
+    MUST_CALL(jitgemm_prepare(runtime, &self.sets[0], self.stream.handle));
     usleep(1500 * POLL_US);
     const double start_ms = jg_now_ms();
     jitgemm_close(runtime);
     printf("closing in mid-tune took %.0f ms\n", jg_now_ms() - start_ms);
-    call(open_empty(JITGEMM_TUNE_BACKGROUND), &self);
+    MUST_CALL(jitgemm_prepare(open_empty(JITGEMM_TUNE_BACKGROUND), &self.sets[0], self.stream.handle));
     usleep(100 * POLL_US);
 }
 
@@ -150,6 +178,7 @@ static bool show_background(void) {
     bool all = true;
     for (int index = 0; index < JG_COUNT(shapes); ++index)
         all &= succeeds(start(first_call_in_background, &shapes[index]));
+    all &= succeeds(start(new_shapes_in_background, &(shape){2048, 4096, 4096, "rcr", JITGEMM_BF16}));
     return succeeds(start(close_in_mid_tune, &shapes[0])) && all;
 }
 
@@ -186,10 +215,6 @@ static bool show_busy(void) {
 }
 
 /* ---- Every m ---- */
-
-static void set_rows(bench *self, int64_t m) {
-    for (int set = 0; set < SETS; ++set) self->sets[set].m = m;
-}
 
 static void fill(jitgemm_runtime *runtime, const bench *self) {
     jg_stream stream;

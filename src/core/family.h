@@ -13,7 +13,7 @@ enum { JG_MAX_KNOBS = 24, JG_MAX_PROPOSALS = 32 };
 typedef enum jg_knob_kind {
     JG_KNOB_COMPILED, /* reaches the kernel as a macro of its name, in upper case */
     JG_KNOB_LAUNCH,   /* changes only the launch */
-    JG_KNOB_POLISH,   /* likewise, and is left at its first proposal except on the finalists of a race */
+    JG_KNOB_POLISH,   /* likewise, and is left at its first proposal, or if optional absent, except on finalists */
 } jg_knob_kind;
 
 typedef struct jg_knob {

@@ -95,7 +95,7 @@ static void propose_split(const jg_config *config, const jg_hopper_block *b, con
     for (int split = 2; tiling->reduce == JG_REDUCE_CLUSTER_SPLIT_K && split * b->plane_blocks <= JG_MAX_CLUSTER_BLOCKS;
          ++split)
         if (counts->tiles * split <= tiling->resident_workers) jg_propose(proposals, split);
-    if (proposals->count == 0) jg_propose(proposals, tiling->reduce == JG_REDUCE_NONE ? 1 : 2);
+    if (proposals->count == 0) jg_propose(proposals, 2);
 }
 
 /* Buffers take the place of stages, of which the slow products without wgmma need only three. Where stages come first,
@@ -174,7 +174,7 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
     case SPLIT_K: propose_split(config, &b, &tiling, &counts, proposals); break;
     case STREAM_K_WAVES:
         jg_propose(proposals, 0);
-        if (tiling.reduce == JG_REDUCE_STREAM_K && several_waves && tiling.split_k == 2) jg_propose(proposals, 1);
+        if (several_waves) jg_propose(proposals, 1);
         break;
     case PERSISTENT: /* without it the hardware deals the tiles, which evens out SMs that are slower to reach memory */
         jg_propose(proposals,
@@ -225,6 +225,12 @@ void jg_hopper_propose(const jg_config *config, int knob, jg_proposals *proposal
     case SWIZZLE_BYTES: propose_swizzle(config, proposals); break;
     case CLUSTER_M:
     case CLUSTER_N: propose_cluster_side(config, knob, proposals); break;
-    default: propose_for_block(config, knob, proposals);
+    default:
+        if (knob == SPLIT_K && set[REDUCE] == JG_REDUCE_NONE)
+            jg_propose(proposals, 1);
+        else if (knob == STREAM_K_WAVES && (set[REDUCE] != JG_REDUCE_STREAM_K || set[SPLIT_K] != 2))
+            jg_propose(proposals, 0);
+        else
+            propose_for_block(config, knob, proposals);
     }
 }

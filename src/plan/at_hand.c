@@ -1,6 +1,7 @@
 #include "plan/at_hand.h"
 
 #include "families/families.h"
+#include "plan/unfused.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -102,17 +103,30 @@ static void add_offer(jg_offers *offers, int most, const jg_candidate *candidate
     offers->estimates_us[place] = estimate_us;
 }
 
+/* Ranks the kernels that have this value of the knob `unfused`. */
+static void rank(const kind *list, int unfused, const jg_wanted *wanted, int most, jg_offers *offers) {
+    for (const kernel *own = list->kernels; own < list->kernels + list->count; ++own) {
+        if (own->candidate.knobs[JG_UNFUSED] != unfused) continue;
+        jg_candidate candidate;
+        const double estimate_us = jg_propose_best_launch(wanted, &own->candidate, &candidate);
+        if (isinf(estimate_us)) continue;
+        offers->has_ready |= own->is_ready;
+        add_offer(offers, most, &candidate, estimate_us);
+    }
+}
+
+/* The interpreter's pass comes on top of a product, so beside a fused kernel it is seldom worth an estimate. */
+static bool may_unfused_lead(const jg_wanted *wanted, const jg_offers *fused) {
+    return !fused->has_ready || fused->estimates_us[0] > jg_floor_us(wanted->key, wanted->device) +
+                                                             jg_unfused_estimate_us(wanted->key, wanted->device);
+}
+
 void jg_at_hand_rank(jg_at_hand *at_hand, const jg_wanted *wanted, int most, jg_offers *offers) {
     *offers = (jg_offers){0};
     if (wanted->forced && !jg_settings_are_empty(wanted->forced)) return;
     pthread_mutex_lock(&at_hand->mutex);
     const kind *list = kind_of(at_hand, wanted->key, wanted->device);
-    for (int index = 0; list && index < list->count; ++index) {
-        jg_candidate candidate;
-        const double estimate_us = jg_propose_best_launch(wanted, &list->kernels[index].candidate, &candidate);
-        if (isinf(estimate_us)) continue;
-        offers->has_ready |= list->kernels[index].is_ready;
-        add_offer(offers, most, &candidate, estimate_us);
-    }
+    if (list) rank(list, 0, wanted, most, offers);
+    if (list && may_unfused_lead(wanted, offers)) rank(list, 1, wanted, most, offers);
     pthread_mutex_unlock(&at_hand->mutex);
 }

@@ -153,9 +153,13 @@ static void walk_from(walk *w, int index) {
         w->family_key = jg_candidate_family_key(&w->candidate, w->key);
     }
 
+    const jg_knob *knob = jg_candidate_knob(family, index);
     jg_proposals proposals;
-    collect_proposals(w, index, &proposals);
-    if (jg_candidate_knob(family, index)->kind == JG_KNOB_POLISH && proposals.count > 1) proposals.count = 1;
+    if (knob->kind == JG_KNOB_POLISH && knob->is_optional && !w->forced[index])
+        jg_propose_only(&proposals, knob->when_absent);
+    else
+        collect_proposals(w, index, &proposals);
+    if (knob->kind == JG_KNOB_POLISH && proposals.count > 1) proposals.count = 1;
     for (int place = 0; place < proposals.count; ++place) {
         w->candidate.knobs[index] = proposals.values[place];
         walk_from(w, index + 1);

@@ -57,11 +57,20 @@ static bool assembler_accepts(const simulator::Kernel &kernel) {
            kernel.max_threads * kernel.blocks_per_sm <= MAX_SM_THREADS;
 }
 
+static std::string entry_of(const CUmod_st &module) {
+    return "jitgemm_" + module.recipe.substr(0, module.recipe.find('.'));
+}
+
+// A kernel is compiled for the host at its first use, since a program may load hundreds that it never launches.
+static const simulator::Kernel *kernel_of(CUmod_st &module) {
+    if (!module.kernel) module.kernel = host_kernel(module.recipe, entry_of(module));
+    if (!assembler_accepts(*module.kernel)) end_test("no GPU has the launch bounds or argument of " + module.recipe);
+    return module.kernel;
+}
+
 FUNCTION(cuModuleGetFunction, 2000, CUfunction *function, CUmodule module, const char *name) {
     REQUIRE(is_live(module), INVALID_HANDLE);
-    REQUIRE(name == "jitgemm_" + module->recipe.substr(0, module->recipe.find('.')), NOT_FOUND);
-    module->kernel = host_kernel(module->recipe, name);
-    if (!assembler_accepts(*module->kernel)) end_test("no GPU has the launch bounds or argument of " + module->recipe);
+    REQUIRE(name == entry_of(*module), NOT_FOUND);
     return *function = reinterpret_cast<CUfunction>(module), CUDA_SUCCESS;
 }
 
@@ -124,7 +133,7 @@ static CUresult describe_launch(const CUlaunchConfig &config, CUmodule module, s
     REQUIRE(module, INVALID_HANDLE);
     REQUIRE(config.gridDimY == 1 && config.gridDimZ == 1, NOT_SUPPORTED);
     REQUIRE(config.blockDimY == 1 && config.blockDimZ == 1, NOT_SUPPORTED);
-    launch = {module->kernel, nullptr, int(config.gridDimX), int(config.blockDimX), int(config.sharedMemBytes)};
+    launch = {kernel_of(*module), nullptr, int(config.gridDimX), int(config.blockDimX), int(config.sharedMemBytes)};
     REQUIRE(launch.blocks >= 1 && launch.threads >= 1 && launch.threads <= launch.kernel->max_threads, INVALID_VALUE);
     REQUIRE(launch.shared_bytes >= 0 && launch.shared_bytes <= module->max_shared_bytes, INVALID_VALUE);
     for (unsigned index = 0; index < config.numAttrs; ++index) TRY(set_attribute(config.attrs[index], launch));
