@@ -41,8 +41,8 @@ INLINE void main_loop(Accumulators &accumulators, const jg_portable_arguments &a
     start_copies(0);
     commit_copies();
     finish_copies(stage_of(0));
-    a.leave_first_tile();
-    b.leave_first_tile();
+    a.leave_first_tile(work.first_k_tile + 1);
+    b.leave_first_tile(work.first_k_tile + 1);
 
     // Copies run STAGES - 1 steps ahead, so the steps below zero only fill the ring.
 #pragma unroll 1
@@ -56,8 +56,8 @@ INLINE void main_loop(Accumulators &accumulators, const jg_portable_arguments &a
         commit_copies(); // even if empty: the wait counts groups
         if (step >= 0) warp.add_stage(accumulators, stage_of(step));
         if (ahead < work.k_tiles) finish_copies(stage_of(ahead));
-        a.advance_to(ahead + 1);
-        b.advance_to(ahead + 1);
+        a.advance_to(work.first_k_tile + ahead + 1);
+        b.advance_to(work.first_k_tile + ahead + 1);
     }
     sync_block(); // no warp still reads a stage
     warp.finish(accumulators);

@@ -92,9 +92,9 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
                 sync_warp();
                 if (thread % WARP_THREADS == 0) arrive(ring.filled());
                 if (step == 0)
-                    a.leave_first_tile(), b.leave_first_tile();
+                    a.leave_first_tile(work.first_k_tile + 1), b.leave_first_tile(work.first_k_tile + 1);
                 else
-                    a.advance_to(step + 1), b.advance_to(step + 1);
+                    a.advance_to(work.first_k_tile + step + 1), b.advance_to(work.first_k_tile + step + 1);
             }
         }
     }

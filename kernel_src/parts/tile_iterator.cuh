@@ -30,7 +30,7 @@ class TileIterator {
     INLINE TileIterator(const jg_iterator_arguments &steps, int thread, int batch, int first_mn, int first_k_tile,
                         int k_tiles)
         : steps(steps), line(static_cast<u32>(thread) / CHUNKS), byte(static_cast<u32>(thread) % CHUNKS * 16),
-          valid_mn(smaller(steps.mn_extent - first_mn, Tile::PART_MN)), first_k_tile(first_k_tile), k_tiles(k_tiles) {
+          valid_mn(smaller(steps.mn_extent - first_mn, Tile::PART_MN)), k_tiles(k_tiles) {
         const int k_tile = k_tile_at(0, first_k_tile, k_tiles);
         source = steps.span.begin + batch * steps.batch_bytes + k_tile * steps.k_tile_bytes +
                  (Tile::line_of(first_mn, 0) + line) * steps.line_bytes +
@@ -38,17 +38,17 @@ class TileIterator {
         set_masks(k_tile == steps.last_k_tile ? steps.last_depth : Tile::DEPTH);
     }
 
-    // The move to step 1.
-    INLINE void leave_first_tile() {
-        if (K_IN_ORDER) return advance_to(1);
+    // The move to step 1. Both moves take the K tile that the step has if K goes in order.
+    INLINE void leave_first_tile(int k_tile) {
+        if (K_IN_ORDER) return advance_to(k_tile);
         source -= (k_tiles - 1) * steps.k_tile_bytes;
         set_masks(Tile::DEPTH);
     }
 
     // The move to each later step.
-    INLINE void advance_to(int step) {
+    INLINE void advance_to(int k_tile) {
         source += steps.k_tile_bytes;
-        if (K_IN_ORDER && first_k_tile + step == steps.last_k_tile) set_masks(steps.last_depth);
+        if (K_IN_ORDER && k_tile == steps.last_k_tile) set_masks(steps.last_depth);
     }
 
     INLINE void start_copy(SharedAddress tile) {
@@ -80,7 +80,7 @@ class TileIterator {
   private:
     const jg_iterator_arguments &steps;
     const int line, byte; // of this thread's first chunk, within the tile
-    const int valid_mn, first_k_tile, k_tiles;
+    const int valid_mn, k_tiles;
     GlobalAddress source;
     int valid_passes;
     u32 line_mask;               // the passes whose line is in the matrix

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/stored.h"
 #include "jit/jit.h"
+#include "jit/ready.h"
 #include "runtime/runtime.h"
 #include "verify/distribution.h"
 
@@ -87,6 +88,13 @@ static void examine_compiler(doctor *self) {
     free(cubin.image);
 }
 
+static void print_ready_kernels(void) {
+    if (jg_ready.count)
+        printf("ready       %d kernels for %s, compiled by %s\n", jg_ready.count, jg_ready.arch, jg_ready.compiler);
+    else
+        printf("ready       no kernels, so first calls wait for the compiler: build with JITGEMM_READY_KERNELS\n");
+}
+
 /* Whether the file, if it exists, and the nearest folder above it that does can be written. */
 static bool is_writable(const char *path) {
     if (access(path, W_OK) != 0 && errno != ENOENT) return false;
@@ -154,6 +162,7 @@ jitgemm_status jg_command_doctor(const jg_arguments *arguments, jg_error *error)
         if (strncmp(*variable, "JITGEMM_", strlen("JITGEMM_")) == 0) JG_PRINT_LINE(stdout, "variable    %s", *variable);
     examine_gpu(&self);
     examine_compiler(&self);
+    print_ready_kernels();
     if (self.stream.context) jg_gpu_leave(&self.stream);
     jg_gpu_close(self.gpu);
     examine_layers(&self);

@@ -140,39 +140,45 @@ static bool describe_copies(const jg_plan *plan, int64_t columns, const jg_place
     return targets[JG_A] || targets[JG_B];
 }
 
-/* Uses up `part`, which lies at `start` of a problem with so many columns. */
+/* Describes all of a part's launches, and lists them in their order. It uses up `part`, which lies at `start` of a
+ * problem with so many columns. Returns how many there are. */
+static int describe_launches(const jg_plan *plan, jg_problem *part, int64_t columns, const jg_placement *placement,
+                             jg_block start, uint64_t workspace, jg_launch *launches, jg_plan_kernel *queue) {
+    jg_kernel *const *kernels = plan->kernels;
+    const bool multiplies = kernels[JG_FAMILY_KERNEL] != NULL;
+    /* An amax runs on through all parts. */
+    const bool may_clear_amax = kernels[JG_CLEAR_KERNEL] && !(start.batch || start.row || start.column);
+    const jg_operand amax = may_clear_amax ? jg_program_amax(&part->key.program) : 0;
+    int count = 0;
+    if (kernels[JG_INTERPRETER_KERNEL])
+        jg_unfused_split(part, workspace + (uint64_t)placement->offsets[JG_D], &launches[JG_INTERPRETER_KERNEL]);
+    if (kernels[JG_FINISH_KERNEL])
+        jg_finish_describe_launch(part, multiplies ? jg_candidate_reduction(&plan->candidate).splits : 0, workspace,
+                                  &launches[JG_FINISH_KERNEL]);
+    if (kernels[JG_REPACK_KERNEL] &&
+        describe_copies(plan, columns, placement, start, workspace, part, &launches[JG_REPACK_KERNEL]))
+        queue[count++] = JG_REPACK_KERNEL;
+    if (multiplies) describe_part(plan, part, workspace, &launches[JG_FAMILY_KERNEL]);
+    if (kernels[JG_CLEAR_KERNEL]) {
+        const int counter_bytes = multiplies ? launches[JG_FAMILY_KERNEL].counter_bytes : 0;
+        jg_clear_describe_launch(workspace, counter_bytes, amax ? part->storage[amax].address : 0,
+                                 &launches[JG_CLEAR_KERNEL]);
+        if (amax || counter_bytes > 0) queue[count++] = JG_CLEAR_KERNEL;
+    }
+    if (multiplies) queue[count++] = JG_FAMILY_KERNEL;
+    if (kernels[JG_FINISH_KERNEL]) queue[count++] = JG_FINISH_KERNEL;
+    if (kernels[JG_INTERPRETER_KERNEL]) queue[count++] = JG_INTERPRETER_KERNEL;
+    return count;
+}
+
 static jitgemm_status launch_part(const jg_plan *plan, jg_problem *part, int64_t columns, const jg_placement *placement,
                                   jg_block start, uint64_t workspace, const jg_stream *stream, jg_error *error) {
     jg_launch launches[JG_MAX_PLAN_KERNELS];
-    jg_launch *const own = &launches[JG_FAMILY_KERNEL];
-    const bool multiplies = plan->kernels[JG_FAMILY_KERNEL] != NULL;
-    bool runs[JG_MAX_PLAN_KERNELS] = {[JG_FAMILY_KERNEL] = multiplies,
-                                      [JG_FINISH_KERNEL] = plan->kernels[JG_FINISH_KERNEL] != NULL,
-                                      [JG_INTERPRETER_KERNEL] = plan->kernels[JG_INTERPRETER_KERNEL] != NULL};
-    const bool may_clear_amax = plan->kernels[JG_CLEAR_KERNEL] && !(start.batch || start.row || start.column);
-    const jg_operand amax = may_clear_amax ? jg_program_amax(&part->key.program) : 0; /* it runs on through all parts */
-    if (runs[JG_INTERPRETER_KERNEL])
-        jg_unfused_split(part, workspace + (uint64_t)placement->offsets[JG_D], &launches[JG_INTERPRETER_KERNEL]);
-    if (runs[JG_FINISH_KERNEL])
-        jg_finish_describe_launch(part, multiplies ? jg_candidate_reduction(&plan->candidate).splits : 0, workspace,
-                                  &launches[JG_FINISH_KERNEL]);
-    if (plan->kernels[JG_REPACK_KERNEL])
-        runs[JG_REPACK_KERNEL] =
-            describe_copies(plan, columns, placement, start, workspace, part, &launches[JG_REPACK_KERNEL]);
-    if (multiplies) describe_part(plan, part, workspace, own);
-    if (plan->kernels[JG_CLEAR_KERNEL]) {
-        const int counter_bytes = multiplies ? own->counter_bytes : 0;
-        jg_clear_describe_launch(workspace, counter_bytes, amax ? part->storage[amax].address : 0,
-                                 &launches[JG_CLEAR_KERNEL]);
-        runs[JG_CLEAR_KERNEL] = amax || counter_bytes > 0;
-    }
-
-    static const jg_plan_kernel order[] = {JG_REPACK_KERNEL, JG_CLEAR_KERNEL, JG_FAMILY_KERNEL, JG_FINISH_KERNEL,
-                                           JG_INTERPRETER_KERNEL};
-    const bool uses_pdl = multiplies && own->uses_pdl;
+    jg_plan_kernel queue[JG_MAX_PLAN_KERNELS];
+    const int count = describe_launches(plan, part, columns, placement, start, workspace, launches, queue);
+    const bool uses_pdl = plan->kernels[JG_FAMILY_KERNEL] && launches[JG_FAMILY_KERNEL].uses_pdl;
     bool starts_early = uses_pdl && jg_pdl_may_pay(stream);
-    for (const jg_plan_kernel *kernel = order; kernel < order + JG_COUNT(order); ++kernel) {
-        if (!runs[*kernel]) continue;
+    for (const jg_plan_kernel *kernel = queue; kernel < queue + count; ++kernel) {
         launches[*kernel].uses_pdl = starts_early;
         JG_TRY(jg_kernel_launch(plan->kernels[*kernel], stream, &launches[*kernel], error));
         starts_early = uses_pdl;

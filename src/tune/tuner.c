@@ -151,7 +151,7 @@ static bool have_tools(const order *o) {
     return true;
 }
 
-static jitgemm_status qualify_ready(tuning *t, const order *o, jg_error *error) {
+static jitgemm_status qualify_arrived(tuning *t, const order *o, jg_error *error) {
     for (int index = t->raced; index < t->count && !is_out_of_time(t); ++index) {
         jg_contender *contender = &t->contenders[index];
         const int *needs = o->needs[index - t->raced];
@@ -175,15 +175,27 @@ static jitgemm_status receive(tuning *t, order *o, jg_fetch *fetch, jg_error *er
     return JITGEMM_OK;
 }
 
+/* Without a compiler, the ready kernels can still race. */
+static jitgemm_status qualify_in_memory(tuning *t, order *o, jg_error *error) {
+    for (int place = 0; place < o->count; ++place)
+        o->arrived[place] = jg_kernels_in_memory(t->search->kernels, t->device->arch, &o->recipes[place]);
+    if (!have_tools(o)) return JITGEMM_NO_COMPILER;
+    for (int index = t->raced; index < t->count; ++index)
+        if (!all_arrived(o, o->needs[index - t->raced]))
+            jg_contender_drop(&t->contenders[index], JG_DROPPED_UNCOMPILED, "did not compile: %s", error->message);
+    return qualify_arrived(t, o, error);
+}
+
 static jitgemm_status qualify_all(tuning *t, jg_error *error) {
     order *o = malloc(sizeof *o);
     if (!o) return JG_FAIL_HOST_MEMORY(error);
     write_order(t, o);
     jg_fetch *fetch = NULL;
     jitgemm_status status = jg_fetch_start(t->search->kernels, t->device->arch, o->recipes, o->count, &fetch, error);
-    for (int received = 0; status == JITGEMM_OK && received < o->count && !is_out_of_time(t); ++received) {
+    if (status == JITGEMM_NO_COMPILER && t->has_spared_compiles) status = qualify_in_memory(t, o, error);
+    for (int received = 0; fetch && status == JITGEMM_OK && received < o->count && !is_out_of_time(t); ++received) {
         status = receive(t, o, fetch, error);
-        if (status == JITGEMM_OK && have_tools(o)) status = qualify_ready(t, o, error);
+        if (status == JITGEMM_OK && have_tools(o)) status = qualify_arrived(t, o, error);
         jg_harness_yield(&t->harness);
     }
     jg_fetch_finish(fetch);

@@ -200,7 +200,7 @@ static void check_walk(int mn_extent, int depth, int first_mn, int padding, int 
             sync_block();
             inspect((step ? step : k_tiles) - 1); // the partial tile comes first
             sync_block();
-            step ? iterator.advance_to(step + 1) : iterator.leave_first_tile();
+            step ? iterator.advance_to(step + 1) : iterator.leave_first_tile(1);
         }
     });
     cr_assert(report.empty() && wrong == 0, "%d x %d from %d, ld %d, aligned to %d: %d wrong elements. %s", mn_extent,

@@ -46,6 +46,17 @@ Test(calls, a_first_call_races_them_and_stores_a_winner_that_needs_none) {
     EXPECT_RIGHT(first_call(&(jitgemm_options){sizeof(jitgemm_options), .tune = JITGEMM_TUNE_STRICT}, &plan));
 }
 
+Test(calls, a_first_call_races_them_without_a_compiler) {
+    setenv("JITGEMM_NVRTC", "/absent/libnvrtc.so", 1);
+    const product_plan plans[] = {usual_plan(), repacked_plan()};
+    jitgemm_runtime *runtime = open_in(JITGEMM_TUNE_FIRST_CALL);
+    for (int index = 0; index < JG_COUNT(plans); ++index) {
+        expect_right_without_compiling(runtime, &plans[index]);
+        cr_expect_eq(choice_for(runtime, &plans[index]).origin, JITGEMM_FROM_TUNER);
+    }
+    jitgemm_close(runtime);
+}
+
 Test(calls, one_stands_in_for_a_stored_choice_until_the_background_has_compiled_that) {
     const product_plan plan = usual_plan();
     const char *unready = "portable,swap=0,reduce=0,k_in_order=1,tile_m=16,tile_n=16";
