@@ -44,8 +44,7 @@ Test(propose, a_refusal_names_settings_only_if_some_were_forced) {
     const jg_format fp8 = {JITGEMM_E4M3, JITGEMM_ROW_MAJOR, 16};
     const jg_key key = {64, 64, 64, 1, .formats = {fp8, fp8, {JITGEMM_F32, JITGEMM_ROW_MAJOR, 16}}};
     jg_error error;
-    cr_assert_eq(jg_propose_all(&(jg_wanted){&key, .device = &device}, NULL, NULL, &error),
-                 JITGEMM_UNSUPPORTED);
+    cr_assert_eq(jg_propose_all(&(jg_wanted){&key, .device = &device}, NULL, NULL, &error), JITGEMM_UNSUPPORTED);
     cr_expect(strstr(error.message, "no kernel can compute 64x64x64"), "%s", error.message);
     cr_assert_eq(
         jg_propose_all(&(jg_wanted){&key, &device, .forced = &(jg_settings){.family = "portable"}}, NULL, NULL, &error),
