@@ -3,18 +3,24 @@
 #include "gpu/capture.h"
 #include "gpu/recording.h"
 
-/* The last nodes that this thread noted: enough for a program that captures several branches in turn. A stale one costs
- * no more than one needless dependent launch. */
-static _Thread_local CUgraphNode noted[16];
+/* A node's address is used again once its graph is gone, so the graph counts too. */
+typedef struct graph_node {
+    CUgraphNode node;
+    unsigned long long capture_id, recording_number; /* one of them is 0 */
+} graph_node;
+
+/* The last nodes that this thread noted: enough for a program that captures several branches in turn. */
+static _Thread_local graph_node noted[16];
 static _Thread_local unsigned noted_count;
 
-/* NULL unless the stream's next launch will follow exactly one node of a graph. */
-static CUgraphNode last_node(const jg_stream *stream) {
-    if (jg_recording_is_open(stream)) return jg_recording_last_node();
-    if (!stream->capturing) return NULL;
+/* It has no node unless the stream's next launch will follow exactly one node of a graph. */
+static graph_node last_node(const jg_stream *stream) {
+    if (jg_recording_is_open(stream)) return (graph_node){jg_recording_last_node(), 0, jg_recording_number()};
     jg_capture capture;
     jg_error ignored; /* the launch will meet it too */
-    return jg_capture_of(stream, &capture, &ignored) == JITGEMM_OK && capture.tip_count == 1 ? capture.tips[0] : NULL;
+    if (!stream->capturing || jg_capture_of(stream, &capture, &ignored) != JITGEMM_OK || capture.tip_count != 1)
+        return (graph_node){0};
+    return (graph_node){capture.tips[0], capture.id, 0};
 }
 
 /* Another library's kernel that was itself launched early very likely lets the next one start early too. */
@@ -27,14 +33,14 @@ static bool starts_early(CUgraphNode node) {
 }
 
 bool jg_pdl_may_pay(const jg_stream *stream) {
-    CUgraphNode node = last_node(stream);
-    if (!node) return true;
+    const graph_node last = last_node(stream);
+    if (!last.node) return true;
     for (int place = 0; place < JG_COUNT(noted); ++place)
-        if (noted[place] == node) return true;
-    return starts_early(node);
+        if (memcmp(&noted[place], &last, sizeof last) == 0) return true;
+    return starts_early(last.node);
 }
 
 void jg_pdl_note_launch(const jg_stream *stream) {
-    CUgraphNode node = last_node(stream);
-    if (node) noted[noted_count++ % JG_COUNT(noted)] = node;
+    const graph_node last = last_node(stream);
+    if (last.node) noted[noted_count++ % JG_COUNT(noted)] = last;
 }

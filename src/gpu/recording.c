@@ -19,6 +19,7 @@ typedef struct recorder {
 } recorder;
 
 static _Thread_local recorder *open_recorder;
+static _Thread_local unsigned long long recording_count;
 
 bool jg_recording_is_open(const jg_stream *stream) {
     return open_recorder && open_recorder->stream == stream->handle;
@@ -26,6 +27,10 @@ bool jg_recording_is_open(const jg_stream *stream) {
 
 CUgraphNode jg_recording_last_node(void) {
     return open_recorder->last;
+}
+
+unsigned long long jg_recording_number(void) {
+    return recording_count;
 }
 
 CUresult jg_recording_add(const CUlaunchConfig *config, CUfunction function, void **parameters) {
@@ -71,6 +76,7 @@ jitgemm_status jg_recording_of_graph(void *graph, const jg_stream *stream, jg_re
 jitgemm_status jg_recording_create(const jg_stream *stream, jg_queue_function queue, void *closure,
                                    jg_recording **recording, jg_error *error) {
     recorder own = {.stream = stream->handle};
+    ++recording_count;
     JG_TRY(jg_driver_check(jg_driver.cuGraphCreate(&own.graph, 0), "create a graph", error));
     const int mode = jg_gpu_relax_capture();
     recorder *outer = open_recorder; /* a recorded call may tune */

@@ -10,5 +10,8 @@ bool jg_recording_is_open(const jg_stream *stream);
 /* Of the open recording; NULL if it is empty. */
 CUgraphNode jg_recording_last_node(void);
 
+/* Tells the open recording from this thread's earlier ones. It is not 0. */
+unsigned long long jg_recording_number(void);
+
 /* Adds what cuLaunchKernelEx would do with these to the open recording. */
 CUresult jg_recording_add(const CUlaunchConfig *config, CUfunction function, void **parameters);
