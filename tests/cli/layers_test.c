@@ -164,7 +164,10 @@ Test(layers, no_cubin_leaves_a_file_that_every_user_can_write) {
     shell(0, OVER_SEED "jitgemm run " SHAPE " --db :memory: | tr -s ' '");
     assert_contains(output, "/seed.db\n");
     assert_contains(output, "from the database (measured)\n");
-    cr_assert_null(strstr(output, "compiled 0"), "%s", output);
+
+    /* Strict mode has no other source of cubins, not even ready kernels. */
+    shell(1, OVER_SEED "JITGEMM_TUNE=strict jitgemm run " SHAPE " --db :memory:");
+    shell(0, "chmod 644 seed.db && " OVER_SEED "JITGEMM_TUNE=strict jitgemm run " SHAPE " --db :memory:");
 }
 
 Test(layers, stored_text_cannot_drive_the_terminal) {
