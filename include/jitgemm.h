@@ -55,13 +55,16 @@ typedef enum jitgemm_type {
     JITGEMM_I4 = 9,
     JITGEMM_U4 = 10,
     JITGEMM_B1 = 11,
-    JITGEMM_I32 = 12
+    JITGEMM_I32 = 12,
+    JITGEMM_E2M1 = 13, /* only as packed weights */
+    JITGEMM_E8M0 = 14  /* only as their scales: 2 to the power of the byte less 127, and NaN for 255 */
 } jitgemm_type;
 
 typedef enum jitgemm_order {
     JITGEMM_ROW_MAJOR = 1, /* element (i, j) is at i * ld + j */
     JITGEMM_COL_MAJOR = 2, /* element (i, j) is at j * ld + i */
-    JITGEMM_PACKED_V1 = 3  /* for B alone: weights and their scales in version 1 of jitgemm_pack's format */
+    JITGEMM_PACKED_V1 = 3, /* for B alone: integer weights and their scales, as jitgemm_pack writes them */
+    JITGEMM_PACKED_V2 = 4  /* likewise for weights of e2m1 or e4m3 */
 } jitgemm_order;
 
 /* Precision is the caller's choice, never the tuner's. */
@@ -86,7 +89,7 @@ typedef enum jitgemm_activation {
     JITGEMM_SILU = 4
 } jitgemm_activation;
 
-/* Which elements of an input share a scale. A channel is a row of A or a column of B, and the last four are blocks of
+/* Which elements of an input share a scale. A channel is a row of A or a column of B, and the last five are blocks of
  * so many channels by so much of K. */
 typedef enum jitgemm_scaling {
     JITGEMM_NO_SCALES = 0,
@@ -95,7 +98,8 @@ typedef enum jitgemm_scaling {
     JITGEMM_SCALE_1X32 = 3,
     JITGEMM_SCALE_1X64 = 4,
     JITGEMM_SCALE_1X128 = 5,
-    JITGEMM_SCALE_128X128 = 6
+    JITGEMM_SCALE_128X128 = 6,
+    JITGEMM_SCALE_1X16 = 7
 } jitgemm_scaling;
 
 /* As an input's batch_stride: every batch entry reads the same matrix. */
@@ -330,16 +334,29 @@ JITGEMM_API jitgemm_status jitgemm_epilogue_create(const char *text, jitgemm_epi
 /* Queued work, captured graphs and tuned choices are not affected. NULL is allowed. */
 JITGEMM_API void jitgemm_epilogue_destroy(jitgemm_epilogue *epilogue);
 
-/* Weights of 4 or 8 bits, for an f16 or bf16 A, are packed once, on the host. Both calls read from `problem` only what
- * the packed bytes depend on: n, k, batch, gated, a.type, b.type, b.order and b_scales.scaling. */
+/* Weights of 4 or 8 bits, for an f16 or bf16 A, are packed once. These calls read from `problem` only what the packed
+ * bytes depend on: n, k, batch, gated, a.type, b.type, b.order and b_scales.scaling. */
 JITGEMM_API jitgemm_status jitgemm_packed_size(const jitgemm_problem *problem, int64_t *bytes);
 
-/* Everything here is in host memory. B is (weights - zero_points) * scales, rounded to A's type. `weights` has B's
- * type and sizes. `scales`, of A's type, and `zero_points`, of B's, have its columns, and a row for each group along K.
- * `zero_points` may be NULL for zeros. Copy the result to a device address that is a multiple of 16. */
+/* Everything here is in host memory. `weights` has B's type and sizes, and `scales` an element for each block of it.
+ *
+ *     b.type            scaling                  scales                  extras
+ *     i4, u4, i8, u8    channel, 1x32 to 1x128   A's type                zero points of B's type, or NULL
+ *     e2m1 as MXFP4     1x32                     e8m0                    NULL
+ *     e2m1 as NVFP4     1x16                     e4m3                    the tensor's f32 scale; two if gated
+ *     e4m3              any but 1x16             f32, f16, bf16, e8m0    NULL
+ *
+ * Copy the result to a device address that is a multiple of 16. */
 JITGEMM_API jitgemm_status jitgemm_pack(const jitgemm_problem *problem, const jitgemm_input *weights,
-                                        const jitgemm_input *scales, const jitgemm_input *zero_points, void *packed,
+                                        const jitgemm_input *scales, const jitgemm_input *extras, void *packed,
                                         int64_t packed_bytes);
+
+/* Queues the same on `stream`, for data in device memory, and gives the same bytes. `packed` is a multiple of 16, and
+ * shares no byte with a source. */
+JITGEMM_API jitgemm_status jitgemm_pack_on_device(jitgemm_runtime *runtime, const jitgemm_problem *problem,
+                                                  const jitgemm_input *weights, const jitgemm_input *scales,
+                                                  const jitgemm_input *extras, void *packed, int64_t packed_bytes,
+                                                  void *stream);
 
 typedef enum jitgemm_origin {
     JITGEMM_FROM_DATABASE = 1,

@@ -54,7 +54,7 @@ INLINE void main_loop(Accumulators &accumulators, const jg_portable_arguments &a
         const int ahead = step + STAGES - 1;
         if (ahead < work.k_tiles) start_copies(ahead);
         commit_copies(); // even if empty: the wait counts groups
-        if (step >= 0) warp.add_stage(accumulators, stage_of(step));
+        if (step >= 0) warp.add_stage(accumulators, stage_of(step), k_tile_at(step, work.first_k_tile, work.k_tiles));
         if (ahead < work.k_tiles) finish_copies(stage_of(ahead));
         a.advance_to(work.first_k_tile + ahead + 1);
         b.advance_to(work.first_k_tile + ahead + 1);

@@ -2,8 +2,9 @@
  * the products that take it in src/core/support.c. */
 #pragma once
 
-/* A JG_FINITE_FLOAT has no infinity, and only its last bit pattern is not a number. */
-enum { JG_UNSIGNED, JG_SIGNED, JG_FLOAT, JG_FINITE_FLOAT };
+/* A JG_FINITE_FLOAT has no infinity, and only its last bit pattern is not a number. A JG_PACKED_FLOAT is only ever
+ * a source of packed weights. */
+enum { JG_UNSIGNED, JG_SIGNED, JG_PACKED_FLOAT, JG_FLOAT, JG_FINITE_FLOAT };
 
 /* Each has its value of jitgemm_type, its name, its bits and those of its fraction, its kind, the format of its
  * accumulators, and the oldest architecture that converts it. */
@@ -19,7 +20,9 @@ enum { JG_UNSIGNED, JG_SIGNED, JG_FLOAT, JG_FINITE_FLOAT };
     X(I4, 9, "i4", 4, 0, JG_SIGNED, I32, 80)                                                                           \
     X(U4, 10, "u4", 4, 0, JG_UNSIGNED, I32, 80)                                                                        \
     X(B1, 11, "b1", 1, 0, JG_UNSIGNED, I32, 80)                                                                        \
-    X(I32, 12, "i32", 32, 0, JG_SIGNED, I32, 80)
+    X(I32, 12, "i32", 32, 0, JG_SIGNED, I32, 80)                                                                       \
+    X(E2M1, 13, "e2m1", 4, 1, JG_PACKED_FLOAT, F32, 80)                                                                \
+    X(E8M0, 14, "e8m0", 8, 0, JG_PACKED_FLOAT, F32, 80)
 
 /* Formats that exist only in workspace count down from 127, so that no public type will take their numbers.
  *

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <arguments/epilogue.h>
+#include <arguments/weights.h>
 
 /* A block takes runs of JG_PROBE_RUN consecutive elements. */
 enum { JG_PROBE_THREADS = 256, JG_PROBE_RUN = 8192 };
@@ -64,7 +65,8 @@ typedef struct jg_findings {
     double got, expected;
 } jg_findings;
 
-/* Element (channel >> channel_shift, k >> depth_shift) of an input's block scales is that of its element. */
+/* Element (channel >> channel_shift, k >> depth_shift) of an input's block scales is that of its element. Packed
+ * weights have none of these. */
 typedef struct jg_probe_scaling {
     int is_present, channel_shift, depth_shift;
 } jg_probe_scaling;
@@ -80,7 +82,9 @@ typedef struct jg_tolerances {
 /* Only a kernel that is compiled with FUSED=1 knows block scales, packed weights, gates and groups. */
 typedef struct jg_check_arguments {
     jg_probe_matrix operands[JG_OPERANDS]; /* C may be D */
-    jg_probe_matrix zero_points;           /* of packed weights, laid out as their scales */
+    jg_probe_matrix zero_points;           /* of integer weights, laid out as their scales */
+    jg_weight_code weights;                /* with 0 bits unless B is packed */
+    double weight_scale_unit;              /* 2 to its unit_exponent */
     jg_probe_scaling blocks[2];
     double factors[3]; /* from JG_ALPHA on, for those that are absent from `operands` */
     double literals[JG_MAX_GRAPH_LITERALS];

@@ -64,7 +64,8 @@ class EarlyPrefetch {
                 if (has_phase_ended(barrier(), 0)) return false;
                 if (elect_one()) prefetch_run_to_l2(piece, bytes);
             }
-            if (WEIGHT_BITS) prefetch_scales(arguments.scales[JG_A], origin.batch, channel, rows, k, depth);
+            if (WEIGHT_BITS && ALayout::GROUPS)
+                prefetch_scales(arguments.scales[JG_A], origin.batch, channel, rows, k, depth);
         }
         return true;
     }

@@ -135,7 +135,7 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
 #pragma unroll(DEFER_STORES ? 1 : Multiply::UNROLLED_STAGES)
         do {
             ring.wait_until_filled();
-            multiply.add_stage(ring.tiles(), group_turns);
+            multiply.add_stage(ring.tiles(), work.first_k_tile + step, group_turns);
             if constexpr (Multiply::RUNS_ON) {
                 wait_until_multiplies_pending<1>();
                 if (step > 0) release(in_flight, block, lane);

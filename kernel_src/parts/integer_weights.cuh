@@ -1,4 +1,4 @@
-// Turns packed weights into numbers of A's type, two at a time. src/core/weights.h has their format.
+// Turns packed integer weights into numbers of A's type, two at a time.
 //
 // Recipe: A_TYPE.
 #pragma once
@@ -6,10 +6,13 @@
 #include <parts/types.cuh>
 
 template <int BITS>
-class Dequantiser {
+class IntegerDequantiser {
   public:
     // A word holds so many pairs of neighbours along K.
     static constexpr int WORD_PAIRS = 16 / BITS;
+
+    // A word of scales, as pair_of takes it for the weights at depth `k`.
+    static INLINE u32 scales_from(u32 scale_and_zero, u32 /*k*/) { return scale_and_zero; }
 
     // Taking away the zero point is exact, so each weight rounds once.
     static INLINE u32 pair_of(u32 weights, int pair, u32 scale_and_zero) {

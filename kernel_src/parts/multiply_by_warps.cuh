@@ -19,8 +19,8 @@ class MultiplyByWarps {
     }
 
     template <typename Turns>
-    INLINE void add_stage(SharedAddress stage, Turns &) {
-        warp.add_stage(accumulators, stage);
+    INLINE void add_stage(SharedAddress stage, int k_tile, Turns &) {
+        warp.add_stage(accumulators, stage, k_tile);
         finish_stage_loads();
     }
 

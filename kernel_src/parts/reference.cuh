@@ -43,17 +43,40 @@ INLINE i64 place_of_weight(int bits, i64 k) {
     return k - within + within % 8 * rows + within / 8;
 }
 
-INLINE double load_b(const jg_check_arguments &check, const Element &element, i64 k) {
-    const jg_probe_matrix &b = check.operands[JG_B];
-    const bool is_packed = FUSED && is_present(check.zero_points);
-    const i64 place = is_packed ? place_of_weight(b.format.bits, k) : k;
-    const double stored = load_input(check, b, index_of(b, element.batch, place, element.column));
-    const double scale = load_scale(check, JG_B, element.batch, element.column, k);
-    if (!is_packed) return stored * scale;
-    const double zero_point =
-        load_value(check.zero_points, element.batch, element.column, k >> check.blocks[JG_B].depth_shift);
+// The bits of an e2m1 are scattered over its word, in which it has `place`.
+INLINE double e2m1_at(const jg_weight_code &code, u32 word, int place) {
+    const u32 own = place < 4 ? word : word >> 16 | word << 16;
+    const unsigned char *bits = code.places[place % 4];
+    const int exponent = (own >> bits[2] & 1) * 2 + (own >> bits[1] & 1), fraction = own >> bits[0] & 1;
+    const double magnitude = exponent ? (2 + fraction) * (1 << exponent) / 4.0 : fraction / 2.0;
+    return own >> bits[3] & 1 ? -magnitude : magnitude;
+}
+
+// Without its channel's scale, which the epilogue applies.
+INLINE double load_weight(const jg_check_arguments &check, const Element &element, i64 k) {
+    const jg_weight_code &code = check.weights;
+    const jg_probe_matrix &b = check.operands[JG_B], &scales = check.operands[JG_WEIGHT_SCALES];
     const jg_probe_format &format = check.operands[JG_A].format;
-    return value_of(format, bits_of(format, (stored - zero_point) * scale));
+    const i64 index = index_of(b, element.batch, place_of_weight(code.bits, k), element.column);
+    const i64 word = k >> code.word_shift;
+    double weight = value_of(b.format, load_bits(b, index)), scale = 1;
+    if (code.word_shift > code.block_shift) {
+        weight = e2m1_at(code, load_global<4>(b.address + index / 8 * 4).words[0], index % 8);
+        const u64 byte =
+            load_bits(scales, index_of(scales, element.batch, 4 * element.column + (k >> code.block_shift & 3), word));
+        scale = value_of(format, code.scale_base | byte << code.scale_shift) * check.weight_scale_unit;
+    } else if (is_present(scales)) {
+        scale = load_value(scales, element.batch, element.column, word) * check.weight_scale_unit;
+    }
+    if (is_present(check.zero_points)) weight -= load_value(check.zero_points, element.batch, element.column, word);
+    return value_of(format, bits_of(format, weight * scale));
+}
+
+INLINE double load_b(const jg_check_arguments &check, const Element &element, i64 k) {
+    if (FUSED && check.weights.bits) return load_weight(check, element, k);
+    const jg_probe_matrix &b = check.operands[JG_B];
+    return load_input(check, b, index_of(b, element.batch, k, element.column)) *
+           load_scale(check, JG_B, element.batch, element.column, k);
 }
 
 // An element's sum over K from `first_k` up to `end_k`, for one half of a gate.

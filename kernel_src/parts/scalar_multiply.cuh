@@ -48,7 +48,7 @@ struct ScalarMultiply {
 
     int row, column, lane;
 
-    INLINE void add_stage(Accumulators &accumulators, SharedAddress stage) const {
+    INLINE void add_stage(Accumulators &accumulators, SharedAddress stage, int /*k_tile*/) const {
         constexpr int DOWN = ROWS / 4, ACROSS = COLUMNS / 8, RUN = Order::RUN;
         const auto row_of = [&](int down) { return row + down / 4 * ROW_STEP + Order::row_of(down % 4 * RUN, lane); };
         const auto column_of = [&](int across) {

@@ -14,7 +14,7 @@ class ScaleRuns {
     static constexpr bool HAS_RUNS = Scales::BYTES && Scales::WIDTH == 1;
 
   public:
-    static constexpr bool HAS_COPIES = Scales::BYTES && !HAS_RUNS;
+    static constexpr bool HAS_COPIES = Scales::BYTES && Scales::RUN > 1;
 
     // A group may start at any channel, and a run only at every fourth. So a tile's scales lie this many words late.
     static INLINE int shift_of(int first_mn) { return Scales::IS_SHIFTED ? first_mn & (JG_SCALE_RUN_STEP - 1) : 0; }

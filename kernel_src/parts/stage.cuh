@@ -1,8 +1,8 @@
 // A stage: one K tile of A and of B in shared memory, and those of their scales that change along K.
 //
 // Recipe: A_TYPE, B_TYPE, MATH, A_K_MAJOR, B_K_MAJOR, A_ALIGN_BYTES, B_ALIGN_BYTES, A_SCALING, B_SCALING, GATED,
-// GROUPED, TILE_M, TILE_N, TILE_K_BYTES, SWIZZLE_BYTES; and WEIGHT_BITS, which is 0 unless A is packed weights that
-// become A_TYPE.
+// GATE_SCALE_RUN, GROUPED, TILE_M, TILE_N, TILE_K_BYTES, SWIZZLE_BYTES; and WEIGHT_BITS, which is 0 unless A is packed
+// weights that become A_TYPE.
 #pragma once
 
 #include <parts/shared_tile.cuh>
@@ -23,7 +23,8 @@ struct ScaleTile {
     static constexpr int SCALING = AXIS == JG_PER_ROW ? A_SCALING : B_SCALING,
                          OTHER_SCALING = AXIS == JG_PER_ROW ? B_SCALING : A_SCALING;
     static constexpr int WIDTH = scaling_width(SCALING), DEPTH = scaling_depth(SCALING);
-    static constexpr int GROUPS = divide_up(TILE_K, DEPTH), RUN = JG_SCALE_RUN(WIDTH, MN / PARTS), COUNT = MN / RUN;
+    static constexpr int GROUPS = divide_up(TILE_K, DEPTH);
+    static constexpr int RUN = JG_SCALE_RUN(PARTS > 1 ? GATE_SCALE_RUN : WIDTH, MN / PARTS), COUNT = MN / RUN;
     static constexpr bool IS_SHIFTED = JG_SHIFTS_SCALES(GROUPED == AXIS, WIDTH, scaling_width(OTHER_SCALING));
     static constexpr int WORDS = COUNT + IS_SHIFTED * JG_SCALE_RUN_STEP; // of each stretch
     static constexpr int BYTES = SCALING == NO_SCALES ? 0 : 4 * GROUPS * WORDS;

@@ -63,11 +63,11 @@ struct WarpMultiply {
     int row, column, lane;
 
     template <typename Tile = ATile>
-    INLINE void add_stage(Accumulators &accumulators, SharedAddress stage) const {
+    INLINE void add_stage(Accumulators &accumulators, SharedAddress stage, int k_tile) const {
         if constexpr (Tile::TYPE != A_TYPE) {
             WeightFragment<Tile> weights[ROWS / 16];
 #pragma unroll
-            for (int down = 0; down < ROWS / 16; ++down) weights[down].load(stage, row_of(down), lane);
+            for (int down = 0; down < ROWS / 16; ++down) weights[down].load(stage, row_of(down), lane, k_tile);
 #pragma unroll
             for (int k = 0; k < TILE_K; k += STEP_K)
                 add_step(accumulators, stage, k, [&](int down) { return weights[down].block(k); });

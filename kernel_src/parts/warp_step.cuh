@@ -31,6 +31,7 @@ class WarpStep {
     static constexpr int STRETCH_RUNS = RUNS / STRETCHES;
     static constexpr bool PROMOTES = is_fp8(A_TYPE);
 
+    using Weights = Dequantiser<A_BITS>;
     using Sums = float[FRAGMENTS_ACROSS][4];
 
   public:
@@ -72,9 +73,11 @@ class WarpStep {
 
     INLINE void load_scales(SharedAddress stage, int stretch, u32 k, u32 lane) {
 #pragma unroll
-        for (int row = 0; row < LANE_ROWS; ++row)
-            a_scales[stretch][row] =
-                load_shared<4>(stage + ALayout::scale_offset(lane / 4, k) + 4 * line_of_row(row, 0));
+        for (int row = 0; row < LANE_ROWS; ++row) {
+            u32 &word = a_scales[stretch][row].words[0];
+            word = load_shared<4>(stage + ALayout::scale_offset(lane / 4, k) + 4 * line_of_row(row, 0)).words[0];
+            if constexpr (WEIGHT_BITS != 0) word = Weights::scales_from(word, k);
+        }
 #pragma unroll
         for (int index = 0; index < (BLayout::GROUPS ? 2 * ACROSS : 0); ++index)
             b_scales[stretch][index / 2][index % 2] =
@@ -84,12 +87,13 @@ class WarpStep {
     // The word of A that meets a word in one of B's chunks.
     INLINE u32 a_word(int run, int row, int chunk, int word) const {
         const u32 stored = a[run][row].words[word];
-        if constexpr (WEIGHT_BITS == 0)
+        if constexpr (WEIGHT_BITS == 0) {
             return stored;
-        else if constexpr (QUICK)
-            return Dequantiser<A_BITS>::quick_pair_of(stored, chunk, a_scales[run / STRETCH_RUNS][row].words[0]);
-        else
-            return Dequantiser<A_BITS>::pair_of(stored, chunk, a_scales[run / STRETCH_RUNS][row].words[0]);
+        } else {
+            const u32 scales =
+                ALayout::GROUPS ? Weights::scales_from(a_scales[run / STRETCH_RUNS][row].words[0], 8 * chunk) : 0;
+            return QUICK ? Weights::quick_pair_of(stored, chunk, scales) : Weights::pair_of(stored, chunk, scales);
+        }
     }
 
     INLINE void add_run(Sums &sums, int down, int run) const {

@@ -20,7 +20,7 @@ class WarpgroupMultiply {
     using Order = TensorOrder;
     using Accumulators = Accumulator[ROWS / JG_WGMMA_ROWS * COUNT];
     static constexpr int REGISTERS = JG_MULTIPLY_REGISTERS(PROMOTES, A_PARTS, TILE_N, TILE_K_BYTES) +
-                                     (B_SCALING == SCALE_1X128) * JG_COLUMN_SCALE_REGISTERS(TILE_N);
+                                     (SCALES_BLOCKS && BTile::Scales::RUN == 1) * JG_COLUMN_SCALE_REGISTERS(TILE_N);
 
     // Whether a stage's multiplications run on, as one group, after add_stage. If not, another consumer's fill the
     // gaps.
@@ -46,7 +46,7 @@ class WarpgroupMultiply {
     }
 
     template <typename Turns>
-    INLINE void add_stage(SharedAddress stage, Turns &turns) {
+    INLINE void add_stage(SharedAddress stage, int /*k_tile*/, Turns &turns) {
         if constexpr (RUNS_ON) {
             begin_multiplies();
 #pragma unroll

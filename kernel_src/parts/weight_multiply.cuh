@@ -26,11 +26,11 @@ class WeightMultiply {
     }
 
     template <typename Turns>
-    INLINE void add_stage(SharedAddress stage, Turns &) {
+    INLINE void add_stage(SharedAddress stage, int k_tile, Turns &) {
         WeightFragment<Tile> weights[BLOCKS];
 #pragma unroll
         for (int block = 0; block < BLOCKS; ++block)
-            weights[block].load(stage, row + ATile::spread<ROWS>(block * JG_WGMMA_ROWS), lane);
+            weights[block].load(stage, row + ATile::spread<ROWS>(block * JG_WGMMA_ROWS), lane, k_tile);
 #pragma unroll
         for (int first_k = 0; first_k < TILE_K; first_k += GROUP_K) {
             if (first_k > 0) wait_until_multiplies_pending<1>(); // the registers of the group before last are free

@@ -5,7 +5,7 @@
 #include <parts/fragment.cuh>
 #include <parts/zip.cuh>
 
-// A warp's 16 rows of a stage: the weights, zipped with their scales and zero points.
+// A warp's 16 rows of a stage: the weights, zipped with their words of scales.
 template <typename Tile>
 class WeightFragment {
     using Scales = typename Tile::Scales;
@@ -13,17 +13,17 @@ class WeightFragment {
     static_assert(TILE_K % CHUNK_K == 0);
 
   public:
-    INLINE void load(SharedAddress stage, int row, u32 lane) {
+    INLINE void load(SharedAddress stage, int row, u32 lane, u32 k_tile) {
 #pragma unroll
         for (int k = 0; k < TILE_K; k += CHUNK_K) Fragment<Tile>::load(packed.first[k / CHUNK_K], stage, row, k, lane);
 #pragma unroll
-        for (int group = 0; group < Scales::GROUPS; ++group)
+        for (int group = 0; group < (Scales::BYTES ? Scales::GROUPS : 0); ++group)
 #pragma unroll
-            for (int half = 0; half < 2; ++half)
-                packed.second[group][half] =
-                    load_shared<4>(stage + SCALE_OFFSET<Tile> +
-                                   Scales::offset_of(row + lane / 4 + 8 * half, group * Scales::DEPTH))
-                        .words[0];
+            for (int half = 0; half < 2; ++half) {
+                const u32 offset = Scales::offset_of(row + lane / 4 + 8 * half, group * Scales::DEPTH);
+                packed.second[group][half] = Dequantiser<Tile::BITS>::scales_from(
+                    load_shared<4>(stage + SCALE_OFFSET<Tile> + offset).words[0], k_tile * TILE_K % Scales::DEPTH);
+            }
     }
 
     // The block for the step of K that starts at `k`.
@@ -33,8 +33,9 @@ class WeightFragment {
         for (int word = 0; word < 4; ++word) {
             const int pair = k % CHUNK_K / 8 + word / 2;
             const u32 weights = packed.first[k / CHUNK_K].words[pair / WORD_PAIRS * 2 + word % 2];
-            const u32 scale_and_zero = packed.second[k / Scales::DEPTH][word % 2];
-            block.words[word] = Dequantiser<Tile::BITS>::pair_of(weights, pair % WORD_PAIRS, scale_and_zero);
+            const u32 scales = Scales::BYTES ? packed.second[k / Scales::DEPTH][word % 2] : 0;
+            block.words[word] = Dequantiser<Tile::BITS>::pair_of(weights, pair % WORD_PAIRS,
+                                                                 Dequantiser<Tile::BITS>::scales_from(scales, k));
         }
         return block;
     }

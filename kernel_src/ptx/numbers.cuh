@@ -169,6 +169,13 @@ INLINE u32 mask_and_flip(u32 bits, u32 mask, u32 flipped) {
     return result;
 }
 
+// The bits of `if_set` where the mask has ones, and elsewhere those of `if_clear`.
+INLINE u32 select_bits(u32 mask, u32 if_set, u32 if_clear) {
+    u32 result;
+    asm("lop3.b32 %0, %1, %2, %3, 0xca;" : "=r"(result) : "r"(mask), "r"(if_set), "r"(if_clear));
+    return result;
+}
+
 INLINE u32 multiply_high(u32 left, u32 right) {
     return __umulhi(left, right);
 }

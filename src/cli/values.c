@@ -91,7 +91,8 @@ jitgemm_status jg_values_check_range(const jg_distribution *values, const jg_pro
     const double largest_addend = largest_value(values, key->m, columns);
     if (key->k > 0) {
         JG_TRY(check_range("A", key->formats[JG_A].type, largest_value(values, key->m, key->k), error));
-        JG_TRY(check_range("B", key->formats[JG_B].type, largest_value(values, key->k, columns), error));
+        if (!jg_key_is_packed(key, JG_B))
+            JG_TRY(check_range("B", key->formats[JG_B].type, largest_value(values, key->k, columns), error));
     }
     if (problem->beta != 0) JG_TRY(check_range(key->c_type ? "C" : "D", jg_key_c_type(key), largest_addend, error));
     for (const jg_program_operand *operand = key->program.operands;
@@ -123,6 +124,7 @@ static double rounded_up(double value, double unit) {
 
 /* How many times wider the scales within a sum, and packed weights, make the range of its products. */
 static double widening_by_scales(const jg_key *key) {
+    if (key->formats[JG_B].type == JITGEMM_E2M1) return ldexp(JG_EXACT_SCALE_RATIO, 8); /* NVFP4's scales add 4 bits */
     if (jg_key_has_packed_weights(key)) return ldexp(JG_EXACT_SCALE_RATIO, jg_type_bits(key->formats[JG_B].type));
     return jg_scaling_depth(key->fusions[JG_A].scaling) ? JG_EXACT_SCALE_RATIO * JG_EXACT_SCALE_RATIO : 1;
 }

@@ -33,7 +33,7 @@ const char *jg_activation_name(jitgemm_activation activation) {
 }
 
 const char *jg_scaling_name(jitgemm_scaling scaling) {
-    static const char *const names[] = {"none", "tensor", "channel", "1x32", "1x64", "1x128", "128x128"};
+    static const char *const names[] = {"none", "tensor", "channel", "1x32", "1x64", "1x128", "128x128", "1x16"};
     return names[scaling];
 }
 

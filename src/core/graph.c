@@ -52,8 +52,7 @@ static int multiply(builder *b, int left, int right) {
 
 static int add_scale(builder *b, jg_operand input, int half) {
     const jg_key *key = b->key;
-    const bool applies = key->k > 0 && key->fusions[input].scaling && !jg_key_has_block_scales(key, input);
-    return applies ? add_operand(b, jg_scales_of(input), half) : NONE;
+    return key->k > 0 && jg_key_has_epilogue_scales(key, input) ? add_operand(b, jg_scales_of(input), half) : NONE;
 }
 
 /* alpha * scales * accumulator, plus a node unless that is NONE. The two scales meet first, so that swapping the inputs

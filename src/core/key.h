@@ -45,7 +45,7 @@ typedef struct jg_key {
     jg_program program;
 } jg_key;
 
-/* A scale takes so many bytes: an f32, or the scale and zero point of packed weights. */
+/* A scale takes so many bytes: an f32, or a word of the scales of packed weights. */
 enum { JG_SCALE_BYTES = 4 };
 
 /* The leading bytes of a key that can differ from zero. Comparing only these keeps a hit cheap. */
@@ -74,10 +74,27 @@ static inline bool jg_key_is_grouped(const jg_key *key) {
     return key->fusions[JG_A].is_grouped || key->fusions[JG_B].is_grouped;
 }
 
-/* Whether the operand is integer weights in the format of core/weights.h. */
+static inline bool jg_order_is_packed(jitgemm_order order) {
+    return order == JITGEMM_PACKED_V1 || order == JITGEMM_PACKED_V2;
+}
+
+#define JG_WEIGHT_TYPES                                                                                                \
+    (1U << JITGEMM_I4 | 1U << JITGEMM_U4 | 1U << JITGEMM_I8 | 1U << JITGEMM_U8 | 1U << JITGEMM_E2M1 |                  \
+     1U << JITGEMM_E4M3)
+
+/* Whether the operand is weights in a format of core/weights.h. */
 static inline bool jg_key_is_packed(const jg_key *key, jg_operand operand) {
-    return operand <= JG_B && jg_type_is_integer(key->formats[operand].type) &&
-           jg_type_bits(key->formats[jg_other_input(operand)].type) == 16;
+    return operand <= JG_B && jg_type_bits(key->formats[jg_other_input(operand)].type) == 16 &&
+           JG_WEIGHT_TYPES >> key->formats[operand].type & 1;
+}
+
+static inline bool jg_key_has_float_weights(const jg_key *key, jg_operand input) {
+    return jg_key_is_packed(key, input) && !jg_type_is_integer(key->formats[input].type);
+}
+
+/* For a key with packed weights. */
+static inline jg_operand jg_key_packed_input(const jg_key *key) {
+    return jg_key_is_packed(key, JG_A) ? JG_A : JG_B;
 }
 
 static inline bool jg_key_has_packed_weights(const jg_key *key) {
@@ -105,6 +122,7 @@ static inline int64_t jg_key_matrices(const jg_key *key, jg_operand operand) {
 /* How much of K shares a scale; 0 for all of it. */
 static inline int jg_scaling_depth(jitgemm_scaling scaling) {
     return scaling < JITGEMM_SCALE_1X32    ? 0
+           : scaling == JITGEMM_SCALE_1X16 ? 16
            : scaling == JITGEMM_SCALE_1X32 ? 32
            : scaling == JITGEMM_SCALE_1X64 ? 64
                                            : 128;
@@ -121,9 +139,15 @@ typedef struct jg_scale_counts {
 } jg_scale_counts;
 jg_scale_counts jg_key_scale_counts(const jg_key *key, jg_operand input);
 
-/* Whether the main loop applies the input's scales. The epilogue applies any others. */
+/* Whether the main loop applies scales of the input, and whether the epilogue does. Both do for blocks of
+ * floating-point weights. */
 static inline bool jg_key_has_block_scales(const jg_key *key, jg_operand input) {
-    return jg_scaling_depth(key->fusions[input].scaling) || jg_key_is_packed(key, input);
+    return jg_scaling_depth(key->fusions[input].scaling) ||
+           (jg_key_is_packed(key, input) && jg_type_is_integer(key->formats[input].type));
+}
+static inline bool jg_key_has_epilogue_scales(const jg_key *key, jg_operand input) {
+    return key->fusions[input].scaling &&
+           (!jg_key_has_block_scales(key, input) || jg_key_has_float_weights(key, input));
 }
 
 /* One operand as memory holds it: for each batch entry, `outer` lines of `inner` consecutive elements. */

@@ -1,10 +1,17 @@
 #include "core/operands.h"
 
+#include "core/weights.h"
+
+static jg_operand_set scale_operands(const jg_key *key, jg_operand input) {
+    if (!key->fusions[input].scaling) return 0;
+    return (jg_operand_set)jg_key_has_epilogue_scales(key, input) << jg_scales_of(input) |
+           (jg_operand_set)jg_key_has_block_scales(key, input) << jg_block_scales_of(key, input);
+}
+
 jg_operand_set jg_key_operands(const jg_key *key) {
     const bool has_fields = key->program.node_count == 0;
     return 1U << JG_A | 1U << JG_B | 1U << JG_D | 1U << JG_ALPHA | has_fields << JG_C | has_fields << JG_BETA |
-           (key->bias_type != 0) << JG_BIAS | (key->fusions[JG_A].scaling != 0) << JG_A_SCALES |
-           (key->fusions[JG_B].scaling != 0) << JG_B_SCALES |
+           (key->bias_type != 0) << JG_BIAS | scale_operands(key, JG_A) | scale_operands(key, JG_B) |
            (has_fields && jg_type_is_fp8(key->formats[JG_D].type)) << JG_D_SCALE |
            ((1U << key->program.operand_count) - 1) << JG_PROGRAM_OPERAND | jg_key_is_grouped(key) << JG_GROUP_OFFSETS;
 }
@@ -26,10 +33,17 @@ static jg_operand_facts channels_of(const jg_key *key, jg_operand input, jitgemm
 
 static jg_operand_facts scales_of(const jg_key *key, jg_operand input) {
     const jg_scale_counts counts = jg_key_scale_counts(key, input);
+    if (jg_key_is_packed(key, input)) return channels_of(key, input, JITGEMM_F32);
     if (jg_key_has_block_scales(key, input))
         return line_of(JITGEMM_F32, JG_BLOCKS, counts.across_channels * counts.along_k, jg_key_matrices(key, input));
     if (key->fusions[input].scaling == JITGEMM_SCALE_CHANNEL) return channels_of(key, input, JITGEMM_F32);
     return line_of(JITGEMM_F32, JG_SCALAR, 1, jg_key_matrices(key, input));
+}
+
+static jg_operand_facts weight_scales_of(const jg_key *key) {
+    const jg_operand input = jg_key_packed_input(key);
+    return line_of(JITGEMM_F32, JG_BLOCKS, jg_key_channels(key, input) * jg_weights_layout_of(key, input).words,
+                   key->batch);
 }
 
 static jg_operand_facts of_program(const jg_key *key, const jg_program_operand *own) {
@@ -49,6 +63,7 @@ jg_operand_facts jg_key_fused_operand(const jg_key *key, jg_operand operand) {
     case JG_BIAS: return channels_of(key, key->bias_axis == JITGEMM_PER_ROW ? JG_A : JG_B, key->bias_type);
     case JG_A_SCALES: return scales_of(key, JG_A);
     case JG_B_SCALES: return scales_of(key, JG_B);
+    case JG_WEIGHT_SCALES: return weight_scales_of(key);
     case JG_ALPHA:
     case JG_BETA: return line_of(jg_type_of_factors(key->formats[JG_D].type), JG_FACTOR, 1, 1);
     case JG_D_SCALE: return line_of(JITGEMM_F32, JG_FACTOR, 1, 1);
@@ -84,7 +99,7 @@ double jg_key_operand_bytes(const jg_key *key, jg_operand operand) {
 int jg_key_oldest_sm(const jg_key *key) {
     int64_t sm = 0;
     JG_FOR_OPERANDS (operand, jg_key_operands(key))
-        sm = jg_max(sm, jg_types[jg_key_operand(key, operand).type].oldest_sm);
+        if (!jg_key_is_packed(key, operand)) sm = jg_max(sm, jg_types[jg_key_operand(key, operand).type].oldest_sm);
     for (const jg_node *node = key->program.nodes; node < key->program.nodes + key->program.node_count; ++node) {
         const jitgemm_type cast = node->code < JG_OPERATIONS ? jg_type_named(jg_operations[node->code].spelling) : 0;
         if (cast) sm = jg_max(sm, jg_types[cast].oldest_sm);

@@ -58,6 +58,15 @@ static inline jg_operand jg_scales_of(jg_operand input) {
     return input == JG_A ? JG_A_SCALES : JG_B_SCALES;
 }
 
+static inline jg_operand jg_block_scales_of(const jg_key *key, jg_operand input) {
+    return jg_key_is_packed(key, input) ? JG_WEIGHT_SCALES : jg_scales_of(input);
+}
+
+/* The operands that lie within packed weights. */
+static inline jg_operand_set jg_key_inner_operands(const jg_key *key) {
+    return jg_key_has_packed_weights(key) ? 1U << JG_WEIGHT_SCALES | 1U << jg_scales_of(jg_key_packed_input(key)) : 0;
+}
+
 /* The matrices of D's sizes that a call reads, and those that it writes, D among them. */
 jg_operand_set jg_key_read_matrices(const jg_key *key);
 jg_operand_set jg_key_written_matrices(const jg_key *key);

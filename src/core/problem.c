@@ -12,12 +12,15 @@ void jg_problem_place_weights(jg_problem *problem, jg_operand input, uint64_t ad
         .ld = extent.inner,
         .batch_stride = 8 * batch_bytes / jg_type_bits(key->formats[input].type),
     };
-    problem->storage[jg_scales_of(input)] = (jg_storage){
-        .address = address + (uint64_t)layout.scales_offset,
+    problem->storage[JG_WEIGHT_SCALES] = (jg_storage){
+        .address = address + (uint64_t)layout.words_offset,
         .ld = 1,
         .batch_stride = batch_bytes / JG_SCALE_BYTES,
-        .k_stride = jg_key_scale_counts(key, input).along_k > 1 ? extent.outer : 0,
+        .k_stride = layout.words > 1 ? extent.outer : 0,
     };
+    if (jg_key_has_float_weights(key, input))
+        problem->storage[jg_scales_of(input)] = (jg_storage){
+            .address = address + (uint64_t)layout.channel_scales_offset, .batch_stride = batch_bytes / JG_SCALE_BYTES};
 }
 
 int64_t jg_problem_span_bytes(const jg_problem *problem, jg_operand operand) {
@@ -54,7 +57,9 @@ static int64_t offset_of_part(const jg_problem *problem, jg_operand operand, jg_
                                                                                           : column * ld + row;
     case JG_PER_ROW: return row;
     case JG_PER_COLUMN: return column;
-    case JG_BLOCKS: return (input == JG_A ? row : column) / jg_scaling_width(key->fusions[input].scaling) * ld;
+    case JG_BLOCKS:
+        if (operand == JG_WEIGHT_SCALES) return jg_key_packed_input(key) == JG_A ? row : column;
+        return (input == JG_A ? row : column) / jg_scaling_width(key->fusions[input].scaling) * ld;
     default: return 0;
     }
 }
@@ -94,7 +99,8 @@ static jg_storage packed_storage(const jg_key *key, jg_operand operand) {
 
 jg_problem jg_problem_packed(const jg_key *key) {
     jg_problem problem = {.key = *key, .alpha = 1, .beta = key->has_addend};
-    JG_FOR_OPERANDS (operand, jg_key_operands(key)) problem.storage[operand] = packed_storage(key, operand);
+    JG_FOR_OPERANDS (operand, jg_key_operands(key) & ~jg_key_inner_operands(key))
+        problem.storage[operand] = packed_storage(key, operand);
     for (jg_operand input = JG_A; input <= JG_B; ++input)
         if (jg_key_is_packed(key, input)) jg_problem_place_weights(&problem, input, 0, false);
     return problem;

@@ -190,7 +190,7 @@ static jitgemm_status add_operand(parser *p, const name *read, int *index) {
         JG_TRY(read_name(p, wanted, &word));
         const jitgemm_extent extent = jg_extent_named(word.text);
         const jitgemm_type type = jg_type_named(word.text);
-        if (!extent && (!type || jg_type_is_integer(type)))
+        if (!extent && (!type || !jg_type_is_float(type)))
             return REFUSE(p, word.at, "expected %s, not '%s'", wanted, word.text);
         JG_TRY(declare(p, read, word.at, extent, type));
     }

@@ -1,5 +1,7 @@
 #include "core/public.h"
 
+#include "core/weights.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -63,17 +65,17 @@ static void put_operand(jg_public *holder, jg_operand operand, const jg_operand_
     if (own->batch_stride) memcpy(bytes + own->batch_stride, &storage.batch_stride, sizeof storage.batch_stride);
 }
 
-/* Callers give block scales as a matrix with an order, and packed weights by their address alone. */
+/* Callers give packed weights by their address alone. */
+static void respell_packed_weights(const jg_problem *problem, jitgemm_input *b) {
+    b->order = jg_weight_order(b->type);
+    b->ld = 0;
+    b->batch_stride = problem->storage[JG_B].batch_stride ? 0 : JITGEMM_BROADCAST;
+}
+
+/* Callers give block scales as a matrix with an order. */
 static void respell_block_scales(const jg_problem *problem, jg_operand input, jitgemm_problem *given) {
     const jg_storage *storage = &problem->storage[jg_scales_of(input)];
     jitgemm_scales *scales = input == JG_A ? &given->a_scales : &given->b_scales;
-    if (jg_key_is_packed(&problem->key, input)) {
-        *scales = (jitgemm_scales){.scaling = scales->scaling};
-        given->b.order = JITGEMM_PACKED_V1;
-        given->b.ld = 0;
-        given->b.batch_stride = storage->batch_stride ? 0 : JITGEMM_BROADCAST;
-        return;
-    }
     const bool k_major = storage->k_stride == 1 || storage->ld > 1;
     scales->order = k_major == (input == JG_A) ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR;
     scales->ld = k_major ? storage->ld : storage->k_stride;
@@ -102,13 +104,16 @@ jitgemm_problem *jg_problem_public(const jg_problem *problem, jg_public *holder)
         .a_scales.scaling = key->fusions[JG_A].scaling,
         .b_scales.scaling = key->fusions[JG_B].scaling,
     };
-    JG_FOR_OPERANDS (operand, jg_key_operands(key)) {
+    JG_FOR_OPERANDS (operand, jg_key_operands(key) & ~jg_key_inner_operands(key)) {
         const jg_operand_facts facts = jg_key_operand(key, operand);
         put_operand(holder, operand, &facts, problem->storage[operand]);
     }
     if (!problem->storage[JG_C].address && !key->c_type) given->c = (jitgemm_input){0};
     for (jg_operand input = JG_A; input <= JG_B; ++input)
-        if (jg_key_has_block_scales(key, input)) respell_block_scales(problem, input, given);
+        if (jg_key_is_packed(key, input))
+            respell_packed_weights(problem, &given->b);
+        else if (jg_key_has_block_scales(key, input))
+            respell_block_scales(problem, input, given);
     if (key->program.node_count) {
         holder->epilogue.program = key->program;
         given->epilogue = &holder->epilogue;

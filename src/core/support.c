@@ -1,12 +1,14 @@
 #include "core/support.h"
 
+#include "core/columns.h"
+#include "core/weights.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #define BIT(value) (1U << (value))
 #define FP8 (BIT(JITGEMM_E4M3) | BIT(JITGEMM_E5M2))
-#define WEIGHTS (BIT(JITGEMM_I4) | BIT(JITGEMM_U4) | BIT(JITGEMM_I8) | BIT(JITGEMM_U8))
 #define FLOATS (BIT(JITGEMM_F16) | BIT(JITGEMM_BF16) | BIT(JITGEMM_F32))
 
 /* A and B may each have any type of one row. Packed weights count as the type that they become. */
@@ -35,24 +37,17 @@ static void append(list *names, const char *separator, const char *name) {
     snprintf(names->text + length, sizeof names->text - length, "%s%s", length ? separator : "", name);
 }
 
-static list list_types(unsigned types) {
-    list names = {""};
-    for (jitgemm_type type = JITGEMM_F16; jg_type_is_valid(type); ++type)
-        if (types & BIT(type)) append(&names, "/", jg_type_name(type));
-    return names;
-}
-
 static jitgemm_status refuse_types(const jg_key *key, jg_error *error) {
     list rows = {""};
     for (const struct combination *row = supported; row < supported + JG_COUNT(supported); ++row) {
-        append(&rows, "; ", list_types(row->inputs).text);
-        append(&rows, " to ", list_types(row->outputs).text);
+        append(&rows, "; ", jg_type_list(row->inputs).text);
+        append(&rows, " to ", jg_type_list(row->outputs).text);
     }
     return JG_UNSUPPORTED(error,
                           "a.type is %s, b.type is %s and d.type is %s: supported are %s; and in place of a B of f16 "
                           "or bf16, packed weights of %s",
                           jg_type_name(key->formats[JG_A].type), jg_type_name(key->formats[JG_B].type),
-                          jg_type_name(key->formats[JG_D].type), rows.text, list_types(WEIGHTS).text);
+                          jg_type_name(key->formats[JG_D].type), rows.text, jg_type_list(JG_WEIGHT_TYPES).text);
 }
 
 static jitgemm_status refuse_math(const jg_key *key, const struct combination *row, jg_error *error) {
@@ -60,12 +55,12 @@ static jitgemm_status refuse_math(const jg_key *key, const struct combination *r
     for (int math = 0; math < JG_COUNT(math_names); ++math)
         if (math == JITGEMM_MATH_DEFAULT || row->other_maths & BIT(math)) append(&maths, ", ", math_names[math]);
     return JG_UNSUPPORTED(error, "math is %s: %s inputs support %s", math_names[key->math],
-                          list_types(row->inputs).text, maths.text);
+                          jg_type_list(row->inputs).text, maths.text);
 }
 
 static jitgemm_status validate_types(const jg_key *key, jg_error *error) {
     unsigned inputs = BIT(key->formats[JG_A].type) | BIT(key->formats[JG_B].type);
-    if (jg_key_has_packed_weights(key)) inputs &= ~WEIGHTS;
+    if (jg_key_has_packed_weights(key)) inputs &= ~JG_WEIGHT_TYPES;
     const struct combination *row = supported, *const end = supported + JG_COUNT(supported);
     while (row < end && inputs & ~row->inputs) ++row;
     if (row == end || !(row->outputs & BIT(key->formats[JG_D].type))) return refuse_types(key, error);
@@ -95,7 +90,7 @@ static jitgemm_status validate_addend(const char *name, jitgemm_type type, jitge
                                       jg_error *error) {
     if (is_among(type, types)) return JITGEMM_OK;
     return JG_UNSUPPORTED(error, "%s.type is %s: with d.type %s, supported are %s", name, jg_type_name(type),
-                          jg_type_name(d), list_types(types).text);
+                          jg_type_name(d), jg_type_list(types).text);
 }
 
 static jitgemm_status validate_fields(const jg_key *key, jg_error *error) {
@@ -120,19 +115,29 @@ jitgemm_status jg_validate_program(const jg_key *key, jg_error *error) {
     return JG_UNSUPPORTED(error, "the epilogue reads %d matrices: the limit is %d", matrices, JG_MAX_READ_MATRICES);
 }
 
+static jitgemm_status validate_weight_scalings(const jg_key *key, jg_error *error) {
+    const jitgemm_scaling a = key->fusions[JG_A].scaling, b = key->fusions[JG_B].scaling;
+    if (!a && jg_weight_format_of(key, JG_B)) return JITGEMM_OK;
+    const jitgemm_type type = key->formats[JG_B].type;
+    list scalings = {""};
+    for (unsigned left = jg_weight_scalings(type); left; left &= left - 1)
+        append(&scalings, left & (left - 1) ? ", " : " or ", jg_scaling_name((jitgemm_scaling)__builtin_ctz(left)));
+    return JG_UNSUPPORTED(error,
+                          "a_scales.scaling is %d and b_scales.scaling is %d: packed weights of %s have scales by %s, "
+                          "and A then has none",
+                          (int)a, (int)b, jg_type_name(type), scalings.text);
+}
+
 static jitgemm_status validate_scalings(const jg_key *key, jg_error *error) {
     const jitgemm_scaling a = key->fusions[JG_A].scaling, b = key->fusions[JG_B].scaling;
     const jitgemm_type type = key->formats[JG_A].type;
     const char *rule = NULL;
-    if (jg_key_has_packed_weights(key)) {
-        if (a || b < JITGEMM_SCALE_CHANNEL || b > JITGEMM_SCALE_1X128)
-            rule = "packed weights have scales by channel, 1x32, 1x64 or 1x128, and A then has none";
-    } else if (!a && !b) {
-        return JITGEMM_OK;
-    } else if (jg_type_bits(type) != 8 || key->formats[JG_D].type == JITGEMM_I32) {
+    if (jg_key_has_packed_weights(key)) return validate_weight_scalings(key, error);
+    if (!a && !b) return JITGEMM_OK;
+    if (jg_type_bits(type) != 8 || key->formats[JG_D].type == JITGEMM_I32) {
         rule = "scales are for 8-bit inputs with a D that is not i32, and for packed weights";
     } else if ((jg_scaling_depth(a) || jg_scaling_depth(b)) &&
-               !(jg_type_is_fp8(type) && jg_min(a, b) >= JITGEMM_SCALE_1X128)) {
+               !(jg_type_is_fp8(type) && jg_scaling_depth(a) == 128 && jg_scaling_depth(b) == 128)) {
         rule = "scales of blocks are for fp8, and then each input has those of 1x128 or 128x128";
     }
     return rule ? JG_UNSUPPORTED(error, "a_scales.scaling is %d and b_scales.scaling is %d: %s", (int)a, (int)b, rule)
@@ -149,9 +154,6 @@ static jitgemm_status validate_gate_and_groups(const jg_key *key, jg_error *erro
         if (key->n > JG_GATED_COLUMN_LIMIT)
             return JG_UNSUPPORTED(error, "gated is 1 and n is %" PRId64 ": the limit is %d", key->n,
                                   JG_GATED_COLUMN_LIMIT);
-        if (key->fusions[JG_B].scaling == JITGEMM_SCALE_128X128 && key->n % 128)
-            return JG_UNSUPPORTED(
-                error, "gated is 1 and n is %" PRId64 ": with scales of 128x128 it must be a multiple of 128", key->n);
     }
     if (!jg_key_is_grouped(key)) return JITGEMM_OK;
     if (key->formats[JG_A].order != JITGEMM_ROW_MAJOR || key->formats[JG_D].order != JITGEMM_ROW_MAJOR)

@@ -3,6 +3,7 @@
 #include "core/words.h"
 
 #include <assert.h>
+#include <string.h>
 
 #define FACTS(id, number, name, bits, fraction_bits, kind, accumulators, oldest_sm)                                    \
     [number] = {name, bits, fraction_bits, kind, JITGEMM_##accumulators, oldest_sm},
@@ -23,4 +24,12 @@ jitgemm_type jg_type_named(const char *name) {
     for (jitgemm_type type = JITGEMM_F16; jg_type_is_valid(type); ++type)
         if (jg_is_word(name, jg_types[type].name)) return type;
     return 0;
+}
+
+jg_type_names jg_type_list(unsigned types) {
+    jg_type_names names = {""};
+    char *end = names.text;
+    for (jitgemm_type type = JITGEMM_F16; jg_type_is_valid(type); ++type)
+        if (types >> type & 1) end = stpcpy(stpcpy(end, end == names.text ? "" : "/"), jg_types[type].name);
+    return names;
 }

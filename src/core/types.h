@@ -17,6 +17,12 @@ const char *jg_type_name(jitgemm_type type);
 /* The type with that name in any letter case, or 0. */
 jitgemm_type jg_type_named(const char *name);
 
+/* The names of a set, which has a bit for each type, as in "f16/bf16". */
+typedef struct jg_type_names {
+    char text[80];
+} jg_type_names;
+jg_type_names jg_type_list(unsigned types);
+
 typedef struct jg_type_facts {
     const char *name;
     int bits, fraction_bits, kind;
@@ -38,8 +44,17 @@ static inline int64_t jg_type_span_bytes(jitgemm_type type, int64_t elements) {
 static inline bool jg_type_is_integer(jitgemm_type type) {
     return jg_types[type].accumulators == JITGEMM_I32;
 }
+/* Whether kernels compute with it as a floating type, which they never do with e2m1 or e8m0. */
+static inline bool jg_type_is_float(jitgemm_type type) {
+    return jg_types[type].kind >= JG_FLOAT;
+}
 static inline bool jg_type_is_fp8(jitgemm_type type) {
-    return jg_types[type].bits == 8 && !jg_type_is_integer(type);
+    return jg_types[type].bits == 8 && jg_type_is_float(type);
+}
+/* Of a floating type's exponent. */
+static inline int jg_type_bias(jitgemm_type type) {
+    const int exponent_bits = jg_types[type].bits - jg_types[type].fraction_bits - (type != JITGEMM_E8M0);
+    return (int)((1U << exponent_bits >> 1) - 1);
 }
 static inline jitgemm_type jg_type_of_accumulators(jitgemm_type input) {
     return jg_types[input].accumulators;

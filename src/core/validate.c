@@ -1,5 +1,6 @@
 #include "core/validate.h"
 
+#include "core/weights.h"
 #include "core/zero.h"
 
 #include <inttypes.h>
@@ -45,22 +46,27 @@ static jitgemm_status validate_factor(const char *field, double given, jitgemm_t
     return JITGEMM_OK;
 }
 
+static const char *packed_order_name(jitgemm_order order) {
+    return order == JITGEMM_PACKED_V1 ? "JITGEMM_PACKED_V1" : "JITGEMM_PACKED_V2";
+}
+
 /* Packed weights are K-major lines, and only their mix of types tells them from other inputs. */
 static jitgemm_status validate_b_format(const jitgemm_problem *given, jg_key *key, jg_error *error) {
     jitgemm_input lines = given->b;
-    if (lines.order == JITGEMM_PACKED_V1) lines.order = JITGEMM_COL_MAJOR;
+    if (jg_order_is_packed(lines.order)) lines.order = JITGEMM_COL_MAJOR;
     JG_TRY(jg_validate_format("b", &lines, &key->formats[JG_B], error));
-    if (given->b.order == JITGEMM_PACKED_V1 && !jg_key_is_packed(key, JG_B))
+    if (!jg_key_is_packed(key, JG_B)) {
+        if (lines.order == given->b.order) return JITGEMM_OK;
         return JG_UNSUPPORTED(error,
-                              "b.order is JITGEMM_PACKED_V1, a.type is %s and b.type is %s: packed weights are "
-                              "i4, u4, i8 or u8, for an A of f16 or bf16",
-                              jg_type_name(given->a.type), jg_type_name(lines.type));
-    if (given->b.order != JITGEMM_PACKED_V1 && jg_key_is_packed(key, JG_B))
-        return JG_UNSUPPORTED(error,
-                              "a.type is %s and b.type is %s: pack such weights with jitgemm_pack, and set b.order to "
-                              "JITGEMM_PACKED_V1",
-                              jg_type_name(given->a.type), jg_type_name(lines.type));
-    return JITGEMM_OK;
+                              "b.order is %s, a.type is %s and b.type is %s: packed weights are %s, for an A of f16 or "
+                              "bf16",
+                              packed_order_name(given->b.order), jg_type_name(given->a.type), jg_type_name(lines.type),
+                              jg_type_list(JG_WEIGHT_TYPES).text);
+    }
+    if (given->b.order == jg_weight_order(lines.type)) return JITGEMM_OK;
+    return JG_UNSUPPORTED(
+        error, "a.type is %s and b.type is %s: pack such weights with jitgemm_pack, and set b.order to %s",
+        jg_type_name(given->a.type), jg_type_name(lines.type), packed_order_name(jg_weight_order(lines.type)));
 }
 
 static jitgemm_input as_input(const jitgemm_output *d) {

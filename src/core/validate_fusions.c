@@ -50,9 +50,10 @@ static jitgemm_status validate_fields_are_off(const jitgemm_problem *given, cons
 static jitgemm_status bind_operand(const jitgemm_operand *given, jg_program_operand *operand, jg_error *error) {
     const char *name = given->name;
     JG_TRY(jg_validate_type(name, given->type, error));
-    if (jg_type_is_integer(given->type))
-        return JG_UNSUPPORTED(error, "%s.type is %s: an epilogue's operands have floating types", name,
-                              jg_type_name(given->type));
+    if (!jg_type_is_float(given->type))
+        return JG_UNSUPPORTED(
+            error, "%s.type is %s: an epilogue's operands have floating types of 8 bits or more, with a sign", name,
+            jg_type_name(given->type));
     if (given->extent < JITGEMM_EXTENT_ROW || given->extent > JITGEMM_EXTENT_MATRIX)
         return JG_INVALID(error, "%s.extent is %d: use one of JITGEMM_EXTENT_*", name, (int)given->extent);
     if (operand->type && operand->type != given->type)
@@ -106,7 +107,7 @@ jitgemm_status jg_validate_fusions(jg_draft *draft, jg_key *key, jg_error *error
     if ((unsigned)given->gated > 1) return JG_INVALID(error, "gated is %" PRId32 ": use 0 or 1", given->gated);
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const jitgemm_scales *scales = scales_of(given, input);
-        if ((unsigned)scales->scaling > JITGEMM_SCALE_128X128 || (scales->data && !scales->scaling))
+        if ((unsigned)scales->scaling > JITGEMM_SCALE_1X16 || (scales->data && !scales->scaling))
             return JG_INVALID(error, "%s.scaling is %d: use one of JITGEMM_SCALE_*", scales_names[input],
                               (int)scales->scaling);
         key->fusions[input].scaling = scales->scaling;

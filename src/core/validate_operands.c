@@ -63,7 +63,7 @@ static jg_operand_set touched_operands(const jitgemm_problem *given, const jg_pr
     jg_operand_set operands = jg_key_operands(key);
     operands &= ~(!given->device_alpha << JG_ALPHA | !given->device_beta << JG_BETA | !given->d_scale << JG_D_SCALE);
     if (problem->beta == 0 || !given->c.type) operands &= ~(1U << JG_C);
-    if (jg_key_is_packed(key, JG_B)) operands &= ~(1U << JG_B_SCALES);
+    operands &= ~jg_key_inner_operands(key);
     if (key->k == 0 || problem->alpha == 0)
         operands &= ~(1U << JG_A | 1U << JG_B | 1U << JG_A_SCALES | 1U << JG_B_SCALES | 1U << JG_ALPHA);
     return operands;

@@ -1,14 +1,81 @@
 #include "core/weights.h"
 
-enum { ENTRY_ALIGN_BYTES = 128 };
+#define BIT(value) (1U << (value))
+#define GROUPS (BIT(JITGEMM_SCALE_1X32) | BIT(JITGEMM_SCALE_1X64) | BIT(JITGEMM_SCALE_1X128))
+
+static const jg_weight_format formats[] = {
+    {JG_INTEGER_WEIGHTS, JITGEMM_PACKED_V1, BIT(JITGEMM_I4) | BIT(JITGEMM_U4) | BIT(JITGEMM_I8) | BIT(JITGEMM_U8),
+     BIT(JITGEMM_SCALE_CHANNEL) | GROUPS, 0, 0},
+    {JG_MXFP4_WEIGHTS, JITGEMM_PACKED_V2, BIT(JITGEMM_E2M1), BIT(JITGEMM_SCALE_1X32), BIT(JITGEMM_E8M0),
+     JITGEMM_SCALE_1X128},
+    {JG_NVFP4_WEIGHTS, JITGEMM_PACKED_V2, BIT(JITGEMM_E2M1), BIT(JITGEMM_SCALE_1X16), BIT(JITGEMM_E4M3),
+     JITGEMM_SCALE_1X64},
+    {JG_E4M3_WEIGHTS, JITGEMM_PACKED_V2, BIT(JITGEMM_E4M3),
+     BIT(JITGEMM_SCALE_TENSOR) | BIT(JITGEMM_SCALE_CHANNEL) | GROUPS | BIT(JITGEMM_SCALE_128X128),
+     BIT(JITGEMM_F32) | BIT(JITGEMM_F16) | BIT(JITGEMM_BF16) | BIT(JITGEMM_E8M0), 0},
+};
+
+const jg_weight_format *jg_weight_format_of(const jg_key *key, jg_operand input) {
+    for (const jg_weight_format *format = formats; format < formats + JG_COUNT(formats); ++format)
+        if (format->types & BIT(key->formats[input].type) && format->scalings & BIT(key->fusions[input].scaling))
+            return format;
+    return NULL;
+}
+
+unsigned jg_weight_scalings(jitgemm_type type) {
+    unsigned scalings = 0;
+    for (const jg_weight_format *format = formats; format < formats + JG_COUNT(formats); ++format)
+        if (format->types & BIT(type)) scalings |= format->scalings;
+    return scalings;
+}
+
+jitgemm_order jg_weight_order(jitgemm_type type) {
+    for (const jg_weight_format *format = formats; format < formats + JG_COUNT(formats); ++format)
+        if (format->types & BIT(type)) return format->order;
+    return 0;
+}
+
+jitgemm_scaling jg_weights_word_scaling(const jg_key *key, jg_operand input) {
+    const jitgemm_scaling own = key->fusions[input].scaling, words = jg_weight_format_of(key, input)->words;
+    if (!jg_key_has_block_scales(key, input)) return JITGEMM_NO_SCALES;
+    return words ? words : own == JITGEMM_SCALE_128X128 ? JITGEMM_SCALE_1X128 : own;
+}
+
+static int shift_of(jitgemm_scaling scaling) {
+    return jg_scaling_depth(scaling) ? __builtin_ctz((unsigned)jg_scaling_depth(scaling)) : JG_WHOLE_SHIFT;
+}
+
+jg_weight_code jg_weight_code_of(const jg_key *key, jg_operand input) {
+    /* From the lowest bit up. Each type has the places from which parts/float_weights.cuh takes pairs soonest. */
+    static const unsigned char f16_places[4][4] = {{9, 10, 11, 15}, {1, 2, 3, 7}, {12, 13, 14, 8}, {4, 5, 6, 0}},
+                               bf16_places[4][4] = {{0, 1, 2, 9}, {4, 5, 6, 13}, {10, 11, 12, 19}, {14, 7, 8, 15}};
+    const jitgemm_type type = key->formats[input].type, target = key->formats[jg_other_input(input)].type;
+    jg_weight_code code = {
+        .kind = jg_weight_format_of(key, input)->kind,
+        .bits = jg_type_bits(type),
+        .block_shift = shift_of(key->fusions[input].scaling),
+        .word_shift = shift_of(jg_weights_word_scaling(key, input)),
+    };
+    if (code.kind == JG_INTEGER_WEIGHTS) return code;
+    code.unit_exponent = jg_type_bias(type) - jg_type_bias(target);
+    code.scale_shift = JG_WEIGHT_SCALE_SHIFT(code.kind, jg_types[target].fraction_bits);
+    code.scale_base = JG_WEIGHT_SCALE_BASE(code.kind, jg_types[target].fraction_bits);
+    memcpy(code.places, target == JITGEMM_F16 ? f16_places : bf16_places, sizeof code.places);
+    return code;
+}
 
 jg_weights_layout jg_weights_layout_of(const jg_key *key, jg_operand input) {
+    enum { ENTRY_ALIGN_BYTES = 128 };
     const jg_extent extent = jg_key_extent(key, input);
-    const int64_t line_bytes = jg_type_span_bytes(key->formats[input].type, extent.inner);
-    const int64_t scale_bytes = jg_key_scale_counts(key, input).along_k * extent.outer * JG_SCALE_BYTES;
-    return (jg_weights_layout){
-        .line_bytes = line_bytes,
-        .scales_offset = extent.outer * line_bytes,
-        .entry_bytes = jg_round_up(extent.outer * line_bytes + scale_bytes, ENTRY_ALIGN_BYTES),
+    const jitgemm_scaling words = jg_weights_word_scaling(key, input);
+    jg_weights_layout layout = {
+        .words = jg_scaling_depth(words) ? jg_divide_up(key->k, jg_scaling_depth(words)) : words != JITGEMM_NO_SCALES,
+        .line_bytes = jg_type_span_bytes(key->formats[input].type, extent.inner),
     };
+    layout.words_offset = extent.outer * layout.line_bytes;
+    layout.channel_scales_offset = layout.words_offset + layout.words * extent.outer * JG_SCALE_BYTES;
+    layout.used_bytes =
+        layout.channel_scales_offset + jg_key_has_float_weights(key, input) * extent.outer * JG_SCALE_BYTES;
+    layout.entry_bytes = jg_round_up(layout.used_bytes, ENTRY_ALIGN_BYTES);
+    return layout;
 }

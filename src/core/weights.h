@@ -1,23 +1,39 @@
-/* Version 1 of the format of packed weights, which docs/fusions.md describes. It is stored by users, so it never
- * changes.
+/* The formats of packed weights, which docs/weights.md describes. Users store them, so a released one never changes.
  *
- * Each batch entry is a line of unsigned weights for every channel, and then a line of scales for every group along K.
- * A scale is two numbers of the activations' type: the scale itself and, above it, the zero point. */
+ * Each batch entry is a line of weights for every channel; then, for every stretch of K, a word of scales for every
+ * channel; and then, for floating-point weights, an f32 for every channel, which the epilogue applies. */
 #pragma once
 
 #include "core/key.h"
 
+#include <arguments/weights.h>
+
+typedef struct jg_weight_format {
+    int kind;
+    jitgemm_order order;
+    unsigned types, scalings; /* a bit for each value */
+    unsigned scale_types;     /* of the source; 0 for A's type */
+    jitgemm_scaling words;    /* which weights share a word of scales; 0 for those that share a scale */
+} jg_weight_format;
+
+/* NULL if no format has the type and scaling of the input, which is packed. */
+const jg_weight_format *jg_weight_format_of(const jg_key *key, jg_operand input);
+
+/* The scalings that packed weights of a type can have, and the order that they are packed in. */
+unsigned jg_weight_scalings(jitgemm_type type);
+jitgemm_order jg_weight_order(jitgemm_type type);
+
+/* ---- These take an input that has a format. ---- */
+
+/* Which weights share a word of scales: JITGEMM_SCALE_CHANNEL or blocks of one channel. NO_SCALES without words. */
+jitgemm_scaling jg_weights_word_scaling(const jg_key *key, jg_operand input);
+
+jg_weight_code jg_weight_code_of(const jg_key *key, jg_operand input);
+
 typedef struct jg_weights_layout {
-    int64_t line_bytes;
-    int64_t scales_offset; /* in bytes */
-    int64_t entry_bytes;   /* from one batch entry to the next */
+    int64_t words; /* of scales, for each channel */
+    int64_t line_bytes, words_offset, channel_scales_offset, used_bytes;
+    int64_t entry_bytes; /* from one batch entry to the next */
 } jg_weights_layout;
 
 jg_weights_layout jg_weights_layout_of(const jg_key *key, jg_operand input);
-
-/* Where in its line the weight at depth k is, in elements. Each 16 bytes are ordered so that a word holds what one lane
- * gives the tensor cores, with neighbours along K in its two halves. */
-static inline int64_t jg_weights_place_in_line(int64_t k, int bits) {
-    const int64_t run = 128 / bits, within = k % run;
-    return k - within + within % 8 * (run / 8) + within / 8;
-}

@@ -166,14 +166,14 @@ static const char *doubt_reason(const jg_config *config) {
 
 /* Whether wgmma groups the sums as no other family can. */
 static bool has_own_sums(const jg_key *key) {
-    return jg_type_is_fp8(key->formats[JG_A].type) || key->math == JITGEMM_MATH_SPLIT;
+    return jg_type_is_fp8(jg_input_type(key)) || key->math == JITGEMM_MATH_SPLIT;
 }
 
 static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
     (void)device;
     const int bits = jg_input_bits(key);
-    if (jg_staged_scaling(key, JG_A) && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
-        return "the warps that load scales are free only where inputs are aligned";
+    if ((jg_staged_scaling(key, JG_A) || jg_weight_bits(key)) && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
+        return "scales of blocks and packed weights need aligned inputs, which leave the producer's warps free";
     if (bits == 4 || key->math == JITGEMM_MATH_XOR) return "wgmma has no such product";
     if (key->formats[JG_A].type == JG_TF32_PAIR ||
         jg_type_bits(key->formats[JG_B].type) != (key->math == JITGEMM_MATH_SPLIT ? 2 * bits : bits))

@@ -76,7 +76,7 @@ static inline bool waits_for_groups(const jg_key *key) {
 }
 
 static inline int column_scale_registers(const jg_config *config) {
-    return jg_staged_scaling(config->key, JG_B) == JITGEMM_SCALE_1X128
+    return jg_staged_scaling(config->key, JG_B) && jg_scale_run(config->key, JG_B) == 1
                ? JG_COLUMN_SCALE_REGISTERS(config->knobs[TILE_N])
                : 0;
 }

@@ -151,7 +151,7 @@ static bool scales_suit_tma(const jg_config *config, jg_operand input, const jg_
     if (!scaling) return true;
     const int tile_depth = jg_tile_depth(key, config->knobs[TILE_K_BYTES]);
     if (scales->groups % jg_divide_up(tile_depth, jg_scaling_depth(scaling))) return false;
-    if (jg_scaling_width(scaling) > 1) return true;
+    if (jg_scaling_width(scaling) > 1) return jg_scale_run(key, input) > 1;
     if (key->fusions[input].is_grouped && !jg_shifts_scales(key, input)) return false;
     return scales->channel_bytes == JG_SCALE_BYTES && scales->channels % JG_SCALE_RUN_STEP == 0 &&
            (scales->address | (uint64_t)(scales->group_bytes | scales->batch_bytes)) % JG_FULL_ALIGN_BYTES == 0;

@@ -16,6 +16,7 @@ jg_matrix_set jg_matrix_set_of(const jg_key *key, jg_operand_set matrices) {
 void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
     jg_recipe_define(recipe, "a_type", (int)jg_input_type(key));
     jg_recipe_define(recipe, "weight_bits", jg_weight_bits(key));
+    jg_recipe_define(recipe, "weight_kind", jg_weight_bits(key) ? jg_weight_format_of(key, JG_A)->kind : 0);
     jg_recipe_define(recipe, "b_type", (int)key->formats[JG_B].type);
     jg_recipe_define(recipe, "math", (int)key->math);
     jg_recipe_define(recipe, "a_k_major", jg_key_is_k_major(key, JG_A));
@@ -24,6 +25,7 @@ void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
     jg_recipe_define(recipe, "b_align_bytes", key->formats[JG_B].align_bytes);
     jg_recipe_define(recipe, "a_scaling", (int)jg_staged_scaling(key, JG_A));
     jg_recipe_define(recipe, "b_scaling", (int)jg_staged_scaling(key, JG_B));
+    jg_recipe_define(recipe, "gate_scale_run", jg_scale_run(key, key->fusions[JG_A].is_gated ? JG_A : JG_B));
 }
 
 static int axis_of(bool by_a, bool by_b) {
@@ -123,7 +125,7 @@ jg_groups jg_describe_groups(const jg_problem *problem) {
 
 jg_scale_arguments jg_describe_scales(const jg_problem *problem, jg_operand input) {
     const jg_key *key = &problem->key;
-    const jg_storage *scales = &problem->storage[jg_scales_of(input)];
+    const jg_storage *scales = &problem->storage[jg_block_scales_of(key, input)];
     const int depth = jg_scaling_depth(jg_staged_scaling(key, input));
     return (jg_scale_arguments){
         .address = scales->address,
@@ -146,7 +148,7 @@ static int scale_tile_bytes(const jg_key *key, jg_operand input, int channels, i
     const jitgemm_scaling scaling = jg_staged_scaling(key, input);
     if (!scaling) return 0;
     const int words =
-        channels / JG_SCALE_RUN(jg_scaling_width(scaling), channels) + jg_shifts_scales(key, input) * JG_SCALE_RUN_STEP;
+        channels / JG_SCALE_RUN(jg_scale_run(key, input), channels) + jg_shifts_scales(key, input) * JG_SCALE_RUN_STEP;
     return JG_SCALE_BYTES * (int)jg_divide_up(depth, jg_scaling_depth(scaling)) * words;
 }
 

@@ -5,6 +5,7 @@
 #include "core/launch.h"
 #include "core/problem.h"
 #include "core/recipe.h"
+#include "core/weights.h"
 
 #include <arguments/gemm.h>
 
@@ -41,20 +42,27 @@ static inline bool jg_is_full_precision(const jg_key *key) {
 
 /* As PROMOTES in parts/stage.cuh. */
 static inline bool jg_promotes(const jg_key *key) {
-    return key->math == JITGEMM_MATH_SPLIT ||
-           (jg_type_is_fp8(key->formats[JG_A].type) && key->math != JITGEMM_MATH_FAST);
+    return key->math == JITGEMM_MATH_SPLIT || (jg_type_is_fp8(jg_input_type(key)) && key->math != JITGEMM_MATH_FAST);
 }
 
-/* The scales that pass through the stages. Those of a whole channel of packed weights are read anew for each 128 of K.
- */
+/* The words of scales that pass through the stages. That of a whole channel is read anew for each 128 of K. */
 static inline jitgemm_scaling jg_staged_scaling(const jg_key *key, jg_operand input) {
-    const jitgemm_scaling scaling = key->fusions[input].scaling;
-    return jg_scaling_depth(scaling) ? scaling : jg_key_is_packed(key, input) ? JITGEMM_SCALE_1X128 : JITGEMM_NO_SCALES;
+    if (!jg_key_has_block_scales(key, input)) return JITGEMM_NO_SCALES;
+    const jitgemm_scaling words =
+        jg_key_is_packed(key, input) ? jg_weights_word_scaling(key, input) : key->fusions[input].scaling;
+    return jg_scaling_depth(words) ? words : JITGEMM_SCALE_1X128;
+}
+
+/* Channels share a staged scale in aligned runs of so many. The second half of a gate may start within a block. */
+static inline int jg_scale_run(const jg_key *key, jg_operand input) {
+    const int width = jg_scaling_width(jg_staged_scaling(key, input));
+    const int64_t half = key->fusions[input].is_gated ? jg_key_channels(key, input) / 2 : 0;
+    return half % width == 0 ? width : half % (width / 2) == 0 ? width / 2 : 1;
 }
 
 static inline bool jg_shifts_scales(const jg_key *key, jg_operand input) {
-    return JG_SHIFTS_SCALES(key->fusions[input].is_grouped, jg_scaling_width(key->fusions[input].scaling),
-                            jg_scaling_width(key->fusions[jg_other_input(input)].scaling));
+    return JG_SHIFTS_SCALES(key->fusions[input].is_grouped, jg_scaling_width(jg_staged_scaling(key, input)),
+                            jg_scaling_width(jg_staged_scaling(key, jg_other_input(input))));
 }
 
 /* How many of D's rows or columns so many channels of an input make. */

@@ -60,7 +60,7 @@ static int multiply_registers(const jg_key *key, int rows, int columns, int dept
         return accumulators + (jg_key_is_k_major(key, JG_A) ? rows : 0) +
                (jg_key_is_k_major(key, JG_B) ? columns / 2 : 0) - 16;
     if (jg_is_f64(key)) return 2 * accumulators + rows / 2 - 4;
-    if (jg_type_is_fp8(key->formats[JG_A].type)) return 2 * accumulators + rows / 2; /* sm_90 does these through f16 */
+    if (jg_type_is_fp8(jg_input_type(key))) return 2 * accumulators + rows / 2; /* sm_90 does these through f16 */
     return accumulators + (jg_input_bits(key) == 16 ? rows / 4 : rows / 2);
 }
 

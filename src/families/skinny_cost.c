@@ -66,7 +66,7 @@ static block block_of(const jg_config *config, const jg_tiling *tiling, const jg
                            fitted.copy_us * (a_bytes + knob[TILE_N] * knob[TILE_K_BYTES]) / 512;
     const double scan_us = is_grouped ? fitted.scan_us * (double)jg_divide_up(key->batch, 32) : 0;
 
-    const double scale_bytes = jg_weight_bits(key) ? jg_key_operand_bytes(key, JG_A_SCALES) : 0;
+    const double scale_bytes = jg_weight_bits(key) ? jg_key_operand_bytes(key, JG_WEIGHT_SCALES) : 0;
     const double used_share = jg_used_entries(key) / (double)key->batch;
     const double bytes = used_share * (jg_key_operand_bytes(key, JG_A) + scale_bytes) + jg_key_operand_bytes(key, JG_B);
     return (block){

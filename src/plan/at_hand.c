@@ -1,5 +1,7 @@
 #include "plan/at_hand.h"
 
+#include "families/operands.h"
+
 #include "families/families.h"
 #include "plan/unfused.h"
 
@@ -73,6 +75,7 @@ static const kind *kind_of(jg_at_hand *at_hand, const jg_key *key, const jg_devi
     jg_key any = *key;
     any.math = jg_key_math(key);
     any.m = any.n = any.k = ANY_SIZE;
+    if (jg_key_is_gated(key) && jg_key_has_block_scales(key, JG_A)) any.n += jg_scale_run(key, JG_B) % 128;
     any.batch = 1;
     const int version = jg_kernels_version(at_hand->kernels);
     kind **place = &at_hand->kinds[XXH3_64bits(&any, jg_key_used_bytes(&any)) % JG_AT_HAND_KINDS];

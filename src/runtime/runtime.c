@@ -113,6 +113,18 @@ void jitgemm_close(jitgemm_runtime *runtime) {
     free(runtime);
 }
 
+jitgemm_status jg_runtime_load(jitgemm_runtime *runtime, const jg_stream *stream, const jg_recipe *recipe,
+                               jg_kernel **kernel, jg_error *error) {
+    const int capture_mode = jg_gpu_relax_capture();
+    jg_exit_hold();
+    const jitgemm_status status =
+        jg_kernels_load(runtime->chooser.search.kernels, stream->context, recipe, kernel, error);
+    jg_exit_release();
+    jg_exit_linger();
+    jg_gpu_restore_capture(capture_mode);
+    return status;
+}
+
 static jitgemm_status load_ready(jitgemm_runtime *runtime, void *handle, jg_error *error) {
     if (!runtime) return JG_INVALID(error, "runtime is NULL");
     jg_chooser *chooser = &runtime->chooser;

@@ -19,6 +19,10 @@ struct jitgemm_runtime {
 /* Publishes a failure's message as the thread's last error, and yields the status. */
 jitgemm_status jg_runtime_report(jitgemm_status status, const jg_error *error);
 
+/* Gives a reference to a kernel that belongs to no plan, compiling and loading it if need be, even under capture. */
+jitgemm_status jg_runtime_load(jitgemm_runtime *runtime, const jg_stream *stream, const jg_recipe *recipe,
+                               jg_kernel **kernel, jg_error *error);
+
 /* ---- plans.c ---- */
 
 /* Gives a reference to the entry that serves a key, choosing and loading one if need be. `is_ahead` is for

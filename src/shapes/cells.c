@@ -123,6 +123,7 @@ jitgemm_type jg_cell_type(const char *text) {
         [JITGEMM_U4] = "uint4",
         [JITGEMM_B1] = "uint1",
         [JITGEMM_I32] = "int32 s32",
+        [JITGEMM_E2M1] = "fp4 fp4_e2m1 float4_e2m1fn mxfp4 nvfp4",
     };
     for (int index = 0; index < JG_COUNT(namespaces); ++index)
         if (jg_cell_skip_prefix(&text, namespaces[index])) break;
@@ -152,6 +153,12 @@ bool jg_cell_inputs(const char *text, jg_key *key) {
     key->formats[JG_A].type = jg_cell_type(strsep(&second, "xX"));
     key->formats[JG_B].type = second ? jg_cell_type(second) : key->formats[JG_A].type;
     return key->formats[JG_A].type && key->formats[JG_B].type;
+}
+
+jitgemm_scaling jg_cell_named_scaling(const char *text) {
+    const size_t length = strlen(text), name_length = strlen("mxfp4");
+    const char *name = text + (length > name_length ? length - name_length : 0);
+    return jg_is_word(name, "mxfp4") ? JITGEMM_SCALE_1X32 : jg_is_word(name, "nvfp4") ? JITGEMM_SCALE_1X16 : 0;
 }
 
 jitgemm_order jg_cell_transpose(const char *text) {
@@ -194,7 +201,7 @@ bool jg_cell_activation(const char *text, jitgemm_activation *activation) {
 }
 
 bool jg_cell_scaling(const char *text, jitgemm_scaling *scaling) {
-    *scaling = JITGEMM_SCALE_128X128;
+    *scaling = JITGEMM_SCALE_1X16;
     while (*scaling && !jg_cell_is_among(text, jg_scaling_name(*scaling))) --*scaling;
     return *scaling || is_none(text);
 }

@@ -23,6 +23,9 @@ jitgemm_type jg_cell_type(const char *text);
  * and "b1xor", "tf32" or "f32split". */
 bool jg_cell_inputs(const char *text, jg_key *key);
 
+/* The scaling of B that such a text implies by ending in "mxfp4" or "nvfp4"; else 0. */
+jitgemm_scaling jg_cell_named_scaling(const char *text);
+
 /* Sets the three orders, from "rcr" and the like, or from BLAS's "TN" and the like. */
 bool jg_cell_layout(const char *text, jg_key *key);
 

@@ -52,6 +52,7 @@ static const architecture architectures[] = {
     {"qwen2 qwen2_moe qwen2_vl qwen2_vl_text qwen2_5_vl qwen2_5_vl_text", &llama, JG_MODEL_QKV_BIAS, 0, 0, {0}},
     {"qwen3 qwen3_vl_text", &llama, 0, ATTENTION_BIASES, 128, {0}},
     {"qwen3_moe qwen3_vl_moe_text", &llama, 0, ATTENTION_BIASES, 0, {0}},
+    {"gpt_oss", &llama, ATTENTION_BIASES | JG_MODEL_EXPERT_BIAS | JG_MODEL_ONLY_GROUPED, 0, 64, {0}},
     {"gemma", &llama, 0, ATTENTION_BIASES, 256, {0}},
     {"gemma2", &llama, 0, ATTENTION_BIASES, 256, {2304, 9216, 8, 4, 256000}},
     {"gemma3_text", &llama, 0, ATTENTION_BIASES, 256, {2304, 9216, 8, 4, 262208}},
@@ -144,18 +145,19 @@ static jitgemm_status read_activation(const config *self, jg_model *model, jg_er
 /* Qwen's experts have a width of their own, and some of its blocks may be dense. The defaults are Transformers'. */
 static jitgemm_status read_experts(const config *self, jg_model *model, jg_error *error) {
     const char *type = self->model_type.text;
-    if (!jg_cell_is_among(type, "mixtral " QWEN_MIXTURES)) return JITGEMM_OK;
+    if (!jg_cell_is_among(type, "mixtral gpt_oss " QWEN_MIXTURES)) return JITGEMM_OK;
     const bool is_qwen = jg_cell_is_among(type, QWEN_MIXTURES);
     jg_json_value experts;
     JG_TRY(jg_json_member(self->json, self->path, "num_experts", &experts, error));
     JG_TRY(read_size(self, experts.text[0] ? "num_experts" : "num_local_experts", 0, &model->experts, error));
-    const int64_t per_token = !is_qwen ? 2 : jg_cell_is_among(type, "qwen3_moe") ? 8 : 4;
+    const int64_t per_token = jg_cell_is_among(type, "mixtral") ? 2 : jg_cell_is_among(type, "qwen3_moe") ? 8 : 4;
     JG_TRY(read_size(self, "num_experts_per_tok", jg_min(per_token, model->experts), &model->experts_per_token, error));
     JG_TRY(read_size(self, "moe_intermediate_size", is_qwen ? 0 : model->intermediate, &model->expert_intermediate,
                      error));
     if (jg_cell_is_among(type, "qwen2_moe"))
         JG_TRY(read_size(self, "shared_expert_intermediate_size", 0, &model->shared_expert_intermediate, error));
-    JG_TRY(read_activation(self, model, error));
+    /* The gate of gpt-oss is clamped, whatever hidden_act says, which takes an epilogue program. */
+    if (!jg_cell_is_among(type, "gpt_oss")) JG_TRY(read_activation(self, model, error));
 
     int64_t sparse_step;
     JG_TRY(read_size(self, "decoder_sparse_step", 1, &sparse_step, error));

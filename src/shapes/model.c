@@ -108,11 +108,12 @@ static void add_grouped_experts(network *self) {
     const int64_t width = model->expert_intermediate / self->gpus;
     const precision_set gate_up = precisions_of(model, JG_WEIGHT_EXPERT_GATE, JG_WEIGHT_EXPERT_UP);
     const precision_set down = precisions_of(model, JG_WEIGHT_EXPERT_DOWN, JG_WEIGHT_EXPERT_DOWN);
-    self->layers[self->layer_count++] = (layer){2 * width, model->hidden, gate_up, .is_grouped = true};
+    self->layers[self->layer_count++] =
+        (layer){2 * width, model->hidden, gate_up, JG_MODEL_EXPERT_BIAS, .is_grouped = true};
     if (model->expert_activation)
         self->layers[self->layer_count++] =
             (layer){width, model->hidden, gate_up, .is_grouped = true, .is_gated = true};
-    self->layers[self->layer_count++] = (layer){model->hidden, width, down, .is_grouped = true};
+    self->layers[self->layer_count++] = (layer){model->hidden, width, down, JG_MODEL_EXPERT_BIAS, .is_grouped = true};
 }
 
 static jitgemm_status list_layers(network *self, jg_error *error) {
@@ -120,8 +121,10 @@ static jitgemm_status list_layers(network *self, jg_error *error) {
     JG_TRY(add_attention(self, error));
     JG_TRY(add_mlp(self, JG_WEIGHT_GATE, model->intermediate, error));
     if (model->experts) {
-        add_layer(self, model->experts, model->hidden, UNQUANTIZED_ONLY, 0); /* the router */
-        JG_TRY(add_mlp(self, JG_WEIGHT_EXPERT_GATE, model->expert_intermediate, error));
+        add_layer(self, model->experts, model->hidden, UNQUANTIZED_ONLY, JG_MODEL_EXPERT_BIAS); /* the router */
+        JG_TRY(check_split("intermediate features", model->expert_intermediate, self->gpus, error));
+        if (!(model->traits & JG_MODEL_ONLY_GROUPED))
+            JG_TRY(add_mlp(self, JG_WEIGHT_EXPERT_GATE, model->expert_intermediate, error));
         add_grouped_experts(self);
         if (model->shared_expert_intermediate) add_layer(self, 1, model->hidden, UNQUANTIZED_ONLY, 0); /* its gate */
         JG_TRY(add_mlp(self, JG_WEIGHT_SHARED_GATE, model->shared_expert_intermediate, error));

@@ -12,6 +12,8 @@ enum {
     JG_MODEL_UNGATED = 1 << 4,
     JG_MODEL_ALWAYS_FUSED = 1 << 5, /* q, k and v are one weight, and so are gate and up */
     JG_MODEL_INPUT_MAJOR = 1 << 6,  /* weights but the head's are stored as inputs x outputs */
+    JG_MODEL_EXPERT_BIAS = 1 << 7,  /* and the router's */
+    JG_MODEL_ONLY_GROUPED = 1 << 8, /* no expert is a module of its own */
 };
 
 /* The weights that may be quantized, which a router is not. Each kind of MLP has a gate, an up and a down, in a row. */

@@ -129,6 +129,16 @@ static jitgemm_status read_fp8(reader *self, jg_error *error) {
     return JITGEMM_OK;
 }
 
+/* Transformers quantizes only experts so. */
+static jitgemm_status read_mxfp4(reader *self, jg_error *error) {
+    if (!self->model->experts) return JG_INVALID(error, "the model is quantized as mxfp4, but has no experts");
+    JG_TRY(add_precision(self, (scheme){.b = "e2m1", .scale_b = "1x32"}, "mxfp4", error));
+    for (jg_model_block *block = self->model->blocks; block < self->model->blocks + self->model->block_count; ++block)
+        memset(block->precisions + JG_WEIGHT_EXPERT_GATE, self->precision,
+               JG_WEIGHT_SHARED_GATE - JG_WEIGHT_EXPERT_GATE);
+    return JITGEMM_OK;
+}
+
 static jitgemm_status read_fbgemm_fp8(reader *self, jg_error *error) {
     JG_TRY(add_precision(self, (scheme){"e4m3", "e4m3", "channel", "channel"}, "fbgemm_fp8", error));
     assign_all_but_head(self);
@@ -172,6 +182,8 @@ static jitgemm_status read_modelopt(reader *self, jg_error *error) {
         {"W8A16", {.b = "i8", .scale_b = "channel"}},
         {"W4A16", {.b = "i4", .scale_b = "channel"}},
         {"W4A16_AWQ", {.b = "i4"}},
+        {"NVFP4 NVFP4_AWQ W4A16_NVFP4", {.b = "e2m1", .scale_b = "1x16"}},
+        {"MXFP4", {.b = "e2m1", .scale_b = "1x32"}},
     };
     jg_json_value algorithm, groups;
     JG_TRY(read_member(self, self->path, "quant_algo", "", &algorithm, error));
@@ -208,10 +220,12 @@ static jitgemm_status read_operand(const reader *self, const char *group, const 
     JG_TRY(read_member(self, path, "num_bits", "8", &bits, error));
     snprintf(found->type.text, sizeof found->type.text, "%.16s%.8s", kind.text, bits.text);
     if (jg_cell_is_among(found->type.text, "float8")) found->type = (jg_json_value){"e4m3"};
+    if (jg_cell_is_among(found->type.text, "float4")) found->type = (jg_json_value){"e2m1"};
 
     JG_TRY(read_member(self, path, "group_size", "", &strategy, error));
     JG_TRY(read_member(self, path, "strategy", strategy.text[0] ? "group" : "tensor", &strategy, error));
-    if (jg_cell_is_among(strategy.text, "group")) return read_group_scaling(self, path, "?", &found->scaling, error);
+    if (jg_cell_is_among(strategy.text, "group tensor_group"))
+        return read_group_scaling(self, path, "?", &found->scaling, error);
     if (jg_cell_is_among(strategy.text, "block"))
         return read_block_scaling(self, path, "block_structure", &found->scaling, error);
     found->scaling = jg_cell_is_among(strategy.text, "token") ? (jg_json_value){"channel"} : strategy;
@@ -242,6 +256,8 @@ static jitgemm_status read_group(void *closure, const char *name, jg_error *erro
     if (!weights.type.text[0] && !inputs.type.text[0])
         return JG_INVALID(error, "the group %.60s of compressed-tensors has no weights", name);
     if (!weights.type.text[0]) return JITGEMM_OK; /* attention's own inputs */
+    if (strcmp(inputs.type.text, "e2m1") == 0)
+        inputs = (operand){0}; /* as servers run them without such tensor cores */
     snprintf(format, sizeof format, "compressed-tensors (%s: %s weights with scales by %s, and %s activations)",
              storage.text, weights.type.text, weights.scaling.text, inputs.type.text[0] ? inputs.type.text : "16-bit");
     const scheme kind = {inputs.type.text[0] ? inputs.type.text : NULL, weights.type.text, inputs.scaling.text,
@@ -270,6 +286,7 @@ static jitgemm_status read_method(reader *self, const char *standard, jg_error *
     } methods[] = {
         {"fp8", read_fp8},
         {"fbgemm_fp8", read_fbgemm_fp8},
+        {"mxfp4", read_mxfp4},
         {"awq gptq", read_awq_or_gptq},
         {"modelopt modelopt_fp4", read_modelopt},
         {"compressed-tensors compressed_tensors", read_compressed_tensors},

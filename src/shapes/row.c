@@ -93,8 +93,8 @@ static jitgemm_status read_type(const jg_row *row, jg_column column, jitgemm_typ
 
 static jitgemm_status read_types(const jg_row *row, jg_key *key, jg_error *error) {
     if (!jg_cell_inputs(row->cells[JG_COLUMN_TYPE], key))
-        return refuse(row, JG_COLUMN_TYPE, TYPE_NAMES "; a pair such as u8xi8; or tf32, f32split, e4m3fast or b1xor",
-                      error);
+        return refuse(row, JG_COLUMN_TYPE,
+                      TYPE_NAMES "; a pair such as u8xi8 or bf16xmxfp4; or tf32, f32split, e4m3fast or b1xor", error);
     if (jg_key_is_packed(key, JG_B) && !jg_key_is_k_major(key, JG_B))
         return JG_INVALID(error,
                           "type is \"%.60s\", whose B is packed weights: the layout must have c for B, as in rcr",
@@ -115,14 +115,21 @@ static jitgemm_status read_fixed_epilogue(const jg_row *row, jg_key *key, jg_err
     return JITGEMM_OK;
 }
 
+/* The names MXFP4 and NVFP4 each stand for e2m1 with one scaling. */
 static jitgemm_status read_scalings(const jg_row *row, jg_key *key, jg_error *error) {
-    if (jg_key_is_packed(key, JG_B)) key->fusions[JG_B].scaling = JITGEMM_SCALE_1X128;
+    const jitgemm_scaling named = jg_cell_named_scaling(row->cells[JG_COLUMN_TYPE]);
+    jitgemm_scaling *b = &key->fusions[JG_B].scaling;
+    if (jg_key_is_packed(key, JG_B))
+        *b = named ? named : key->formats[JG_B].type == JITGEMM_E2M1 ? JITGEMM_SCALE_1X32 : JITGEMM_SCALE_1X128;
     for (int input = JG_A; input <= JG_B; ++input) {
         const char *cell = row->cells[JG_COLUMN_SCALE_A + input];
         if (cell && !jg_cell_scaling(cell, &key->fusions[input].scaling))
-            return refuse(row, JG_COLUMN_SCALE_A + input, "none, tensor, channel, 1x32, 1x64, 1x128 or 128x128", error);
+            return refuse(row, JG_COLUMN_SCALE_A + input, "none, tensor, channel, 1x16, 1x32, 1x64, 1x128 or 128x128",
+                          error);
     }
-    return JITGEMM_OK;
+    if (!named || *b == named) return JITGEMM_OK;
+    return JG_INVALID(error, "type is \"%.60s\", whose scales are of %s, but scale_b is %s", row->cells[JG_COLUMN_TYPE],
+                      jg_scaling_name(named), jg_scaling_name(*b));
 }
 
 static jitgemm_status read_switch(const jg_row *row, jg_column column, int32_t *flag, jg_error *error) {

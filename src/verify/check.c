@@ -1,6 +1,7 @@
 #include "verify/check.h"
 
 #include "core/graph.h"
+#include "core/weights.h"
 #include "verify/probe.h"
 
 #include <assert.h>
@@ -23,7 +24,8 @@ jg_recipe jg_check_recipe(const jg_key *key) {
     const jg_graph graph = jg_key_graph(key);
     jg_recipe recipe = jg_recipe_start("check");
     jg_recipe_define(&recipe, "fused",
-                     jg_key_has_block_scales(key, JG_B) || jg_key_is_gated(key) || jg_key_is_grouped(key));
+                     jg_key_has_block_scales(key, JG_B) || jg_key_has_packed_weights(key) || jg_key_is_gated(key) ||
+                         jg_key_is_grouped(key));
     jg_recipe_define(&recipe, "may_give_poison", jg_type_is_integer(output) || key->program.node_count);
     jg_recipe_define(&recipe, "factor_type", (int)jg_type_of_factors(output));
     jg_graph_define(&graph, &recipe);
@@ -99,15 +101,18 @@ static jg_tolerances tolerances_of(const jg_check *check) {
 static jg_probe_scaling describe_blocks(const jg_key *key, jg_operand input) {
     const jitgemm_scaling scaling = key->fusions[input].scaling;
     const int depth = jg_scaling_depth(scaling);
-    return (jg_probe_scaling){jg_key_has_block_scales(key, input), ilogb(jg_scaling_width(scaling)),
+    return (jg_probe_scaling){depth && !jg_key_is_packed(key, input), ilogb(jg_scaling_width(scaling)),
                               depth ? ilogb(depth) : 0};
 }
 
 static void describe(const jg_check *check, int step, jg_check_arguments *arguments) {
     const jg_problem *problem = &check->problem;
     const jg_key *key = &problem->key;
+    const jg_weight_code weights = jg_key_is_packed(key, JG_B) ? jg_weight_code_of(key, JG_B) : (jg_weight_code){0};
     *arguments = (jg_check_arguments){
         .zero_points = jg_probe_zero_points(problem),
+        .weights = weights,
+        .weight_scale_unit = ldexp(1, weights.unit_exponent),
         .blocks = {describe_blocks(key, JG_A), describe_blocks(key, JG_B)},
         .factors = {problem->alpha, problem->beta, 1},
         .tolerances = tolerances_of(check),

@@ -1,5 +1,6 @@
 #include "verify/contents.h"
 
+#include "core/weights.h"
 #include "verify/probe.h"
 
 #include <math.h>
@@ -69,21 +70,35 @@ static jg_distribution constant(double value) {
     return (jg_distribution){JG_SEQUENTIAL, .start = value};
 }
 
-/* Any of the stored values of packed weights. */
+/* Any of the stored values of packed weights; of e4m3, those up to 16. */
 static jg_distribution of_weights(const filler *self) {
-    const int bits = jg_type_bits(self->first.key.formats[JG_B].type);
-    return (jg_distribution){JG_UNIFORM, .int_scale = 0, .seed = self->contents->inputs[JG_B].seed,
-                             .max = (1 << bits) - 1};
+    const jitgemm_type type = self->first.key.formats[JG_B].type;
+    const uint64_t seed = self->contents->inputs[JG_B].seed;
+    if (type == JITGEMM_E4M3)
+        return (jg_distribution){JG_UNIFORM, self->contents->has_exact_scales ? 0 : JG_FULL_MANTISSA, seed, .min = -16,
+                                 .max = 16};
+    return (jg_distribution){JG_UNIFORM, .int_scale = 0, .seed = seed, .max = (1 << jg_type_bits(type)) - 1};
 }
 
-static jg_distribution of_scales(const filler *self, jg_operand input) {
-    const jg_key *key = &self->first.key;
+/* Times 2 to the power of `exponent`. */
+static jg_distribution of_scales(const filler *self, jg_operand input, int exponent) {
     jg_distribution scales =
         jg_distribution_of_scales(self->contents->has_exact_scales, self->contents->inputs[input].seed);
-    const int exponent = jg_key_is_packed(key, input) ? 2 - jg_type_bits(key->formats[input].type) : 0;
     scales.min = ldexp(scales.min, exponent);
     scales.max = ldexp(scales.max, exponent);
     return scales;
+}
+
+/* The stored bytes for e2m1 are those of the top three exponents. */
+static jg_distribution of_weight_scales(const filler *self) {
+    const jg_key *key = &self->first.key;
+    const jg_weight_code code = jg_weight_code_of(key, JG_B);
+    if (code.word_shift == code.block_shift)
+        return of_scales(self, JG_B, code.kind == JG_INTEGER_WEIGHTS ? 2 - code.bits : -code.unit_exponent);
+    const jitgemm_type type = key->formats[JG_A].type;
+    const int step = 1 << (jg_types[type].fraction_bits - code.scale_shift), top = 2 * jg_type_bias(type) * step & 0xff;
+    return (jg_distribution){JG_UNIFORM, .int_scale = 0, .seed = self->contents->inputs[JG_B].seed,
+                             .min = top - 2 * step, .max = top + step - 1};
 }
 
 /* A program's operands take no part in the sums, so they need not be exact. A scalar of 0 would hide errors. */
@@ -93,8 +108,9 @@ static jg_distribution values_of(const filler *self, jg_operand operand) {
     switch (operand) {
     case JG_A:
     case JG_B: return jg_key_is_packed(&self->first.key, operand) ? of_weights(self) : contents->inputs[operand];
-    case JG_A_SCALES: return of_scales(self, JG_A);
-    case JG_B_SCALES: return of_scales(self, JG_B);
+    case JG_A_SCALES: return of_scales(self, JG_A, 0);
+    case JG_B_SCALES: return of_scales(self, JG_B, jg_key_is_packed(&self->first.key, JG_B) ? -2 : 0);
+    case JG_WEIGHT_SCALES: return of_weight_scales(self);
     case JG_ALPHA: return constant(self->rotation->alpha);
     case JG_BETA: return constant(self->rotation->beta);
     case JG_D_SCALE: return constant(contents->has_exact_scales ? 4 : M_PI);
@@ -116,7 +132,7 @@ static jitgemm_status fill(const filler *self, jg_operand part, int sets, jg_pro
 
 static jitgemm_status fill_operands(const filler *self, jg_operand_set operands, int sets, jg_error *error) {
     JG_FOR_OPERANDS (operand, operands & jg_key_operands(&self->first.key)) {
-        const jg_operand part = operand == JG_B_SCALES && jg_key_is_packed(&self->first.key, JG_B) ? JG_B : operand;
+        const jg_operand part = jg_operand_set_has(jg_key_inner_operands(&self->first.key), operand) ? JG_B : operand;
         if (jg_key_operand(&self->first.key, operand).is_read || operand == JG_D)
             JG_TRY(fill(self, part, sets, jg_probe_operand(&self->first, operand), (int)operand,
                         values_of(self, operand), error));

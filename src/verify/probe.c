@@ -1,5 +1,7 @@
 #include "verify/probe.h"
 
+#include "core/weights.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -37,24 +39,32 @@ jg_probe_format jg_probe_format_of(jitgemm_type type) {
                                     : float_format(facts->bits, facts->fraction_bits, facts->kind == JG_FLOAT);
 }
 
-/* In packed weights, each scale of A's type is followed by a zero point. */
-static jg_probe_matrix block_scales(const jg_problem *problem, jg_operand input) {
-    const jg_key *key = &problem->key;
-    const jg_storage *scales = &problem->storage[jg_scales_of(input)];
-    const jitgemm_type type = jg_key_is_packed(key, input) ? key->formats[jg_other_input(input)].type : JITGEMM_F32;
-    const int64_t elements_per_scale = JG_SCALE_BYTES / jg_type_bytes(type);
-    const jg_scale_counts counts = jg_key_scale_counts(key, input);
+/* A matrix of channels by stretches of K, with the first element of each word. */
+static jg_probe_matrix block_scales(const jg_storage *scales, jg_scale_counts counts, int64_t batch,
+                                    jitgemm_type type) {
+    const int64_t word_elements = JG_SCALE_BYTES / jg_type_bytes(type);
     return (jg_probe_matrix){
         .address = scales->address,
         .rows = counts.across_channels,
         .columns = counts.along_k,
-        .batch = scales->batch_stride ? key->batch : 1,
-        .row_stride = scales->ld * elements_per_scale,
-        .column_stride = scales->k_stride * elements_per_scale,
-        .batch_stride = scales->batch_stride * elements_per_scale,
+        .batch = scales->batch_stride ? batch : 1,
+        .row_stride = scales->ld * word_elements,
+        .column_stride = scales->k_stride * word_elements,
+        .batch_stride = scales->batch_stride * word_elements,
         .format = jg_probe_format_of(type),
         .is_row_major = scales->ld != 1,
     };
+}
+
+/* The first half of each word, as a number of A's type; or for e2m1 all its bytes, in a row each. */
+static jg_probe_matrix weight_scales(const jg_problem *problem) {
+    const jg_key *key = &problem->key;
+    const bool has_bytes = key->formats[JG_B].type == JITGEMM_E2M1;
+    const jg_scale_counts counts = {jg_key_channels(key, JG_B), jg_weights_layout_of(key, JG_B).words};
+    jg_probe_matrix scales = block_scales(&problem->storage[JG_WEIGHT_SCALES], counts, key->batch,
+                                          has_bytes ? JITGEMM_U8 : key->formats[JG_A].type);
+    if (has_bytes) scales.rows *= JG_SCALE_BYTES, scales.row_stride = 1;
+    return scales;
 }
 
 jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand) {
@@ -63,7 +73,10 @@ jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand) 
     if (!jg_operand_set_has(jg_key_operands(key), operand) || (operand >= JG_MATRICES && !storage->address))
         return (jg_probe_matrix){0};
     const jg_operand_facts facts = jg_key_operand(key, operand);
-    if (facts.kind == JG_BLOCKS) return block_scales(problem, operand == JG_A_SCALES ? JG_A : JG_B);
+    if (operand == JG_WEIGHT_SCALES) return weight_scales(problem);
+    if (facts.kind == JG_BLOCKS)
+        return block_scales(storage, jg_key_scale_counts(key, operand == JG_A_SCALES ? JG_A : JG_B), key->batch,
+                            JITGEMM_F32);
 
     const bool is_matrix = facts.kind == JG_INPUT || facts.kind == JG_MATRIX;
     const bool row_major = is_matrix ? key->formats[facts.kind == JG_INPUT ? operand : JG_D].order == JITGEMM_ROW_MAJOR
@@ -78,15 +91,17 @@ jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand) 
         .row_stride = row_major ? line_stride : element_stride,
         .column_stride = row_major ? element_stride : line_stride,
         .batch_stride = storage->batch_stride,
-        .format = jg_key_is_packed(key, operand) ? integer_format(jg_type_bits(facts.type), false)
-                                                 : jg_probe_format_of(facts.type),
+        .format = jg_key_is_packed(key, operand) && facts.type != JITGEMM_E4M3
+                      ? integer_format(jg_type_bits(facts.type), false)
+                      : jg_probe_format_of(facts.type),
         .is_row_major = row_major,
     };
 }
 
 jg_probe_matrix jg_probe_zero_points(const jg_problem *problem) {
-    if (!jg_key_is_packed(&problem->key, JG_B)) return (jg_probe_matrix){0};
-    jg_probe_matrix zero_points = block_scales(problem, JG_B);
+    if (!jg_key_is_packed(&problem->key, JG_B) || jg_key_has_float_weights(&problem->key, JG_B))
+        return (jg_probe_matrix){0};
+    jg_probe_matrix zero_points = weight_scales(problem);
     zero_points.address += JG_SCALE_BYTES / 2;
     return zero_points;
 }

@@ -11,8 +11,7 @@ static jg_operand_set placed_operands(const jg_key *key) {
     jg_operand_set operands = jg_key_operands(key);
     if (!key->has_addend && !key->c_type) operands &= ~(1U << JG_C);
     if (!key->device_factors) operands &= ~(1U << JG_ALPHA | 1U << JG_BETA);
-    if (jg_key_is_packed(key, JG_B)) operands &= ~(1U << JG_B_SCALES);
-    return operands;
+    return operands & ~jg_key_inner_operands(key);
 }
 
 /* An operand's bytes in one set. Packed weights include their scales. */

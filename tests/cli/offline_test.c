@@ -97,9 +97,9 @@ Test(offline, a_bad_row_stops_tune_before_it_starts) {
 }
 
 Test(offline, a_named_device_is_preseeded_once) {
-    scratch_write_text("list.csv", "m,n,k,type,layout\n64,128,64\n128,64,64,,rcc\n64,64,64,f16xe4m3\n0,8,8\n");
+    scratch_write_text("list.csv", "m,n,k,type,layout\n64,128,64\n128,64,64,,rcc\n64,64,64,f16xe5m2\n0,8,8\n");
     shell(0, "jitgemm tune list.csv --device h100");
-    assert_contains(messages, "skipping 64x64x64 rcr f16xe4m3");
+    assert_contains(messages, "skipping 64x64x64 rcr f16xe5m2");
     assert_contains(messages, "1 estimated, 0 already stored, 1 with nothing to multiply, 1 unsupported");
     assert_contains(messages, "Nothing was timed");
     cr_assert_str_eq(query("SELECT device, arch, m, n, k, state, time_us IS NULL FROM choices"),

@@ -1,4 +1,4 @@
-/* Packing, against a decoder that follows docs/fusions.md and shares nothing with the library. */
+/* Packing, against a decoder that follows docs/weights.md and shares nothing with the library. */
 #include "core/pack.h"
 #include "support/numbers.h"
 #include "support/weights.h"
@@ -44,10 +44,9 @@ static bool channel_is_right(const decoder *self, const quantised_weights *weigh
     bool is_right = true;
     for (int64_t depth = 0; depth < self->padded_k; ++depth) {
         const int64_t group = jg_min(depth / self->group_depth, self->groups - 1);
-        const double zero_point =
-            weights->zero_points.values ? matrix_at(&weights->zero_points, entry, group, channel) : 0;
+        const double zero_point = weights->extras.values ? matrix_at(&weights->extras, entry, group, channel) : 0;
         const double integer =
-            depth < weights->problem.k ? matrix_at(&weights->integers, entry, depth, channel) : zero_point;
+            depth < weights->problem.k ? matrix_at(&weights->weights, entry, depth, channel) : zero_point;
         is_right &=
             decode_integer(self, entry, depth, channel) == integer + shift &&
             decode_pair(self, entry, group, channel, ZERO_POINT) == zero_point + shift &&
@@ -56,23 +55,10 @@ static bool channel_is_right(const decoder *self, const quantised_weights *weigh
     return is_right;
 }
 
-static product_plan random_layer(generator *random) {
-    static const jitgemm_type types[] = {JITGEMM_I4, JITGEMM_U4, JITGEMM_I8, JITGEMM_U8};
-    const int64_t n = random_between(random, 1, one_in(random, 8) ? 140 : 4);
-    const int64_t k = one_in(random, 4) ? 32 * random_between(random, 1, 8) : random_between(random, 1, 400);
-    product_plan plan = product_plan_of(1, n, k, "rcr", one_in(random, 2) ? JITGEMM_F16 : JITGEMM_BF16, JITGEMM_F32);
-    plan.b = (matrix_layout){.type = RANDOM_ITEM(random, types), .order = JITGEMM_PACKED_V1};
-    plan.b_scales.scaling = (jitgemm_scaling)random_between(random, JITGEMM_SCALE_CHANNEL, JITGEMM_SCALE_1X128);
-    plan.batch = random_between(random, 1, 3);
-    plan.has_zero_points = one_in(random, 2);
-    plan.is_gated = one_in(random, 3);
-    return plan;
-}
-
 Test(pack, every_byte_is_as_documented) {
     generator random = {1};
     for (int round = 0; round < 200; ++round) {
-        const product_plan plan = random_layer(&random);
+        const product_plan plan = weights_random_layer(false, &random);
         quantised_weights weights = weights_create(&plan, &random);
         int64_t bytes = 0;
         unsigned char *packed = weights_pack(&weights, &bytes);
@@ -97,7 +83,7 @@ Test(pack, every_byte_is_as_documented) {
 /* ---- Arguments ---- */
 
 enum { PACKED_BYTES = 256 };
-static const uint16_t zeros[64];
+static const _Alignas(float) uint16_t zeros[64];
 
 typedef struct call {
     jitgemm_problem p;
@@ -120,8 +106,9 @@ static call valid_call(void) {
 static void expect_status(const call *c, jitgemm_status status, const char *words) {
     unsigned char packed[PACKED_BYTES] = {0xff};
     jg_error error = {""};
-    cr_expect_eq(jg_pack(&c->p, &c->weights, &c->scales, &c->zero_points, packed, c->bytes, &error), status, "%s: %s",
-                 words, error.message);
+    cr_expect_eq(
+        (jg_pack(&(jg_pack_request){&c->p, &c->weights, &c->scales, &c->zero_points, packed, c->bytes}, &error)),
+        status, "%s: %s", words, error.message);
     cr_expect(strstr(error.message, words), "\"%s\" lacks \"%s\"", error.message, words);
     cr_expect(status == JITGEMM_OK || packed[0] == 0xff, "%s: the output was touched", words);
 }
@@ -149,8 +136,8 @@ Test(pack, a_bad_problem_is_refused_by_name) {
 }
 
 Test(pack, bad_sources_are_refused_by_name) {
-    INVALID("weights.type is i4: it must be b.type, u4", c.weights.type = JITGEMM_I4);
-    INVALID("scales.type is f32: it must be a.type, f16", c.scales.type = JITGEMM_F32);
+    INVALID("weights.type is i4: for these weights it must be u4", c.weights.type = JITGEMM_I4);
+    INVALID("scales.type is f32: for these weights it must be f16", c.scales.type = JITGEMM_F32);
     INVALID("zero_points.type is u8", c.zero_points.type = JITGEMM_U8);
     INVALID("weights.order is 3", c.weights.order = JITGEMM_PACKED_V1);
     INVALID("weights.ld is 62", c.weights.ld = 62);
@@ -161,16 +148,36 @@ Test(pack, bad_sources_are_refused_by_name) {
     INVALID("packed_bytes is 255: these weights take 256", --c.bytes);
 }
 
+/* The last arguments change a valid call for NVFP4. */
+#define NVFP4(status, words, ...)                                                                                      \
+    EXPECT(status, words, c.p.b.type = c.weights.type = JITGEMM_E2M1, c.p.b.order = JITGEMM_PACKED_V2,                 \
+           c.p.b_scales.scaling = JITGEMM_SCALE_1X16, c.scales.type = JITGEMM_E4M3, c.zero_points.type = JITGEMM_F32,  \
+           __VA_ARGS__)
+
+Test(pack, mistakes_with_floating_point_weights_are_named) {
+    NVFP4(JITGEMM_OK, "", c.p.m = 0);
+    NVFP4(JITGEMM_UNSUPPORTED, "set b.order to JITGEMM_PACKED_V2", c.p.b.order = JITGEMM_PACKED_V1);
+    NVFP4(JITGEMM_UNSUPPORTED, "set b.order to JITGEMM_PACKED_V1", c.p.b.type = JITGEMM_U4);
+    NVFP4(JITGEMM_UNSUPPORTED, "b.type is e5m2", c.p.b.type = JITGEMM_E5M2);
+    NVFP4(JITGEMM_UNSUPPORTED, "e2m1 have scales by 1x32 or 1x16", c.p.b_scales.scaling = JITGEMM_SCALE_1X64);
+    NVFP4(JITGEMM_INVALID_ARGUMENT, "scales.type is e8m0: for these weights it must be e4m3",
+          c.scales.type = JITGEMM_E8M0);
+    NVFP4(JITGEMM_INVALID_ARGUMENT, "tensor_scales.type is u4", c.zero_points.type = JITGEMM_U4);
+    NVFP4(JITGEMM_INVALID_ARGUMENT, "extras is set", c.p.b_scales.scaling = JITGEMM_SCALE_1X32,
+          c.scales.type = JITGEMM_E8M0);
+}
+
 Test(pack, null_arguments_are_refused_unless_there_is_nothing_to_pack) {
     call c = valid_call();
     jg_error error;
     int64_t bytes = 1;
     cr_expect(jg_packed_size(NULL, &bytes, &error) && strstr(error.message, "problem is NULL") && bytes == 0);
     cr_expect(jg_packed_size(&c.p, NULL, &error) && strstr(error.message, "bytes is NULL"));
-    cr_expect(jg_pack(&c.p, &c.weights, NULL, NULL, &bytes, 0, &error) && strstr(error.message, "scales is NULL"));
-    cr_expect(jg_pack(&c.p, &c.weights, &c.scales, NULL, NULL, c.bytes, &error) &&
+    cr_expect((jg_pack(&(jg_pack_request){&c.p, &c.weights, NULL, NULL, &bytes, 0}, &error)) &&
+              strstr(error.message, "scales is NULL"));
+    cr_expect((jg_pack(&(jg_pack_request){&c.p, &c.weights, &c.scales, NULL, NULL, c.bytes}, &error)) &&
               strstr(error.message, "packed is NULL"));
     c.p.n = 0;
     c.weights.data = c.scales.data = NULL;
-    cr_expect_eq(jg_pack(&c.p, &c.weights, &c.scales, NULL, NULL, 0, &error), JITGEMM_OK);
+    cr_expect_eq((jg_pack(&(jg_pack_request){&c.p, &c.weights, &c.scales, NULL, NULL, 0}, &error)), JITGEMM_OK);
 }

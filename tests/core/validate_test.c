@@ -54,10 +54,10 @@ Test(validate, sizes) {
 
 Test(validate, enums) {
     INVALID("a.type is 0", p.a.type = 0);
-    INVALID("b.type is 13", p.b.type = 13);
+    INVALID("b.type is 15", p.b.type = 15);
     INVALID("d.type is -1", p.d.type = (jitgemm_type)-1);
     INVALID("a.order is 0", p.a.order = 0);
-    INVALID("b.order is 4", p.b.order = 4);
+    INVALID("b.order is 5", p.b.order = 5);
     INVALID("a.order is 3", p.a.order = JITGEMM_PACKED_V1);
     INVALID("d.order is 0", p.d.order = 0);
     INVALID("math is 5", p.math = 5);
@@ -254,7 +254,7 @@ Test(fusions, numbers_in_device_memory) {
 
 Test(fusions, scales) {
     INVALID("a_scales.scaling is 0", FP8, p.a_scales = scales(JITGEMM_NO_SCALES));
-    INVALID("b_scales.scaling is 7", FP8, p.b_scales = scales(7));
+    INVALID("b_scales.scaling is 8", FP8, p.b_scales = scales(8));
     INVALID("a_scales.data is NULL", SCALED(TENSOR, CHANNEL), p.a_scales.data = NULL);
     INVALID("b_scales.data is 0x600002", SCALED(TENSOR, CHANNEL), p.b_scales.data = at(0x600002));
     INVALID("b_scales.batch_stride is -2", SCALED(TENSOR, TENSOR), p.batch = 2, p.b_scales.batch_stride = -2);
@@ -263,6 +263,7 @@ Test(fusions, scales) {
     UNSUPPORTED("scales are for 8-bit inputs", p.a_scales = scales(JITGEMM_SCALE_TENSOR));
     UNSUPPORTED("a D that is not i32", SCALED(TENSOR, TENSOR), INTEGERS);
     UNSUPPORTED("scales of blocks are for fp8", SCALED(1X128, 128X128), p.a.type = p.b.type = JITGEMM_I8);
+    UNSUPPORTED("scales of blocks are for fp8", SCALED(1X128, 1X16));
     UNSUPPORTED("a_scales.scaling is 2 and b_scales.scaling is 6", SCALED(CHANNEL, 128X128));
     UNSUPPORTED("a_scales.scaling is 3", SCALED(1X32, 1X128));
     ACCEPTED(SCALED(1X128, 128X128), p.alpha = 0, p.a_scales.data = p.b_scales.data = NULL);
@@ -290,7 +291,7 @@ Test(fusions, gates) {
     INVALID("the 48 elements of a row", p.gated = 1, p.b.order = JITGEMM_ROW_MAJOR, p.b.ld = 24);
     UNSUPPORTED("gated is 1 and a.type is i8", INTEGERS, p.gated = 1);
     UNSUPPORTED("gated is 1 and n is 1048577", p.gated = 1, p.n = JG_GATED_COLUMN_LIMIT + 1);
-    UNSUPPORTED("a multiple of 128", SCALED(1X128, 128X128), p.gated = 1);
+    ACCEPTED(SCALED(1X128, 128X128), p.gated = 1);
     ACCEPTED(p.gated = 1, p.n = 20, p.b.order = JITGEMM_ROW_MAJOR);
     cr_expect_eq(align_bytes(JG_B), 8, "the up projection starts 40 bytes into a row");
 }

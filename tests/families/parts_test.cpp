@@ -11,6 +11,8 @@
 #define GROUPED 0
 #define B_SCALING 0
 #define WEIGHT_BITS 0
+#define WEIGHT_KIND 0
+#define GATE_SCALE_RUN 1
 #define GATED 0
 #define TILE_M 64
 #define TILE_N 64

@@ -143,6 +143,34 @@ static product_plan plan_with_block_scales(int64_t groups) {
     return plan;
 }
 
+static void expect_right_gate(int64_t n, const char *family, const char *knobs) {
+    product_plan plan = plan_with_block_scales(n % 2 ? 3 : 0);
+    plan.m = strcmp(family, "skinny") == 0 ? 9 : 70;
+    plan.n = n;
+    plan.k = 384;
+    plan.is_gated = true;
+    plan.activation = JITGEMM_RELU;
+    int index = 0;
+    while (jg_families[index] != jg_family_named(family)) ++index;
+    if (!device_has(JITGEMM_E4M3) || !jg_family_runs_on(jg_families[index], &device.facts))
+        cr_skip_test("this GPU lacks fp8, or the family");
+    jitgemm_runtime *runtime = runtime_open_on(index, knobs, &plan, affordable_tune());
+    cr_assert(runtime, "%s", knobs);
+    expect_right(runtime, &plan);
+    jitgemm_close(runtime);
+}
+
+Test(fusions, an_up_projection_starts_in_the_middle_of_a_block_of_scales) {
+    expect_right_gate(320, "hopper", "swap=0,tile_n=192");
+    expect_right_gate(192, "hopper", "swap=1");
+}
+
+Test(fusions, an_up_projection_starts_anywhere_in_a_block_of_scales) {
+    expect_right_gate(203, "hopper", "swap=0");
+    expect_right_gate(200, "portable", "swap=1");
+    expect_right_gate(203, "skinny", "swap=1");
+}
+
 Test(fusions, block_scales_come_with_the_boxes) {
     product_plan plan = plan_with_block_scales(0);
     plan.beta = 2;

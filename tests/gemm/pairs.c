@@ -1,5 +1,7 @@
 #include "pairs.h"
 
+#include "core/weights.h"
+
 #include <assert.h>
 #include <string.h>
 
@@ -18,7 +20,7 @@ traits traits_of_kind(const problem_kind *kind, int family) {
     const jg_key *key = &kind->key;
     const bool is_packed = jg_key_has_packed_weights(key), has_blocks = jg_scaling_depth(key->fusions[JG_A].scaling);
     traits self = {{
-        [FEATURE_PACKED] = is_packed,
+        [FEATURE_PACKED] = is_packed ? 1 + jg_weight_format_of(key, JG_B)->kind : 0,
         [FEATURE_BLOCKS] = has_blocks,
         [FEATURE_SCALES] = !is_packed && !has_blocks && (key->fusions[JG_A].scaling || key->fusions[JG_B].scaling),
         [FEATURE_FP8_OUT] = jg_type_is_fp8(key->formats[JG_D].type),

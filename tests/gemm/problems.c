@@ -143,7 +143,7 @@ static void place_inputs(product_plan *plan, const jg_key *key, generator *rando
     place(&plan->a, product_plan_a_shape(plan), key->formats[JG_A].align_bytes, true, random);
     place(&plan->b, product_plan_b_shape(plan), key->formats[JG_B].align_bytes, true, random);
     if (jg_key_is_packed(key, JG_B)) {
-        plan->b.order = JITGEMM_PACKED_V1;
+        plan->b.order = number_is_integer(plan->b.type) ? JITGEMM_PACKED_V1 : JITGEMM_PACKED_V2;
         plan->b.ld = 0;
         if (plan->b.batch_stride != JITGEMM_BROADCAST) plan->b.batch_stride = 0;
         plan->has_zero_points = !one_in(random, 3);
@@ -214,7 +214,7 @@ static void choose_magnitudes(product_plan *plan, generator *random) {
 /* Roughly the size of a sum of products. */
 static double typical_sum(const product_plan *plan, const jg_key *key) {
     const double k = (double)plan->k, a = plan->a_magnitude ? plan->a_magnitude : plan->magnitude;
-    const double b = jg_key_is_packed(key, JG_B) ? number_highest(plan->b.type)
+    const double b = jg_key_is_packed(key, JG_B) ? (number_is_integer(plan->b.type) ? number_highest(plan->b.type) : 8)
                      : plan->b_magnitude         ? plan->b_magnitude
                                                  : plan->magnitude;
     const bool has_one_sign =
@@ -263,7 +263,8 @@ static int64_t depth_in_kind(const jg_key *key, int64_t k) {
     return is_aligned ? jg_round_up(k, number_per_byte(key->formats[JG_A].type)) : k;
 }
 
-/* An up projection must start on a block of scales, and as aligned as its gate. */
+/* An up projection must start as aligned as its gate. It starts on a block of scales, which keeps one kernel for all
+ * sizes; fusions_test.c has the others. */
 static int64_t columns_in_kind(const jg_key *key, int64_t n) {
     const jg_format *b = &key->formats[JG_B];
     if (!jg_key_is_gated(key)) return n;

@@ -23,9 +23,9 @@ static void set_pattern(matrix *source, int64_t batch, double lowest, double ste
 static quantised_weights released_weights(const product_plan *plan) {
     const int64_t integers = (int64_t)1 << number_bits(plan->b.type);
     quantised_weights weights = weights_create(plan, &(generator){1});
-    set_pattern(&weights.integers, plan->batch, number_lowest(plan->b.type), 1, integers);
+    set_pattern(&weights.weights, plan->batch, number_lowest(plan->b.type), 1, integers);
     set_pattern(&weights.scales, plan->batch, 0.25, 0.25, 7);
-    if (plan->has_zero_points) set_pattern(&weights.zero_points, plan->batch, number_lowest(plan->b.type), 1, integers);
+    if (plan->has_zero_points) set_pattern(&weights.extras, plan->batch, number_lowest(plan->b.type), 1, integers);
     return weights;
 }
 

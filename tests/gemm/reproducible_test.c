@@ -35,7 +35,7 @@ static void expect_same_bits_of(product_plan plan) {
     const int turns = device.simulated ? 1 : 5 * jg_family_count;
     for (int turn = 1, compared = 0; compared < turns; ++turn) {
         plan.a.offset = turn / jg_family_count % 3 == 1;
-        plan.b.offset = turn / jg_family_count % 3 == 2 && plan.b.order != JITGEMM_PACKED_V1;
+        plan.b.offset = turn / jg_family_count % 3 == 2 && !jg_order_is_packed(plan.b.order);
         product other = product_create_inexact(&plan);
         if (multiply_on(jg_families[turn % jg_family_count], &plan, &random, &other, &force)) {
             matrix expected = other.d;

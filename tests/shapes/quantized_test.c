@@ -45,6 +45,33 @@ static void assert_precisions(int64_t outputs, int64_t inputs, const char *expec
     cr_assert_str_eq(found, expected, "%s\ngave \"%s\" for %dx%d", context, found, (int)outputs, (int)inputs);
 }
 
+#define NVFP4 "\"num_bits\": 4, \"type\": \"float\", \"strategy\": \"tensor_group\", \"group_size\": 16"
+
+Test(quantized, gpt_oss_has_mxfp4_and_biases_in_its_experts_alone) {
+    cr_assert_eq(read_text("{\"model_type\": \"gpt_oss\", \"hidden_size\": 96, \"intermediate_size\": 160,"
+                           " \"num_attention_heads\": 2, \"num_local_experts\": 8, \"vocab_size\": 1000, \"dtype\":"
+                           " \"bfloat16\", \"quantization_config\": {\"quant_method\": \"mxfp4\"}}"),
+                 JITGEMM_OK, "%s", error.message);
+    int grouped = 0;
+    for (const jg_shape *shape = shapes.items; shape < shapes.items + shapes.count; ++shape) {
+        const jg_key *key = &shape->key;
+        grouped += jg_key_is_grouped(key);
+        cr_expect_eq(key->formats[JG_B].type, jg_key_is_grouped(key) ? JITGEMM_E2M1 : JITGEMM_BF16);
+        cr_expect_eq(key->bias_type, key->n == 1000 ? 0 : JITGEMM_BF16);
+        cr_expect(!jg_key_is_gated(key) && key->m == (jg_key_is_grouped(key) ? 20 : 5));
+    }
+    cr_expect_eq(grouped, 2);
+}
+
+Test(quantized, a_format_may_be_typed_by_its_name) {
+    cr_assert_eq(read_text("m,n,k,type,scale_b\n1,8,16,bf16xNVFP4\n1,8,32,halfxmxfp4\n"), JITGEMM_OK, "%s",
+                 error.message);
+    assert_precisions(8, 16, "bf16xe2m1>bf16,none,1x16 ", "NVFP4");
+    assert_precisions(8, 32, "f16xe2m1>f16,none,1x32 ", "MXFP4");
+    cr_assert_eq(read_text("m,n,k,type,scale_b\n1,8,16,bf16xnvfp4,1x32\n"), JITGEMM_INVALID_ARGUMENT);
+    cr_expect(strstr(error.message, "whose scales are of 1x16, but scale_b is 1x32"), "%s", error.message);
+}
+
 Test(quantized, each_method_has_its_type_and_spares_the_head) {
     static const char *const cases[][2] = {
         {METHOD("fp8", ", \"activation_scheme\": \"static\""), "e4m3>f16,tensor,tensor "},
@@ -59,6 +86,10 @@ Test(quantized, each_method_has_its_type_and_spares_the_head) {
          "e4m3>f16,1x128,128x128 "},
         {LINEAR("\"strategy\": \"channel\"", "{\"num_bits\": 8}"), "i8>f16,tensor,channel "},
         {LINEAR("\"num_bits\": 4, \"strategy\": \"group\", \"group_size\": 128", "null"), "f16xi4>f16,none,1x128 "},
+        {METHOD("modelopt", ", \"quant_algo\": \"NVFP4\", \"group_size\": 16"), "f16xe2m1>f16,none,1x16 "},
+        {LINEAR(NVFP4, "{" NVFP4 "}"), "f16xe2m1>f16,none,1x16 "},
+        {LINEAR("\"num_bits\": 4, \"type\": \"float\", \"group_size\": 32", "null"), "f16xe2m1>f16,none,1x32 "},
+        {LINEAR(FP8 ", \"strategy\": \"channel\"", "null"), "f16xe4m3>f16,none,channel "},
         {METHOD("compressed-tensors", ", \"kv_cache_scheme\": {" FP8 "}"), "f16>f16 "},
         {LLAMA(", \"quantization_config\": null"), "f16>f16 "},
     };
@@ -143,7 +174,8 @@ Test(quantized, a_folder_has_its_config_and_nvidias_file_beside_it) {
         }
     }
     static const char *const refused[][2] = {
-        {"{\"quantization\": {\"quant_algo\": \"NVFP4\"}}", "hf_quant_config.json:1: the model is quantized as NVFP4"},
+        {"{\"quantization\": {\"quant_algo\": \"MXINT8\"}}",
+         "hf_quant_config.json:1: the model is quantized as MXINT8"},
         {"{\"quantization\": ", "hf_quant_config.json:1: malformed JSON"},
         {"", "hf_quant_config.json:1: malformed JSON"},
         {"{}", "names no quant_method or quant_algo"},
@@ -157,16 +189,15 @@ Test(quantized, a_folder_has_its_config_and_nvidias_file_beside_it) {
 
 Test(quantized, a_format_that_we_lack_is_refused_by_name) {
     static const char *const cases[][2] = {
-        {METHOD("mxfp4", ""), "quantized as mxfp4, which jitgemm lacks: give the type that you run it in with --type"},
-        {METHOD("bitsandbytes", ""), "quantized as bitsandbytes"},
+        {METHOD("mxfp4", ""), "quantized as mxfp4, but has no experts"},
+        {METHOD("bitsandbytes", ""),
+         "as bitsandbytes, which jitgemm lacks: give the type that you run it in with --type"},
         {METHOD("modelopt", ", \"quant_algo\": \"W4A8_AWQ\""), "quantized as W4A8_AWQ"},
         {METHOD("gptq", ", \"bits\": 3"), "gptq (3 bits"},
         {METHOD("gptq", ", \"dynamic\": {\"+:.*mlp\": {\"bits\": 8}}"), "gptq with dynamic settings"},
         {METHOD("awq", ", \"group_size\": 256"), "awq (4 bits, scales by 1x256)"},
         {METHOD("fp8", ", \"weight_block_size\": [1, 32]"), "fp8 (e4m3, scales by 1x32)"},
-        {LINEAR("\"num_bits\": 4, \"type\": \"float\", \"strategy\": \"tensor_group\"", "null"), "float4 weights"},
-        {LINEAR(FP8 ", \"strategy\": \"channel\"", "null"),
-         "e4m3 weights with scales by channel, and 16-bit activations"},
+        {LINEAR("\"num_bits\": 4, \"type\": \"float\", \"strategy\": \"tensor_group\"", "null"), "e2m1 weights"},
         {LINEAR("\"num_bits\": 4, \"group_size\": 128", "{\"strategy\": \"token\"}"), "and int8 activations"},
         {METHOD("compressed-tensors", ", \"sparsity_config\": {\"format\": \"sparse-24-bitmask\"}"), "sparse-24"},
         {METHOD("compressed-tensors", ""), "has no config_groups"},

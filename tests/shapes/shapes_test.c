@@ -274,7 +274,7 @@ Test(shapes, a_gate_and_groups_decide_alignments_and_spans) {
 Test(shapes, a_bad_fusion_is_refused_with_its_cause) {
     static const char *const cases[][2] = {
         {"m,n,k,activation\n1,1,1,tanh\n", "activation is \"tanh\", but must be none, relu,"},
-        {"m,n,k,scale_b\n1,1,1,1x16\n", "scale_b is \"1x16\""},
+        {"m,n,k,scale_b\n1,1,1,1x48\n", "scale_b is \"1x48\""},
         {"m,n,k,c_type\n1,1,1,text\n", "c_type is \"text\""},
         {"m,n,k,gated\n1,1,1,2\n", "gated is \"2\", but must be 0 or 1"},
         {"m,n,k,type,layout\n1,1,1,bf16xi4,rrr\n", "the layout must have c for B"},

@@ -3,7 +3,7 @@
 #include "core/simplify.h"
 #include "core/support.h"
 
-enum { FIRST_TYPE = JITGEMM_F16, LAST_TYPE = JITGEMM_I32, LAST_MATH = JITGEMM_MATH_XOR };
+enum { FIRST_TYPE = JITGEMM_F16, LAST_TYPE = JITGEMM_E8M0, LAST_MATH = JITGEMM_MATH_XOR };
 
 static bool is_supported(const jg_key *key) {
     jg_error error;
@@ -107,7 +107,11 @@ static bool try_feature(feature which, generator *random, jg_key *key) {
     switch (which) {
     case FEATURE_PACKED:
         formats[JG_B] = (jg_format){any_type(random), JITGEMM_COL_MAJOR, JG_FULL_ALIGN_BYTES};
-        b->scaling = scaling_between(random, JITGEMM_SCALE_CHANNEL, JITGEMM_SCALE_1X128);
+        b->scaling = scaling_between(random, JITGEMM_SCALE_TENSOR, JITGEMM_SCALE_1X16);
+        if (one_in(random, 20)) { /* or few would be of e2m1, which has two scalings */
+            formats[JG_B].type = JITGEMM_E2M1;
+            b->scaling = one_in(random, 2) ? JITGEMM_SCALE_1X16 : JITGEMM_SCALE_1X32;
+        }
         return jg_key_is_packed(key, JG_B);
     case FEATURE_BLOCKS:
         a->scaling = one_in(random, 4) ? JITGEMM_SCALE_128X128 : JITGEMM_SCALE_1X128;

@@ -16,6 +16,7 @@ static const struct format {
     [JITGEMM_I8] = {"i8", 8, true, 0, 0},     [JITGEMM_U8] = {"u8", 8, false, 0, 0},
     [JITGEMM_I4] = {"i4", 4, true, 0, 0},     [JITGEMM_U4] = {"u4", 4, false, 0, 0},
     [JITGEMM_B1] = {"b1", 1, false, 0, 0},    [JITGEMM_I32] = {"i32", 32, true, 0, 0},
+    [JITGEMM_E2M1] = {"e2m1", 4, true, 2, 1}, [JITGEMM_E8M0] = {"e8m0", 8, false, 8, 0},
 };
 
 const char *number_name(jitgemm_type type) {
@@ -51,6 +52,7 @@ static int lowest_exponent(jitgemm_type type) {
 
 /* Those of the first magnitude that is not finite. */
 static uint64_t overflow_bits(jitgemm_type type) {
+    if (type == JITGEMM_E2M1) return top_bit(type);
     return top_bit(type) - (type == JITGEMM_E4M3 ? 1 : (uint64_t)1 << formats[type].fraction_bits);
 }
 
@@ -62,6 +64,7 @@ uint64_t number_encode(jitgemm_type type, double value) {
     if (number_is_integer(type))
         return (uint64_t)llrint(fmin(fmax(value, number_lowest(type)), number_highest(type))) & (2 * top_bit(type) - 1);
 
+    if (type == JITGEMM_E8M0) return isnan(value) ? 255 : (uint64_t)(ilogb(value) + 127);
     const uint64_t sign = signbit(value) ? top_bit(type) : 0;
     if (isnan(value)) return top_bit(type) - 1;
     if (isinf(value)) return sign | overflow_bits(type);
@@ -77,6 +80,7 @@ double number_decode(jitgemm_type type, uint64_t bits) {
     const uint64_t rest = bits & (top_bit(type) - 1);
     const bool has_top_bit = bits & top_bit(type);
     if (number_is_integer(type)) return (double)bits + (has_top_bit ? 2 * number_lowest(type) : 0);
+    if (type == JITGEMM_E8M0) return bits == 255 ? NAN : ldexp(1, (int)bits - 127);
     if (rest + (type == JITGEMM_E4M3) > overflow_bits(type)) return NAN;
 
     const uint64_t one = (uint64_t)1 << formats[type].fraction_bits;

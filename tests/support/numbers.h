@@ -24,7 +24,8 @@ static inline int number_per_byte(jitgemm_type type) {
 double number_lowest(jitgemm_type type);
 double number_highest(jitgemm_type type);
 
-/* To the nearest, with ties to even. Integers saturate, and floats overflow to infinity, or for e4m3 to NaN. */
+/* To the nearest, with ties to even. Integers saturate, and floats overflow to infinity, or for e4m3 to NaN. A value
+ * for e2m1 or e8m0 must be in its range. */
 uint64_t number_encode(jitgemm_type type, double value);
 double number_decode(jitgemm_type type, uint64_t bits);
 

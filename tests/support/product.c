@@ -67,7 +67,7 @@ static void create_packed_weights(product *self, const product_plan *plan, gener
 
 static void create_inputs(product *self, const product_plan *plan, generator *random) {
     jitgemm_problem *problem = &self->problem;
-    const bool is_packed = plan->b.order == JITGEMM_PACKED_V1;
+    const bool is_packed = jg_order_is_packed(plan->b.order);
     const int a = plan->alpha == 0 ? 0 : plan->a_magnitude ? plan->a_magnitude : plan->magnitude;
     const int b = plan->alpha == 0 ? 0 : plan->b_magnitude ? plan->b_magnitude : plan->magnitude;
     self->a = create_operand(plan->a, product_plan_a_shape(plan), ROLE_A, random, a);

@@ -67,6 +67,7 @@ scale_block scale_block_of(jitgemm_scaling scaling) {
     const int64_t all = INT64_MAX;
     switch (scaling) {
     case JITGEMM_SCALE_CHANNEL: return (scale_block){1, all};
+    case JITGEMM_SCALE_1X16: return (scale_block){1, 16};
     case JITGEMM_SCALE_1X32: return (scale_block){1, 32};
     case JITGEMM_SCALE_1X64: return (scale_block){1, 64};
     case JITGEMM_SCALE_1X128: return (scale_block){1, 128};
@@ -134,8 +135,8 @@ jitgemm_problem product_plan_problem(const product_plan *plan) {
     problem.activation = plan->activation;
     problem.gated = plan->is_gated;
     problem.a_scales = scales_of(&plan->a_scales, IN_A_SCALES);
-    problem.b_scales = plan->b.order == JITGEMM_PACKED_V1 ? (jitgemm_scales){.scaling = plan->b_scales.scaling}
-                                                          : scales_of(&plan->b_scales, IN_B_SCALES);
+    problem.b_scales = jg_order_is_packed(plan->b.order) ? (jitgemm_scales){.scaling = plan->b_scales.scaling}
+                                                         : scales_of(&plan->b_scales, IN_B_SCALES);
     if (plan->d_scale != 0) problem.d_scale = other;
     if (plan->alpha_on_device) problem.device_alpha = other;
     if (plan->beta_on_device) problem.device_beta = other;

@@ -1,6 +1,7 @@
 /* The description of a GEMM for a test: sizes, layouts and fusions, and a seed for the values. */
 #pragma once
 
+#include "core/key.h"
 #include "core/program_text.h"
 #include "support/matrix.h"
 #include "support/programs.h"
@@ -22,7 +23,7 @@ typedef enum grouping {
 /* Whatever is all zero is off. */
 typedef struct product_plan {
     int64_t m, n, k, batch;
-    matrix_layout a, b, d; /* B's order may be JITGEMM_PACKED_V1 */
+    matrix_layout a, b, d; /* B's order may be a packed one */
     matrix_layout c, bias;
     jitgemm_axis bias_axis;
     jitgemm_math math;

@@ -3,17 +3,39 @@
 
 #include "support/product_plan.h"
 
+typedef enum weight_source { SOURCE_WEIGHTS, SOURCE_SCALES, SOURCE_EXTRAS, WEIGHT_SOURCES } weight_source;
+
 typedef struct quantised_weights {
-    matrix integers, scales, zero_points; /* the last is zeroed if the plan has none */
-    jitgemm_problem problem;              /* what they are packed for; a broadcast B has one batch entry */
+    union {
+        struct {
+            matrix weights, scales,
+                extras; /* the last, zero points or a tensor's scales, is zeroed if there are none */
+        };
+        matrix sources[WEIGHT_SOURCES];
+    };
+    jitgemm_problem problem; /* what they are packed for; a broadcast B has one batch entry */
 } quantised_weights;
 
-/* Each source gets a random order and random strides, and may repeat over the batch. */
+/* Each source gets a random order and random strides, and may repeat over the batch. No product of a weight and
+ * its scales needs rounding, unless the weights are integers. */
 quantised_weights weights_create(const product_plan *plan, generator *random);
 void weights_destroy(quantised_weights *self);
 
-/* Sets the table of B to what the weights stand for, in A's type. */
+/* What an element of B stands for. */
+double weights_at(const quantised_weights *self, int64_t batch, int64_t depth, int64_t column);
+
+/* Sets the table of B to that. */
 void weights_dequantise(const quantised_weights *self, matrix *b);
 
 /* The packed bytes, for the caller to free. */
 unsigned char *weights_pack(const quantised_weights *self, int64_t *bytes);
+
+/* A source as the packing calls take it, given where its allocation starts. */
+jitgemm_input weights_input(const matrix *source, const unsigned char *allocation);
+
+/* A small layer with integer weights, or with floating-point ones. */
+product_plan weights_random_layer(bool has_floats, generator *random);
+
+/* Redraws floating-point weights, and scales of e4m3, from all their finite values. Other scales get any fraction and
+ * sign, and these exponents. */
+void weights_use_every_value(quantised_weights *self, int least_exponent, int most_exponent, generator *random);

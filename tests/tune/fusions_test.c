@@ -94,11 +94,11 @@ static void forget_scales_of_b(jg_problem *problem) {
 static void repeat_scale_across_b(jg_problem *problem) {
     if (problem->key.fusions[JG_B].scaling == JITGEMM_SCALE_CHANNEL && !jg_key_has_packed_weights(&problem->key))
         problem->key.fusions[JG_B].scaling = JITGEMM_SCALE_TENSOR;
-    problem->storage[JG_B_SCALES].ld = 0;
+    problem->storage[jg_block_scales_of(&problem->key, JG_B)].ld = 0;
 }
 
 static void repeat_scale_along_k(jg_problem *problem) {
-    problem->storage[JG_B_SCALES].k_stride = 0;
+    problem->storage[jg_block_scales_of(&problem->key, JG_B)].k_stride = 0;
 }
 
 static void repeat_bias_of_first_group(jg_problem *problem) {
@@ -136,6 +136,19 @@ Test(fusions, scales_of_blocks) {
     key.fusions[JG_A].scaling = JITGEMM_SCALE_1X128;
     key.fusions[JG_B].scaling = JITGEMM_SCALE_128X128;
     expect_to_find(key, (mistake[]){repeat_scale_across_a, repeat_scale_across_b, repeat_scale_along_k, NULL});
+}
+
+static void shift_channel_scales(jg_problem *problem) {
+    problem->storage[JG_B_SCALES].address -= sizeof(float);
+}
+
+Test(fusions, floating_point_weights) {
+    jg_key key = key_of(9, 16, 200, JITGEMM_BF16, JITGEMM_E2M1, JITGEMM_F32);
+    key.fusions[JG_B].scaling = JITGEMM_SCALE_1X16;
+    expect_to_find(key, (mistake[]){shift_channel_scales, repeat_scale_along_k, NULL});
+    key.formats[JG_B].type = JITGEMM_E4M3;
+    key.fusions[JG_B].scaling = JITGEMM_SCALE_1X64;
+    expect_to_find(key, (mistake[]){shift_channel_scales, repeat_scale_along_k, repeat_scale_across_b, NULL});
 }
 
 Test(fusions, packed_weights) {

@@ -55,6 +55,10 @@ INLINE u32 high_twice(u32 pair) {
     return (pair >> 16) * 0x1'0001;
 }
 
+INLINE u32 select_bits(u32 mask, u32 if_set, u32 if_clear) {
+    return (mask & if_set) | (~mask & if_clear);
+}
+
 INLINE u32 mask_and_flip(u32 bits, u32 mask, u32 flipped) {
     return (bits & mask) ^ flipped;
 }
