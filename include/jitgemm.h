@@ -12,7 +12,7 @@
  *
  *     jitgemm_close(runtime);
  *
- * Enums only gain values. jitgemm_problem and jitgemm_options only gain fields, at their ends, where zero means
+ * Enums only gain values. The structs that start with their size only gain fields, at their ends, where zero means
  * "off". The library never exits, aborts or prints unasked. */
 #ifndef JITGEMM_H
 #define JITGEMM_H
@@ -210,6 +210,50 @@ typedef struct jitgemm_problem {
     int64_t operand_count;
 } jitgemm_problem;
 
+/* One of the experts' two matrices, as the fields of those names in a grouped product with a batch entry for each
+ * expert. The experts share scales or a bias whose batch_stride is 0. */
+typedef struct jitgemm_experts {
+    jitgemm_input b;
+    jitgemm_scales b_scales;
+    jitgemm_vector bias;
+} jitgemm_experts;
+
+/* A layer of experts. Row t of Y is the sum over j, in order and in f32, of expert_weights[t, j] times
+ *
+ *     activation(X[t] * up[e] + its bias) * down[e] + its bias,    where e = expert_ids[t, j].
+ *
+ * Both products are rounded to X's type. An id that is no expert's adds nothing. All is in device memory. */
+typedef struct jitgemm_moe_problem {
+    uint32_t struct_size; /* set by JITGEMM_MOE_PROBLEM_INIT */
+    jitgemm_math math;
+    int64_t tokens, hidden, intermediate, experts, top_k;
+
+    jitgemm_input x;  /* tokens x hidden, row-major, of f16, bf16 or f32 */
+    jitgemm_output y; /* likewise; it may be X, and shares no other element with any input */
+
+    const void *expert_ids;       /* tokens x top_k signed integers, row-major and packed */
+    int64_t id_bytes;             /* 4, as JITGEMM_MOE_PROBLEM_INIT sets it, or 8 */
+    jitgemm_input expert_weights; /* tokens x top_k, of f16, bf16 or f32 */
+
+    jitgemm_experts up;   /* hidden x intermediate, or with twice the columns if gated */
+    jitgemm_experts down; /* intermediate x hidden */
+
+    /* As in jitgemm_problem, for the product with `up`. A program only reads, and only columns and scalars. */
+    int32_t gated;
+    jitgemm_activation activation;
+    const jitgemm_epilogue *epilogue;
+    const jitgemm_operand *operands;
+    int64_t operand_count;
+
+    /* Unless both are 0, each product's A is first quantised, as by jitgemm_quantize. */
+    jitgemm_type a_type;
+    jitgemm_scaling a_scaling;
+
+    /* With NULL the library uses its own. With less than jitgemm_moe_workspace_size, tokens go in several passes. */
+    void *workspace;
+    int64_t workspace_bytes;
+} jitgemm_moe_problem;
+
 typedef enum jitgemm_log_level {
     JITGEMM_LOG_OFF = 1,
     JITGEMM_LOG_WARN = 2, /* what went wrong without failing a call, such as a database that cannot be written */
@@ -283,9 +327,12 @@ typedef struct jitgemm_options {
 #define JITGEMM_PROBLEM_INIT \
     {sizeof(jitgemm_problem), {}, 0, 0, 0, 1, 1.0, 0.0, {}, {}, {}, {}, {}, {}, 0, {}, {}, {}, {}, {}, {}, {}, 0, 0, \
      {}, {}, 0}
+#define JITGEMM_MOE_PROBLEM_INIT \
+    {sizeof(jitgemm_moe_problem), {}, 0, 0, 0, 0, 0, {}, {}, {}, 4, {}, {}, {}, 0, {}, {}, {}, 0, {}, {}, {}, 0}
 #define JITGEMM_OPTIONS_INIT {sizeof(jitgemm_options), {}, {}, {}, {}, 0, 0, {}, {}, {}, {}, 0, {}, {}, {}, 0}
 #else
 #define JITGEMM_PROBLEM_INIT {.struct_size = sizeof(jitgemm_problem), .batch = 1, .alpha = 1.0}
+#define JITGEMM_MOE_PROBLEM_INIT {.struct_size = sizeof(jitgemm_moe_problem), .id_bytes = 4}
 #define JITGEMM_OPTIONS_INIT {.struct_size = sizeof(jitgemm_options)}
 #endif
 /* clang-format on */
@@ -316,6 +363,25 @@ JITGEMM_API jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_
  * device_beta and group_offsets, where it means "off". A thread without a context that gives neither a stream nor D
  * gets the first GPU's primary context. */
 JITGEMM_API jitgemm_status jitgemm_prepare(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream);
+
+/* Queues a layer of experts. The host never reads the ids, so the call can be captured, and new ids need no tuning. */
+JITGEMM_API jitgemm_status jitgemm_moe(jitgemm_runtime *runtime, const jitgemm_moe_problem *problem, void *stream);
+
+/* As jitgemm_prepare. Give it the workspace_bytes that the calls will have. */
+JITGEMM_API jitgemm_status jitgemm_moe_prepare(jitgemm_runtime *runtime, const jitgemm_moe_problem *problem,
+                                               void *stream);
+
+/* What takes all tokens in one pass, at an address that is a multiple of 256. Pointers are not followed. */
+JITGEMM_API jitgemm_status jitgemm_moe_workspace_size(const jitgemm_moe_problem *problem, int64_t *bytes);
+
+/* Queues the quantising of `source`, m x k of f16, bf16 or f32, into `target`, of e4m3 or i8. Both are row-major.
+ * `scaling` is JITGEMM_SCALE_CHANNEL or JITGEMM_SCALE_1X128, and `scales` gets an f32 for each row or block: it is m x
+ * 1 or m x ceil(k / 128), in either order. The three must not overlap. A product takes the results as `a` and
+ * `a_scales`.
+ */
+JITGEMM_API jitgemm_status jitgemm_quantize(jitgemm_runtime *runtime, int64_t m, int64_t k, const jitgemm_input *source,
+                                            const jitgemm_output *target, jitgemm_scaling scaling,
+                                            const jitgemm_output *scales, void *stream);
 
 /* For a program that cannot have a kernel loaded while its own are running, and cannot prepare. Loads all of this
  * build's ready kernels into the stream's context. From then on the runtime serves every call with one of those, or

@@ -68,6 +68,9 @@ INLINE float add(float left, float right) {
 INLINE float multiply_add(float left, float right, float addend) {
     return __fmaf_rn(left, right, addend);
 }
+INLINE float quotient(float dividend, float divisor) {
+    return __fdiv_rn(dividend, divisor);
+}
 INLINE double multiply(double left, double right) {
     return __dmul_rn(left, right);
 }

@@ -60,7 +60,7 @@ INLINE bool sync_group_any(int barrier, int threads, bool flag) {
     return any;
 }
 
-// These four take the whole warp.
+// These five take the whole warp.
 INLINE int shuffle_from(int value, int lane) {
     return __shfl_sync(~0u, value, lane);
 }
@@ -69,6 +69,9 @@ INLINE double shuffle_xor(double value, int lane_mask) {
 }
 INLINE u32 greatest_in_warp(u32 value) {
     return __reduce_max_sync(~0u, value);
+}
+INLINE u32 sum_in_warp(u32 value) {
+    return __reduce_add_sync(~0u, value);
 }
 
 // True in one lane, always the same. Unlike a test of the lane, it lets the compiler keep using uniform registers.

@@ -42,6 +42,8 @@ int jg_choice_recipes(const jg_choice *choice, const jg_key *key, const jg_devic
     if (purposes & JG_FOR_FALLBACK) count += list_if_legal(&choice->fallback, &canonical, device, recipes + count);
     for (jg_size size = JG_M; size <= JG_N && purposes & JG_FOR_NEIGHBOURS; ++size)
         count += list_across_one(&choice->winner, &canonical, size, device, recipes + count);
+    for (jg_helper helper = 0; helper < JG_HELPERS && purposes & JG_FOR_HELPERS; ++helper)
+        if (jg_helper_goes_with(helper, key)) recipes[count++] = jg_helper_recipe(helper, device);
     if (purposes & JG_FOR_TUNING) {
         jg_tune_tool_recipes(&canonical, recipes + count);
         count += JG_TOOL_KERNELS;

@@ -69,10 +69,6 @@ static jitgemm_status validate_b_format(const jitgemm_problem *given, jg_key *ke
         jg_type_name(given->a.type), jg_type_name(lines.type), packed_order_name(jg_weight_order(lines.type)));
 }
 
-static jitgemm_input as_input(const jitgemm_output *d) {
-    return (jitgemm_input){d->data, d->type, d->order, d->ld, d->batch_stride};
-}
-
 /* `key` starts as zero. */
 static jitgemm_status validate_key(jg_draft *draft, jg_key *key, jg_error *error) {
     const jitgemm_problem *given = draft->given;
@@ -84,7 +80,7 @@ static jitgemm_status validate_key(jg_draft *draft, jg_key *key, jg_error *error
         return JG_INVALID(error, "math is %d: not a jitgemm_math", (int)given->math);
     key->m = given->m, key->n = given->n, key->k = given->k, key->batch = given->batch;
     key->math = given->math;
-    const jitgemm_input d = as_input(&given->d);
+    const jitgemm_input d = jg_as_input(&given->d);
     JG_TRY(jg_validate_format("a", &given->a, &key->formats[JG_A], error));
     JG_TRY(validate_b_format(given, key, error));
     JG_TRY(jg_validate_format("d", &d, &key->formats[JG_D], error));

@@ -14,6 +14,10 @@ typedef struct jg_draft {
     bool has_stand_ins; /* only the alignments of its pointers count */
 } jg_draft;
 
+static inline jitgemm_input jg_as_input(const jitgemm_output *output) {
+    return (jitgemm_input){output->data, output->type, output->order, output->ld, output->batch_stride};
+}
+
 jitgemm_status jg_validate_type(const char *owner, jitgemm_type type, jg_error *error);
 jitgemm_status jg_validate_format(const char *owner, const jitgemm_input *matrix, jg_format *format, jg_error *error);
 

@@ -76,7 +76,7 @@ static jitgemm_status serve_empty(jitgemm_runtime *runtime, call *c, void *strea
     return status;
 }
 
-static jitgemm_status gemm(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream, jg_error *error) {
+jitgemm_status jg_calls_gemm(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream, jg_error *error) {
     call c;
     JG_TRY(check(runtime, jg_validate_problem, given, &c, error));
     if (jg_key_is_empty(&c.problem.key)) return serve_empty(runtime, &c, stream, error);
@@ -94,7 +94,7 @@ static jitgemm_status gemm(jitgemm_runtime *runtime, const jitgemm_problem *give
 
 jitgemm_status jitgemm_gemm(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream) {
     jg_error error;
-    return jg_runtime_report(gemm(runtime, problem, stream, &error), &error);
+    return jg_runtime_report(jg_calls_gemm(runtime, problem, stream, &error), &error);
 }
 
 /* ---- Without operands ---- */
@@ -122,7 +122,7 @@ static void reserve_workspace(const jitgemm_runtime *runtime, const jg_prepared 
         jg_workspace_release(&c->stream, &workspace);
 }
 
-static jitgemm_status prepare(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream, jg_error *error) {
+jitgemm_status jg_calls_prepare(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream, jg_error *error) {
     call c;
     JG_TRY(enter_without_operands(runtime, given, stream, &c, error));
     if (!c.stream.context) return JITGEMM_OK;
@@ -139,7 +139,7 @@ static jitgemm_status prepare(jitgemm_runtime *runtime, const jitgemm_problem *g
 
 jitgemm_status jitgemm_prepare(jitgemm_runtime *runtime, const jitgemm_problem *problem, void *stream) {
     jg_error error;
-    return jg_runtime_report(prepare(runtime, problem, stream, &error), &error);
+    return jg_runtime_report(jg_calls_prepare(runtime, problem, stream, &error), &error);
 }
 
 static void describe(const jg_prepared *entry, const jg_problem *problem, jitgemm_choice *choice) {

@@ -1,7 +1,5 @@
 /* The public calls that pack weights. */
-#include "core/key.h"
 #include "core/pack.h"
-#include "plan/pack.h"
 #include "runtime/state.h"
 
 jitgemm_status jitgemm_packed_size(const jitgemm_problem *problem, int64_t *bytes) {
@@ -26,11 +24,9 @@ static jitgemm_status pack_on_device(jitgemm_runtime *runtime, const jg_pack_req
         return JG_INVALID(error, "packed is %p: it must be a multiple of %d", request->packed, JG_FULL_ALIGN_BYTES);
     jg_stream stream;
     JG_TRY(jg_gpu_enter(runtime->gpu, handle, job.packed, &stream, error));
-    const jg_recipe recipe = jg_pack_recipe();
-    jg_kernel *kernel = NULL;
-    jitgemm_status status = jg_runtime_load(runtime, &stream, &recipe, &kernel, error);
+    jg_kernel *kernel;
+    jitgemm_status status = jg_helpers_get(runtime, &stream, JG_PACK_KERNEL, &kernel, error);
     if (status == JITGEMM_OK) status = jg_pack_launch(kernel, &stream, job, error);
-    jg_kernel_release(kernel);
     jg_gpu_leave(&stream);
     return status;
 }

@@ -103,6 +103,7 @@ void jitgemm_close(jitgemm_runtime *runtime) {
     if (!runtime || (runtime->gpu && jg_gpu_is_inherited(runtime->gpu))) return;
     jg_background_stop(&runtime->background);
     jg_prepared_destroy_all(&runtime->prepared);
+    jg_helpers_release(runtime);
     jg_kernels_close(runtime->chooser.search.kernels);
     jg_store_close(runtime->chooser.store);
     jg_gpu_close(runtime->gpu);
@@ -111,18 +112,6 @@ void jitgemm_close(jitgemm_runtime *runtime) {
     pthread_mutex_destroy(&runtime->chooser.firsts.mutex);
     jg_at_hand_destroy(&runtime->chooser.at_hand);
     free(runtime);
-}
-
-jitgemm_status jg_runtime_load(jitgemm_runtime *runtime, const jg_stream *stream, const jg_recipe *recipe,
-                               jg_kernel **kernel, jg_error *error) {
-    const int capture_mode = jg_gpu_relax_capture();
-    jg_exit_hold();
-    const jitgemm_status status =
-        jg_kernels_load(runtime->chooser.search.kernels, stream->context, recipe, kernel, error);
-    jg_exit_release();
-    jg_exit_linger();
-    jg_gpu_restore_capture(capture_mode);
-    return status;
 }
 
 static jitgemm_status load_ready(jitgemm_runtime *runtime, void *handle, jg_error *error) {

@@ -1,8 +1,11 @@
 /* What a runtime holds. Private to src/runtime. */
 #pragma once
 
+#include "plan/helpers.h"
 #include "runtime/background.h"
 #include "runtime/prepared.h"
+
+typedef struct jg_loaded_helper jg_loaded_helper;
 
 struct jitgemm_runtime {
     jg_logger logger;
@@ -13,15 +16,24 @@ struct jitgemm_runtime {
     jg_background background;
     double next_search_ms; /* the background's own, as in jg_policy_next_search_ms */
     jg_prepared_table prepared;
+    _Atomic(jg_loaded_helper *) helpers;
     jg_chooser chooser; /* owns the store and the kernels */
 };
 
 /* Publishes a failure's message as the thread's last error, and yields the status. */
 jitgemm_status jg_runtime_report(jitgemm_status status, const jg_error *error);
 
-/* Gives a reference to a kernel that belongs to no plan, compiling and loading it if need be, even under capture. */
-jitgemm_status jg_runtime_load(jitgemm_runtime *runtime, const jg_stream *stream, const jg_recipe *recipe,
-                               jg_kernel **kernel, jg_error *error);
+/* ---- calls.c: jitgemm_gemm and jitgemm_prepare ---- */
+
+jitgemm_status jg_calls_gemm(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream, jg_error *error);
+jitgemm_status jg_calls_prepare(jitgemm_runtime *runtime, const jitgemm_problem *given, void *stream, jg_error *error);
+
+/* ---- helpers.c ---- */
+
+/* Gives a kernel that the runtime holds, compiling and loading it if need be, even under capture. */
+jitgemm_status jg_helpers_get(jitgemm_runtime *runtime, const jg_stream *stream, jg_helper helper, jg_kernel **kernel,
+                              jg_error *error);
+void jg_helpers_release(jitgemm_runtime *runtime);
 
 /* ---- plans.c ---- */
 

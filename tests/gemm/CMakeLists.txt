@@ -12,3 +12,5 @@ jitgemm_add_device_test(gemm SOURCES chain_test.c crowded_test.c edge_test.c epi
 
 # The sweep in one process, for debuggers and compute-sanitizer.
 jitgemm_add_program(gemm_sweep FOLDER tests SOURCES sweep_main.c LIBRARIES jg_test_gemm)
+
+jitgemm_add_device_test(experts SOURCES experts_test.c quantise_test.c LIBRARIES jg_test_gemm)

@@ -3,7 +3,7 @@
  * It writes the two files that src/ready/embedded.c takes in. */
 #include "choose/recipes.h"
 #include "plan/clear.h"
-#include "plan/pack.h"
+#include "plan/helpers.h"
 #include "plan/unfused.h"
 #include "ready/cache.h"
 #include "shapes/export.h"
@@ -34,13 +34,13 @@ static jitgemm_status add_row(void *closure, const jg_export_row *row, jg_error 
     list *l = closure;
     const jg_key key = jg_key_canonical(&row->key);
     if (jg_judge_choice(&row->choice, &key, l->device, error) != JG_USABLE) return JITGEMM_INVALID_ARGUMENT;
-    jg_recipe recipes[JG_MAX_CHOICE_RECIPES + 4];
+    jg_recipe recipes[JG_MAX_CHOICE_RECIPES + 3 + JG_HELPERS];
     int count =
         jg_choice_recipes(&row->choice, &key, l->device, JG_FOR_WINNER | JG_FOR_ZERO_ALPHA | JG_FOR_TUNING, recipes);
     recipes[count++] = jg_repack_recipe(&key);
     recipes[count++] = jg_unfused_recipe(&key);
     recipes[count++] = jg_clear_recipe();
-    recipes[count++] = jg_pack_recipe();
+    for (jg_helper helper = 0; helper < JG_HELPERS; ++helper) recipes[count++] = jg_helper_recipe(helper, l->device);
     for (int index = 0; index < count; ++index) JG_TRY(add_recipe(l, &recipes[index], error));
     return JITGEMM_OK;
 }

@@ -23,6 +23,7 @@ float near_exp2(float exponent);
 float near_reciprocal(float value);
 
 // clang-format off
+INLINE float quotient(float dividend, float divisor) { return dividend / divisor; }
 INLINE float near_quotient(float dividend, float divisor) { return dividend / divisor; }
 INLINE float near_log2(float value) { return __builtin_log2f(value); }
 INLINE float near_square_root(float value) { return __builtin_sqrtf(value); }

@@ -56,6 +56,12 @@ INLINE u32 greatest_in_warp(u32 value) {
     return value;
 }
 
+INLINE u32 sum_in_warp(u32 value) {
+    for (int distance = 1; distance < WARP_THREADS; distance *= 2)
+        value += shuffle_from(static_cast<int>(value), thread_index() % WARP_THREADS ^ distance);
+    return value;
+}
+
 void wait_for_previous_kernel();
 INLINE void let_next_kernel_start() {}
 

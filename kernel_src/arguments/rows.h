@@ -1,0 +1,46 @@
+/* What the kernels that move whole rows take: gather.cu and combine.cu. They read types at run time, so one cubin of
+ * each serves all calls. */
+#pragma once
+
+/* A thread takes vectors of JG_ROW_LANES neighbours. */
+enum { JG_ROW_THREADS = 128, JG_ROW_LANES = 8, JG_ROW_SHARED_BYTES = 32 };
+
+/* A row-major matrix. */
+typedef struct jg_rows {
+    unsigned long long address;
+    long long line_bytes;
+    int type;
+    int is_aligned; /* its address and lines are multiples of 16 bytes */
+} jg_rows;
+
+/* A slot is one of a token's experts, and slots are numbered token by token. Sorting them by expert gives each a row.
+ * The slots of an expert keep their order, and one whose id is no expert's gets no row. */
+enum { JG_CHUNK_SLOTS = 1024, JG_NO_ROW = -1 };
+
+typedef struct jg_routing {
+    unsigned long long ids;
+    unsigned long long counts;  /* for each chunk of slots, and each expert and the end: the slots with a lower id */
+    unsigned long long offsets; /* the first row of each expert, and the end */
+    unsigned long long rows;    /* of each slot */
+    int id_bytes, slots, top_k, experts;
+} jg_routing;
+
+/* Counting comes before gathering, unless there is only one chunk. Copying keeps the rows' order. */
+enum { JG_COUNT_SLOTS, JG_GATHER_ROWS, JG_COPY_ROWS };
+
+typedef struct jg_gather_arguments {
+    jg_routing routing;
+    jg_rows source, target; /* of one type, unless there are scales */
+    unsigned long long scales;
+    long long scale_row_bytes, scale_block_bytes;
+    unsigned long long row_count; /* for copying: 0, or the address of the number of rows that matter */
+    int has_blocks;               /* a scale serves 128 columns, and not a whole row */
+    int columns, step;
+} jg_gather_arguments;
+
+typedef struct jg_combine_arguments {
+    jg_rows source, target; /* the source is aligned, and its lines are whole vectors */
+    unsigned long long rows, weights;
+    long long token_weight_bytes, slot_weight_bytes;
+    int weight_type, top_k, columns, blocks_per_token;
+} jg_combine_arguments;
