@@ -17,8 +17,10 @@ static jitgemm_status make_own_operands(peer *self, const jg_key *key, jg_kernel
 }
 
 static jg_key with_dense_weights(jg_key key) {
+    if (jg_key_has_narrow_weights(&key, JG_B)) key.formats[JG_A].type = JITGEMM_BF16;
     key.formats[JG_B].type = key.formats[JG_A].type;
-    key.fusions[JG_B].scaling = JITGEMM_NO_SCALES;
+    key.fusions[JG_A].scaling = key.fusions[JG_B].scaling = JITGEMM_NO_SCALES;
+    key.math = JITGEMM_MATH_DEFAULT;
     return key;
 }
 

@@ -64,7 +64,7 @@ typedef enum jitgemm_order {
     JITGEMM_ROW_MAJOR = 1, /* element (i, j) is at i * ld + j */
     JITGEMM_COL_MAJOR = 2, /* element (i, j) is at j * ld + i */
     JITGEMM_PACKED_V1 = 3, /* for B alone: integer weights and their scales, as jitgemm_pack writes them */
-    JITGEMM_PACKED_V2 = 4  /* likewise for weights of e2m1 or e4m3 */
+    JITGEMM_PACKED_V2 = 4  /* likewise for weights of e2m1 or e4m3, and for an A of 8 bits */
 } jitgemm_order;
 
 /* Precision is the caller's choice, never the tuner's. */
@@ -400,8 +400,9 @@ JITGEMM_API jitgemm_status jitgemm_epilogue_create(const char *text, jitgemm_epi
 /* Queued work, captured graphs and tuned choices are not affected. NULL is allowed. */
 JITGEMM_API void jitgemm_epilogue_destroy(jitgemm_epilogue *epilogue);
 
-/* Weights of 4 or 8 bits, for an f16 or bf16 A, are packed once. These calls read from `problem` only what the packed
- * bytes depend on: n, k, batch, gated, a.type, b.type, b.order and b_scales.scaling. */
+/* Weights of 4 or 8 bits for an A of f16 or bf16, and of 4 bits for one of e4m3 or i8, are packed once. These calls
+ * read from `problem` only what the packed bytes depend on: n, k, batch, gated, a.type, b.type, b.order and
+ * b_scales.scaling. */
 JITGEMM_API jitgemm_status jitgemm_packed_size(const jitgemm_problem *problem, int64_t *bytes);
 
 /* Everything here is in host memory. `weights` has B's type and sizes, and `scales` an element for each block of it.
@@ -412,6 +413,7 @@ JITGEMM_API jitgemm_status jitgemm_packed_size(const jitgemm_problem *problem, i
  *     e2m1 as NVFP4     1x16                     e4m3                    the tensor's f32 scale; two if gated
  *     e4m3              any but 1x16             f32, f16, bf16, e8m0    NULL
  *
+ * For an 8-bit A, the scales of integers are f32, f16 or bf16.
  * Copy the result to a device address that is a multiple of 16. */
 JITGEMM_API jitgemm_status jitgemm_pack(const jitgemm_problem *problem, const jitgemm_input *weights,
                                         const jitgemm_input *scales, const jitgemm_input *extras, void *packed,

@@ -84,6 +84,7 @@ typedef struct jg_check_arguments {
     jg_probe_matrix operands[JG_OPERANDS]; /* C may be D */
     jg_probe_matrix zero_points;           /* of integer weights, laid out as their scales */
     jg_weight_code weights;                /* with 0 bits unless B is packed */
+    jg_probe_format pairs;                 /* in which they are scaled */
     double weight_scale_unit;              /* 2 to its unit_exponent */
     jg_probe_scaling blocks[2];
     double factors[3]; /* from JG_ALPHA on, for those that are absent from `operands` */

@@ -10,19 +10,24 @@ enum { JG_RUN_WORDS = 4, JG_RUN_BITS = 32 * JG_RUN_WORDS };
 /* As a shift of an index, it leaves 0: everything shares one scale. */
 enum { JG_WHOLE_SHIFT = 62 };
 
-/* A stored scale is the exponent of A's type for MXFP4; its lowest 5 bits and 3 of the fraction for NVFP4, below
+/* A stored scale is the exponent of the 16-bit type for MXFP4; its lowest 5 bits and 3 of the fraction for NVFP4, below
  * exponent bits that are all set; and the whole number for e4m3. */
 #define JG_WEIGHT_SCALE_SHIFT(kind, fraction_bits)                                                                     \
     ((kind) == JG_MXFP4_WEIGHTS ? (fraction_bits) : (kind) == JG_NVFP4_WEIGHTS ? (fraction_bits)-3 : 0)
 #define JG_WEIGHT_SCALE_BASE(kind, fraction_bits) ((kind) == JG_NVFP4_WEIGHTS ? 0x8000 - (32 << (fraction_bits)) : 0)
 
-/* Floating-point weights reach A's type with their exponents unbiased, and so too small. The stored scale of a block
- * makes up for that. */
+/* Weights that become e4m3 or i8 are narrow. They are scaled in f16, to at most 15, and for i8 then by this power of
+ * two.
+ */
+enum { JG_I8_GAIN_EXPONENT = 3 };
+
+/* Floating-point weights reach a 16-bit type with their exponents unbiased, and so too small. The stored scale of a
+ * block makes up for that. */
 typedef struct jg_weight_code {
-    int kind, bits;
+    int kind, bits, is_narrow, gain_exponent;
     int block_shift;   /* log2 of the K that shares a stored scale */
     int word_shift;    /* likewise for a word of scales, which holds one or four */
-    int scale_shift;   /* `scale_base | stored << scale_shift` is a number of A's type, */
+    int scale_shift;   /* `scale_base | stored << scale_shift` is a number of that type, */
     int scale_base;    /* which is the block's scale over */
     int unit_exponent; /* 2 to this power */
 
@@ -55,7 +60,7 @@ typedef struct jg_pack_arguments {
     long long groups, words; /* of each channel: the source's scales, and the words that are stored */
     long long line_bytes, words_offset, channel_scales_offset, used_bytes, entry_bytes;
     jg_weight_code code;
-    jg_float_format activations;
-    unsigned sign_bit; /* flipping it adds half the range to a signed integer; 0 for any other type */
+    jg_float_format pairs; /* the 16-bit type in which kernels scale the weights */
+    unsigned sign_bit;     /* flipping it adds half the range to a signed integer; 0 for any other type */
     int step;
 } jg_pack_arguments;

@@ -1,16 +1,11 @@
-// Turns packed integer weights into numbers of A's type, two at a time.
-//
-// Recipe: A_TYPE.
+// Turns packed integer weights into numbers of a 16-bit TYPE, two at a time.
 #pragma once
 
 #include <parts/types.cuh>
 
-template <int BITS>
+template <int BITS, int TYPE>
 class IntegerDequantiser {
   public:
-    // A word holds so many pairs of neighbours along K.
-    static constexpr int WORD_PAIRS = 16 / BITS;
-
     // A word of scales, as pair_of takes it for the weights at depth `k`.
     static INLINE u32 scales_from(u32 scale_and_zero, u32 /*k*/) { return scale_and_zero; }
 
@@ -23,12 +18,12 @@ class IntegerDequantiser {
 
     // The same in fewer instructions: every second nibble is taken where it lies, as 16 times its weight. If it
     // CAN_OVERFLOW, a scale from 2^126 on makes that weight infinite or NaN.
-    static constexpr bool CAN_OVERFLOW = BITS == 4 && A_TYPE == BF16;
+    static constexpr bool CAN_OVERFLOW = BITS == 4 && TYPE == BF16;
     static INLINE u32 quick_pair_of(u32 weights, int pair, u32 scale_and_zero) {
         if (BITS != 4 || pair % 2 == 0) return pair_of(weights, pair, scale_and_zero);
         constexpr u32 MASK = 0xf0 * BOTH;
         const u32 nibbles = weights >> (pair - 1) * BITS;
-        if constexpr (A_TYPE == F16) { // it fits the fraction of 1024, a sixteenth of which is 64
+        if constexpr (TYPE == F16) { // it fits the fraction of 1024, a sixteenth of which is 64
             constexpr u32 SIXTEENTHS = 0x2c00 * BOTH, MINUS_64S = 0xd400 * BOTH;
             const u32 offset = fused(high_twice(scale_and_zero), MINUS_ONES, MINUS_64S);
             const u32 whole = fused(mask_and_flip(nibbles, MASK, POWERS), SIXTEENTHS, offset);
@@ -44,13 +39,13 @@ class IntegerDequantiser {
   private:
     // Pairs of equal numbers. A POWER is where the type's last place is 1: 1024 or 128.
     static constexpr u32 BOTH = 0x1'0001, MINUS_ZEROS = 0x8000 * BOTH;
-    static constexpr u32 ONES = (A_TYPE == F16 ? 0x3c00 : 0x3f80) * BOTH, MINUS_ONES = ONES | MINUS_ZEROS;
-    static constexpr u32 POWERS = (A_TYPE == F16 ? 0x6400 : 0x4300) * BOTH;
-    static constexpr bool FITS_FRACTION = A_TYPE == F16 || BITS == 4;
+    static constexpr u32 ONES = (TYPE == F16 ? 0x3c00 : 0x3f80) * BOTH, MINUS_ONES = ONES | MINUS_ZEROS;
+    static constexpr u32 POWERS = (TYPE == F16 ? 0x6400 : 0x4300) * BOTH;
+    static constexpr bool FITS_FRACTION = TYPE == F16 || BITS == 4;
     static constexpr u32 MINUS_BASES = FITS_FRACTION ? POWERS | MINUS_ZEROS : POWERS;
 
     static INLINE u32 fused(u32 left, u32 right, u32 addend) {
-        return multiply_add_pairs<Type<A_TYPE>::TENSOR_INPUT>(left, right, addend);
+        return multiply_add_pairs<Type<TYPE>::TENSOR_INPUT>(left, right, addend);
     }
 
     // The lowest weight of each half, plus a base: as the fraction of the power, that is the power. The eighth bit does

@@ -8,7 +8,7 @@
 
 /* ---- Scales as numbers ---- */
 
-enum { F32_FRACTION_BITS = 23, F32_BIAS = 127, F32_INFINITY = 0x7f800000, F32_NAN = 0x7fc00000 };
+enum { F32_FRACTION_BITS = 23, F32_BIAS = 127, F32_ONE = 1 << 23, F32_INFINITY = 0x7f800000, F32_NAN = 0x7fc00000 };
 
 /* The significand is 0, or has its leading one where an f32 implies it. */
 typedef struct scale_value {
@@ -51,6 +51,18 @@ INLINE unsigned round_scale(scale_value value, int bias, int fraction_bits) {
     return ((field < 1 ? 0 : (unsigned)field - 1) << fraction_bits) + ((value.significand + nudge) >> dropped_bits);
 }
 
+/* The divisor is positive. The last bit is set if the quotient is inexact, so that it then rounds rightly to 16 bits.
+ */
+INLINE scale_value divide_scale(scale_value value, scale_value divisor) {
+    value.exponent -= divisor.exponent;
+    if (divisor.significand == F32_ONE) return value;
+    const int is_less = value.significand < divisor.significand;
+    const unsigned long long dividend = (unsigned long long)value.significand << (F32_FRACTION_BITS + is_less);
+    value.significand = (unsigned)(dividend / divisor.significand) | (dividend % divisor.significand != 0);
+    value.exponent -= is_less;
+    return value;
+}
+
 /* ---- A channel's scales ---- */
 
 INLINE unsigned long long entry_address(const jg_pack_arguments *job, long long batch) {
@@ -72,57 +84,74 @@ INLINE unsigned stored_zero_point(const jg_pack_arguments *job, long long batch,
     return read_element(points, source_index(points, batch, group, channel), job->code.bits) ^ job->sign_bit;
 }
 
-/* A scale keeps its bits, and both 16-bit types hold every zero point exactly. */
-INLINE void pack_integer_scales(const jg_pack_arguments *job, long long batch, long long channel) {
-    for (long long group = 0; group < job->groups; ++group) {
-        scale_value point = {0, 0, stored_zero_point(job, batch, group, channel) << (F32_FRACTION_BITS - 7), 7};
-        for (; point.significand && point.significand >> F32_FRACTION_BITS == 0; --point.exponent)
-            point.significand <<= 1;
-        write_scale_word(job, batch, channel, group,
-                         read_element(&job->scales, source_index(&job->scales, batch, group, channel), 16) |
-                             round_scale(point, job->activations.bias, job->activations.fraction_bits) << 16);
-    }
+/* In the upper half of a word. Both 16-bit types hold every zero point exactly. */
+INLINE unsigned zero_point_bits(const jg_pack_arguments *job, long long batch, long long group, long long channel) {
+    scale_value point = {0, 0, stored_zero_point(job, batch, group, channel) << (F32_FRACTION_BITS - 7), 7};
+    for (; point.significand && point.significand >> F32_FRACTION_BITS == 0; --point.exponent) point.significand <<= 1;
+    return round_scale(point, job->pairs.bias, job->pairs.fraction_bits) << 16;
 }
 
-/* The power of two that moves from a channel's blocks to its own scale. It leaves the greatest block's stored scale at
- * the top of A's range. */
-INLINE int channel_exponent(const jg_pack_arguments *job, long long batch, long long channel) {
-    enum { NONE = -1024, NVFP4_EXPONENT = 7, MXFP4_TOP = 1, E4M3_TOP = 6 };
-    if (job->code.kind == JG_NVFP4_WEIGHTS) return NVFP4_EXPONENT;
-    int top = NONE;
+/* In version 1 a scale keeps its bits. */
+INLINE void copy_scales(const jg_pack_arguments *job, long long batch, long long channel) {
+    for (long long group = 0; group < job->groups; ++group)
+        write_scale_word(job, batch, channel, group,
+                         read_element(&job->scales, source_index(&job->scales, batch, group, channel), 16) |
+                             zero_point_bits(job, batch, group, channel));
+}
+
+/* What moves from a channel's blocks to its own scale. For integers it is the greatest magnitude among them. Otherwise
+ * it is a power of two, which leaves the greatest stored scale at the top of its range. */
+INLINE scale_value channel_factor(const jg_pack_arguments *job, long long batch, long long channel) {
+    enum { NVFP4_EXPONENT = 7, MXFP4_TOP = 1, E4M3_TOP = 6 };
+    const int kind = job->code.kind;
+    scale_value top = {0, 0, 0, 0}, factor = {0, 0, F32_ONE, 0};
+    if (kind == JG_NVFP4_WEIGHTS && !job->code.is_narrow) {
+        factor.exponent = NVFP4_EXPONENT;
+        return factor;
+    }
     for (long long group = 0; group < (job->words ? job->groups : 0); ++group) {
         const scale_value scale = read_scale(&job->scales, batch, group, channel);
-        if (scale.significand && scale.exponent > top) top = scale.exponent;
+        if (scale.significand && (!top.significand || scale.exponent > top.exponent ||
+                                  (scale.exponent == top.exponent && scale.significand > top.significand)))
+            top = scale;
     }
-    return top == NONE ? 0 : top - (job->code.kind == JG_MXFP4_WEIGHTS ? MXFP4_TOP : E4M3_TOP);
+    if (!top.significand) return factor;
+    if (kind == JG_INTEGER_WEIGHTS) factor.significand = top.significand;
+    factor.exponent = top.exponent - (kind == JG_MXFP4_WEIGHTS ? MXFP4_TOP : kind == JG_E4M3_WEIGHTS ? E4M3_TOP : 0);
+    return factor;
 }
 
 /* Returns whether all are finite. A byte has no sign: the runs take that. */
-INLINE int pack_block_scales(const jg_pack_arguments *job, long long batch, long long channel, int exponent) {
+INLINE int pack_block_scales(const jg_pack_arguments *job, long long batch, long long channel, scale_value factor) {
     const jg_weight_code *code = &job->code;
-    const int bias = job->activations.bias - code->unit_exponent - exponent;
+    const int bias = job->pairs.bias - code->unit_exponent;
     const int word_scales = 1 << (code->word_shift - code->block_shift);
     unsigned is_special = 0;
     for (long long word = 0; word < job->words; ++word) {
         unsigned value = 0;
         for (int own = 0; own < word_scales && word * word_scales + own < job->groups; ++own) {
-            const scale_value scale = read_scale(&job->scales, batch, word * word_scales + own, channel);
-            const unsigned stored = round_scale(scale, bias, job->activations.fraction_bits - code->scale_shift);
+            const scale_value scale =
+                divide_scale(read_scale(&job->scales, batch, word * word_scales + own, channel), factor);
+            const unsigned stored = round_scale(scale, bias, job->pairs.fraction_bits - code->scale_shift);
             value |= word_scales > 1 ? (stored & 0xff) << 8 * own : stored | scale.is_negative << 15;
             is_special |= scale.is_special;
         }
+        if (code->kind == JG_INTEGER_WEIGHTS) value |= zero_point_bits(job, batch, word, channel);
         write_scale_word(job, batch, channel, word, value);
     }
     return !is_special;
 }
 
-INLINE void pack_float_scales(const jg_pack_arguments *job, long long batch, long long channel) {
-    const int exponent = channel_exponent(job, batch, channel);
-    const int are_finite = pack_block_scales(job, batch, channel, exponent);
-    scale_value own = {0, 0, 1U << F32_FRACTION_BITS, 0};
+/* Only one of the factor and the source's own scale is not a power of two. */
+INLINE void factor_scales(const jg_pack_arguments *job, long long batch, long long channel) {
+    const scale_value factor = channel_factor(job, batch, channel);
+    const int are_finite = pack_block_scales(job, batch, channel, factor);
+    scale_value own = {0, 0, factor.significand, 0};
     if (job->tensor_scales.address) own = read_scale(&job->tensor_scales, batch, 0, channel >= job->n);
-    if (job->code.word_shift == JG_WHOLE_SHIFT) own = read_scale(&job->scales, batch, 0, channel);
-    const unsigned magnitude = round_scale(own, F32_BIAS + exponent, F32_FRACTION_BITS);
+    if (job->code.kind == JG_E4M3_WEIGHTS && job->code.word_shift == JG_WHOLE_SHIFT)
+        own = read_scale(&job->scales, batch, 0, channel);
+    const unsigned magnitude =
+        round_scale(own, F32_BIAS + factor.exponent - job->code.gain_exponent, F32_FRACTION_BITS);
     write_channel_scale(job, batch, channel,
                         own.is_special || !are_finite
                             ? (unsigned)F32_NAN
@@ -131,10 +160,10 @@ INLINE void pack_float_scales(const jg_pack_arguments *job, long long batch, lon
 
 /* The first channel also pads its batch entry. */
 INLINE void pack_scales(const jg_pack_arguments *job, long long batch, long long channel) {
-    if (job->code.kind == JG_INTEGER_WEIGHTS)
-        pack_integer_scales(job, batch, channel);
+    if (job->code.kind == JG_INTEGER_WEIGHTS && !job->code.is_narrow)
+        copy_scales(job, batch, channel);
     else
-        pack_float_scales(job, batch, channel);
+        factor_scales(job, batch, channel);
     for (long long byte = job->used_bytes; byte < job->entry_bytes && channel == 0; byte += 4)
         write_word(entry_address(job, batch) + byte, 0);
 }
@@ -144,7 +173,7 @@ INLINE void pack_scales(const jg_pack_arguments *job, long long batch, long long
 /* Reads `count` weights along K, from element `first` on, and fills up with `padding`. Where the arguments from `bits`
  * on are constants, every place in the unrolled loop is one too. */
 INLINE void gather_run(const jg_pack_arguments *job, long long first, unsigned padding, unsigned words[JG_RUN_WORDS],
-                       int bits, long long stride, int count) {
+                       int bits, int is_narrow, long long stride, int count) {
     const unsigned long long start = job->weights.address + (unsigned long long)(first * bits >> 3);
     const int first_shift = bits == 4 && stride != 1 ? 4 * (int)(first & 1) : 0; /* other strides end on a byte */
     UNROLLED
@@ -153,7 +182,8 @@ INLINE void gather_run(const jg_pack_arguments *job, long long first, unsigned p
         const unsigned weight =
             k < count ? (read_byte(start + (k * stride * bits >> 3)) >> shift & ((1U << bits) - 1)) ^ job->sign_bit
                       : padding;
-        words[k % 8 / 2] |= weight << (k % 2 * 16 + k / 8 * bits);
+        const int word = is_narrow ? k % 16 / 4 : k % 8 / 2, pair = is_narrow ? k / 16 * 2 + k / 2 % 2 : k / 8;
+        words[word] |= weight << (k % 2 * 16 + pair * bits);
     }
 }
 
@@ -184,25 +214,27 @@ INLINE int holds_e4m3_nan(unsigned word) {
 }
 
 INLINE void gather_run_of_width(const jg_pack_arguments *job, long long batch, long long channel, long long run,
-                                unsigned words[JG_RUN_WORDS], int bits) {
+                                unsigned words[JG_RUN_WORDS], int bits, int is_narrow) {
     const int run_k = JG_RUN_BITS / bits;
     const long long first = source_index(&job->weights, batch, run * run_k, channel), left = job->k - run * run_k;
     if (left < run_k)
-        gather_run(job, first, stored_zero_point(job, batch, job->groups - 1, channel), words, bits,
+        gather_run(job, first, stored_zero_point(job, batch, job->groups - 1, channel), words, bits, is_narrow,
                    job->weights.row_stride, left < 0 ? 0 : (int)left);
     else if (job->weights.row_stride == 1)
-        gather_run(job, first, 0, words, bits, 1, run_k);
+        gather_run(job, first, 0, words, bits, is_narrow, 1, run_k);
     else
-        gather_run(job, first, 0, words, bits, job->weights.row_stride, run_k);
+        gather_run(job, first, 0, words, bits, is_narrow, job->weights.row_stride, run_k);
 }
 
 INLINE void pack_run(const jg_pack_arguments *job, long long batch, long long channel, long long run) {
     const jg_weight_code *code = &job->code;
     unsigned words[JG_RUN_WORDS] = {0};
-    if (code->bits == 4)
-        gather_run_of_width(job, batch, channel, run, words, 4);
+    if (code->is_narrow)
+        gather_run_of_width(job, batch, channel, run, words, 4, 1);
+    else if (code->bits == 4)
+        gather_run_of_width(job, batch, channel, run, words, 4, 0);
     else
-        gather_run_of_width(job, batch, channel, run, words, 8);
+        gather_run_of_width(job, batch, channel, run, words, 8, 0);
     if (code->kind == JG_NVFP4_WEIGHTS) apply_nvfp4_signs(job, batch, channel, run, words);
     UNROLLED
     for (int word = 0; word < JG_RUN_WORDS; ++word) {

@@ -37,9 +37,11 @@ INLINE double load_input(const jg_check_arguments &check, const jg_probe_matrix 
     return value_of(input.format, check.rounds_to_tf32 ? round_off(bits, BITS_BEYOND_TF32) : bits);
 }
 
-// Each 16 bytes of packed weights are a matrix with 8 depths to a row, stored by columns.
-INLINE i64 place_of_weight(int bits, i64 k) {
-    const int rows = bits == 4 ? 4 : 2, within = k & (8 * rows - 1);
+// Each 16 bytes of packed weights are a matrix with 8 depths to a row, stored by columns. For narrow ones, bits 1 to 3
+// of the depth are rotated first.
+INLINE i64 place_of_weight(const jg_weight_code &code, i64 k) {
+    if (code.is_narrow) k = (k & ~14) | (k >> 1 & 6) | (k << 2 & 8);
+    const int rows = code.bits == 4 ? 4 : 2, within = k & (8 * rows - 1);
     return k - within + within % 8 * rows + within / 8;
 }
 
@@ -56,8 +58,8 @@ INLINE double e2m1_at(const jg_weight_code &code, u32 word, int place) {
 INLINE double load_weight(const jg_check_arguments &check, const Element &element, i64 k) {
     const jg_weight_code &code = check.weights;
     const jg_probe_matrix &b = check.operands[JG_B], &scales = check.operands[JG_WEIGHT_SCALES];
-    const jg_probe_format &format = check.operands[JG_A].format;
-    const i64 index = index_of(b, element.batch, place_of_weight(code.bits, k), element.column);
+    const jg_probe_format &format = check.pairs, &input = check.operands[JG_A].format;
+    const i64 index = index_of(b, element.batch, place_of_weight(code, k), element.column);
     const i64 word = k >> code.word_shift;
     double weight = value_of(b.format, load_bits(b, index)), scale = 1;
     if (code.word_shift > code.block_shift) {
@@ -69,7 +71,8 @@ INLINE double load_weight(const jg_check_arguments &check, const Element &elemen
         scale = load_value(scales, element.batch, element.column, word) * check.weight_scale_unit;
     }
     if (is_present(check.zero_points)) weight -= load_value(check.zero_points, element.batch, element.column, word);
-    return value_of(format, bits_of(format, weight * scale));
+    const double scaled = value_of(format, bits_of(format, weight * scale));
+    return code.is_narrow ? value_of(input, bits_of(input, scaled * (1 << code.gain_exponent))) : scaled;
 }
 
 INLINE double load_b(const jg_check_arguments &check, const Element &element, i64 k) {

@@ -90,9 +90,10 @@ class WarpStep {
         if constexpr (WEIGHT_BITS == 0) {
             return stored;
         } else {
-            const u32 scales =
-                ALayout::GROUPS ? Weights::scales_from(a_scales[run / STRETCH_RUNS][row].words[0], 8 * chunk) : 0;
-            return QUICK ? Weights::quick_pair_of(stored, chunk, scales) : Weights::pair_of(stored, chunk, scales);
+            const u32 scales = ALayout::GROUPS ? Weights::scales_from(a_scales[run / STRETCH_RUNS][row].words[0],
+                                                                      chunk * Weights::PART_K)
+                                               : 0;
+            return Weights::template part_of<QUICK>(stored, chunk, scales);
         }
     }
 

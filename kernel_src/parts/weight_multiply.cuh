@@ -11,18 +11,24 @@ template <int ROWS, typename Tile = ATile>
 class WeightMultiply {
     static constexpr int BLOCKS = ROWS / JG_WGMMA_ROWS, COUNT = TILE_N / 2;
     static constexpr int GROUP_K = JG_WEIGHT_GROUP_K(TILE_K), GROUP_STEPS = GROUP_K / STEP_K;
+    static constexpr int PROMOTION_K = smaller<int>(TILE_K, JG_GROUP_K_BYTES); // of fp8
 
   public:
     using Order = TensorOrder;
-    using Accumulators = float[BLOCKS * COUNT];
-    static constexpr int REGISTERS = BLOCKS * JG_WEIGHT_REGISTERS(WEIGHT_BITS, TILE_K);
-    static constexpr bool RUNS_ON = true, TAKES_TURNS = false;
+    using Accumulators = Type<A_TYPE>::Scalar[BLOCKS * COUNT];
+    static constexpr int REGISTERS = BLOCKS * (JG_WEIGHT_REGISTERS(WEIGHT_BITS, TILE_K) + PROMOTES * COUNT);
+    static constexpr bool RUNS_ON = !PROMOTES, TAKES_TURNS = false;
     static constexpr int UNROLLED_STAGES = 1;
 
     INLINE WeightMultiply(Accumulators &accumulators, int row, int thread, int /*scale_shift*/)
         : accumulators(accumulators), row(row + thread / WARP_THREADS * 16), lane(thread % WARP_THREADS) {
         clear(accumulators);
-        pin_all(accumulators);
+        if constexpr (PROMOTES) {
+            clear(partials);
+            pin_all(partials);
+        } else {
+            pin_all(accumulators);
+        }
     }
 
     template <typename Turns>
@@ -46,9 +52,11 @@ class WeightMultiply {
             for (int step = 0; step < GROUP_STEPS; ++step)
 #pragma unroll
                 for (int block = 0; block < BLOCKS; ++block)
-                    multiply_warpgroup(accumulators + block * COUNT, a[step][block].words,
-                                       b_block(stage, first_k + step * STEP_K), true);
+                    multiply_warpgroup((PROMOTES ? &partials[0] : &accumulators[0]) + block * COUNT,
+                                       a[step][block].words, b_block(stage, first_k + step * STEP_K),
+                                       !PROMOTES || (first_k + step * STEP_K) % PROMOTION_K != 0);
             commit_multiplies();
+            if (PROMOTES && (first_k + GROUP_K) % PROMOTION_K == 0) promote();
         }
     }
 
@@ -61,4 +69,13 @@ class WeightMultiply {
     Accumulators &accumulators;
     const int row;
     const u32 lane;
+    Type<A_TYPE>::Scalar partials[PROMOTES ? BLOCKS * COUNT : 1];
+
+    INLINE void promote() {
+        wait_until_multiplies_pending<0>();
+        pin_all(partials);
+#pragma unroll
+        for (int index = 0; index < int(sizeof partials / 4); ++index)
+            accumulators[index] = add(accumulators[index], partials[index]);
+    }
 };

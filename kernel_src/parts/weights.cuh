@@ -9,7 +9,8 @@
 template <typename Tile>
 class WeightFragment {
     using Scales = typename Tile::Scales;
-    static constexpr int CHUNK_K = 256 / Tile::BITS, WORD_PAIRS = Dequantiser<Tile::BITS>::WORD_PAIRS;
+    using Weights = Dequantiser<Tile::BITS>;
+    static constexpr int CHUNK_K = 256 / Tile::BITS;
     static_assert(TILE_K % CHUNK_K == 0);
 
   public:
@@ -21,7 +22,7 @@ class WeightFragment {
 #pragma unroll
             for (int half = 0; half < 2; ++half) {
                 const u32 offset = Scales::offset_of(row + lane / 4 + 8 * half, group * Scales::DEPTH);
-                packed.second[group][half] = Dequantiser<Tile::BITS>::scales_from(
+                packed.second[group][half] = Weights::scales_from(
                     load_shared<4>(stage + SCALE_OFFSET<Tile> + offset).words[0], k_tile * TILE_K % Scales::DEPTH);
             }
     }
@@ -31,11 +32,11 @@ class WeightFragment {
         Bytes<16> block;
 #pragma unroll
         for (int word = 0; word < 4; ++word) {
-            const int pair = k % CHUNK_K / 8 + word / 2;
-            const u32 weights = packed.first[k / CHUNK_K].words[pair / WORD_PAIRS * 2 + word % 2];
+            const int own_k = k + word / 2 * Weights::PART_K, part = own_k % CHUNK_K / Weights::PART_K;
+            const u32 weights = packed.first[k / CHUNK_K].words[part / Weights::PARTS * 2 + word % 2];
             const u32 scales = Scales::BYTES ? packed.second[k / Scales::DEPTH][word % 2] : 0;
-            block.words[word] = Dequantiser<Tile::BITS>::pair_of(weights, pair % WORD_PAIRS,
-                                                                 Dequantiser<Tile::BITS>::scales_from(scales, k));
+            block.words[word] = Weights::template part_of<INPUT_BITS == 8>(weights, part % Weights::PARTS,
+                                                                           Weights::scales_from(scales, own_k));
         }
         return block;
     }

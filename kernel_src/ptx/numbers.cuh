@@ -29,6 +29,16 @@ INLINE u32 round_to_e5m2_pair(float low, float high) {
     return pair;
 }
 
+// Likewise from two pairs of f16, into the four bytes of a word.
+INLINE u32 round_f16_pairs_to_e4m3(u32 low, u32 high) {
+    u32 word;
+    asm("{ .reg .b16 low, high; cvt.rn.satfinite.e4m3x2.f16x2 low, %1; cvt.rn.satfinite.e4m3x2.f16x2 high, %2;"
+        " mov.b32 %0, {low, high}; }"
+        : "=r"(word)
+        : "r"(low), "r"(high));
+    return word;
+}
+
 // Rounds to nearest even and saturates. NaN gives 0.
 INLINE int round_to_i8(float value) {
     int whole;

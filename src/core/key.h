@@ -82,14 +82,23 @@ static inline bool jg_order_is_packed(jitgemm_order order) {
     (1U << JITGEMM_I4 | 1U << JITGEMM_U4 | 1U << JITGEMM_I8 | 1U << JITGEMM_U8 | 1U << JITGEMM_E2M1 |                  \
      1U << JITGEMM_E4M3)
 
-/* Whether the operand is weights in a format of core/weights.h. */
+/* Whether the operand is weights in a format of core/weights.h. Those of 4 bits also go with e4m3 and i8. */
 static inline bool jg_key_is_packed(const jg_key *key, jg_operand operand) {
-    return operand <= JG_B && jg_type_bits(key->formats[jg_other_input(operand)].type) == 16 &&
-           JG_WEIGHT_TYPES >> key->formats[operand].type & 1;
+    if (operand > JG_B || !(JG_WEIGHT_TYPES >> key->formats[operand].type & 1)) return false;
+    const jitgemm_type other = key->formats[jg_other_input(operand)].type;
+    return jg_type_bits(other) == 16 ||
+           (jg_type_bits(key->formats[operand].type) == 4 && (other == JITGEMM_E4M3 || other == JITGEMM_I8));
 }
 
-static inline bool jg_key_has_float_weights(const jg_key *key, jg_operand input) {
-    return jg_key_is_packed(key, input) && !jg_type_is_integer(key->formats[input].type);
+/* Whether they are packed weights that become 8-bit numbers. */
+static inline bool jg_key_has_narrow_weights(const jg_key *key, jg_operand input) {
+    return jg_key_is_packed(key, input) && jg_type_bits(key->formats[jg_other_input(input)].type) == 8;
+}
+
+/* Whether they are packed weights with an f32 for each channel, as in JITGEMM_PACKED_V2. */
+static inline bool jg_key_has_factored_weights(const jg_key *key, jg_operand input) {
+    return jg_key_is_packed(key, input) &&
+           (!jg_type_is_integer(key->formats[input].type) || jg_key_has_narrow_weights(key, input));
 }
 
 /* For a key with packed weights. */
@@ -106,7 +115,7 @@ static inline jitgemm_type jg_key_c_type(const jg_key *key) {
 }
 
 static inline jitgemm_type jg_key_accumulator_type(const jg_key *key) {
-    return jg_key_has_packed_weights(key) ? JITGEMM_F32 : jg_type_of_accumulators(key->formats[JG_A].type);
+    return jg_type_of_accumulators(key->formats[jg_key_is_packed(key, JG_A) ? JG_B : JG_A].type);
 }
 
 /* The rows of A, or the columns of B. */
@@ -139,15 +148,15 @@ typedef struct jg_scale_counts {
 } jg_scale_counts;
 jg_scale_counts jg_key_scale_counts(const jg_key *key, jg_operand input);
 
-/* Whether the main loop applies scales of the input, and whether the epilogue does. Both do for blocks of
- * floating-point weights. */
+/* Whether the main loop applies scales of the input, and whether the epilogue does. Both do for factored weights
+ * in blocks. */
 static inline bool jg_key_has_block_scales(const jg_key *key, jg_operand input) {
     return jg_scaling_depth(key->fusions[input].scaling) ||
            (jg_key_is_packed(key, input) && jg_type_is_integer(key->formats[input].type));
 }
 static inline bool jg_key_has_epilogue_scales(const jg_key *key, jg_operand input) {
     return key->fusions[input].scaling &&
-           (!jg_key_has_block_scales(key, input) || jg_key_has_float_weights(key, input));
+           (!jg_key_has_block_scales(key, input) || jg_key_has_factored_weights(key, input));
 }
 
 /* One operand as memory holds it: for each batch entry, `outer` lines of `inner` consecutive elements. */

@@ -12,8 +12,7 @@ static jitgemm_status validate_format(const jitgemm_problem *given, jg_key *key,
     JG_TRY(jg_validate_problem_struct(given, &p, error));
     if (!jg_order_is_packed(p.b.order))
         return JG_INVALID(error,
-                          "b.order is %d: set it to the format to pack in, JITGEMM_PACKED_V1 for integers and "
-                          "JITGEMM_PACKED_V2 for floats",
+                          "b.order is %d: set it to the format to pack in, JITGEMM_PACKED_V1 or JITGEMM_PACKED_V2",
                           (int)p.b.order);
     const jitgemm_problem relevant = {
         .n = p.n,
@@ -21,7 +20,7 @@ static jitgemm_status validate_format(const jitgemm_problem *given, jg_key *key,
         .batch = p.batch,
         .a = {.type = p.a.type, .order = JITGEMM_ROW_MAJOR},
         .b = {.type = p.b.type, .order = p.b.order},
-        .d = {.type = p.a.type, .order = JITGEMM_ROW_MAJOR},
+        .d = {.type = JITGEMM_F32, .order = JITGEMM_ROW_MAJOR},
         .gated = p.gated,
         .b_scales = {.scaling = p.b_scales.scaling},
     };
@@ -125,7 +124,7 @@ jitgemm_status jg_pack_describe(const jg_pack_request *request, jg_pack_argument
         .used_bytes = layout.used_bytes,
         .entry_bytes = layout.entry_bytes,
         .code = jg_weight_code_of(&key, JG_B),
-        .activations = float_format_of(key.formats[JG_A].type),
+        .pairs = float_format_of(jg_weights_pair_type(&key, JG_B)),
         .sign_bit = jg_types[type].kind == JG_SIGNED ? 1U << (jg_type_bits(type) - 1) : 0,
     };
     JG_TRY(validate_sources(request, &key, job, error));

@@ -18,7 +18,7 @@ void jg_problem_place_weights(jg_problem *problem, jg_operand input, uint64_t ad
         .batch_stride = batch_bytes / JG_SCALE_BYTES,
         .k_stride = layout.words > 1 ? extent.outer : 0,
     };
-    if (jg_key_has_float_weights(key, input))
+    if (jg_key_has_factored_weights(key, input))
         problem->storage[jg_scales_of(input)] = (jg_storage){
             .address = address + (uint64_t)layout.channel_scales_offset, .batch_stride = batch_bytes / JG_SCALE_BYTES};
 }

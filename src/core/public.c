@@ -67,7 +67,7 @@ static void put_operand(jg_public *holder, jg_operand operand, const jg_operand_
 
 /* Callers give packed weights by their address alone. */
 static void respell_packed_weights(const jg_problem *problem, jitgemm_input *b) {
-    b->order = jg_weight_order(b->type);
+    b->order = jg_weight_order(&problem->key, JG_B);
     b->ld = 0;
     b->batch_stride = problem->storage[JG_B].batch_stride ? 0 : JITGEMM_BROADCAST;
 }

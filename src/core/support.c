@@ -45,7 +45,7 @@ static jitgemm_status refuse_types(const jg_key *key, jg_error *error) {
     }
     return JG_UNSUPPORTED(error,
                           "a.type is %s, b.type is %s and d.type is %s: supported are %s; and in place of a B of f16 "
-                          "or bf16, packed weights of %s",
+                          "or bf16, packed weights of %s, which with 4 bits also go with e4m3 and i8",
                           jg_type_name(key->formats[JG_A].type), jg_type_name(key->formats[JG_B].type),
                           jg_type_name(key->formats[JG_D].type), rows.text, jg_type_list(JG_WEIGHT_TYPES).text);
 }
@@ -60,7 +60,7 @@ static jitgemm_status refuse_math(const jg_key *key, const struct combination *r
 
 static jitgemm_status validate_types(const jg_key *key, jg_error *error) {
     unsigned inputs = BIT(key->formats[JG_A].type) | BIT(key->formats[JG_B].type);
-    if (jg_key_has_packed_weights(key)) inputs &= ~JG_WEIGHT_TYPES;
+    if (jg_key_has_packed_weights(key)) inputs = BIT(key->formats[JG_A].type);
     const struct combination *row = supported, *const end = supported + JG_COUNT(supported);
     while (row < end && inputs & ~row->inputs) ++row;
     if (row == end || !(row->outputs & BIT(key->formats[JG_D].type))) return refuse_types(key, error);
@@ -117,15 +117,19 @@ jitgemm_status jg_validate_program(const jg_key *key, jg_error *error) {
 
 static jitgemm_status validate_weight_scalings(const jg_key *key, jg_error *error) {
     const jitgemm_scaling a = key->fusions[JG_A].scaling, b = key->fusions[JG_B].scaling;
-    if (!a && jg_weight_format_of(key, JG_B)) return JITGEMM_OK;
+    if (key->formats[JG_D].type == JITGEMM_I32)
+        return JG_UNSUPPORTED(error, "d.type is i32: packed weights have scales, and need another type");
+    const bool is_narrow = jg_key_has_narrow_weights(key, JG_B);
+    if ((is_narrow ? !jg_scaling_depth(a) : !a) && jg_weight_format_of(key, JG_B)) return JITGEMM_OK;
     const jitgemm_type type = key->formats[JG_B].type;
     list scalings = {""};
-    for (unsigned left = jg_weight_scalings(type); left; left &= left - 1)
+    for (unsigned left = jg_weight_scalings(key, JG_B); left; left &= left - 1)
         append(&scalings, left & (left - 1) ? ", " : " or ", jg_scaling_name((jitgemm_scaling)__builtin_ctz(left)));
     return JG_UNSUPPORTED(error,
                           "a_scales.scaling is %d and b_scales.scaling is %d: packed weights of %s have scales by %s, "
-                          "and A then has none",
-                          (int)a, (int)b, jg_type_name(type), scalings.text);
+                          "and A then has none%s",
+                          (int)a, (int)b, jg_type_name(type), scalings.text,
+                          is_narrow ? ", or those of a tensor or of channels" : "");
 }
 
 static jitgemm_status validate_scalings(const jg_key *key, jg_error *error) {

@@ -65,7 +65,8 @@ static int multiply_registers(const jg_config *config, const jg_hopper_block *b)
     const int *knob = config->knobs;
     if (!uses_wgmma(key)) return JG_WARP_MULTIPLY_REGISTERS;
     if (jg_weight_bits(key))
-        return b->consumer_rows / JG_WGMMA_ROWS * JG_WEIGHT_REGISTERS(jg_weight_bits(key), b->tiles[JG_A].depth);
+        return b->consumer_rows / JG_WGMMA_ROWS *
+               (JG_WEIGHT_REGISTERS(jg_weight_bits(key), b->tiles[JG_A].depth) + jg_promotes(key) * knob[TILE_N] / 2);
     return JG_MULTIPLY_REGISTERS(jg_promotes(key), parts_of_a(key), knob[TILE_N], knob[TILE_K_BYTES]) +
            column_scale_registers(config);
 }

@@ -55,7 +55,9 @@ typedef struct block {
 /* For the accumulators, and the fragments that they are made from. */
 static int multiply_registers(const jg_key *key, int rows, int columns, int depth) {
     const int accumulators = rows * columns / 32;
-    if (jg_weight_bits(key)) return accumulators + rows / 16 * (12 + depth * jg_weight_bits(key) / 64);
+    if (jg_weight_bits(key))
+        return (jg_type_is_fp8(jg_input_type(key)) ? 2 * accumulators + rows / 2 : accumulators) +
+               rows / 16 * (12 + depth * jg_weight_bits(key) / 64);
     if (jg_key_multiplies_scalars(key))
         return accumulators + (jg_key_is_k_major(key, JG_A) ? rows : 0) +
                (jg_key_is_k_major(key, JG_B) ? columns / 2 : 0) - 16;

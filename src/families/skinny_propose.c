@@ -62,9 +62,9 @@ static void propose_tile_m(const jg_config *config, jg_proposals *proposals) {
 
 static void propose_tile_k_bytes(const jg_config *config, jg_proposals *proposals) {
     const int rows = config->knobs[TILE_M], weight_bits = jg_weight_bits(config->key);
-    if (!weight_bits && (rows >= 32 || jg_input_bits(config->key) == 8)) jg_propose(proposals, 128);
+    if ((!weight_bits && rows >= 32) || jg_input_bits(config->key) == 8) jg_propose(proposals, 128);
     if (weight_bits || rows <= 32) jg_propose(proposals, 256);
-    if (weight_bits == 4 && rows <= 32) jg_propose(proposals, 512);
+    if (weight_bits == 4 && rows <= 32 && jg_input_bits(config->key) == 16) jg_propose(proposals, 512);
 }
 
 /* Larger steps of all warps together would leave no room for a second block. */

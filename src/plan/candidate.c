@@ -117,6 +117,8 @@ const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const 
         if (reason) return reason;
     }
     const jg_key seen = jg_candidate_family_key(candidate, key);
+    if (jg_key_has_packed_weights(&seen) != jg_key_has_packed_weights(key))
+        return "both 4-bit inputs are widened, or neither";
     if (jg_key_is_packed(&seen, JG_B)) return "packed weights need swap, since only A passes through registers";
     if (candidate->knobs[JG_SWAP] && key->reproducible && seen.math == JITGEMM_MATH_SPLIT)
         return "swapping would reorder the products of split f32";

@@ -16,7 +16,8 @@ jg_recipe jg_helper_recipe(jg_helper helper, const jg_device *device) {
 bool jg_helper_goes_with(jg_helper helper, const jg_key *key) {
     if (helper == JG_PACK_KERNEL) return jg_key_has_packed_weights(key);
     const bool has_scales = key->fusions[JG_A].scaling || key->fusions[JG_B].scaling;
-    return jg_key_is_grouped(key) || (helper == JG_GATHER_KERNEL && has_scales && !jg_key_has_packed_weights(key));
+    return jg_key_is_grouped(key) ||
+           (helper == JG_GATHER_KERNEL && has_scales && jg_type_bits(key->formats[JG_A].type) == 8);
 }
 
 jitgemm_status jg_pack_launch(jg_kernel *kernel, const jg_stream *stream, jg_pack_arguments job, jg_error *error) {

@@ -23,7 +23,7 @@ static const struct {
 
 const char *jg_unfused_reject_reason(const jg_key *key, const jg_device *device) {
     if (jg_key_is_gated(key) || jg_key_is_grouped(key)) return "gated and grouped products are always fused";
-    if (jg_key_has_float_weights(key, JG_B)) return "the scales of floating-point weights are always fused";
+    if (jg_key_has_factored_weights(key, JG_B)) return "the channel scales of packed weights are always fused";
     return device->sm < OLDEST_SM ? "the interpreter converts fp8, which needs sm_89" : NULL;
 }
 

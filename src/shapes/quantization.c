@@ -183,6 +183,9 @@ static jitgemm_status read_modelopt(reader *self, jg_error *error) {
         {"W4A16", {.b = "i4", .scale_b = "channel"}},
         {"W4A16_AWQ", {.b = "i4"}},
         {"NVFP4 NVFP4_AWQ W4A16_NVFP4", {.b = "e2m1", .scale_b = "1x16"}},
+        {"W4A8_AWQ", {"e4m3", "i4", "tensor", NULL}},
+        {"W4A8_NVFP4_FP8", {"e4m3", "e2m1", "tensor", "1x16"}},
+        {"W4A8_MXFP4_FP8", {"e4m3", "e2m1", "tensor", "1x32"}},
         {"MXFP4", {.b = "e2m1", .scale_b = "1x32"}},
     };
     jg_json_value algorithm, groups;

@@ -81,6 +81,7 @@ static jitgemm_status read_orders(const jg_row *row, jg_key *key, jg_error *erro
 
 static jitgemm_type default_output(const jg_key *key) {
     const jitgemm_type input = key->formats[JG_A].type;
+    if (jg_key_has_narrow_weights(key, JG_B)) return JITGEMM_BF16;
     if (jg_type_is_integer(input)) return JITGEMM_I32;
     return jg_type_is_fp8(input) ? JITGEMM_BF16 : input;
 }

@@ -56,10 +56,12 @@ static bool has_short_sums(const jg_check *check) {
     return jg_type_is_fp8(key->formats[JG_A].type) && (jg_key_math(key) == JITGEMM_MATH_FAST || check->foreign);
 }
 
+/* Packed weights have too many digits for the tensor cores' sums of fp8. */
 static bool has_exact_sums(const jg_check *check) {
     const jg_key *key = &check->problem.key;
     return jg_type_is_integer(key->formats[JG_A].type) ||
-           (check->exact && !(has_short_sums(check) && key->k > LONGEST_EXACT_SHORT_SUM));
+           (check->exact && !jg_key_has_narrow_weights(key, JG_B) &&
+            !(has_short_sums(check) && key->k > LONGEST_EXACT_SHORT_SUM));
 }
 
 static bool is_bit_for_bit(const jg_check *check) {
@@ -112,6 +114,7 @@ static void describe(const jg_check *check, int step, jg_check_arguments *argume
     *arguments = (jg_check_arguments){
         .zero_points = jg_probe_zero_points(problem),
         .weights = weights,
+        .pairs = jg_probe_format_of(jg_weights_pair_type(key, JG_B)),
         .weight_scale_unit = ldexp(1, weights.unit_exponent),
         .blocks = {describe_blocks(key, JG_A), describe_blocks(key, JG_B)},
         .factors = {problem->alpha, problem->beta, 1},

@@ -94,11 +94,12 @@ static jg_distribution of_weight_scales(const filler *self) {
     const jg_key *key = &self->first.key;
     const jg_weight_code code = jg_weight_code_of(key, JG_B);
     if (code.word_shift == code.block_shift)
-        return of_scales(self, JG_B, code.kind == JG_INTEGER_WEIGHTS ? 2 - code.bits : -code.unit_exponent);
-    const jitgemm_type type = key->formats[JG_A].type;
+        return of_scales(self, JG_B,
+                         code.kind == JG_INTEGER_WEIGHTS && !code.is_narrow ? 2 - code.bits : -code.unit_exponent);
+    const jitgemm_type type = jg_weights_pair_type(key, JG_B);
     const int step = 1 << (jg_types[type].fraction_bits - code.scale_shift), top = 2 * jg_type_bias(type) * step & 0xff;
     return (jg_distribution){JG_UNIFORM, .int_scale = 0, .seed = self->contents->inputs[JG_B].seed,
-                             .min = top - 2 * step, .max = top + step - 1};
+                             .min = top - 2 * step, .max = code.is_narrow ? top : top + step - 1};
 }
 
 /* A program's operands take no part in the sums, so they need not be exact. A scalar of 0 would hide errors. */

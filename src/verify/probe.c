@@ -56,13 +56,13 @@ static jg_probe_matrix block_scales(const jg_storage *scales, jg_scale_counts co
     };
 }
 
-/* The first half of each word, as a number of A's type; or for e2m1 all its bytes, in a row each. */
+/* The first half of each word, as a 16-bit number; or for e2m1 all its bytes, in a row each. */
 static jg_probe_matrix weight_scales(const jg_problem *problem) {
     const jg_key *key = &problem->key;
     const bool has_bytes = key->formats[JG_B].type == JITGEMM_E2M1;
     const jg_scale_counts counts = {jg_key_channels(key, JG_B), jg_weights_layout_of(key, JG_B).words};
     jg_probe_matrix scales = block_scales(&problem->storage[JG_WEIGHT_SCALES], counts, key->batch,
-                                          has_bytes ? JITGEMM_U8 : key->formats[JG_A].type);
+                                          has_bytes ? JITGEMM_U8 : jg_weights_pair_type(key, JG_B));
     if (has_bytes) scales.rows *= JG_SCALE_BYTES, scales.row_stride = 1;
     return scales;
 }
@@ -99,7 +99,7 @@ jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand) 
 }
 
 jg_probe_matrix jg_probe_zero_points(const jg_problem *problem) {
-    if (!jg_key_is_packed(&problem->key, JG_B) || jg_key_has_float_weights(&problem->key, JG_B))
+    if (!jg_key_is_packed(&problem->key, JG_B) || !jg_type_is_integer(problem->key.formats[JG_B].type))
         return (jg_probe_matrix){0};
     jg_probe_matrix zero_points = weight_scales(problem);
     zero_points.address += JG_SCALE_BYTES / 2;

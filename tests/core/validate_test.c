@@ -107,7 +107,7 @@ Test(validate, what_is_not_served_is_unsupported) {
     UNSUPPORTED("a.type is f64", p.a.type = p.b.type = JITGEMM_F64);
     UNSUPPORTED(
         "f64 to f64; e4m3/e5m2 to f16/bf16/f32/e4m3/e5m2; i8/u8 to f16/bf16/f32/i8/i32; i4/u4 to i32; b1 to i32",
-        INTEGERS, p.b.type = JITGEMM_I4);
+        INTEGERS, p.a.type = JITGEMM_U8, p.b.type = JITGEMM_I4);
     UNSUPPORTED("b.type is f16", p.b.type = JITGEMM_F16);
     UNSUPPORTED("d.type is i32", p.d.type = JITGEMM_I32);
     UNSUPPORTED("math is JITGEMM_MATH_TF32: bf16 inputs support JITGEMM_MATH_DEFAULT", p.math = JITGEMM_MATH_TF32);

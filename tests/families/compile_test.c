@@ -1,5 +1,6 @@
 /* A sample of each family's candidates goes through the real NVRTC, for each architecture that the family allows. */
 #include "cover.h"
+#include "plan/helpers.h"
 
 #include "core/simplify.h"
 #include "jit/jit.h"
@@ -96,6 +97,8 @@ static void compile_sample(int sm, int stride, const char *compiler) {
         if (sm >= jg_families[index]->min_sm && sm <= jg_families[index]->max_sm)
             add_family(&list, jg_families[index], &device, stride);
     add_documented_programs(&list, 4096, &device);
+    for (jg_helper helper = 0; helper < JG_HELPERS; ++helper)
+        add_recipe(&list, jg_helper_recipe(helper, &device), &device);
     add_recipe(&list, jg_fill_recipe(), &device);
     add_recipe(&list, jg_spacer_recipe(), &device);
     add_recipe(&list, jg_check_recipe(&(jg_key){.formats[JG_D].type = JITGEMM_I32}), &device);

@@ -142,14 +142,15 @@ static void place_scales(scales_plan *scales, matrix_shape shape, jitgemm_order 
 static void place_inputs(product_plan *plan, const jg_key *key, generator *random) {
     place(&plan->a, product_plan_a_shape(plan), key->formats[JG_A].align_bytes, true, random);
     place(&plan->b, product_plan_b_shape(plan), key->formats[JG_B].align_bytes, true, random);
+    place_scales(&plan->a_scales, product_plan_scales_shape(plan, ROLE_A), JITGEMM_COL_MAJOR, random);
     if (jg_key_is_packed(key, JG_B)) {
-        plan->b.order = number_is_integer(plan->b.type) ? JITGEMM_PACKED_V1 : JITGEMM_PACKED_V2;
+        plan->b.order =
+            number_is_integer(plan->b.type) && number_bits(plan->a.type) == 16 ? JITGEMM_PACKED_V1 : JITGEMM_PACKED_V2;
         plan->b.ld = 0;
         if (plan->b.batch_stride != JITGEMM_BROADCAST) plan->b.batch_stride = 0;
         plan->has_zero_points = !one_in(random, 3);
         return;
     }
-    place_scales(&plan->a_scales, product_plan_scales_shape(plan, ROLE_A), JITGEMM_COL_MAJOR, random);
     place_scales(&plan->b_scales, product_plan_scales_shape(plan, ROLE_B), JITGEMM_ROW_MAJOR, random);
 }
 
@@ -199,8 +200,9 @@ static void place_epilogue(product_plan *plan, const problem_kind *kind, generat
 /* Values with as many bits as leave the sums exact, so that a narrowed input or a wrong rounding shows. */
 static void choose_magnitudes(product_plan *plan, generator *random) {
     const jitgemm_type type = plan->a.type;
-    plan->magnitude = 2;
-    if (one_in(random, 3)) return;
+    const bool has_short_sums = type == JITGEMM_E4M3 && number_bits(plan->b.type) == 4; /* whose weights take 5 bits */
+    plan->magnitude = has_short_sums ? 1 : 2;
+    if (has_short_sums || one_in(random, 3)) return;
     if (number_is_integer(type))
         plan->magnitude = 255;
     else if (type == JITGEMM_F64)

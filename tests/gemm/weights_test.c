@@ -1,4 +1,4 @@
-/* Floating-point weights value by value, and packing on the GPU. */
+/* JITGEMM_PACKED_V2 value by value, and packing on the GPU. */
 #include "calls.h"
 #include "support/numbers.h"
 #include "support/suite.h"
@@ -78,10 +78,15 @@ static double with_digits_of(jitgemm_type type, double value) {
     return value == 0 ? 0 : ldexp(number_round(type, ldexp(value, -ilogb(value))), ilogb(value));
 }
 
-/* As docs/weights.md gives it: only blocks of e4m3 are rounded, first the scale and then the product. */
+/* As docs/weights.md gives it. For a 16-bit A only blocks of e4m3 are rounded, first the scale and then the product. */
 static double expected_element(const quantised_weights *weights, int64_t depth, int64_t column) {
     const jitgemm_problem *problem = &weights->problem;
     const scale_block block = scale_block_of(problem->b_scales.scaling);
+    if (number_bits(problem->a.type) == 8) {
+        double factor;
+        const double narrow = weights_narrow_at(weights, 0, depth, column, &factor);
+        return (float)(narrow * factor);
+    }
     if (problem->b.type != JITGEMM_E4M3 || block.depth == INT64_MAX)
         return (float)weights_at(weights, 0, depth, column);
     const double scale = matrix_at(&weights->scales, 0, depth / block.depth, column / block.channels);
@@ -92,14 +97,20 @@ static double expected_element(const quantised_weights *weights, int64_t depth, 
 /* A is the identity, so D is B. The scales are far outside the range of f16. */
 static void expect_every_value(const char *force, jitgemm_type a, jitgemm_type b, jitgemm_scaling scaling) {
     if (device.facts.sm != 90 && strncmp(force, "portable", 8) != 0) cr_skip_test("the family needs sm_90");
-    enum { K = 200, N = 40, CALL_ROWS = 8 };
+    if (!device_has(a)) cr_skip_test("this GPU has no fp8");
+    enum { K = 208, N = 40, CALL_ROWS = 8 };
     product_plan plan = product_plan_of(K, N, K, "rcr", a, JITGEMM_F32);
     plan.b = (matrix_layout){.type = b, .order = JITGEMM_PACKED_V2};
     plan.b_scales.scaling = scaling;
+    plan.has_zero_points = b == JITGEMM_U4;
     generator random = {(uint64_t)(a + 16 * scaling)};
     quantised_weights weights = weights_create(&plan, &random);
     const int exponent = weights.scales.layout.type == JITGEMM_F16 ? 0 : a == JITGEMM_F16 ? -60 : 60;
-    weights_use_every_value(&weights, exponent - (b == JITGEMM_E2M1 ? 24 : 10), exponent, &random);
+    weights_use_every_value(&weights,
+                            exponent - (number_bits(a) == 8 ? 3
+                                        : b == JITGEMM_E2M1 ? 24
+                                                            : 10),
+                            exponent, &random);
 
     jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){.force = force, .tune = affordable_tune()});
     matrix packed = pack_on_device(runtime, &weights);
@@ -121,7 +132,7 @@ static void expect_every_value(const char *force, jitgemm_type a, jitgemm_type b
     problem.m = CALL_ROWS;
     problem.b.data = matrix_data(&packed);
     for (int64_t row = 0; row < K; row += CALL_ROWS) {
-        problem.a.data = (const uint16_t *)matrix_data(&identity) + row * K;
+        problem.a.data = (const char *)matrix_data(&identity) + number_bytes(a, row * K);
         problem.d.data = (float *)matrix_data(&d) + row * N;
         cr_assert(call_succeeds(runtime, &problem, device.stream));
     }
@@ -150,4 +161,8 @@ CASE(e4m3_of_a_tensor_by_wgmma, "hopper", F16, E4M3, TENSOR)
 CASE(e4m3_of_channels_for_few_rows, "skinny", BF16, E4M3, CHANNEL)
 CASE(e4m3_of_square_blocks_for_few_rows, "skinny", F16, E4M3, 128X128)
 CASE(e4m3_of_groups_by_warps, "portable", BF16, E4M3, 1X32)
+CASE(integers_become_e4m3_by_wgmma, "hopper,tile_k_bytes=256", E4M3, U4, 1X64)
+CASE(integers_become_i8_by_warps, "portable", I8, I4, 1X32)
+CASE(mxfp4_becomes_i8_by_wgmma, "hopper", I8, E2M1, 1X32)
+CASE(nvfp4_becomes_e4m3_for_few_rows, "skinny", E4M3, E2M1, 1X16)
 /* clang-format on */

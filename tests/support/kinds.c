@@ -112,6 +112,7 @@ static bool try_feature(feature which, generator *random, jg_key *key) {
             formats[JG_B].type = JITGEMM_E2M1;
             b->scaling = one_in(random, 2) ? JITGEMM_SCALE_1X16 : JITGEMM_SCALE_1X32;
         }
+        if (jg_type_bits(formats[JG_A].type) == 8) a->scaling = scaling_between(random, 0, JITGEMM_SCALE_CHANNEL);
         return jg_key_is_packed(key, JG_B);
     case FEATURE_BLOCKS:
         a->scaling = one_in(random, 4) ? JITGEMM_SCALE_128X128 : JITGEMM_SCALE_1X128;

@@ -23,10 +23,10 @@ static matrix create_source(jitgemm_type type, matrix_shape shape, generator *ra
     return matrix_create_on_host(layout, shape, ROLE_B);
 }
 
-static void set_powers_of_two(matrix *self, generator *random) {
+static void set_powers_of_two(matrix *self, int least_exponent, int most_exponent, generator *random) {
     matrix_set_constant(self, 0);
     for (int64_t index = 0; index < matrix_table_size(self); ++index)
-        self->values[index] = ldexp(1, (int)random_between(random, -2, 1));
+        self->values[index] = ldexp(1, (int)random_between(random, least_exponent, most_exponent));
 }
 
 /* Any e2m1, and of e4m3 the halves up to 8. */
@@ -40,7 +40,8 @@ static void set_floats(matrix *self, generator *random) {
 
 static jitgemm_type type_of_scales(const product_plan *plan, generator *random) {
     static const jitgemm_type of_e4m3[] = {JITGEMM_F32, JITGEMM_F16, JITGEMM_BF16, JITGEMM_E8M0};
-    if (number_is_integer(plan->b.type)) return plan->a.type;
+    if (number_is_integer(plan->b.type))
+        return number_bits(plan->a.type) == 16 ? plan->a.type : of_e4m3[random_between(random, 0, 2)];
     if (plan->b.type == JITGEMM_E4M3) return RANDOM_ITEM(random, of_e4m3);
     return plan->b_scales.scaling == JITGEMM_SCALE_1X16 ? JITGEMM_E4M3 : JITGEMM_E8M0;
 }
@@ -55,10 +56,14 @@ quantised_weights weights_create(const product_plan *plan, generator *random) {
     else
         set_floats(&self.weights, random);
     self.scales = create_source(type_of_scales(plan, random), groups, random);
-    (self.scales.layout.type == JITGEMM_E8M0 ? set_powers_of_two : matrix_set_scales)(&self.scales, random);
+    const bool is_narrow = number_bits(plan->a.type) == 8; /* its elements are then whole, and need no rounding */
+    if (is_narrow || self.scales.layout.type == JITGEMM_E8M0)
+        set_powers_of_two(&self.scales, is_narrow ? 1 : -2, is_narrow ? 2 : 1, random);
+    else
+        matrix_set_scales(&self.scales, random);
     if (plan->b_scales.scaling == JITGEMM_SCALE_1X16) {
         self.extras = create_source(JITGEMM_F32, (matrix_shape){groups.batch, 1, 1 + plan->is_gated}, random);
-        set_powers_of_two(&self.extras, random);
+        set_powers_of_two(&self.extras, is_narrow ? 0 : -2, 1, random);
     } else if (plan->has_zero_points && number_is_integer(plan->b.type)) {
         self.extras = create_source(plan->b.type, groups, random);
         matrix_set_random(&self.extras, random, ANY_INTEGER);
@@ -78,7 +83,8 @@ double weights_at(const quantised_weights *self, int64_t batch, int64_t depth, i
         return weight * scale *
                (self->extras.values ? matrix_at(&self->extras, batch, 0, column / self->problem.n) : 1);
     const double zero_point = self->extras.values ? matrix_at(&self->extras, batch, depth / block.depth, column) : 0;
-    return number_round(self->problem.a.type, (weight - zero_point) * scale);
+    const double element = (weight - zero_point) * scale;
+    return number_bits(self->problem.a.type) == 8 ? element : number_round(self->problem.a.type, element);
 }
 
 void weights_dequantise(const quantised_weights *self, matrix *b) {
@@ -116,13 +122,13 @@ unsigned char *weights_pack(const quantised_weights *self, int64_t *bytes) {
     return packed;
 }
 
-product_plan weights_random_layer(bool has_floats, generator *random) {
+product_plan weights_random_layer(bool is_version_2, generator *random) {
     static const jitgemm_type integers[] = {JITGEMM_I4, JITGEMM_U4, JITGEMM_I8, JITGEMM_U8};
     const int64_t n = random_between(random, 1, one_in(random, 8) ? 140 : 4);
     const int64_t k = one_in(random, 4) ? 32 * random_between(random, 1, 8) : random_between(random, 1, 400);
     product_plan plan = product_plan_of(1, n, k, "rcr", one_in(random, 2) ? JITGEMM_F16 : JITGEMM_BF16, JITGEMM_F32);
     jitgemm_scaling *scaling = &plan.b_scales.scaling;
-    if (!has_floats) {
+    if (!is_version_2) {
         plan.b = (matrix_layout){.type = RANDOM_ITEM(random, integers), .order = JITGEMM_PACKED_V1};
         *scaling = (jitgemm_scaling)random_between(random, JITGEMM_SCALE_CHANNEL, JITGEMM_SCALE_1X128);
     } else if (one_in(random, 2)) {
@@ -132,16 +138,23 @@ product_plan weights_random_layer(bool has_floats, generator *random) {
         plan.b = (matrix_layout){.type = JITGEMM_E4M3, .order = JITGEMM_PACKED_V2};
         *scaling = (jitgemm_scaling)random_between(random, JITGEMM_SCALE_TENSOR, JITGEMM_SCALE_128X128);
     }
+    if (is_version_2 && one_in(random, 3)) {
+        plan.a.type = one_in(random, 2) ? JITGEMM_E4M3 : JITGEMM_I8;
+        if (plan.b.type == JITGEMM_E4M3) {
+            plan.b.type = one_in(random, 2) ? JITGEMM_I4 : JITGEMM_U4;
+            *scaling = (jitgemm_scaling)random_between(random, JITGEMM_SCALE_CHANNEL, JITGEMM_SCALE_1X128);
+        }
+    }
     plan.batch = random_between(random, 1, 3);
     plan.has_zero_points = one_in(random, 2);
-    plan.is_gated = one_in(random, 3);
+    plan.is_gated = one_in(random, 3) && plan.a.type != JITGEMM_I8;
     return plan;
 }
 
 void weights_use_every_value(quantised_weights *self, int least_exponent, int most_exponent, generator *random) {
     for (matrix *source = self->sources; source < self->sources + WEIGHT_SOURCES && source->values; ++source) {
         const jitgemm_type type = source->layout.type;
-        const bool is_narrow = source == &self->weights || type == JITGEMM_E4M3;
+        const bool is_narrow = number_bits(type) == 4 || type == JITGEMM_E4M3;
         for (double *value = source->values; value < source->values + matrix_table_size(source); ++value) {
             const double magnitude =
                 ldexp(1 + random_fraction(random) * 0.99, (int)random_between(random, least_exponent, most_exponent));
@@ -152,4 +165,23 @@ void weights_use_every_value(quantised_weights *self, int least_exponent, int mo
             while (isnan(*value));
         }
     }
+}
+
+double weights_narrow_at(const quantised_weights *self, int64_t batch, int64_t depth, int64_t column, double *factor) {
+    const jitgemm_problem *p = &self->problem;
+    const int64_t group = depth / scale_block_of(p->b_scales.scaling).depth;
+    const bool is_integer = number_is_integer(p->b.type);
+    double top = 0;
+    for (int64_t other = 0; other < self->scales.shape.rows; ++other)
+        top = fmax(top, fabs(matrix_at(&self->scales, batch, other, column)));
+    if (top == 0) top = 1;
+    if (!is_integer) top = ldexp(1, ilogb(top) - (p->b_scales.scaling == JITGEMM_SCALE_1X32));
+    const double extra = self->extras.values ? matrix_at(&self->extras, batch, is_integer ? group : 0,
+                                                         is_integer ? column : column / p->n)
+                                             : !is_integer;
+    const double weight = matrix_at(&self->weights, batch, depth, column) - (is_integer ? extra : 0);
+    const double scale = matrix_at(&self->scales, batch, group, column) / top, gain = p->a.type == JITGEMM_I8 ? 8 : 1;
+    *factor = top / gain * (is_integer ? 1 : extra);
+    const double scaled = number_round(JITGEMM_F16, weight * (is_integer ? number_round(JITGEMM_F16, scale) : scale));
+    return number_round(p->a.type, scaled * gain);
 }

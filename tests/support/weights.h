@@ -17,7 +17,7 @@ typedef struct quantised_weights {
 } quantised_weights;
 
 /* Each source gets a random order and random strides, and may repeat over the batch. No product of a weight and
- * its scales needs rounding, unless the weights are integers. */
+ * its scales needs rounding, unless they are integers for a 16-bit A. */
 quantised_weights weights_create(const product_plan *plan, generator *random);
 void weights_destroy(quantised_weights *self);
 
@@ -33,9 +33,12 @@ unsigned char *weights_pack(const quantised_weights *self, int64_t *bytes);
 /* A source as the packing calls take it, given where its allocation starts. */
 jitgemm_input weights_input(const matrix *source, const unsigned char *allocation);
 
-/* A small layer with integer weights, or with floating-point ones. */
-product_plan weights_random_layer(bool has_floats, generator *random);
+/* For an 8-bit A: what an element becomes in that type, by docs/weights.md, and its channel's factor. */
+double weights_narrow_at(const quantised_weights *self, int64_t batch, int64_t depth, int64_t column, double *factor);
 
-/* Redraws floating-point weights, and scales of e4m3, from all their finite values. Other scales get any fraction and
+/* A small layer in one of the two formats. */
+product_plan weights_random_layer(bool is_version_2, generator *random);
+
+/* Redraws what has 4 bits or is e4m3 from all their finite values. Other scales get any fraction and
  * sign, and these exponents. */
 void weights_use_every_value(quantised_weights *self, int least_exponent, int most_exponent, generator *random);
