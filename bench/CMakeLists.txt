@@ -1,5 +1,6 @@
 jitgemm_add_program(jitgemm-overhead SOURCES overhead.c capture.c LIBRARIES jg_runtime jg_cuda_headers)
-jitgemm_add_program(jitgemm-serving SOURCES serving.c LIBRARIES ${JITGEMM_READY} jg_runtime)
+jitgemm_add_program(jitgemm-experts SOURCES experts.c LIBRARIES jg_runtime)
+jitgemm_add_program(jitgemm-serving SOURCES serving.c LIBRARIES ${JITGEMM_READY_FOR_TRIALS} jg_runtime)
 
 if(JITGEMM_CUBLASLT_LIBRARY)
   cmake_path(GET JITGEMM_CUBLASLT_LIBRARY PARENT_PATH cublas_folder)
@@ -14,7 +15,7 @@ endif()
 jitgemm_add_program(jitgemm-bench
                     SOURCES main.c measure.c report.c race.c capture.c build.c peer.c lt.c
                             gated_peer.c groups.c loop_peer.c grouped_peer.c
-                    LIBRARIES ${JITGEMM_READY} jg_runtime jg_shapes jg_csv jg_cuda_headers jg_kernel_arguments
+                    LIBRARIES ${JITGEMM_READY_FOR_TRIALS} jg_runtime jg_shapes jg_csv jg_cuda_headers jg_kernel_arguments
                               ${JITGEMM_CUBLASLT_LIBRARY} ${JITGEMM_CUBLAS_LIBRARY} ${CMAKE_DL_LIBS}
                     DATA shapes/benchmark.csv shapes/squares.csv shapes/odd-squares.csv
                          shapes/assorted.csv shapes/held-out.csv shapes/types.csv)

@@ -1,7 +1,7 @@
 include(../support/both_devices.cmake)
 
 # Where the build has no ready kernels, the stand-in NVRTC makes a set that only the simulator can run.
-set(ready ${JITGEMM_READY})
+set(ready ${JITGEMM_READY_FOR_TRIALS})
 if(NOT JITGEMM_READY_KERNELS)
   set(ready jg_stand_in_ready)
   jitgemm_add_ready_kernels(${ready} ${PROJECT_BINARY_DIR}/stand-in/libnvrtc-stand-in.so jg_nvrtc_stand_in)
