@@ -5,6 +5,15 @@
 static_assert(sizeof(jg_key) == 4 * sizeof(int64_t) + 24 * sizeof(int32_t) + sizeof(jg_program),
               "keys are compared as bytes");
 
+#define OF_4_BITS (1U << JITGEMM_I4 | 1U << JITGEMM_U4 | 1U << JITGEMM_E2M1)
+#define OF_8_BITS (1U << JITGEMM_I8 | 1U << JITGEMM_U8 | 1U << JITGEMM_E4M3)
+const uint32_t jg_weight_types[JG_TF32_PAIR + 1] = {
+    [JITGEMM_F16] = OF_4_BITS | OF_8_BITS,
+    [JITGEMM_BF16] = OF_4_BITS | OF_8_BITS,
+    [JITGEMM_E4M3] = OF_4_BITS,
+    [JITGEMM_I8] = OF_4_BITS,
+};
+
 jg_scale_counts jg_key_scale_counts(const jg_key *key, jg_operand input) {
     const jitgemm_scaling scaling = key->fusions[input].scaling;
     const int64_t channels = jg_key_channels(key, input), depth = jg_scaling_depth(scaling);

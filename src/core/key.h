@@ -78,16 +78,13 @@ static inline bool jg_order_is_packed(jitgemm_order order) {
     return order == JITGEMM_PACKED_V1 || order == JITGEMM_PACKED_V2;
 }
 
-#define JG_WEIGHT_TYPES                                                                                                \
-    (1U << JITGEMM_I4 | 1U << JITGEMM_U4 | 1U << JITGEMM_I8 | 1U << JITGEMM_U8 | 1U << JITGEMM_E2M1 |                  \
-     1U << JITGEMM_E4M3)
+/* For each type of activations, a bit for each type of weights that is packed for it. */
+extern const uint32_t jg_weight_types[JG_TF32_PAIR + 1];
 
-/* Whether the operand is weights in a format of core/weights.h. Those of 4 bits also go with e4m3 and i8. */
+/* Whether the operand is weights in a format of core/weights.h. Every call asks many times, mostly with equal types. */
 static inline bool jg_key_is_packed(const jg_key *key, jg_operand operand) {
-    if (operand > JG_B || !(JG_WEIGHT_TYPES >> key->formats[operand].type & 1)) return false;
-    const jitgemm_type other = key->formats[jg_other_input(operand)].type;
-    return jg_type_bits(other) == 16 ||
-           (jg_type_bits(key->formats[operand].type) == 4 && (other == JITGEMM_E4M3 || other == JITGEMM_I8));
+    return operand <= JG_B && key->formats[JG_A].type != key->formats[JG_B].type &&
+           jg_weight_types[key->formats[jg_other_input(operand)].type] >> key->formats[operand].type % 32 & 1;
 }
 
 /* Whether they are packed weights that become 8-bit numbers. */

@@ -2,16 +2,21 @@
 
 #include "core/weights.h"
 
-static jg_operand_set scale_operands(const jg_key *key, jg_operand input) {
-    if (!key->fusions[input].scaling) return 0;
-    return (jg_operand_set)jg_key_has_epilogue_scales(key, input) << jg_scales_of(input) |
-           (jg_operand_set)jg_key_has_block_scales(key, input) << jg_block_scales_of(key, input);
+/* Out of line, so that a key without scales pays only for the test. */
+__attribute__((noinline)) static jg_operand_set scale_operands(const jg_key *key) {
+    jg_operand_set operands = 0;
+    for (jg_operand input = JG_A; input <= JG_B; ++input)
+        if (key->fusions[input].scaling)
+            operands |= (jg_operand_set)jg_key_has_epilogue_scales(key, input) << jg_scales_of(input) |
+                        (jg_operand_set)jg_key_has_block_scales(key, input) << jg_block_scales_of(key, input);
+    return operands;
 }
 
 jg_operand_set jg_key_operands(const jg_key *key) {
     const bool has_fields = key->program.node_count == 0;
+    const bool has_scales = key->fusions[JG_A].scaling | key->fusions[JG_B].scaling;
     return 1U << JG_A | 1U << JG_B | 1U << JG_D | 1U << JG_ALPHA | has_fields << JG_C | has_fields << JG_BETA |
-           (key->bias_type != 0) << JG_BIAS | scale_operands(key, JG_A) | scale_operands(key, JG_B) |
+           (key->bias_type != 0) << JG_BIAS | (has_scales ? scale_operands(key) : 0) |
            (has_fields && jg_type_is_fp8(key->formats[JG_D].type)) << JG_D_SCALE |
            ((1U << key->program.operand_count) - 1) << JG_PROGRAM_OPERAND | jg_key_is_grouped(key) << JG_GROUP_OFFSETS;
 }

@@ -27,7 +27,7 @@ jg_operand_set jg_key_operands(const jg_key *key);
 jg_operand_facts jg_key_fused_operand(const jg_key *key, jg_operand operand);
 
 /* Describes an operand that the key has. Every call asks about A, B and D many times, so that part is inline. */
-static inline jg_operand_facts jg_key_operand(const jg_key *key, jg_operand operand) {
+static JG_ALWAYS_INLINE jg_operand_facts jg_key_operand(const jg_key *key, jg_operand operand) {
     if (operand >= JG_MATRICES) return jg_key_fused_operand(key, operand);
     return (jg_operand_facts){.type = key->formats[operand].type,
                               .kind = operand == JG_D ? JG_MATRIX : JG_INPUT,

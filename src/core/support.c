@@ -47,7 +47,8 @@ static jitgemm_status refuse_types(const jg_key *key, jg_error *error) {
                           "a.type is %s, b.type is %s and d.type is %s: supported are %s; and in place of a B of f16 "
                           "or bf16, packed weights of %s, which with 4 bits also go with e4m3 and i8",
                           jg_type_name(key->formats[JG_A].type), jg_type_name(key->formats[JG_B].type),
-                          jg_type_name(key->formats[JG_D].type), rows.text, jg_type_list(JG_WEIGHT_TYPES).text);
+                          jg_type_name(key->formats[JG_D].type), rows.text,
+                          jg_type_list(jg_weight_types[JITGEMM_F16]).text);
 }
 
 static jitgemm_status refuse_math(const jg_key *key, const struct combination *row, jg_error *error) {

@@ -61,7 +61,7 @@ static jitgemm_status validate_b_format(const jitgemm_problem *given, jg_key *ke
                               "b.order is %s, a.type is %s and b.type is %s: packed weights are %s, for an A of f16 or "
                               "bf16, and those of 4 bits also for e4m3 or i8",
                               packed_order_name(given->b.order), jg_type_name(given->a.type), jg_type_name(lines.type),
-                              jg_type_list(JG_WEIGHT_TYPES).text);
+                              jg_type_list(jg_weight_types[JITGEMM_F16]).text);
     }
     if (given->b.order == jg_weight_order(key, JG_B)) return JITGEMM_OK;
     return JG_UNSUPPORTED(

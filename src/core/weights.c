@@ -8,15 +8,13 @@
 
 static const jg_weight_format formats[] = {
     {JG_INTEGER_WEIGHTS, JITGEMM_PACKED_V1, 16, INT4 | BIT(JITGEMM_I8) | BIT(JITGEMM_U8),
-     BIT(JITGEMM_SCALE_CHANNEL) | GROUPS, 0, 0},
-    {JG_INTEGER_WEIGHTS, JITGEMM_PACKED_V2, 8, INT4, BIT(JITGEMM_SCALE_CHANNEL) | GROUPS, FLOATS, 0},
-    {JG_MXFP4_WEIGHTS, JITGEMM_PACKED_V2, 16 | 8, BIT(JITGEMM_E2M1), BIT(JITGEMM_SCALE_1X32), BIT(JITGEMM_E8M0),
-     JITGEMM_SCALE_1X128},
-    {JG_NVFP4_WEIGHTS, JITGEMM_PACKED_V2, 16 | 8, BIT(JITGEMM_E2M1), BIT(JITGEMM_SCALE_1X16), BIT(JITGEMM_E4M3),
-     JITGEMM_SCALE_1X64},
+     BIT(JITGEMM_SCALE_CHANNEL) | GROUPS, 0},
+    {JG_INTEGER_WEIGHTS, JITGEMM_PACKED_V2, 8, INT4, BIT(JITGEMM_SCALE_CHANNEL) | GROUPS, FLOATS},
+    {JG_MXFP4_WEIGHTS, JITGEMM_PACKED_V2, 16 | 8, BIT(JITGEMM_E2M1), BIT(JITGEMM_SCALE_1X32), BIT(JITGEMM_E8M0)},
+    {JG_NVFP4_WEIGHTS, JITGEMM_PACKED_V2, 16 | 8, BIT(JITGEMM_E2M1), BIT(JITGEMM_SCALE_1X16), BIT(JITGEMM_E4M3)},
     {JG_E4M3_WEIGHTS, JITGEMM_PACKED_V2, 16, BIT(JITGEMM_E4M3),
      BIT(JITGEMM_SCALE_TENSOR) | BIT(JITGEMM_SCALE_CHANNEL) | GROUPS | BIT(JITGEMM_SCALE_128X128),
-     FLOATS | BIT(JITGEMM_E8M0), 0},
+     FLOATS | BIT(JITGEMM_E8M0)},
 };
 
 /* The first that has the key's types, and one of these scalings. */
@@ -44,9 +42,11 @@ jitgemm_order jg_weight_order(const jg_key *key, jg_operand input) {
 }
 
 jitgemm_scaling jg_weights_word_scaling(const jg_key *key, jg_operand input) {
-    const jitgemm_scaling own = key->fusions[input].scaling, words = jg_weight_format_of(key, input)->words;
-    if (!jg_key_has_block_scales(key, input)) return JITGEMM_NO_SCALES;
-    return words ? words : own == JITGEMM_SCALE_128X128 ? JITGEMM_SCALE_1X128 : own;
+    const jitgemm_scaling own = key->fusions[input].scaling;
+    const jitgemm_type type = key->formats[input].type;
+    if (jg_type_is_integer(type)) return own;
+    if (type == JITGEMM_E2M1) return own == JITGEMM_SCALE_1X16 ? JITGEMM_SCALE_1X64 : JITGEMM_SCALE_1X128; /* 4 bytes */
+    return own == JITGEMM_SCALE_128X128 ? JITGEMM_SCALE_1X128 : jg_scaling_depth(own) ? own : JITGEMM_NO_SCALES;
 }
 
 static int shift_of(jitgemm_scaling scaling) {

@@ -14,7 +14,6 @@ typedef struct jg_weight_format {
     int activation_bits;      /* the widths of A that it goes with: 16, 8, or their sum */
     unsigned types, scalings; /* a bit for each value */
     unsigned scale_types;     /* of the source; 0 for A's type */
-    jitgemm_scaling words;    /* which weights share a word of scales; 0 for those that share a scale */
 } jg_weight_format;
 
 /* NULL if no format has the type and scaling of the input, which is packed. */

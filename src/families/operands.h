@@ -47,7 +47,7 @@ static inline bool jg_promotes(const jg_key *key) {
 
 /* The words of scales that pass through the stages. That of a whole channel is read anew for each 128 of K. */
 static inline jitgemm_scaling jg_staged_scaling(const jg_key *key, jg_operand input) {
-    if (!jg_key_has_block_scales(key, input)) return JITGEMM_NO_SCALES;
+    if (!key->fusions[input].scaling || !jg_key_has_block_scales(key, input)) return JITGEMM_NO_SCALES;
     const jitgemm_scaling words =
         jg_key_is_packed(key, input) ? jg_weights_word_scaling(key, input) : key->fusions[input].scaling;
     return jg_scaling_depth(words) ? words : JITGEMM_SCALE_1X128;
