@@ -156,9 +156,11 @@ bool jg_cell_inputs(const char *text, jg_key *key) {
 }
 
 jitgemm_scaling jg_cell_named_scaling(const char *text) {
-    const size_t length = strlen(text), name_length = strlen("mxfp4");
-    const char *name = text + (length > name_length ? length - name_length : 0);
-    return jg_is_word(name, "mxfp4") ? JITGEMM_SCALE_1X32 : jg_is_word(name, "nvfp4") ? JITGEMM_SCALE_1X16 : 0;
+    for (; *text; ++text) {
+        if (jg_cell_skip_prefix(&text, "mxfp4")) return JITGEMM_SCALE_1X32;
+        if (jg_cell_skip_prefix(&text, "nvfp4")) return JITGEMM_SCALE_1X16;
+    }
+    return JITGEMM_NO_SCALES;
 }
 
 jitgemm_order jg_cell_transpose(const char *text) {

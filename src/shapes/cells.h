@@ -23,7 +23,7 @@ jitgemm_type jg_cell_type(const char *text);
  * and "b1xor", "tf32" or "f32split". */
 bool jg_cell_inputs(const char *text, jg_key *key);
 
-/* The scaling of B that such a text implies by ending in "mxfp4" or "nvfp4"; else 0. */
+/* The scaling of B that such a text implies by naming "mxfp4" or "nvfp4"; else 0. */
 jitgemm_scaling jg_cell_named_scaling(const char *text);
 
 /* Sets the three orders, from "rcr" and the like, or from BLAS's "TN" and the like. */

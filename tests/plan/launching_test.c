@@ -128,6 +128,16 @@ Test(launching, in_parts_is_exact_with_packed_weights_in_groups_or_gated) {
     }
 }
 
+Test(launching, in_parts_is_exact_with_the_two_kinds_of_scales_in_nvfp4) {
+    product_plan shape = fused_plan();
+    shape.a.type = JITGEMM_BF16;
+    shape.b = (matrix_layout){.type = JITGEMM_E2M1, .order = JITGEMM_PACKED_V2};
+    shape.a_scales.scaling = JITGEMM_NO_SCALES;
+    shape.b_scales.scaling = JITGEMM_SCALE_1X16;
+    for (int index = 0; index < (device.simulated ? 1 : jg_family_count); ++index)
+        expect_exact_in_parts(jg_families[index], "split_k=1", &shape);
+}
+
 /* Each part adds to the amax of those before it, which only the first may clear. */
 Test(launching, in_parts_is_exact_with_a_program) {
     product_plan shape = product_plan_of(257, 265, 24, "rcr", JITGEMM_BF16, JITGEMM_F32);

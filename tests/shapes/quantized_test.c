@@ -64,10 +64,11 @@ Test(quantized, gpt_oss_has_mxfp4_and_biases_in_its_experts_alone) {
 }
 
 Test(quantized, a_format_may_be_typed_by_its_name) {
-    cr_assert_eq(read_text("m,n,k,type,scale_b\n1,8,16,bf16xNVFP4\n1,8,32,halfxmxfp4\n"), JITGEMM_OK, "%s",
-                 error.message);
+    cr_assert_eq(read_text("m,n,k,type,scale_b\n1,8,16,bf16xNVFP4\n1,8,32,halfxmxfp4\n1,8,48,e4m3xnvfp4fast\n"),
+                 JITGEMM_OK, "%s", error.message);
     assert_precisions(8, 16, "bf16xe2m1>bf16,none,1x16 ", "NVFP4");
     assert_precisions(8, 32, "f16xe2m1>f16,none,1x32 ", "MXFP4");
+    assert_precisions(8, 48, "e4m3xe2m1fast>bf16,none,1x16 ", "a math mode");
     cr_assert_eq(read_text("m,n,k,type,scale_b\n1,8,16,bf16xnvfp4,1x32\n"), JITGEMM_INVALID_ARGUMENT);
     cr_expect(strstr(error.message, "whose scales are of 1x16, but scale_b is 1x32"), "%s", error.message);
 }
