@@ -176,8 +176,9 @@ INLINE void gather_run(const jg_pack_arguments *job, long long first, unsigned p
                        int bits, int is_narrow, long long stride, int count) {
     const unsigned long long start = job->weights.address + (unsigned long long)(first * bits >> 3);
     const int first_shift = bits == 4 && stride != 1 ? 4 * (int)(first & 1) : 0; /* other strides end on a byte */
+    const int run_k = JG_RUN_BITS / bits;
     UNROLLED
-    for (int k = 0; k < JG_RUN_BITS / bits; ++k) {
+    for (int k = 0; k < run_k; ++k) {
         const int shift = bits == 4 && stride == 1 ? 4 * (k & 1) : first_shift;
         const unsigned weight =
             k < count ? (read_byte(start + (k * stride * bits >> 3)) >> shift & ((1U << bits) - 1)) ^ job->sign_bit
