@@ -23,7 +23,7 @@ static inline int jg_tile_depth(const jg_key *key, int k_bytes) {
 }
 /* 0 unless A is packed weights. */
 static inline int jg_weight_bits(const jg_key *key) {
-    return jg_key_is_packed(key, JG_A) ? jg_type_bits(key->formats[JG_A].type) : 0;
+    return !jg_key_is_packed(key, JG_A) ? 0 : jg_type_bits(key->formats[JG_A].type) == 4 ? 4 : 8;
 }
 static inline int64_t jg_k_bytes(const jg_key *key, jg_operand input) {
     return jg_type_span_bytes(key->formats[input].type, key->k);
