@@ -23,6 +23,11 @@ typedef uint32_t jg_operand_set;
 
 jg_operand_set jg_key_operands(const jg_key *key);
 
+/* Those that have a place in a kernel's arrays of JG_EPILOGUE_OPERANDS. */
+static inline jg_operand_set jg_key_epilogue_operands(const jg_key *key) {
+    return jg_key_operands(key) & ((1U << JG_EPILOGUE_OPERANDS) - 1) << JG_D;
+}
+
 /* The part of jg_key_operand that is not inline. */
 jg_operand_facts jg_key_fused_operand(const jg_key *key, jg_operand operand);
 

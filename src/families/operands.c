@@ -101,7 +101,7 @@ void jg_describe_output(const jg_problem *problem, jg_launch *launch, size_t arg
     jg_output_arguments *output = (jg_output_arguments *)(launch->argument + argument_offset);
     output->rows = (int)key->m;
     output->columns = (int)key->n;
-    JG_FOR_OPERANDS (operand, jg_key_operands(key) & ((1U << JG_EPILOGUE_OPERANDS) - 1) << JG_D) {
+    JG_FOR_OPERANDS (operand, jg_key_epilogue_operands(key)) {
         const jg_storage *storage = jg_problem_storage(problem, operand);
         jg_operand_arguments *own = &output->operands[operand - JG_D];
         own->address = storage->address;

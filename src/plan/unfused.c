@@ -64,7 +64,7 @@ static void describe_graph(const jg_key *key, jg_interpreter_arguments *argument
     memcpy(arguments->nodes, graph.nodes, sizeof graph.nodes);
     for (int index = 0; index < graph.literal_count; ++index)
         arguments->literal_bits[index] = jg_factor_bits(graph.literals[index], key->formats[JG_D].type);
-    JG_FOR_OPERANDS (operand, jg_key_operands(key) & ~0U << JG_D) {
+    JG_FOR_OPERANDS (operand, jg_key_epilogue_operands(key)) {
         const jg_operand_facts facts = jg_key_operand(key, operand);
         arguments->operands[operand - JG_D] = (jg_operand_form){(unsigned char)facts.type, (unsigned char)facts.kind};
     }

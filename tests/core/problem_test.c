@@ -93,3 +93,12 @@ Test(problem, a_description_has_every_field_of_the_key) {
     const jg_key key = problem_in_layout(2).key;
     cr_expect_str_eq(jg_key_describe(&key).text, "48x80x24 rcr f16>f32 batch 3 f32 row bias align 4,4,4");
 }
+
+Test(problem, group_offsets_and_packed_scales_have_no_place_among_the_epilogue_operands) {
+    jg_key key = problem_in_layout(0).key;
+    key.formats[JG_B].type = JITGEMM_I4;
+    key.fusions[JG_B].scaling = JITGEMM_SCALE_1X32;
+    key.fusions[JG_A].is_grouped = 1;
+    cr_expect_eq(jg_key_operands(&key) ^ jg_key_epilogue_operands(&key),
+                 1U << JG_A | 1U << JG_B | 1U << JG_GROUP_OFFSETS | 1U << JG_WEIGHT_SCALES);
+}
