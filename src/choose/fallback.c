@@ -11,7 +11,7 @@ static const struct {
 
 static bool find(jg_chooser *chooser, const jg_wanted *wanted, const jg_chosen *chosen, source from,
                  jg_candidate *candidate) {
-    if (from == MODEL) return jg_tune_pick_fallback(&chooser->search, wanted, candidate);
+    if (from == MODEL) return jg_search_pick_fallback(&chooser->search, wanted, candidate);
     if (from == STORED) {
         *candidate = chosen->fallback;
         return candidate->family && !jg_candidate_needs_workspace(candidate, wanted->key, wanted->device) &&

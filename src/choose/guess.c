@@ -83,12 +83,12 @@ jitgemm_status jg_guess_from_model(const jg_search *search, const jg_key *key, c
     jg_shortlist *shortlist;
     const jg_wanted wanted = jg_search_wants(search, key, device);
     JG_TRY(jg_shortlist_create(&wanted, &shortlist, error));
-    const bool reuses = reuses_cubins && jg_tune_admit_compiled(search, shortlist, key, device) < reuse_margin;
+    const bool reuses = reuses_cubins && jg_search_admit_compiled(search, shortlist, key, device) < reuse_margin;
     *picks = (jg_picks){0};
     jg_shortlist_take(shortlist, !reuses, 1, &picks->winner);
     if (jg_candidate_needs_workspace(&picks->winner, key, device) &&
         !jg_shortlist_take_without_workspace(shortlist, reuses, &picks->fallback) && search->order)
-        jg_tune_pick_fallback(search, &(jg_wanted){key, device, .forced = &search->forced}, &picks->fallback);
+        jg_search_pick_fallback(search, &(jg_wanted){key, device, .forced = &search->forced}, &picks->fallback);
     jg_shortlist_destroy(shortlist);
     return JITGEMM_OK;
 }

@@ -45,7 +45,7 @@ int jg_choice_recipes(const jg_choice *choice, const jg_key *key, const jg_devic
     for (jg_helper helper = 0; helper < JG_HELPERS && purposes & JG_FOR_HELPERS; ++helper)
         if (jg_helper_goes_with(helper, key)) recipes[count++] = jg_helper_recipe(helper, device);
     if (purposes & JG_FOR_TUNING) {
-        jg_tune_tool_recipes(&canonical, recipes + count);
+        jg_search_tool_recipes(&canonical, recipes + count);
         count += JG_TOOL_KERNELS;
     }
     return count;
