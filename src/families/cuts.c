@@ -66,7 +66,7 @@ void jg_cuts_by_rule(const jg_key *key, const jg_device *device, bool has_cluste
 
 /* ---- Steering ---- */
 
-void jg_cuts_steer_k_bytes(const jg_key *key, const jg_sum_order *order, jg_proposals *proposals) {
+static void steer_k_bytes(const jg_key *key, const jg_sum_order *order, jg_proposals *proposals) {
     const int depth = order->last_tile_k ? order->last_tile_k : order->stream_k.depth;
     if (depth)
         jg_propose_only(proposals, depth * jg_input_bits(key) / 8);
@@ -76,7 +76,7 @@ void jg_cuts_steer_k_bytes(const jg_key *key, const jg_sum_order *order, jg_prop
         jg_propose(proposals, JG_RULE_K_BYTES);
 }
 
-void jg_cuts_steer_reduce(const jg_sum_order *order, bool has_clusters, jg_proposals *proposals) {
+static void steer_reduce(const jg_sum_order *order, bool has_clusters, jg_proposals *proposals) {
     jg_propose_only(proposals, order->stream_k.depth ? JG_REDUCE_STREAM_K
                                : order->parts        ? JG_REDUCE_SPLIT_K
                                                      : JG_REDUCE_NONE);
@@ -86,4 +86,13 @@ void jg_cuts_steer_reduce(const jg_sum_order *order, bool has_clusters, jg_propo
 
 void jg_cuts_steer_split_k(const jg_sum_order *order, jg_proposals *proposals) {
     jg_propose_only(proposals, order->stream_k.depth ? order->stream_k.split_k : (int)jg_max(order->parts, 1));
+}
+
+void jg_cuts_steer(const jg_key *key, const jg_sum_order *order, jg_cut_knobs cuts, int knob, jg_proposals *proposals) {
+    if (knob == cuts.tile_k_bytes)
+        steer_k_bytes(key, order, proposals);
+    else if (knob == cuts.reduce)
+        steer_reduce(order, cuts.has_clusters, proposals);
+    else if (knob == cuts.split_k)
+        jg_cuts_steer_split_k(order, proposals);
 }

@@ -13,7 +13,12 @@ void jg_cuts_of_tiling(const jg_tiling *tiling, const jg_key *key, jg_sum_order 
  * up the parts without workspace. */
 void jg_cuts_by_rule(const jg_key *key, const jg_device *device, bool has_clusters, jg_sum_order *order);
 
-/* For jg_family.steer. */
-void jg_cuts_steer_k_bytes(const jg_key *key, const jg_sum_order *order, jg_proposals *proposals);
-void jg_cuts_steer_reduce(const jg_sum_order *order, bool has_clusters, jg_proposals *proposals);
+/* The places, among a tiled family's knobs, of those that decide its cuts. */
+typedef struct jg_cut_knobs {
+    int tile_k_bytes, reduce, split_k;
+    bool has_clusters;
+} jg_cut_knobs;
+
+/* For jg_family.steer. A family without tiles has only split_k. */
+void jg_cuts_steer(const jg_key *key, const jg_sum_order *order, jg_cut_knobs cuts, int knob, jg_proposals *proposals);
 void jg_cuts_steer_split_k(const jg_sum_order *order, jg_proposals *proposals);

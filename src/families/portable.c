@@ -360,12 +360,9 @@ static jg_sum_order sum_order(const jg_config *config) {
 static void steer(const jg_config *config, const jg_sum_order *order, int knob, jg_proposals *proposals) {
     if (order->arithmetic != JG_SUM_STEPWISE)
         proposals->count = 0;
-    else if (knob == TILE_K_BYTES)
-        jg_cuts_steer_k_bytes(config->key, order, proposals);
-    else if (knob == REDUCE)
-        jg_cuts_steer_reduce(order, false, proposals);
-    else if (knob == SPLIT_K)
-        jg_cuts_steer_split_k(order, proposals);
+    else
+        jg_cuts_steer(config->key, order, (jg_cut_knobs){TILE_K_BYTES, REDUCE, SPLIT_K, .has_clusters = false}, knob,
+                      proposals);
 }
 
 static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {

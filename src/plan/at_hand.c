@@ -1,8 +1,7 @@
 #include "plan/at_hand.h"
 
-#include "families/operands.h"
-
 #include "families/families.h"
+#include "families/operands.h"
 #include "plan/unfused.h"
 
 #include <math.h>

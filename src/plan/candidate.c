@@ -110,8 +110,8 @@ const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const 
     if (device->sm < jg_key_oldest_sm(key)) return "fp8 needs sm_89";
     const jg_family *family = candidate->family;
     if (!jg_family_runs_on(family, device)) return "the family does not run on this GPU";
-    if (candidate->knobs[JG_UNFUSED] && jg_unfused_reject_reason(key, device))
-        return jg_unfused_reject_reason(key, device);
+    const char *unfused_reason = candidate->knobs[JG_UNFUSED] ? jg_unfused_reject_reason(key, device) : NULL;
+    if (unfused_reason) return unfused_reason;
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const char *reason = jg_repack_reject_reason(key, input, jg_candidate_repacks(candidate, input));
         if (reason) return reason;
