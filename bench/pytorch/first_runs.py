@@ -13,8 +13,8 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple, TextIO
@@ -22,11 +22,11 @@ from typing import NamedTuple, TextIO
 from common import GPT2_SPEEDUP, Verdicts, add_preload_option, create_csv, positive
 
 PROGRAMS = ["chat", "bert", "lu", "gpt2"]
+OURS = ("cold", "warm")  # the modes under the preload library
 COLD_FACTOR, COLD_EXTRA_S = 1.03, 0.1  # the target for a cold run, from cuBLAS's time
 
 
 class Run(NamedTuple):
-    process_s: float  # from the process's start to its exit
     wall_s: float
     steps_ms: list[float]
     digest: str
@@ -37,39 +37,49 @@ class RunError(Exception):
     pass
 
 
-def run_process(program: str, mode: str, database: Path, options: argparse.Namespace) -> Run:
-    """Raises RunError if the process gives no time that counts."""
-    is_preloaded = mode in ("cold", "warm")
+def start(program: str, mode: str, database: Path, options: argparse.Namespace) -> subprocess.Popen[bytes]:
     variables = {name: value for name, value in os.environ.items() if not name.startswith("JITGEMM_")}
-    variables |= {"LD_PRELOAD": options.preload, "JITGEMM_DB": str(database)} if is_preloaded else {"LD_PRELOAD": ""}
+    variables |= {"LD_PRELOAD": options.preload, "JITGEMM_DB": str(database)} if mode in OURS else {"LD_PRELOAD": ""}
     command = [sys.executable, str(Path(__file__).with_name("programs.py")), program, *["--tiny"] * options.tiny]
-    start_s = time.perf_counter()
+    return subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def finish(process: subprocess.Popen[bytes], mode: str, options: argparse.Namespace) -> Run:
+    """Lets a process that has done its imports run. Raises RunError if it gives no time that counts."""
     try:
-        output = subprocess.check_output(command, env=variables, timeout=options.timeout)
+        output, _ = process.communicate(timeout=options.timeout)
     except subprocess.TimeoutExpired:
         raise RunError(f"the {mode} process was stopped after {options.timeout} s") from None
-    except subprocess.CalledProcessError as error:
-        raise RunError(f"the {mode} process ended with status {error.returncode}") from None
-    run = Run(time.perf_counter() - start_s, **json.loads(output.splitlines()[-1]))
-    if is_preloaded and not run.has_reached_jitgemm and not options.tiny:
+    if process.returncode:
+        raise RunError(f"the {mode} process ended with status {process.returncode}")
+    run = Run(**json.loads(output.splitlines()[-1]))
+    if mode in OURS and not run.has_reached_jitgemm and not options.tiny:
         raise RunError(f"no call of the {mode} process reached jitgemm through {options.preload}")
     return run
 
 
 def measure(program: str, options: argparse.Namespace, file: TextIO) -> dict[str, list[Run]]:
-    """Returns the runs of each mode. A rehearsal under cuBLAS comes first, so that no timed run reads libraries from
-    the disk. After that, cuBLAS goes last and first in turn."""
-    runs = defaultdict(list)
+    """Returns the runs of each mode. All processes do their imports together, and then run one at a time. A rehearsal
+    under cuBLAS comes first, so that no timed run reads libraries from the disk. After that, cuBLAS goes last and first
+    in turn."""
+    schedule = [(1, "rehearsal")]
     for turn in range(1, options.runs + 1):
-        modes = ["cold", "warm", "cublas"] if turn % 2 else ["cublas", "cold", "warm"]
-        with tempfile.TemporaryDirectory() as folder:
-            for mode in ["rehearsal"] * (turn == 1) + modes:
-                run = run_process(program, mode, Path(folder, "tuning.db"), options)
-                runs[mode].append(run)
-                steps = " ".join(f"{step_ms:.2f}" for step_ms in run.steps_ms)
-                row = [program, turn, mode, f"{run.wall_s:.4f}", f"{run.process_s:.2f}", run.digest, steps]
-                csv.writer(file, lineterminator="\n").writerow(row)
-                file.flush()
+        schedule += [(turn, mode) for mode in ((*OURS, "cublas") if turn % 2 else ("cublas", *OURS))]
+    runs = defaultdict(list)
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        processes = [start(program, mode, Path(folder, f"{turn}.db"), options) for turn, mode in schedule]
+        for process in processes:
+            stack.callback(process.kill)
+        for process in processes:
+            assert process.stdout
+            process.stdout.readline()
+        for (turn, mode), process in zip(schedule, processes, strict=True):
+            run = finish(process, mode, options)
+            runs[mode].append(run)
+            steps = " ".join(f"{step_ms:.2f}" for step_ms in run.steps_ms)
+            csv.writer(file, lineterminator="\n").writerow([program, turn, mode, f"{run.wall_s:.4f}", run.digest, steps])
+            file.flush()
     return runs
 
 
@@ -98,7 +108,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=PROGRAMS, help="which to time")
     parser.add_argument("--runs", type=positive, default=3, help="processes for each mode, whose median is reported")
-    parser.add_argument("--timeout", type=positive, default=120, help="the seconds that a process gets, with imports")
+    parser.add_argument("--timeout", type=positive, default=120, help="the seconds that a process gets after its imports")
     parser.add_argument("--csv", type=Path, default=os.devnull, help="write a row for each process")
     parser.add_argument("--tiny", action="store_true", help="try the scripts on the CPU, where times mean nothing")
     add_preload_option(parser)
@@ -106,7 +116,7 @@ def main() -> int:
 
     verdicts = Verdicts()
     with create_csv(parser, options.csv) as file:
-        file.write("program,run,mode,wall_s,process_s,digest,steps_ms\n")
+        file.write("program,run,mode,wall_s,digest,steps_ms\n")
         for program in options.programs:
             try:
                 runs = measure(program, options, file)

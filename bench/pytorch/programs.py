@@ -1,4 +1,5 @@
-"""The programs that first_runs.py times. `programs.py NAME [--tiny]` runs one, and prints a line of JSON.
+"""The programs that first_runs.py times. `programs.py NAME [--tiny]` prints an empty line once its imports are done,
+and waits for the end of its input. It then runs the program, and prints a line of JSON.
 
 The clock starts once the imports are done and the CUDA context exists, before any model, data or cuBLAS handle does.
 It stops when the GPU has finished the program's work. The results are hashed after that.
@@ -108,6 +109,8 @@ def digest(results: list[Tensor]) -> str:
 
 
 def main() -> None:
+    print(flush=True)
+    sys.stdin.read()
     programs = Programs(is_tiny="--tiny" in sys.argv)
     start_s = programs.time_when_idle_s()
     results = getattr(programs, sys.argv[1])()
