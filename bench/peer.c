@@ -76,6 +76,7 @@ static jitgemm_status prepare(peer *self, const lt_library *library, const build
                               const jg_stream *stream, jg_error *error) {
     jg_kernels *kernels = jg_runtime_kernels(ours->runtime);
     if (operands->key.program.node_count) return prepare_for_program(self, ours, &operands->key, stream, error);
+    if (operands->key.is_gathered) return JG_UNSUPPORTED(error, "cuBLAS does not gather rows");
     if (jg_key_has_packed_weights(&operands->key)) {
         const jg_key dense = with_dense_weights(operands->key);
         JG_TRY(make_own_operands(self, &dense, kernels, stream, error));

@@ -208,6 +208,11 @@ typedef struct jitgemm_problem {
     const jitgemm_epilogue *epilogue;
     const jitgemm_operand *operands;
     int64_t operand_count;
+
+    /* With groups, and an A of f16 or bf16: m numbers in device memory. Row i of A is then row a_row_indices[i] of the
+     * a_rows rows that `a` holds. An index is raised to 0, and lowered to the last row. */
+    const int32_t *a_row_indices;
+    int64_t a_rows;
 } jitgemm_problem;
 
 /* One of the experts' two matrices, as the fields of those names in a grouped product with a batch entry for each
@@ -326,7 +331,7 @@ typedef struct jitgemm_options {
 #ifdef __cplusplus
 #define JITGEMM_PROBLEM_INIT \
     {sizeof(jitgemm_problem), {}, 0, 0, 0, 1, 1.0, 0.0, {}, {}, {}, {}, {}, {}, 0, {}, {}, {}, {}, {}, {}, {}, 0, 0, \
-     {}, {}, 0}
+     {}, {}, 0, {}, 0}
 #define JITGEMM_MOE_PROBLEM_INIT \
     {sizeof(jitgemm_moe_problem), {}, 0, 0, 0, 0, 0, {}, {}, {}, 4, {}, {}, {}, 0, {}, {}, {}, 0, {}, {}, {}, 0}
 #define JITGEMM_OPTIONS_INIT {sizeof(jitgemm_options), {}, {}, {}, {}, 0, 0, {}, {}, {}, {}, 0, {}, {}, {}, 0}

@@ -2,7 +2,7 @@
 // On the way it may quantise the row to e4m3 or i8.
 //
 // Recipe: HAS_FP8.
-#include <parts/routing.cuh>
+#include <parts/rows.cuh>
 
 constexpr int VECTORS = 4, STEP_COLUMNS = JG_ROW_THREADS * JG_ROW_LANES; // a thread has so many loads in flight
 constexpr int BLOCK_COLUMNS = 128;
@@ -42,14 +42,23 @@ INLINE void store_scale(const jg_gather_arguments &arguments, int row, int block
                  bit_cast<Bytes<4>>(scale));
 }
 
+// A kernel calls it once.
+INLINE u32 greatest_in_block(u32 own) {
+    static_assert(JG_ROW_THREADS == 4 * WARP_THREADS);
+    const Bytes<4> of_warp = {{greatest_in_warp(own)}};
+    if (thread_index() % WARP_THREADS == 0) store_shared(shared_base() + thread_index() / WARP_THREADS * 4, of_warp);
+    sync_block();
+    const Bytes<16> all = load_shared<16>(shared_base());
+    return larger(larger(all.words[0], all.words[1]), larger(all.words[2], all.words[3]));
+}
+
 template <int TYPE>
 INLINE float scale_row(const jg_gather_arguments &arguments, int source_row, int target_row) {
     u32 greatest = 0;
     for_each_vector<TYPE>(arguments, source_row, [&](const RowVector<TYPE> &vector, int) {
         greatest = larger(greatest, greatest_magnitude(vector));
     });
-    const float scale = scale_for(
-        arguments, join_warps(greatest_in_warp(greatest), 1, [](u32 left, u32 right) { return larger(left, right); }));
+    const float scale = scale_for(arguments, greatest_in_block(greatest));
     if (thread_index() == 0) store_scale(arguments, target_row, 0, scale);
     return scale;
 }
@@ -92,28 +101,11 @@ INLINE void move_row(const jg_gather_arguments &arguments, int source_row, int t
     });
 }
 
-// The block's row in the sorted matrix, or JG_NO_ROW. The blocks after the slots' each write an offset.
-INLINE int sort_slot(const jg_routing &routing) {
-    const int slot = block_index();
-    const bool is_offset = slot >= routing.slots;
-    const u32 expert = is_offset ? slot - routing.slots : expert_of(routing, slot);
-    const int row =
-        is_offset || expert < u32(routing.experts) ? slots_before(routing, expert, is_offset ? 0 : slot) : JG_NO_ROW;
-    if (thread_index() == 0)
-        store_global(is_offset ? routing.offsets + 4 * expert : routing.rows + 4 * i64{slot}, Bytes<4>{{u32(row)}});
-    return is_offset ? JG_NO_ROW : row;
-}
-
 KERNEL(jitgemm_gather, jg_gather_arguments, JG_ROW_THREADS, 8) {
     let_next_kernel_start();
     wait_for_previous_kernel();
-    if (arguments.step == JG_COUNT_SLOTS) return count_slots(arguments.routing);
-    int source_row = block_index(), target_row = block_index();
-    if (arguments.step == JG_GATHER_ROWS) {
-        source_row /= arguments.routing.top_k;
-        target_row = sort_slot(arguments.routing);
-    } else if (arguments.row_count && u32(source_row) >= load_global<4>(arguments.row_count).words[0]) {
-        return;
-    }
-    if (target_row != JG_NO_ROW) move_row(arguments, source_row, target_row);
+    const int row = block_index();
+    const int source_row = arguments.source_rows ? load_global<4>(arguments.source_rows + 4 * i64{row}).words[0] : row;
+    if (!arguments.row_count || u32(row) < load_global<4>(arguments.row_count).words[0])
+        move_row(arguments, source_row, row);
 }

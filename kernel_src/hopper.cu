@@ -11,10 +11,14 @@ KERNEL(jitgemm_hopper, jg_hopper_arguments, (CONSUMERS + 1) * GROUP_THREADS, BLO
     set_up(arguments, warp);
     if (warp < GROUP_WARPS) {
         if constexpr (MOVES_REGISTERS) shrink_registers_to<PRODUCER_REGISTERS>();
-        if constexpr (SCALE_THREADS > 0) {
-            if (warp > 0 && !has_scale_runs(arguments)) produce_scales<SCALE_THREADS>(arguments, block);
+        if constexpr (GATHERS_BY_COPIES) {
+            produce_gathered<Choose<ATile::IS_GATHERED, ATile, BTile>>(arguments, block, warp);
+        } else {
+            if constexpr (SCALE_THREADS > 0) {
+                if (warp > 0 && !has_scale_runs(arguments)) produce_scales<SCALE_THREADS>(arguments, block);
+            }
+            if (LOADS_BY_THREADS || (warp == 0 && (GROUPED || elect_one()))) produce(arguments, block);
         }
-        if (LOADS_BY_THREADS || (warp == 0 && (GROUPED || elect_one()))) produce(arguments, block);
         if constexpr (REDUCE == JG_REDUCE_CLUSTER_SPLIT_K) { // the two barriers of store_cluster_total
             meet_cluster();
             meet_cluster();

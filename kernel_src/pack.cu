@@ -13,12 +13,20 @@ INLINE void write_run(GlobalAddress address, const u32 *words) {
     store_global(address, Bytes<16>{{words[0], words[1], words[2], words[3]}});
 }
 
+constexpr int SHARERS = WARP_THREADS;
+INLINE int sharer() {
+    return thread_index() % WARP_THREADS;
+}
+INLINE u32 greatest_of_sharers(u32 own) {
+    return greatest_in_warp(own);
+}
+
 #include <parts/packing.h>
 
-// Neighbouring threads read neighbouring weights, whichever way those lie.
+// Neighbouring threads read neighbouring weights, whichever way those lie. A channel's scales take a warp.
 KERNEL(jitgemm_pack, jg_pack_arguments, JG_PACK_THREADS, 1) {
-    const i64 runs = arguments.step == JG_PACK_RUNS ? arguments.line_bytes / (JG_RUN_BITS / 8) : 1;
-    const bool is_along_k = arguments.weights.row_stride == 1;
+    const i64 runs = arguments.step == JG_PACK_RUNS ? arguments.line_bytes / (JG_RUN_BITS / 8) : SHARERS;
+    const bool is_along_k = arguments.step == JG_PACK_SCALES || arguments.weights.row_stride == 1;
     const i64 inner = is_along_k ? runs : arguments.channels, entry_tasks = runs * arguments.channels;
 #pragma unroll 1
     for (i64 task = i64{block_index()} * JG_PACK_THREADS + thread_index(); task < arguments.batch * entry_tasks;

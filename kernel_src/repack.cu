@@ -1,9 +1,10 @@
-// Copies operands to aligned workspace, in a form that the fastest kernels can load. On the way it can transpose them,
-// and widen them: 4-bit integers to 8-bit ones, or each f32 to a pair of tf32.
+// Copies operands to aligned workspace, in a form that the fastest kernels can load. On the way it can gather their
+// lines, transpose them, and widen them: 4-bit integers to 8-bit ones, or each f32 to a pair of tf32.
 //
 // Recipe: ELEMENT_BITS.
 #include <arguments/repack.h>
 #include <parts/convert.cuh>
+#include <parts/gathering.cuh>
 #include <parts/unaligned_load.cuh>
 
 constexpr int THREADS = JG_REPACK_THREADS;
@@ -37,7 +38,7 @@ INLINE void copy_chunks(const jg_repack_copy &copy, int block) {
     constexpr int COUNT = JG_REPACK_CHUNKS_PER_THREAD;
     const int first = block * (COUNT * THREADS) + thread_index();
     GlobalAddress sources[COUNT];
-    int valid_bits[COUNT];
+    int valid_bits[COUNT], lines[COUNT];
 #pragma unroll
     for (int turn = 0; turn < COUNT; ++turn) {
         const int chunk = first + turn * THREADS;
@@ -46,10 +47,17 @@ INLINE void copy_chunks(const jg_repack_copy &copy, int block) {
         const i64 byte = line.remainder * 16ll;
         sources[turn] =
             copy.source.begin + matrix.quotient * copy.batch_bytes + matrix.remainder * copy.line_bytes + byte;
+        lines[turn] = matrix.remainder;
         valid_bits[turn] = chunk < copy.chunks ? smaller(copy.line_bits - 8 * byte, 128ll) : 0;
     }
 
     start_after_previous_kernel();
+    if (ELEMENT_BITS == 16 && copy.gathering.indices) {
+#pragma unroll
+        for (int turn = 0; turn < COUNT; ++turn)
+            if (valid_bits[turn] > 0)
+                sources[turn] += (gathered_line(copy.gathering, lines[turn]) - lines[turn]) * copy.line_bytes;
+    }
     const auto in_reach = [&](int turn) { return UnalignedLoad::can_reach(sources[turn], 16, copy.source); };
     const auto valid_bytes = [&](int turn) { return (valid_bits[turn] + 7) >> 3; };
     UnalignedLoad loads[COUNT];

@@ -7,7 +7,7 @@
 -- A problem and its transposed twin share a row. `key` spells the twin whose D is row-major, and the other columns
 -- show the one that was given first; a problem that is gated, grouped or has packed weights has no twin. A field joins
 -- `key` only where it is not "off", so that older libraries go on finding the problems that they know, and no others.
--- The addend and the epilogue program have no columns here: the view `shapes` takes them from `key`.
+-- The addend, the epilogue program and gathering have no columns here: the view `shapes` takes them from `key`.
 CREATE TABLE problems (
     id             INTEGER PRIMARY KEY,
     key            TEXT NOT NULL UNIQUE,

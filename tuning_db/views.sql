@@ -12,7 +12,8 @@ SELECT id, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, b
        instr(key, ' addend') > 0 AS addend,
        CASE WHEN instr(key, ' ' || layout || ' ') THEN program
             ELSE replace(replace(replace(program, ':row', ':ROW'), ':column', ':row'), ':ROW', ':column')
-       END AS epilogue
+       END AS epilogue,
+       instr(key, ' gathered') > 0 AS gathered
 FROM (SELECT *, substr(key, nullif(instr(key, ' epilogue='), 0) + length(' epilogue=')) AS program FROM problems);
 
 DROP VIEW IF EXISTS choices;
@@ -21,7 +22,7 @@ SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_
        activation, c_type, scale_a, scale_b, device_factors, gated, grouped, reproducible,
        family, params, state, round(time_us, 3) AS time_us,
        round(2e-6 * m * n * k * (1 + gated) * (CASE WHEN grouped THEN 1 ELSE batch END) / time_us, 3) AS tflops,
-       fallback_family, fallback_params, effort, search_version, stored_at, addend, epilogue
+       fallback_family, fallback_params, effort, search_version, stored_at, addend, epilogue, gathered
 FROM winners JOIN shapes ON shapes.id = problem_id;
 
 DROP VIEW IF EXISTS trials;
@@ -31,12 +32,12 @@ SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_
        c.family, c.params, c.family = w.family AND c.params = w.params AS won,
        round(estimate_us, 3) AS estimate_us, round(c.time_us, 3) AS time_us,
        round(2e-6 * m * n * k * (1 + gated) * (CASE WHEN grouped THEN 1 ELSE batch END) / c.time_us, 3) AS tflops,
-       rounds, dropped, registers, addend, epilogue
+       rounds, dropped, registers, addend, epilogue, gathered
 FROM candidates c JOIN winners w ON w.id = winner_id JOIN shapes ON shapes.id = problem_id;
 
 DROP VIEW IF EXISTS misses;
 CREATE VIEW misses AS
 SELECT device, arch, m, n, k, batch, layout, type, out, align_a, align_b, align_d, bias, bias_type,
        activation, c_type, scale_a, scale_b, device_factors, gated, grouped, reproducible,
-       missed_at, addend, epilogue
+       missed_at, addend, epilogue, gathered
 FROM missed JOIN shapes ON shapes.id = problem_id;

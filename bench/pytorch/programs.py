@@ -1,7 +1,7 @@
-"""The programs that first_runs.py times. `programs.py NAME [--tiny]` prints an empty line once its imports are done,
-and waits for the end of its input. It then runs the program, and prints a line of JSON.
+"""The programs that first_runs.py times. `programs.py NAME [--tiny]` prints an empty line once its imports are done
+and the CUDA context exists, and waits for the end of its input. It then runs the program, and prints a line of JSON.
 
-The clock starts once the imports are done and the CUDA context exists, before any model, data or cuBLAS handle does.
+The clock starts before any model, data or cuBLAS handle exists.
 It stops when the GPU has finished the program's work. The results are hashed after that.
 """
 
@@ -39,7 +39,7 @@ class Programs:
     def chat(self) -> list[Tensor]:
         """Greedy replies from layers of Llama-2-7B's shape in bf16. Their logits are the result."""
         torch.backends.cuda.enable_cudnn_sdp(False)  # cuDNN's plan for each new length would hide the GEMMs' time
-        replies, reply_tokens, longest_prompt = (3, 4, 24) if self.is_tiny else (40, 32, 1500)
+        replies, reply_tokens, longest_prompt = (3, 4, 24) if self.is_tiny else (16, 24, 1500)
         config = LlamaConfig(**TINY_LAYERS if self.is_tiny else {"num_hidden_layers": 8}, eos_token_id=None)
         with torch.device(self.device):
             model = LlamaForCausalLM(config).to(torch.bfloat16).eval()
@@ -60,7 +60,7 @@ class Programs:
     def bert(self) -> list[Tensor]:
         """BERT-base learns to classify texts, with AdamW and autocast to bf16. Its weights are the result."""
         torch.backends.cuda.enable_cudnn_sdp(False)
-        steps, texts = (3, 4) if self.is_tiny else (200, 32)
+        steps, texts = (3, 4) if self.is_tiny else (100, 32)
         config = BertConfig(**TINY_LAYERS if self.is_tiny else {})
         with torch.device(self.device):
             model = BertForSequenceClassification(config).train()
@@ -104,14 +104,17 @@ def digest(results: list[Tensor]) -> str:
     for result in results:
         if not result.isfinite().all():
             sys.exit("a result is not finite")
-        hasher.update(result.detach().flatten().cpu().view(torch.uint8).numpy())
+        words = result.detach().flatten().view(torch.int16)
+        sums = [part.sum(dtype=torch.int64) for part in words.chunk(8)]  # hashing gigabytes would take seconds
+        hasher.update(torch.stack(sums).cpu().numpy())
     return hasher.hexdigest()[:16]
 
 
 def main() -> None:
+    programs = Programs(is_tiny="--tiny" in sys.argv)
+    programs.time_when_idle_s()
     print(flush=True)
     sys.stdin.read()
-    programs = Programs(is_tiny="--tiny" in sys.argv)
     start_s = programs.time_when_idle_s()
     results = getattr(programs, sys.argv[1])()
     wall_s = programs.time_when_idle_s() - start_s

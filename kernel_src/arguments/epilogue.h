@@ -18,6 +18,7 @@ typedef enum jg_operand {
     JG_D_SCALE,
     JG_PROGRAM_OPERAND, /* the first of JG_MAX_PROGRAM_OPERANDS */
     JG_GROUP_OFFSETS = JG_PROGRAM_OPERAND + JG_MAX_PROGRAM_OPERANDS,
+    JG_ROW_INDICES,   /* of a gathered input */
     JG_WEIGHT_SCALES, /* the words of scales in packed weights */
     JG_OPERANDS
 } jg_operand;

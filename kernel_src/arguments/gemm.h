@@ -71,6 +71,12 @@ typedef struct jg_span {
     unsigned long long begin, end;
 } jg_span;
 
+/* For each line of a gathered input, the index of a line in memory. One that is out of range is clamped. */
+typedef struct jg_gathering {
+    unsigned long long indices;
+    int last_line;
+} jg_gathering;
+
 /* A tile iterator's steps through A or B. */
 typedef struct jg_iterator_arguments {
     jg_span span;
@@ -80,6 +86,7 @@ typedef struct jg_iterator_arguments {
     long long part_bytes;   /* from a gate to what it multiplies */
     int mn_extent;
     int last_k_tile, last_depth; /* the elements of K in that tile */
+    jg_gathering gathering;
 } jg_iterator_arguments;
 
 /* The scales of A or B that change along K, in `groups` steps. */

@@ -24,7 +24,12 @@ enum {
 /* Packed weights are dequantised so much of K at a time. For 64 rows, a thread holds two such groups, and the whole
  * stage as it is packed. */
 #define JG_WEIGHT_GROUP_K(tile_k) ((tile_k) < 128 ? (tile_k) / 2 : 64)
-#define JG_WEIGHT_REGISTERS(bits, tile_k) (JG_WEIGHT_GROUP_K(tile_k) / 2 + (tile_k) * (bits) / 64 + 8)
+#define JG_WEIGHT_REGISTERS(bits, input_bits, tile_k)                                                                  \
+    (JG_WEIGHT_GROUP_K(tile_k) * (input_bits) / 32 + (tile_k) * (bits) / 64 + 8)
+
+/* Only a wide tile repays dequantising to fp8, and it has no room for partial sums of all its columns. So the same
+ * weights multiply each half of them in turn. */
+#define JG_COLUMN_PASSES(promotes_weights, tile_n) ((promotes_weights) && ((tile_n) == 192 || (tile_n) == 256) ? 2 : 1)
 
 #define JG_STORES_SLABS(reduce) ((reduce) == JG_REDUCE_NONE || (reduce) == JG_REDUCE_STREAM_K)
 
@@ -60,6 +65,9 @@ enum {
 
 /* The registers that each thread starts with. */
 #define JG_HOPPER_ENTRY_REGISTERS(consumers, blocks_per_sm) (512 / ((consumers) + 1) / (blocks_per_sm) / 8 * 8)
+
+/* Those that a thread of a producer that gathers keeps, where the consumers need the rest. */
+#define JG_GATHERING_REGISTERS(consumers) ((consumers) == 3 ? 56 : 72)
 
 /* Whether an input's last box is cut to the channels that are left, which must then be known on the host. */
 #define JG_TRIMS_BOXES(k_major, gated, grouped) ((k_major) && !(gated) && !(grouped))

@@ -16,6 +16,7 @@ enum { JG_TRANSPOSE_WORDS = 32 };
  * its matrices follow each other. */
 typedef struct jg_repack_copy {
     jg_span source;
+    jg_gathering gathering; /* with no indices unless the source is gathered */
     long long line_bytes, batch_bytes;
     long long line_bits, source_lines; /* of its elements */
     unsigned long long target;

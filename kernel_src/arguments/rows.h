@@ -1,9 +1,9 @@
-/* What the kernels that move whole rows take: gather.cu and combine.cu. They read types at run time, so one cubin of
- * each serves all calls. */
+/* What the kernels around a layer's products take: sort.cu, gather.cu and combine.cu. They read types at run time, so
+ * one cubin of each serves all calls. */
 #pragma once
 
 /* A thread takes vectors of JG_ROW_LANES neighbours. */
-enum { JG_ROW_THREADS = 128, JG_ROW_LANES = 8, JG_ROW_SHARED_BYTES = 32 };
+enum { JG_ROW_THREADS = 128, JG_ROW_LANES = 8, JG_ROW_SHARED_BYTES = 16 };
 
 /* A row-major matrix. */
 typedef struct jg_rows {
@@ -13,29 +13,27 @@ typedef struct jg_rows {
     int is_aligned; /* its address and lines are multiples of 16 bytes */
 } jg_rows;
 
-/* A slot is one of a token's experts, and slots are numbered token by token. Sorting them by expert gives each a row.
- * The slots of an expert keep their order, and one whose id is no expert's gets no row. */
-enum { JG_CHUNK_SLOTS = 1024, JG_NO_ROW = -1 };
+/* A slot is one of a token's experts, and slots are numbered token by token. Sorting them by expert gives each a row,
+ * unless its id is no expert's. */
+enum { JG_MOST_SORT_THREADS = 1024, JG_SORT_SHARED_BYTES = 8 * JG_MOST_SORT_THREADS / 32, JG_NO_ROW = -1 };
 
-typedef struct jg_routing {
+typedef struct jg_sort_arguments {
     unsigned long long ids;
-    unsigned long long counts;  /* for each chunk of slots, and each expert and the end: the slots with a lower id */
     unsigned long long offsets; /* the first row of each expert, and the end */
     unsigned long long rows;    /* of each slot */
+    unsigned long long tokens;  /* of each row */
     int id_bytes, slots, top_k, experts;
-} jg_routing;
-
-/* Counting comes before gathering, unless there is only one chunk. Copying keeps the rows' order. */
-enum { JG_COUNT_SLOTS, JG_GATHER_ROWS, JG_COPY_ROWS };
+    int threads;
+} jg_sort_arguments;
 
 typedef struct jg_gather_arguments {
-    jg_routing routing;
     jg_rows source, target; /* of one type, unless there are scales */
     unsigned long long scales;
     long long scale_row_bytes, scale_block_bytes;
-    unsigned long long row_count; /* for copying: 0, or the address of the number of rows that matter */
-    int has_blocks;               /* a scale serves 128 columns, and not a whole row */
-    int columns, step;
+    unsigned long long source_rows; /* 0, or the address of one for each row of the target */
+    unsigned long long row_count;   /* 0, or the address of the number of rows that matter */
+    int has_blocks;                 /* a scale serves 128 columns, and not a whole row */
+    int columns;
 } jg_gather_arguments;
 
 typedef struct jg_combine_arguments {

@@ -18,6 +18,7 @@ typedef struct jg_skinny_arguments {
     jg_scale_arguments scales[2];
     jg_schedule_arguments schedule;
     jg_output_arguments d;
+    jg_gathering gathering; /* of B */
 } jg_skinny_arguments;
 
 /* Shared memory holds two mbarriers, then each warp's stages, and then a tile of sums for each other block of the

@@ -1,7 +1,17 @@
 // How wgmma is told where in a stage its operands are.
 #pragma once
 
+#include <arguments/hopper.h>
 #include <parts/stage.cuh>
+
+// The columns of one instruction, as a literal. e4m3 is type 5, and is promoted in math mode 0.
+#if JG_COLUMN_PASSES(WEIGHT_BITS && A_TYPE == 5 && MATH == 0, TILE_N) == 1
+#define WGMMA_N TILE_N
+#elif TILE_N == 192
+#define WGMMA_N 96
+#else
+#define WGMMA_N 128
+#endif
 #include <ptx/wgmma.cuh>
 
 // Descriptors count in 16 bytes.
@@ -21,11 +31,12 @@ INLINE u64 descriptor_of(u32 tile_units, int line, int byte) {
     return u64{HIGH} << 32 | (tile_units + (PANEL_FIELD + Layout::unswizzled_offset(line, byte) / 16));
 }
 
-// All of B's columns at a step of K. In a tile of pairs, each step's high parts are followed by its low ones.
+// B's columns from `column` on, at a step of K. In a tile of pairs, each step's high parts are followed by its low
+// ones.
 template <typename Tile = BTile>
-INLINE u64 b_block(SharedAddress stage, int k, bool low_parts = false) {
-    return descriptor_of<Tile>(units_of(stage) + B_TILE_OFFSET / 16, Tile::line_of(0, k),
-                               Tile::byte_of(0, k) + low_parts * 32);
+INLINE u64 b_block(SharedAddress stage, int k, bool low_parts = false, int column = 0) {
+    return descriptor_of<Tile>(units_of(stage) + B_TILE_OFFSET / 16, Tile::line_of(column, k),
+                               Tile::byte_of(column, k) + low_parts * 32);
 }
 
 template <typename Word, int COUNT>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <parts/groups.cuh>
+#include <parts/prefix.cuh>
 
 struct GroupOfTile {
     int index, first_line, end_line;
@@ -41,28 +42,18 @@ class GroupTiles {
         return divide(lines + plan.tile_lines.value - 1, plan.tile_lines).quotient;
     }
 
-    // Each lane gets the combination of its value and those of the lanes before it.
-    template <typename Combine>
-    static INLINE int prefix(int value, const Combine &combine) {
-#pragma unroll
-        for (int distance = 1; distance < WARP_THREADS; distance *= 2) {
-            const int before = shuffle_from(value, (lane() - distance) & LAST_LANE);
-            if (lane() >= distance) value = combine(before, value);
-        }
-        return value;
-    }
-
     // Takes the next groups. Lanes past the last group get empty ones.
     INLINE void scan(const jg_schedule_arguments &plan) {
         const jg_groups &groups = plan.groups;
         if (next_group == 0) prefetch_to_l1(address_of_offset(groups, smaller(lane() * WARP_THREADS, groups.count)));
         const int own_offset = offset_of_group(groups, smaller(next_group + lane() + 1, groups.count));
         const int start = larger(shuffle_from(end_line, LAST_LANE), offset_of_group(groups, next_group));
-        end_line = prefix(larger(start, own_offset), [](int left, int right) { return larger(left, right); });
+        end_line = prefix_in_warp(larger(start, own_offset), [](int left, int right) { return larger(left, right); });
         const int end_before = shuffle_from(end_line, (lane() - 1) & LAST_LANE);
         first_line = lane() == 0 ? start : end_before;
         const int tiles = tiles_across(plan, end_line - first_line) * plan.raster_tiles_along;
-        end_tile = shuffle_from(end_tile, LAST_LANE) + prefix(tiles, [](int left, int right) { return left + right; });
+        end_tile =
+            shuffle_from(end_tile, LAST_LANE) + prefix_in_warp(tiles, [](int left, int right) { return left + right; });
         next_group += WARP_THREADS;
     }
 };

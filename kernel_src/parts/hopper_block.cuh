@@ -23,17 +23,21 @@ static_assert(D_ROWS % JG_WGMMA_ROWS == 0 && (!PING_PONG || CONSUMERS == 2));
 // A cluster is `split_k` planes. The blocks of a plane share one K range and multicast to each other.
 constexpr int PLANE_BLOCKS = CLUSTER_M * CLUSTER_N;
 
-constexpr bool A_BY_TMA = ATile::ALIGN_BYTES == 16, B_BY_TMA = BTile::ALIGN_BYTES == 16;
-constexpr bool LOADS_BY_THREADS = !A_BY_TMA || !B_BY_TMA;
+// Where an input is misaligned, threads load it, and any gathered one, through registers. Otherwise they gather by
+// cp.async.
+constexpr bool A_BY_TMA = ATile::ALIGN_BYTES == 16 && !ATile::IS_GATHERED;
+constexpr bool B_BY_TMA = BTile::ALIGN_BYTES == 16 && !BTile::IS_GATHERED;
+constexpr bool LOADS_BY_THREADS = ATile::ALIGN_BYTES < 16 || BTile::ALIGN_BYTES < 16;
+constexpr bool GATHERS_BY_COPIES = GATHERED && !LOADS_BY_THREADS;
 constexpr bool LOADS_BY_TMA = A_BY_TMA || B_BY_TMA;
 using ABoxes = BoxLoader<ATile, CLUSTER_N>;
 using BBoxes = BoxLoader<BTile, CLUSTER_M>;
-static_assert(!LOADS_BY_THREADS || PLANE_BLOCKS == 1, "only TMA can multicast");
+static_assert((A_BY_TMA && B_BY_TMA) || PLANE_BLOCKS == 1, "only TMA can multicast");
 
 // Scales come with the boxes if they suit TMA, and are otherwise copied by the warps that it leaves idle.
 constexpr int SCALE_THREADS = A_SCALING == NO_SCALES ? 0 : GROUP_THREADS - WARP_THREADS;
 constexpr bool COPIES_BESIDE_RUNS = ScaleRuns<ATile>::HAS_COPIES || ScaleRuns<BTile>::HAS_COPIES;
-static_assert(!SCALE_THREADS || !LOADS_BY_THREADS);
+static_assert((!SCALE_THREADS || !LOADS_BY_THREADS) && !(GATHERED && COPIES_BESIDE_RUNS));
 
 INLINE bool has_scale_runs(const jg_hopper_arguments &arguments) {
     return SCALE_THREADS > 0 && arguments.scales_by_tma;
@@ -53,15 +57,18 @@ using Writer = SlabWriter<OwnSlabs>;
 using Operands = OperandStages<OwnSlabs, TILE_CONSUMERS>;
 constexpr int WRITTEN_MAPS = OperandSet<WRITTEN_MATRICES>::COUNT,
               MAPS = WRITTEN_MAPS + OperandSet<STAGED_MATRICES>::COUNT;
-static_assert(!STAGE_OPERANDS || (!LOADS_BY_THREADS && D_ALIGN_BYTES == 16 && JG_STORES_SLABS(REDUCE)));
+static_assert(!STAGE_OPERANDS || (A_BY_TMA && B_BY_TMA && D_ALIGN_BYTES == 16 && JG_STORES_SLABS(REDUCE)));
 
 // Large tiles need the registers that a producer with only TMA to drive can spare.
 constexpr int D_REGISTERS = sizeof(Accumulators) / 4 + Multiply::REGISTERS + Writer::HELD_REGISTERS;
-constexpr int BLOCKS_PER_SM = JG_HOPPER_BLOCKS_PER_SM(CONSUMERS, D_REGISTERS, LOADS_BY_THREADS);
+constexpr int BLOCKS_PER_SM = JG_HOPPER_BLOCKS_PER_SM(CONSUMERS, D_REGISTERS, !A_BY_TMA || !B_BY_TMA);
 constexpr int ENTRY_REGISTERS = JG_HOPPER_ENTRY_REGISTERS(CONSUMERS, BLOCKS_PER_SM);
 constexpr bool MOVES_REGISTERS =
     CONSUMERS > 1 && BLOCKS_PER_SM == 1 && !LOADS_BY_THREADS && D_REGISTERS + 64 > ENTRY_REGISTERS;
-constexpr int PRODUCER_REGISTERS = CONSUMERS == 3 ? 32 : D_REGISTERS >= 192 ? 24 : 40;
+constexpr int PRODUCER_REGISTERS = GATHERED             ? JG_GATHERING_REGISTERS(CONSUMERS)
+                                   : CONSUMERS == 3     ? 32
+                                   : D_REGISTERS >= 192 ? 24
+                                                        : 40;
 constexpr int CONSUMER_REGISTERS = ENTRY_REGISTERS + (ENTRY_REGISTERS - PRODUCER_REGISTERS) / CONSUMERS;
 
 // A block's place in the grid.
@@ -119,9 +126,10 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
         }
 #pragma unroll 1
         for (int stage = warp; stage < arguments.stages; stage += WARPS) {
-            initialise_barrier(Ring::filled_barrier(stage),
-                               LOADS_BY_TMA + LOADS_BY_THREADS * GROUP_WARPS +
-                                   (has_scale_runs(arguments) ? COPIES_BESIDE_RUNS : SCALE_THREADS));
+            initialise_barrier(Ring::filled_barrier(stage), LOADS_BY_TMA + LOADS_BY_THREADS * GROUP_WARPS +
+                                                                (GATHERS_BY_COPIES           ? GROUP_THREADS
+                                                                 : has_scale_runs(arguments) ? COPIES_BESIDE_RUNS
+                                                                                             : SCALE_THREADS));
             initialise_barrier(Ring::emptied_barrier(stage), PLANE_BLOCKS * TILE_CONSUMERS * GROUP_WARPS);
         }
         if ((PING_PONG || SHARE_IN_TURN) && warp < CONSUMERS)

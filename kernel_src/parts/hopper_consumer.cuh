@@ -135,6 +135,8 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
 #pragma unroll(DEFER_STORES ? 1 : Multiply::UNROLLED_STAGES)
         do {
             ring.wait_until_filled();
+            if (GATHERS_BY_COPIES)
+                fence_async_proxy(); // the producer does not wait for its copies, and so cannot fence
             multiply.add_stage(ring.tiles(), work.first_k_tile + step, group_turns);
             if constexpr (Multiply::RUNS_ON) {
                 wait_until_multiplies_pending<1>();

@@ -1,6 +1,7 @@
 // The producer warpgroup of a Hopper block, which fills the ring.
 #pragma once
 
+#include <parts/gather_loader.cuh>
 #include <parts/hopper_block.cuh>
 #include <parts/scale_loader.cuh>
 #include <parts/tile_iterator.cuh>
@@ -106,6 +107,36 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
 #pragma unroll 1
         for (int stage = 0; stage < arguments.stages; ++stage, ring.advance()) ring.wait_until_emptied();
     }
+}
+
+// Likewise where an aligned input is gathered. The whole warpgroup copies that, and any scales that TMA cannot load.
+template <typename Tile>
+INLINE void produce_gathered(const jg_hopper_arguments &arguments, const Block &block, int warp) {
+    constexpr bool IS_A = Tile::SIDE == JG_PER_ROW;
+    Ring ring(arguments.stages);
+    Schedule schedule(arguments.schedule, block.worker, block.k_part);
+    wait_for_previous_kernel();
+    if (arguments.pdl == JG_PDL_AT_ONCE) let_next_kernel_start();
+#pragma unroll 1
+    for (Work work; schedule.next(work);) {
+        const Place origin = block.origin_of(work);
+        const GatherLoader<Tile, GROUP_THREADS> lines(IS_A ? arguments.a : arguments.b, thread_index(),
+                                                      IS_A ? origin.row : origin.column, work.end_line);
+        const TileLoader boxes(arguments, block, origin);
+        const ScaleLoaders<GROUP_THREADS> scales(arguments.scales, thread_index(), origin.batch, origin.row,
+                                                 origin.column);
+#pragma unroll 1
+        for (int k_tile = work.first_k_tile; k_tile < work.first_k_tile + work.k_tiles; ++k_tile, ring.advance()) {
+            ring.wait_until_emptied();
+            if (WEIGHT_BITS && warp == 0) fence_async_proxy();
+            if (warp == 0 && elect_one()) boxes.load(ring, k_tile);
+            if (!has_scale_runs(arguments)) scales.start_copies(ring.tiles(), k_tile);
+            lines.start_copy(ring.tiles() + (IS_A ? 0 : B_TILE_OFFSET), k_tile);
+            arrive_after_copies(ring.filled());
+        }
+    }
+    if (arguments.pdl == JG_PDL_AFTER_LOADS) let_next_kernel_start();
+    finish_copies();
 }
 
 // Copies each stage's block scales, walking the schedule and the ring in step with the producer.

@@ -1,7 +1,8 @@
 /* Packs weights, in the part of C that is also CUDA C, so that the host and the GPU give the same bytes. It uses only
  * integers, so no rounding mode of the host's matters.
  *
- * The includer defines INLINE and UNROLLED, and read_byte, write_word and write_run for addresses that are integers. */
+ * The includer defines INLINE and UNROLLED, and read_byte, write_word and write_run for addresses that are integers. It
+ * also says how many SHARERS pack a channel's scales together, and defines sharer() and greatest_of_sharers(). */
 #pragma once
 
 #include <arguments/weights.h>
@@ -93,7 +94,7 @@ INLINE unsigned zero_point_bits(const jg_pack_arguments *job, long long batch, l
 
 /* In version 1 a scale keeps its bits. */
 INLINE void copy_scales(const jg_pack_arguments *job, long long batch, long long channel) {
-    for (long long group = 0; group < job->groups; ++group)
+    for (long long group = sharer(); group < job->groups; group += SHARERS)
         write_scale_word(job, batch, channel, group,
                          read_element(&job->scales, source_index(&job->scales, batch, group, channel), 16) |
                              zero_point_bits(job, batch, group, channel));
@@ -102,22 +103,26 @@ INLINE void copy_scales(const jg_pack_arguments *job, long long batch, long long
 /* What moves from a channel's blocks to its own scale. For integers it is the greatest magnitude among them. Otherwise
  * it is a power of two, which leaves the greatest stored scale at the top of its range. */
 INLINE scale_value channel_factor(const jg_pack_arguments *job, long long batch, long long channel) {
-    enum { NVFP4_EXPONENT = 7, MXFP4_TOP = 1, E4M3_TOP = 6 };
+    enum { NVFP4_EXPONENT = 7, MXFP4_TOP = 1, E4M3_TOP = 6, LEAST_EXPONENT = -150 };
     const int kind = job->code.kind;
-    scale_value top = {0, 0, 0, 0}, factor = {0, 0, F32_ONE, 0};
+    scale_value factor = {0, 0, F32_ONE, 0};
     if (kind == JG_NVFP4_WEIGHTS && !job->code.is_narrow) {
         factor.exponent = NVFP4_EXPONENT;
         return factor;
     }
-    for (long long group = 0; group < (job->words ? job->groups : 0); ++group) {
+    unsigned top = 0; /* the exponent from LEAST_EXPONENT on, above the fraction */
+    for (long long group = sharer(); group < (job->words ? job->groups : 0); group += SHARERS) {
         const scale_value scale = read_scale(&job->scales, batch, group, channel);
-        if (scale.significand && (!top.significand || scale.exponent > top.exponent ||
-                                  (scale.exponent == top.exponent && scale.significand > top.significand)))
-            top = scale;
+        const unsigned own = (unsigned)(scale.exponent - LEAST_EXPONENT) * F32_ONE + scale.significand % F32_ONE;
+        if (scale.significand && own > top) top = own;
     }
-    if (!top.significand) return factor;
-    if (kind == JG_INTEGER_WEIGHTS) factor.significand = top.significand;
-    factor.exponent = top.exponent - (kind == JG_MXFP4_WEIGHTS ? MXFP4_TOP : kind == JG_E4M3_WEIGHTS ? E4M3_TOP : 0);
+    top = greatest_of_sharers(top);
+    if (!top) return factor;
+    if (kind == JG_INTEGER_WEIGHTS) factor.significand += top % F32_ONE;
+    factor.exponent = (int)(top / F32_ONE) + LEAST_EXPONENT -
+                      (kind == JG_MXFP4_WEIGHTS  ? MXFP4_TOP
+                       : kind == JG_E4M3_WEIGHTS ? E4M3_TOP
+                                                 : 0);
     return factor;
 }
 
@@ -127,7 +132,7 @@ INLINE int pack_block_scales(const jg_pack_arguments *job, long long batch, long
     const int bias = job->pairs.bias - code->unit_exponent;
     const int word_scales = 1 << (code->word_shift - code->block_shift);
     unsigned is_special = 0;
-    for (long long word = 0; word < job->words; ++word) {
+    for (long long word = sharer(); word < job->words; word += SHARERS) {
         unsigned value = 0;
         for (int own = 0; own < word_scales && word * word_scales + own < job->groups; ++own) {
             const scale_value scale =
@@ -139,13 +144,14 @@ INLINE int pack_block_scales(const jg_pack_arguments *job, long long batch, long
         if (code->kind == JG_INTEGER_WEIGHTS) value |= zero_point_bits(job, batch, word, channel);
         write_scale_word(job, batch, channel, word, value);
     }
-    return !is_special;
+    return !greatest_of_sharers(is_special);
 }
 
 /* Only one of the factor and the source's own scale is not a power of two. */
 INLINE void factor_scales(const jg_pack_arguments *job, long long batch, long long channel) {
     const scale_value factor = channel_factor(job, batch, channel);
     const int are_finite = pack_block_scales(job, batch, channel, factor);
+    if (sharer() > 0) return;
     scale_value own = {0, 0, factor.significand, 0};
     if (job->tensor_scales.address) own = read_scale(&job->tensor_scales, batch, 0, channel >= job->n);
     if (job->code.kind == JG_E4M3_WEIGHTS && job->code.word_shift == JG_WHOLE_SHIFT)
@@ -164,7 +170,7 @@ INLINE void pack_scales(const jg_pack_arguments *job, long long batch, long long
         copy_scales(job, batch, channel);
     else
         factor_scales(job, batch, channel);
-    for (long long byte = job->used_bytes; byte < job->entry_bytes && channel == 0; byte += 4)
+    for (long long byte = job->used_bytes; byte < job->entry_bytes && channel == 0 && sharer() == 0; byte += 4)
         write_word(entry_address(job, batch) + byte, 0);
 }
 

@@ -87,10 +87,12 @@ INLINE double sum_of_products(const jg_check_arguments &check, const Element &el
                               i64 end_k) {
     const jg_probe_matrix &a = check.operands[JG_A];
     const Element of_b = {element.batch, element.row, half * check.operands[JG_D].columns + element.column};
+    const jg_probe_matrix &indices = check.operands[JG_ROW_INDICES];
+    const i64 row = FUSED && is_present(indices) ? i64(load_value(indices, 0, 0, element.row)) : element.row;
     double sum = 0;
 #pragma unroll 1
     for (i64 k = first_k; k < end_k; ++k) {
-        const double left = load_input(check, a, index_of(a, element.batch, element.row, k)) *
+        const double left = load_input(check, a, index_of(a, element.batch, row, k)) *
                             load_scale(check, JG_A, element.batch, element.row, k);
         const double right = load_b(check, of_b, k);
         sum += check.counts_differences ? left != right : left * right;

@@ -76,15 +76,3 @@ INLINE void store_vector(const jg_rows &rows, int row, int column, int end_colum
             store_global(address + lane * BYTES,
                          Bytes<BYTES>{{vector.bytes.words[lane * BYTES / 4] >> lane * BYTES % 4 * 8}});
 }
-
-// Joins a value from each warp of the block, and gives every thread the result. A kernel uses each of the two `turn`s
-// once.
-template <typename Join>
-INLINE u32 join_warps(u32 own, int turn, const Join &join) {
-    static_assert(JG_ROW_THREADS == 4 * WARP_THREADS);
-    const SharedAddress values = shared_base() + 16 * turn;
-    if (thread_index() % WARP_THREADS == 0) store_shared(values + thread_index() / WARP_THREADS * 4, Bytes<4>{{own}});
-    sync_block();
-    const Bytes<16> all = load_shared<16>(values);
-    return join(join(all.words[0], all.words[1]), join(all.words[2], all.words[3]));
-}

@@ -1,8 +1,8 @@
 // A stage: one K tile of A and of B in shared memory, and those of their scales that change along K.
 //
 // Recipe: A_TYPE, B_TYPE, MATH, A_K_MAJOR, B_K_MAJOR, A_ALIGN_BYTES, B_ALIGN_BYTES, A_SCALING, B_SCALING, GATED,
-// GATE_SCALE_RUN, GROUPED, TILE_M, TILE_N, TILE_K_BYTES, SWIZZLE_BYTES; and WEIGHT_BITS, which is 0 unless A is packed
-// weights that become A_TYPE.
+// GATE_SCALE_RUN, GROUPED, GATHERED, TILE_M, TILE_N, TILE_K_BYTES, SWIZZLE_BYTES; and WEIGHT_BITS, which is 0 unless A
+// is packed weights that become A_TYPE.
 #pragma once
 
 #include <parts/shared_tile.cuh>
@@ -40,7 +40,7 @@ struct OperandTile {
     static constexpr int TYPE = ELEMENT_TYPE, BITS = Type<TYPE>::BITS, SIDE = AXIS;
     static constexpr int MN = MN_EXTENT, DEPTH = TILE_K, ALIGN_BYTES = GLOBAL_ALIGN_BYTES;
     static constexpr int PARTS = GATED == AXIS ? 2 : 1, PART_MN = MN / PARTS;
-    static constexpr bool K_MAJOR = IS_K_MAJOR;
+    static constexpr bool K_MAJOR = IS_K_MAJOR, IS_GATHERED = GATHERED == AXIS;
 
     static constexpr int PART_LINE_BYTES = (K_MAJOR ? DEPTH : PART_MN) * BITS / 8;
     static_assert(PART_LINE_BYTES % 16 == 0, "every tile starts as aligned as its operand");

@@ -3,6 +3,7 @@
 // Recipe: K_IN_ORDER.
 #pragma once
 
+#include <parts/gathering.cuh>
 #include <parts/unaligned_load.cuh>
 
 // The K tile that is visited at a step. The last of the range is the only one that can be partial, so it comes first,
@@ -30,10 +31,10 @@ class TileIterator {
     INLINE TileIterator(const jg_iterator_arguments &steps, int thread, int batch, int first_mn, int first_k_tile,
                         int k_tiles)
         : steps(steps), line(static_cast<u32>(thread) / CHUNKS), byte(static_cast<u32>(thread) % CHUNKS * 16),
-          valid_mn(smaller(steps.mn_extent - first_mn, Tile::PART_MN)), k_tiles(k_tiles) {
+          first_mn(first_mn), valid_mn(smaller(steps.mn_extent - first_mn, Tile::PART_MN)), k_tiles(k_tiles) {
         const int k_tile = k_tile_at(0, first_k_tile, k_tiles);
         source = steps.span.begin + batch * steps.batch_bytes + k_tile * steps.k_tile_bytes +
-                 (Tile::line_of(first_mn, 0) + line) * steps.line_bytes +
+                 (Tile::IS_GATHERED ? 0 : Tile::line_of(first_mn, 0) + line) * steps.line_bytes +
                  static_cast<u64>(Tile::element_of(first_mn, 0)) * Tile::BITS / 8 + byte;
         set_masks(k_tile == steps.last_k_tile ? steps.last_depth : Tile::DEPTH);
     }
@@ -80,8 +81,8 @@ class TileIterator {
   private:
     const jg_iterator_arguments &steps;
     const int line, byte; // of this thread's first chunk, within the tile
-    const int valid_mn, k_tiles;
-    GlobalAddress source;
+    const int first_mn, valid_mn, k_tiles;
+    GlobalAddress source; // of the first chunk; if the input is gathered, as if that were in the first line of memory
     int valid_passes;
     u32 line_mask;               // the passes whose line is in the matrix
     u32 edge_mask;               // those of them that are at either end of the whole operand
@@ -93,6 +94,12 @@ class TileIterator {
     }
     INLINE i64 start_in_memory(int panel) const {
         return start_in_line(panel) + panel / Tile::PART_PANELS * steps.part_bytes;
+    }
+
+    INLINE GlobalAddress source_of(int pass) const {
+        if (!Tile::IS_GATHERED) return source + pass * steps.pass_bytes;
+        const int own = smaller(first_mn + line + pass * LINES_PER_PASS, steps.mn_extent - 1);
+        return source + gathered_line(steps.gathering, own) * steps.line_bytes;
     }
 
     INLINE void set_masks(int depth) {
@@ -114,7 +121,8 @@ class TileIterator {
 
     // Usually all of a thread's chunks are misaligned alike, and the compiler can then prepare their shift once.
     INLINE int shift_of(GlobalAddress address) const {
-        return (LINES_PER_PASS * Tile::ALIGN_BYTES % 16 || Tile::PARTS > 1 ? address : source) % 16;
+        return (LINES_PER_PASS * Tile::ALIGN_BYTES % 16 || Tile::PARTS > 1 || Tile::IS_GATHERED ? address : source) %
+               16;
     }
 
     template <typename Visit>
@@ -124,6 +132,7 @@ class TileIterator {
         for (int pass = 0; pass < PASSES; ++pass, address += steps.pass_bytes) {
             if ((pass + 1) * LINES_PER_PASS > Tile::PART_LINES && line + pass * LINES_PER_PASS >= Tile::PART_LINES)
                 break;
+            if (Tile::IS_GATHERED) address = source_of(pass);
 #pragma unroll
             for (int panel = 0; panel < PANELS; ++panel) visit(pass, panel, address + start_in_memory(panel));
         }
@@ -140,11 +149,10 @@ class TileIterator {
     }
 
     INLINE u32 passes_out_of_reach() const {
-        if (can_reach(source, valid_passes)) return 0;
+        if (!Tile::IS_GATHERED && can_reach(source, valid_passes)) return 0;
         u32 mask = 0;
 #pragma unroll 1
-        for (int pass = 0; pass < valid_passes; ++pass)
-            mask |= u32{!can_reach(source + pass * steps.pass_bytes, 1)} << pass;
+        for (int pass = 0; pass < valid_passes; ++pass) mask |= u32{!can_reach(source_of(pass), 1)} << pass;
         return mask;
     }
 
@@ -153,9 +161,9 @@ class TileIterator {
         for (int chunk = 0; chunk < valid_passes * PANELS; ++chunk) {
             const int pass = chunk / PANELS, panel = chunk % PANELS;
             if (edge_mask >> pass & 1)
-                store_chunk(tile, pass, panel,
-                            gather<Tile::BITS>(source + pass * steps.pass_bytes + start_in_memory(panel),
-                                               valid_bytes - start_in_line(panel)));
+                store_chunk(
+                    tile, pass, panel,
+                    gather<Tile::BITS>(source_of(pass) + start_in_memory(panel), valid_bytes - start_in_line(panel)));
         }
     }
 };

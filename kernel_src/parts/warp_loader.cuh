@@ -1,6 +1,7 @@
 // Copies one input's share of a warp's stages by cp.async: every WARPS-th K tile, from its first on.
 #pragma once
 
+#include <parts/gathering.cuh>
 #include <parts/warp_stage.cuh>
 
 // The same value, which the assembler must now keep in a register, and cannot work out anew in each step.
@@ -22,8 +23,13 @@ class WarpLoader {
           lines_left(kept(end_line - first_line - lane / CHUNKS)),
           first_chunk(kept(Layout::chunk_offset(lane / CHUNKS, lane % CHUNKS))),
           lane_k(kept(lane % CHUNKS * Layout::CHUNK_K)), k_left(arguments.k - first_k),
-          chunk(lines.address + batch * lines.batch_bytes + (first_line + lane / CHUNKS) * lines.line_bytes +
-                first_k / 8 * Layout::BITS + lane % CHUNKS * 16) {
+          chunk(lines.address + batch * lines.batch_bytes +
+                (Layout::IS_GATHERED ? 0 : first_line + lane / CHUNKS) * lines.line_bytes + first_k / 8 * Layout::BITS +
+                lane % CHUNKS * 16) {
+#pragma unroll
+        for (int line = 0; line < (Layout::IS_GATHERED ? Layout::LINES : 0); line += PASS_LINES)
+            gathered[line / PASS_LINES] =
+                gathered_line(arguments.gathering, smaller<int>(first_line + line + lane / CHUNKS, end_line - 1));
 #pragma unroll
         for (int pass = 0; pass < SCALE_PASSES; ++pass) {
             const u32 line = pass * WARP_THREADS + lane;
@@ -43,8 +49,9 @@ class WarpLoader {
         for (int line = 0; line < LINES; line += PASS_LINES) {
             const int own = line % Layout::HALF_LINES, half = line / Layout::HALF_LINES;
             const u32 offset = line % 2 ? Layout::chunk_offset(1, lane) : first_chunk; // odd only if a pass is one line
+            const i64 in_memory = Layout::IS_GATHERED ? gathered[line / PASS_LINES] : own + half * i64{lines.channels};
             copy_async_or_clear<16>(stage + offset + line / 2 * 2 * Layout::LINE_BYTES,
-                                    chunk + (own + half * i64{lines.channels}) * lines.line_bytes, own < wanted_lines);
+                                    chunk + in_memory * lines.line_bytes, own < wanted_lines);
         }
         start_scales(stage);
         chunk += WARPS * Layout::LINE_BYTES;
@@ -60,6 +67,7 @@ class WarpLoader {
     const int lane_k;
     int k_left;
     GlobalAddress chunk, scale[SCALE_PASSES];
+    u32 gathered[Layout::IS_GATHERED ? divide_up(Layout::LINES, PASS_LINES) : 1]; // the lane's lines in memory
 
     INLINE void start_scales(SharedAddress stage) {
 #pragma unroll

@@ -4,7 +4,7 @@
 // that have the same K. That is not the order in which the tensor cores count K, which is harmless since both inputs
 // have it.
 //
-// Recipe: A_TYPE, WEIGHT_BITS, A_SCALING, B_SCALING, GATED, TILE_M, TILE_N, TILE_K_BYTES, STAGES, WARPS.
+// Recipe: A_TYPE, WEIGHT_BITS, A_SCALING, B_SCALING, GATED, GATHERED, TILE_M, TILE_N, TILE_K_BYTES, STAGES, WARPS.
 #pragma once
 
 #include <arguments/skinny.h>
@@ -20,6 +20,7 @@ constexpr int D_TILE_M = GATED ? TILE_M / 2 : TILE_M;
 template <int LINE_COUNT, int ELEMENT_BITS, int SCALING, bool IS_GATED, int START>
 struct InputLayout {
     static constexpr int LINES = LINE_COUNT, HALF_LINES = IS_GATED ? LINES / 2 : LINES;
+    static constexpr bool IS_GATHERED = GATHERED && START > 0; // only B can be
     static constexpr int BITS = ELEMENT_BITS, LINE_BYTES = TILE_K / 8 * BITS, CHUNK_K = 128 / BITS;
     static constexpr int LANE_CHUNKS = LANE_K / CHUNK_K; // the neighbours that a lane reads in each run
     static constexpr int GROUP_K = scaling_depth(SCALING), SCALE_LINES = scaling_width(SCALING);

@@ -9,14 +9,16 @@
 // are complete by then. The proxy fence is left to the producer: here it would cost few rows 2%.
 template <int ROWS, typename Tile = ATile>
 class WeightMultiply {
-    static constexpr int BLOCKS = ROWS / JG_WGMMA_ROWS, COUNT = TILE_N / 2;
+    static constexpr int BLOCKS = ROWS / JG_WGMMA_ROWS, COUNT = TILE_N / 2, PASS_COUNT = WGMMA_N / 2;
     static constexpr int GROUP_K = JG_WEIGHT_GROUP_K(TILE_K), GROUP_STEPS = GROUP_K / STEP_K;
-    static constexpr int PROMOTION_K = smaller<int>(TILE_K, JG_GROUP_K_BYTES); // of fp8
+    static constexpr int PROMOTION_K = smaller<int>(TILE_K, JG_GROUP_K_BYTES); // of fp8, and two groups
+    using Group = Bytes<16>[GROUP_STEPS][BLOCKS];
 
   public:
     using Order = TensorOrder;
     using Accumulators = Type<A_TYPE>::Scalar[BLOCKS * COUNT];
-    static constexpr int REGISTERS = BLOCKS * (JG_WEIGHT_REGISTERS(WEIGHT_BITS, TILE_K) + PROMOTES * COUNT);
+    static constexpr int REGISTERS =
+        BLOCKS * (JG_WEIGHT_REGISTERS(WEIGHT_BITS, INPUT_BITS, TILE_K) + PROMOTES * PASS_COUNT);
     static constexpr bool RUNS_ON = !PROMOTES, TAKES_TURNS = false;
     static constexpr int UNROLLED_STAGES = 1;
 
@@ -37,10 +39,11 @@ class WeightMultiply {
 #pragma unroll
         for (int block = 0; block < BLOCKS; ++block)
             weights[block].load(stage, row + ATile::spread<ROWS>(block * JG_WGMMA_ROWS), lane, k_tile);
+        Group groups[2];
 #pragma unroll
         for (int first_k = 0; first_k < TILE_K; first_k += GROUP_K) {
             if (first_k > 0) wait_until_multiplies_pending<1>(); // the registers of the group before last are free
-            Bytes<16> a[GROUP_STEPS][BLOCKS];
+            Group &a = groups[first_k / GROUP_K % 2];
 #pragma unroll
             for (int index = 0; index < GROUP_STEPS * BLOCKS; ++index) {
                 Bytes<16> &own = a[index / BLOCKS][index % BLOCKS];
@@ -48,15 +51,16 @@ class WeightMultiply {
                 pin_all(own.words);
             }
             begin_multiplies();
-#pragma unroll
-            for (int step = 0; step < GROUP_STEPS; ++step)
-#pragma unroll
-                for (int block = 0; block < BLOCKS; ++block)
-                    multiply_warpgroup((PROMOTES ? &partials[0] : &accumulators[0]) + block * COUNT,
-                                       a[step][block].words, b_block(stage, first_k + step * STEP_K),
-                                       !PROMOTES || (first_k + step * STEP_K) % PROMOTION_K != 0);
+            multiply(a, stage, first_k, 0);
             commit_multiplies();
-            if (PROMOTES && (first_k + GROUP_K) % PROMOTION_K == 0) promote();
+            if (!PROMOTES || (first_k + GROUP_K) % PROMOTION_K != 0) continue;
+            promote(0);
+            if (WGMMA_N == TILE_N) continue;
+            begin_multiplies();
+            multiply(groups[0], stage, first_k - GROUP_K, WGMMA_N);
+            multiply(groups[1], stage, first_k, WGMMA_N);
+            commit_multiplies();
+            promote(WGMMA_N);
         }
     }
 
@@ -69,13 +73,25 @@ class WeightMultiply {
     Accumulators &accumulators;
     const int row;
     const u32 lane;
-    Type<A_TYPE>::Scalar partials[PROMOTES ? BLOCKS * COUNT : 1];
+    Type<A_TYPE>::Scalar partials[PROMOTES ? BLOCKS * PASS_COUNT : 1];
 
-    INLINE void promote() {
+    INLINE void multiply(const Group &a, SharedAddress stage, int first_k, int column) {
+#pragma unroll
+        for (int step = 0; step < GROUP_STEPS; ++step)
+#pragma unroll
+            for (int block = 0; block < BLOCKS; ++block)
+                multiply_warpgroup((PROMOTES ? &partials[0] : &accumulators[0]) + block * PASS_COUNT,
+                                   a[step][block].words, b_block(stage, first_k + step * STEP_K, false, column),
+                                   !PROMOTES || (first_k + step * STEP_K) % PROMOTION_K != 0);
+    }
+
+    INLINE void promote(int column) {
         wait_until_multiplies_pending<0>();
         pin_all(partials);
 #pragma unroll
-        for (int index = 0; index < int(sizeof partials / 4); ++index)
-            accumulators[index] = add(accumulators[index], partials[index]);
+        for (int index = 0; index < int(sizeof partials / 4); ++index) {
+            auto &sum = accumulators[index / PASS_COUNT * COUNT + column / 2 + index % PASS_COUNT];
+            sum = add(sum, partials[index]);
+        }
     }
 };

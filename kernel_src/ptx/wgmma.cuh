@@ -1,8 +1,8 @@
 // Matrix instructions of a warpgroup; sm_90a only. They run in the background, from multiply_warpgroup until a wait
 // covers their group, and meanwhile neither their accumulators nor their operands may be touched.
 //
-// Recipe: A_TYPE, B_TYPE, A_K_MAJOR, B_K_MAJOR, TILE_N. The preprocessor puts the one instruction together, since each
-// list of registers that the compiler has to parse adds to the first call.
+// Recipe: A_TYPE, B_TYPE, A_K_MAJOR, B_K_MAJOR, and WGMMA_N from the includer. The preprocessor puts the one
+// instruction together, since each list of registers that the compiler has to parse adds to the first call.
 #pragma once
 
 #include <ptx/mma.cuh>
@@ -77,24 +77,24 @@ INLINE void pin(u32 &word) {
 #endif
 
 #define WGMMA(a_operand, a_flag)                                                                                       \
-    "{ .reg .pred accumulate; setp.ne.u32 accumulate, %2, 0; wgmma.mma_async.sync.aligned.m64n" QUOTE(TILE_N)          \
-        WGMMA_FORM " {" JOIN(SUM_LIST_, TILE_N) "}, " a_operand ", %1, accumulate" WGMMA_TAIL(a_flag) "; }"
+    "{ .reg .pred accumulate; setp.ne.u32 accumulate, %2, 0; wgmma.mma_async.sync.aligned.m64n" QUOTE(WGMMA_N)         \
+        WGMMA_FORM " {" JOIN(SUM_LIST_, WGMMA_N) "}, " a_operand ", %1, accumulate" WGMMA_TAIL(a_flag) "; }"
 
-// accumulators[64 x TILE_N] = a[64 x 32 bytes] * b[32 bytes x TILE_N], plus the old accumulators if `accumulate`. `a`
+// accumulators[64 x WGMMA_N] = a[64 x 32 bytes] * b[32 bytes x WGMMA_N], plus the old accumulators if `accumulate`. `a`
 // and `b` are shared-memory descriptors, which only for 16-bit inputs can be MN-major. Warp w holds rows 16 w to 16 w +
 // 15, as one mma.sync fragment for each 8 columns. Accumulators of fp8 products keep only about 14 bits.
 template <typename Accumulator>
 INLINE void multiply_warpgroup(Accumulator *accumulators, u64 a, u64 b, bool accumulate) {
     u32 flag = accumulate;
     asm volatile(WGMMA("%0", JOIN(WGMMA_TRANSPOSE_, A_K_MAJOR))
-                 : "+l"(a), "+l"(b), "+r"(flag), JOIN(SUM_OPERANDS_, TILE_N)(WGMMA_SUM));
+                 : "+l"(a), "+l"(b), "+r"(flag), JOIN(SUM_OPERANDS_, WGMMA_N)(WGMMA_SUM));
 }
 
 // The same with each warp's rows of A in registers, as mma.sync takes them.
 template <typename Accumulator>
 INLINE void multiply_warpgroup(Accumulator *accumulators, const u32 (&a)[4], u64 b, bool accumulate) {
     u32 unused = 0, flag = accumulate;
-    asm volatile(WGMMA("{" JOIN(NEXT_FOUR_, TILE_N) "}", "")
-                 : "+r"(unused), "+l"(b), "+r"(flag), JOIN(SUM_OPERANDS_, TILE_N)(WGMMA_SUM)
+    asm volatile(WGMMA("{" JOIN(NEXT_FOUR_, WGMMA_N) "}", "")
+                 : "+r"(unused), "+l"(b), "+r"(flag), JOIN(SUM_OPERANDS_, WGMMA_N)(WGMMA_SUM)
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]));
 }

@@ -77,6 +77,7 @@ jg_key_cells jg_key_spell(const jg_key *key) {
     put_number(&cells, JG_COLUMN_GROUPED, jg_key_is_grouped(key));
     put_number(&cells, JG_COLUMN_REPRODUCIBLE, key->reproducible);
     put_number(&cells, JG_COLUMN_ADDEND, key->has_addend);
+    put_number(&cells, JG_COLUMN_GATHERED, key->is_gathered);
     cells.epilogue = jg_program_describe(&key->program);
     return cells;
 }

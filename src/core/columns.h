@@ -33,6 +33,7 @@
 #define JG_FOR_KEY_COLUMNS(X)                                                                                          \
     JG_FOR_ORIGINAL_KEY_COLUMNS(X)                                                                                     \
     X(ADDEND, "addend", "0")                                                                                           \
+    X(GATHERED, "gathered", "0")                                                                                       \
     X(EPILOGUE, "epilogue", "")
 
 #define JG_COLUMN_ENUMERATOR(id, name, off) JG_COLUMN_##id,

@@ -41,7 +41,7 @@ typedef struct jg_key {
 
     /* C is read, and is aligned as D is. A kernel that is legal without this flag takes any beta and any C, slowly. */
     int32_t has_addend;
-    int32_t unused; /* zero */
+    int32_t is_gathered; /* the grouped input's lines are picked by their indices */
     jg_program program;
 } jg_key;
 
@@ -72,6 +72,10 @@ static inline bool jg_key_is_gated(const jg_key *key) {
 
 static inline bool jg_key_is_grouped(const jg_key *key) {
     return key->fusions[JG_A].is_grouped || key->fusions[JG_B].is_grouped;
+}
+
+static inline bool jg_key_gathers(const jg_key *key, jg_operand operand) {
+    return key->is_gathered && operand <= JG_B && key->fusions[operand].is_grouped;
 }
 
 static inline bool jg_order_is_packed(jitgemm_order order) {

@@ -28,15 +28,16 @@ static int64_t append(jg_layer_layout *layout, int64_t bytes) {
 static jg_layer_layout lay_out(const jitgemm_moe_problem *p, int64_t tokens) {
     const int64_t rows = tokens * p->top_k, widest = jg_max(p->hidden, p->intermediate), word_bytes = sizeof(int32_t);
     jg_layer_layout layout = {.tokens = tokens};
-    layout.counts = append(&layout, jg_divide_up(rows, JG_CHUNK_SLOTS) * (p->experts + 1) * word_bytes);
     layout.offsets = append(&layout, (p->experts + 1) * word_bytes);
     layout.rows = append(&layout, rows * word_bytes);
-    layout.wide = append(&layout, rows * line_bytes(p->x.type, p->hidden));
+    layout.row_tokens = append(&layout, rows * word_bytes);
     layout.narrow = append(&layout, rows * line_bytes(p->x.type, p->intermediate));
-    if (!p->a_type) return layout;
-    const int64_t blocks = p->a_scaling == JITGEMM_SCALE_1X128 ? jg_divide_up(widest, BLOCK_COLUMNS) : 1;
-    layout.quantised = append(&layout, rows * line_bytes(p->a_type, widest));
-    layout.scales = append(&layout, blocks * scale_line_bytes(rows));
+    if (p->a_type) {
+        const int64_t blocks = p->a_scaling == JITGEMM_SCALE_1X128 ? jg_divide_up(widest, BLOCK_COLUMNS) : 1;
+        layout.quantised = append(&layout, rows * line_bytes(p->a_type, widest));
+        layout.scales = append(&layout, blocks * scale_line_bytes(rows));
+    }
+    layout.wide = append(&layout, rows * line_bytes(p->x.type, p->hidden));
     return layout;
 }
 
@@ -108,28 +109,37 @@ void jg_layer_describe_pass(const jg_layer *layer, const jg_layer_layout *layout
     const jg_rows wide = buffer(workspace, layout->wide, p->x.type, p->hidden);
     const jg_rows narrow = buffer(workspace, layout->narrow, p->x.type, p->intermediate);
     pass->tokens = jg_min(layout->tokens, p->tokens - first_token);
-    const jg_routing routing = {
+    pass->sort = (jg_sort_arguments){
         .ids = (uintptr_t)p->expert_ids + (uint64_t)(first_token * p->top_k * p->id_bytes),
-        .counts = workspace + (uint64_t)layout->counts,
         .offsets = workspace + (uint64_t)layout->offsets,
         .rows = workspace + (uint64_t)layout->rows,
+        .tokens = workspace + (uint64_t)layout->row_tokens,
         .id_bytes = (int)p->id_bytes,
         .slots = (int)(pass->tokens * p->top_k),
         .top_k = (int)p->top_k,
         .experts = (int)p->experts,
     };
-    pass->gather = describe_move(p, layout, workspace, from_row(layer->x, first_token), wide, p->hidden);
-    pass->gather.routing = routing;
-    pass->gather.step = JG_GATHER_ROWS;
-    pass->quantise = describe_move(p, layout, workspace, narrow, narrow, p->intermediate);
-    pass->quantise.row_count = routing.offsets + (uint64_t)p->experts * sizeof(int32_t);
-    pass->quantise.step = JG_COPY_ROWS;
+    const jg_rows x = from_row(layer->x, first_token);
+    const bool is_gathered = jg_layer_gathers_in_loads(p->a_type ? p->a_type : p->x.type);
+    jg_gather_arguments *to_up = &pass->moves[JG_UP], *to_down = &pass->moves[JG_DOWN];
+    *to_up = describe_move(p, layout, workspace, x, is_gathered ? x : wide, p->hidden);
+    *to_down = describe_move(p, layout, workspace, narrow, narrow, p->intermediate);
+    to_up->source_rows = pass->sort.tokens;
+    to_up->row_count = to_down->row_count = pass->sort.offsets + (uint64_t)p->experts * sizeof(int32_t);
 
     jitgemm_problem *up = &pass->products[JG_UP], *down = &pass->products[JG_DOWN];
-    *up = describe_product(p, &p->up, &pass->gather, narrow, p->intermediate);
-    *down = describe_product(p, &p->down, &pass->quantise, wide, p->hidden);
+    *up = describe_product(p, &p->up, to_up, narrow, p->intermediate);
+    *down = describe_product(p, &p->down, to_down, wide, p->hidden);
+    if (!p->a_type) to_down->columns = 0;
+    if (is_gathered) { /* a kernel that would rather copy the rows first has room where their results will be */
+        to_up->columns = 0;
+        up->a_row_indices = (const int32_t *)(uintptr_t)pass->sort.tokens;
+        up->a_rows = pass->tokens;
+        up->workspace = (void *)(uintptr_t)wide.address;
+        up->workspace_bytes = layout->bytes - layout->wide;
+    }
     up->m = down->m = layout->tokens * p->top_k;
-    up->group_offsets = down->group_offsets = (const int32_t *)(uintptr_t)routing.offsets;
+    up->group_offsets = down->group_offsets = (const int32_t *)(uintptr_t)pass->sort.offsets;
     up->gated = p->gated;
     up->activation = p->activation;
     up->epilogue = p->epilogue;
@@ -139,7 +149,7 @@ void jg_layer_describe_pass(const jg_layer *layer, const jg_layer_layout *layout
     pass->combine = (jg_combine_arguments){
         .source = wide,
         .target = from_row(layer->y, first_token),
-        .rows = routing.rows,
+        .rows = pass->sort.rows,
         .weights = (uintptr_t)p->expert_weights.data + (uint64_t)(first_token * layer->weight_strides.row),
         .token_weight_bytes = layer->weight_strides.row,
         .slot_weight_bytes = layer->weight_strides.column,

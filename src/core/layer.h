@@ -1,8 +1,14 @@
-/* A layer of experts, as the steps that compute it in a workspace: gathering each expert's tokens, two grouped
+/* A layer of experts, as the steps that compute it in a workspace: sorting the tokens by expert, two grouped
  * products, and combining. Pure. */
 #pragma once
 
 #include "core/rows.h"
+#include "core/types.h"
+
+/* Whether the first product picks its rows from X itself, given the type of its A. Otherwise they are copied first. */
+static inline bool jg_layer_gathers_in_loads(jitgemm_type a_type) {
+    return jg_type_bits(a_type) == 16;
+}
 
 /* A checked jitgemm_moe_problem. */
 typedef struct jg_layer {
@@ -24,11 +30,11 @@ jitgemm_status jg_layer_blame(jg_layer_product product, jitgemm_status status, j
 /* The layer runs in passes of so many tokens, and the last may have fewer. The rest are offsets in the workspace. */
 typedef struct jg_layer_layout {
     int64_t tokens;
-    int64_t counts, offsets, rows;
-    int64_t wide;      /* the gathered tokens, unless they are quantised; and then the experts' results */
+    int64_t offsets, rows, row_tokens;
     int64_t narrow;    /* the result of the first product */
     int64_t quantised; /* the A of each product in turn */
     int64_t scales;    /* and its scales */
+    int64_t wide;      /* any copy of the tokens that is not quantised, and then the experts' results */
     int64_t bytes;
 } jg_layer_layout;
 
@@ -37,7 +43,8 @@ jg_layer_layout jg_layer_lay_out(const jg_layer *layer, int64_t limit_bytes);
 
 /* One pass over a workspace, which starts at a multiple of 256. Every pass has the same products. */
 typedef struct jg_layer_pass {
-    jg_gather_arguments gather, quantise; /* the second has no scales if there is nothing to quantise */
+    jg_sort_arguments sort;
+    jg_gather_arguments moves[JG_LAYER_PRODUCTS]; /* that make each product's A; with no columns where none does */
     jitgemm_problem products[JG_LAYER_PRODUCTS];
     jg_combine_arguments combine;
     int64_t tokens;

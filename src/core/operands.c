@@ -18,7 +18,8 @@ jg_operand_set jg_key_operands(const jg_key *key) {
     return 1U << JG_A | 1U << JG_B | 1U << JG_D | 1U << JG_ALPHA | has_fields << JG_C | has_fields << JG_BETA |
            (key->bias_type != 0) << JG_BIAS | (has_scales ? scale_operands(key) : 0) |
            (has_fields && jg_type_is_fp8(key->formats[JG_D].type)) << JG_D_SCALE |
-           ((1U << key->program.operand_count) - 1) << JG_PROGRAM_OPERAND | jg_key_is_grouped(key) << JG_GROUP_OFFSETS;
+           ((1U << key->program.operand_count) - 1) << JG_PROGRAM_OPERAND | jg_key_is_grouped(key) << JG_GROUP_OFFSETS |
+           key->is_gathered << JG_ROW_INDICES;
 }
 
 static jg_operand_facts line_of(jitgemm_type type, jg_operand_kind kind, int64_t length, int64_t matrices) {
@@ -73,6 +74,7 @@ jg_operand_facts jg_key_fused_operand(const jg_key *key, jg_operand operand) {
     case JG_BETA: return line_of(jg_type_of_factors(key->formats[JG_D].type), JG_FACTOR, 1, 1);
     case JG_D_SCALE: return line_of(JITGEMM_F32, JG_FACTOR, 1, 1);
     case JG_GROUP_OFFSETS: return line_of(JITGEMM_I32, JG_OFFSETS, key->batch + 1, 1);
+    case JG_ROW_INDICES: return line_of(JITGEMM_I32, JG_OFFSETS, jg_key_extent(key, JG_D).outer, 1);
     default: return of_program(key, &key->program.operands[operand - JG_PROGRAM_OPERAND]);
     }
 }

@@ -17,6 +17,14 @@ INLINE void write_run(uint64_t address, const unsigned *words) {
     memcpy((void *)(uintptr_t)address, words, JG_RUN_BITS / 8);
 }
 
+enum { SHARERS = 1 };
+INLINE int sharer(void) {
+    return 0;
+}
+INLINE unsigned greatest_of_sharers(unsigned own) {
+    return own;
+}
+
 #include <parts/packing.h>
 
 /* So many lines are filled side by side, so that a source whose rows run across them is read from the cache. */

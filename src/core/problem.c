@@ -26,7 +26,7 @@ void jg_problem_place_weights(jg_problem *problem, jg_operand input, uint64_t ad
 int64_t jg_problem_span_bytes(const jg_problem *problem, jg_operand operand) {
     const jg_key *key = &problem->key;
     const jg_storage *storage = &problem->storage[operand];
-    const jg_operand_facts facts = jg_key_operand(key, operand);
+    const jg_operand_facts facts = jg_problem_operand(problem, operand);
     if (facts.extent.inner == 0 || facts.extent.outer == 0 || key->batch == 0) return 0;
     return jg_type_span_bytes(facts.type, (key->batch - 1) * storage->batch_stride +
                                               (facts.extent.outer - 1) * storage->ld + facts.extent.inner);
@@ -99,6 +99,7 @@ static jg_storage packed_storage(const jg_key *key, jg_operand operand) {
 
 jg_problem jg_problem_packed(const jg_key *key) {
     jg_problem problem = {.key = *key, .alpha = 1, .beta = key->has_addend};
+    if (key->is_gathered) problem.source_lines = jg_key_extent(key, JG_D).outer / 4 + 2;
     JG_FOR_OPERANDS (operand, jg_key_operands(key) & ~jg_key_inner_operands(key))
         problem.storage[operand] = packed_storage(key, operand);
     for (jg_operand input = JG_A; input <= JG_B; ++input)

@@ -18,10 +18,18 @@ typedef struct jg_problem {
     jg_key key;
     jg_storage storage[JG_OPERANDS]; /* with an address of 0 for those that it lacks; without a C, C is D */
     double alpha, beta;              /* each is 1 where it has an address */
+    int64_t source_lines;            /* that memory holds of a gathered input */
     uint64_t workspace_address;      /* the caller's */
     int64_t workspace_bytes;
     bool workspace_is_optional;
 } jg_problem;
+
+/* As jg_key_operand, but a gathered input has the lines that memory holds. */
+static JG_ALWAYS_INLINE jg_operand_facts jg_problem_operand(const jg_problem *problem, jg_operand operand) {
+    jg_operand_facts facts = jg_key_operand(&problem->key, operand);
+    if (jg_key_gathers(&problem->key, operand)) facts.extent.outer = problem->source_lines;
+    return facts;
+}
 
 /* An operand's storage, with D's in the place of a C that is D. */
 static inline const jg_storage *jg_problem_storage(const jg_problem *problem, jg_operand operand) {
@@ -48,7 +56,7 @@ static JG_ALWAYS_INLINE int jg_storage_align_bytes(const jg_key *key, jg_operand
     const jg_extent extent = jg_key_extent(key, operand < JG_D ? operand : JG_D);
     if (operand < JG_D && extent.inner * jg_type_bits(type) & 7 && jg_key_is_k_major(key, operand)) return 1;
     uint64_t offsets = storage->address | JG_FULL_ALIGN_BYTES;
-    if (extent.outer > 1) offsets |= (uint64_t)jg_type_span_bytes(type, storage->ld);
+    if (extent.outer > 1 || jg_key_gathers(key, operand)) offsets |= (uint64_t)jg_type_span_bytes(type, storage->ld);
     if (key->batch > 1) offsets |= (uint64_t)jg_type_span_bytes(type, storage->batch_stride);
     if (operand < JG_D && key->fusions[operand].is_gated && !jg_key_is_k_major(key, operand))
         offsets |= (uint64_t)jg_type_span_bytes(type, extent.inner / 2);
@@ -74,5 +82,6 @@ jg_problem jg_problem_part(const jg_problem *problem, jg_block start, jg_block s
 /* A problem with this key and alpha 1, whose strides are the smallest that the alignments allow. Beta is 1 if the key
  * has an addend, else 0. The addresses of A, B and D are the offsets that give 16-byte-aligned allocations the key's
  * alignment classes, and packed weights lie at 0 with their scales. The other operands have strides and no address.
- * Each batch entry has its own of every operand. */
+ * Each batch entry has its own of every operand. A gathered input takes each line about four times, as experts take
+ * tokens. */
 jg_problem jg_problem_packed(const jg_key *key);

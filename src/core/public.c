@@ -26,6 +26,7 @@ static const struct fields {
     [JG_BETA] = {POINTER(device_beta)},
     [JG_D_SCALE] = {POINTER(d_scale)},
     [JG_GROUP_OFFSETS] = {POINTER(group_offsets)},
+    [JG_ROW_INDICES] = {POINTER(a_row_indices)},
 };
 
 static int64_t stride_at(const jitgemm_problem *given, size_t offset) {
@@ -103,6 +104,7 @@ jitgemm_problem *jg_problem_public(const jg_problem *problem, jg_public *holder)
         .gated = jg_key_is_gated(key),
         .a_scales.scaling = key->fusions[JG_A].scaling,
         .b_scales.scaling = key->fusions[JG_B].scaling,
+        .a_rows = problem->source_lines,
     };
     JG_FOR_OPERANDS (operand, jg_key_operands(key) & ~jg_key_inner_operands(key)) {
         const jg_operand_facts facts = jg_key_operand(key, operand);

@@ -49,8 +49,7 @@ jitgemm_status jg_quantise_describe(const jg_quantise_request *request, jg_gathe
 
     const jitgemm_input target = jg_as_input(request->target), scales = jg_as_input(request->scales);
     jg_byte_strides strides;
-    *job = (jg_gather_arguments){
-        .scales = (uintptr_t)scales.data, .has_blocks = has_blocks, .columns = (int)k, .step = JG_COPY_ROWS};
+    *job = (jg_gather_arguments){.scales = (uintptr_t)scales.data, .has_blocks = has_blocks, .columns = (int)k};
     JG_TRY(jg_validate_rows("source", request->source, JG_ROW_TYPES, m, k, &job->source, error));
     JG_TRY(jg_validate_rows("target", &target, JG_QUANTISED_TYPES, m, k, &job->target, error));
     JG_TRY(jg_validate_matrix("scales", &scales, 1U << JITGEMM_F32, m, has_blocks ? jg_divide_up(k, 128) : 1, &strides,

@@ -160,6 +160,8 @@ static jitgemm_status validate_gate_and_groups(const jg_key *key, jg_error *erro
             return JG_UNSUPPORTED(error, "gated is 1 and n is %" PRId64 ": the limit is %d", key->n,
                                   JG_GATED_COLUMN_LIMIT);
     }
+    if (key->is_gathered && (!jg_key_is_grouped(key) || jg_type_bits(type) != 16))
+        return JG_UNSUPPORTED(error, "a_row_indices is set: gathering needs groups, and an A of f16 or bf16");
     if (!jg_key_is_grouped(key)) return JITGEMM_OK;
     if (key->formats[JG_A].order != JITGEMM_ROW_MAJOR || key->formats[JG_D].order != JITGEMM_ROW_MAJOR)
         return JG_UNSUPPORTED(error, "group_offsets is set: A and D must be row-major");

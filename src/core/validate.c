@@ -109,6 +109,15 @@ static jitgemm_status validate_workspace(const jg_draft *draft, jg_problem *prob
     return JITGEMM_OK;
 }
 
+static jitgemm_status validate_source_lines(const jitgemm_problem *given, jg_problem *problem, jg_error *error) {
+    problem->source_lines = given->a_rows;
+    if (!given->a_row_indices)
+        return given->a_rows ? JG_INVALID(error, "a_rows is %" PRId64 ", but a_row_indices is NULL", given->a_rows)
+                             : JITGEMM_OK;
+    if (given->a_rows == 0 && given->m > 0) return JG_INVALID(error, "a_rows is 0: a_row_indices needs rows to pick");
+    return validate_size("a_rows", given->a_rows, error);
+}
+
 static jitgemm_status validate(const jitgemm_problem *given, bool has_stand_ins, jg_problem *problem, jg_error *error) {
     if (!given) return JG_INVALID(error, "problem is NULL");
     jitgemm_problem of_this_version;
@@ -125,6 +134,7 @@ static jitgemm_status validate(const jitgemm_problem *given, bool has_stand_ins,
     const jitgemm_type factors = jg_type_of_factors(given->d.type);
     JG_TRY(validate_factor("alpha", given->device_alpha ? 1 : given->alpha, factors, &problem->alpha, error));
     JG_TRY(validate_factor("beta", given->device_beta ? 1 : given->beta, factors, &problem->beta, error));
+    JG_TRY(validate_source_lines(given, problem, error));
     JG_TRY(validate_workspace(&draft, problem, error));
     return jg_validate_operands(&draft, problem, error);
 }

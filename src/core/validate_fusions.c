@@ -115,6 +115,7 @@ jitgemm_status jg_validate_fusions(jg_draft *draft, jg_key *key, jg_error *error
     key->activation = given->activation;
     key->fusions[JG_B].is_gated = given->gated;
     key->fusions[JG_A].is_grouped = given->group_offsets != NULL;
+    key->is_gathered = given->a_row_indices != NULL;
     key->device_factors = given->device_alpha || given->device_beta;
     if (given->epilogue) return bind_program(draft, key, error);
     if (given->operand_count == 0) return JITGEMM_OK;

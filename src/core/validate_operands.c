@@ -81,7 +81,7 @@ static JG_ALWAYS_INLINE jitgemm_status validate_operand(const jg_draft *draft, j
     const jg_key *key = &problem->key;
     jg_given given = jg_public_operand(draft->given, draft->bound, operand);
     if (draft->has_stand_ins) given.data = stand_in_for(given.data, operand);
-    const jg_operand_facts facts = jg_key_operand(key, operand);
+    const jg_operand_facts facts = jg_problem_operand(problem, operand);
     jg_storage *storage = &problem->storage[operand];
 
     if (facts.kind == JG_INPUT || facts.kind == JG_MATRIX)

@@ -41,7 +41,7 @@ static JG_ALWAYS_INLINE bool overlaps(const jg_problem *problem, jg_operand outp
                                       jg_operand operand) {
     const jg_storage *written = &problem->storage[output], *storage = &problem->storage[operand];
     if (!storage->address) return false;
-    const jg_operand_facts other = jg_key_operand(&problem->key, operand);
+    const jg_operand_facts other = jg_problem_operand(problem, operand);
     const bool is_in_place = own->kind == JG_MATRIX && other.kind == JG_MATRIX && !other.is_written &&
                              other.type == own->type && memcmp(storage, written, sizeof *storage) == 0;
     return !is_in_place && (holds_byte(written, own, storage->address) ||

@@ -75,6 +75,19 @@ double jg_floor_us(const jg_key *key, const jg_device *device) {
                     bytes / device->memory_bytes_per_us);
 }
 
+double jg_least_us(const jg_key *key, const jg_device *device, const int channels[2], int parts) {
+    const double tiles =
+        (double)(jg_tiles_along(key, JG_A, channels[JG_A]) * jg_tiles_along(key, JG_B, channels[JG_B])) *
+        (double)jg_key_matrices(key, JG_D);
+    const double even_share = tiles / device->sm_count, share = parts ? ceil(even_share * parts) / parts : even_share;
+    const double tile_us =
+        2.0 * channels[JG_A] * channels[JG_B] * (double)key->k / jg_sm_operations_per_us(key, device);
+    const double read_us = (double)(channels[JG_A] * jg_k_bytes(key, JG_A) + channels[JG_B] * jg_k_bytes(key, JG_B)) /
+                           fitted.l2_rate_per_sm;
+    return 2 + fmax(share * tile_us * (1 - fitted.idle_gain * (1 - even_share / share)),
+                    fitted.shared_read_share * share * read_us);
+}
+
 double jg_epilogue_us(const jg_key *key, int rows, int columns) {
     return jg_d_side(key, JG_A, rows) * jg_d_side(key, JG_B, columns) * jg_key_epilogue_issue_slots(key) /
            fitted.issue_rate;

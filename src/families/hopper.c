@@ -66,9 +66,14 @@ static int multiply_registers(const jg_config *config, const jg_hopper_block *b)
     if (!uses_wgmma(key)) return JG_WARP_MULTIPLY_REGISTERS;
     if (jg_weight_bits(key))
         return b->consumer_rows / JG_WGMMA_ROWS *
-               (JG_WEIGHT_REGISTERS(jg_weight_bits(key), b->tiles[JG_A].depth) + jg_promotes(key) * knob[TILE_N] / 2);
+               (JG_WEIGHT_REGISTERS(jg_weight_bits(key), jg_input_bits(key), b->tiles[JG_A].depth) +
+                jg_promotes(key) * knob[TILE_N] / 2 / column_passes(config));
     return JG_MULTIPLY_REGISTERS(jg_promotes(key), parts_of_a(key), knob[TILE_N], knob[TILE_K_BYTES]) +
            column_scale_registers(config);
+}
+
+static bool loads_by_threads(const jg_key *key) {
+    return !is_aligned(key, JG_A) || !is_aligned(key, JG_B);
 }
 
 jg_hopper_block jg_hopper_block_of(const jg_config *config) {
@@ -83,8 +88,8 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
     };
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         b.tiles[input] = tile_of(config, input);
-        if (!is_aligned(config->key, input))
-            b.register_chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
+        int *chunks = loads_by_threads(config->key) ? &b.register_chunks : &b.gathered_chunks;
+        if (!has_boxes(config->key, input)) *chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
     }
     b.slab_bytes = knob[SLAB_BUFFERS] * b.slab_buffer_bytes;
     b.stage_bytes = jg_stage_bytes(b.tiles);
@@ -92,7 +97,7 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
     b.d_registers = b.consumer_rows * knob[TILE_N] * jg_accumulator_bytes(config->key) / 4 / JG_WARPGROUP_THREADS +
                     multiply_registers(config, &b) +
                     (knob[DEFER_STORES] ? registers_to_hold_slabs(config, b.consumer_rows) : 0);
-    b.most_per_sm = JG_HOPPER_BLOCKS_PER_SM(knob[CONSUMERS], b.d_registers, b.register_chunks > 0);
+    b.most_per_sm = JG_HOPPER_BLOCKS_PER_SM(knob[CONSUMERS], b.d_registers, !has_only_boxes(config->key));
     b.cluster_blocks = b.plane_blocks * (knob[REDUCE] == JG_REDUCE_CLUSTER_SPLIT_K ? (int)jg_max(1, knob[SPLIT_K]) : 1);
     return b;
 }
@@ -133,7 +138,10 @@ int jg_hopper_shared_limit_bytes(const jg_device *device, int blocks_per_sm) {
 
 /* The most registers that a consumer thread can have, with those that the producer gives up. */
 static int consumer_registers(const jg_config *config) {
-    return config->knobs[CONSUMERS] == 3 ? 160 : 240;
+    const int consumers = config->knobs[CONSUMERS], entry = JG_HOPPER_ENTRY_REGISTERS(consumers, 1);
+    if (config->key->is_gathered && consumers > 1)
+        return entry + (entry - JG_GATHERING_REGISTERS(consumers)) / consumers;
+    return consumers == 3 ? 160 : 240;
 }
 
 /* The registers that a consumer thread can spend on D without spilling. */
@@ -142,6 +150,8 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
     const jg_key *key = config->key;
     if (knob[CONSUMERS] == 3) return b->register_chunks ? 64 : 96;
     if (knob[CONSUMERS] == 2 && b->register_chunks) return 104;
+    if (b->gathered_chunks) return 192;
+    if (column_passes(config) > 1 && knob[REDUCE] == JG_REDUCE_NONE) return 224;
     if (!uses_wgmma(key)) return key->activation || key->program.node_count ? 160 : 176;
     return knob[REDUCE] == JG_REDUCE_NONE ? 208 : 192;
 }
@@ -185,6 +195,7 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
     if (key->math == JITGEMM_MATH_TF32 && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
         return "only TMA rounds to tf32, and it needs aligned inputs";
     if (key->reproducible && has_own_sums(key)) return "wgmma groups these sums as no other family can";
+    if (key->is_gathered && !loads_by_threads(key) && key->k % 8) return "gathering needs a K of whole 16-byte vectors";
     if (key->k > JG_LAUNCH_SIZE_LIMIT) return "K is past the reach of TMA's coordinates";
     return NULL;
 }
@@ -208,7 +219,8 @@ static const char *reject_block_reason(const jg_config *config, const jg_hopper_
         return "without wgmma, a tile's width and depth are multiples of 16";
     if (b->d_registers >= consumer_registers(config)) return "a consumer has too few registers for its accumulators";
     if (b->tiles[JG_B].lines > MAX_TILE_SIDE) return "a box has at most 256 lines";
-    if (b->register_chunks && b->plane_blocks > 1) return "only aligned operands can be multicast";
+    if (!has_only_boxes(config->key) && b->plane_blocks > 1)
+        return "only aligned operands can be multicast, and none beside a gathered one";
     if (b->tiles[JG_A].lines % (8 * knob[CLUSTER_N]) || b->tiles[JG_B].lines % (8 * knob[CLUSTER_M]))
         return "a block multicasts a multiple of 8 lines";
     if (b->cluster_blocks > JG_MAX_CLUSTER_BLOCKS) return "a cluster has at most 8 blocks";
@@ -219,8 +231,8 @@ static const char *reject_staging_reason(const jg_config *config, const jg_hoppe
     const int *knob = config->knobs;
     if (!knob[STAGE_OPERANDS]) return NULL;
     if (!staged_matrices(config)) return "stage_operands needs an addend, or an epilogue that reads a matrix";
-    if (b->register_chunks || !is_aligned(config->key, JG_D) || !JG_STORES_SLABS(knob[REDUCE]))
-        return "stage_operands needs aligned matrices, and a block that stores its own tile";
+    if (!has_only_boxes(config->key) || !is_aligned(config->key, JG_D) || !JG_STORES_SLABS(knob[REDUCE]))
+        return "stage_operands needs aligned matrices that are not gathered, and a block that stores its own tile";
     if (b->operand_stages == INT_MAX) return "a stage is too small for a slab of each staged matrix";
     return knob[PING_PONG] && b->operand_stages >= knob[STAGES]
                ? "with ping_pong, the ring must outlast the staged matrices"
@@ -242,10 +254,6 @@ static const char *reject_reason(const jg_config *config) {
         return "defer_stores needs to store an aligned D, and no ping_pong";
     const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
     return jg_tiling_reject_reason(&tiling, config->key);
-}
-
-static bool loads_by_threads(const jg_key *key) {
-    return !is_aligned(key, JG_A) || !is_aligned(key, JG_B);
 }
 
 /* The order without cuts, for tiles of so many bytes. It is the same for a key and its twin. */

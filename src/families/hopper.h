@@ -41,6 +41,7 @@ typedef struct jg_hopper_block {
     int consumer_rows;
     int d_registers;     /* that a consumer thread holds accumulators, parts of A and finished slabs in */
     int register_chunks; /* of misaligned operands, that a producer thread moves for each stage */
+    int gathered_chunks; /* likewise by cp.async, where both are aligned */
     int most_per_sm;     /* as its registers allow */
     int plane_blocks, cluster_blocks;
     int stage_bytes;
@@ -50,6 +51,14 @@ typedef struct jg_hopper_block {
 
 static inline bool is_aligned(const jg_key *key, jg_operand operand) {
     return key->formats[operand].align_bytes == JG_FULL_ALIGN_BYTES;
+}
+
+static inline bool has_boxes(const jg_key *key, jg_operand input) {
+    return is_aligned(key, input) && !jg_key_gathers(key, input);
+}
+
+static inline bool has_only_boxes(const jg_key *key) {
+    return has_boxes(key, JG_A) && has_boxes(key, JG_B);
 }
 
 static inline bool trims_boxes(const jg_key *key, jg_operand input) {
@@ -73,6 +82,10 @@ static inline int parts_of_a(const jg_key *key) {
 /* Whether a consumer waits for each group of its multiplications, rather than let it run on. */
 static inline bool waits_for_groups(const jg_key *key) {
     return jg_promotes(key) || parts_of_a(key) > 0;
+}
+
+static inline int column_passes(const jg_config *config) {
+    return JG_COLUMN_PASSES(jg_weight_bits(config->key) && jg_promotes(config->key), config->knobs[TILE_N]);
 }
 
 static inline int column_scale_registers(const jg_config *config) {

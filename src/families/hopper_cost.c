@@ -20,13 +20,15 @@ static const struct {
     double waiting_drag;     /* adds to operand_drag where consumers wait for their multiplications */
     double wait_us;          /* that a consumer spends on each group of multiplications that it waits for */
     double wait_register_us; /* and on each register that it then loads or promotes */
-    double fill_rate;        /* into one SM */
-    double zero_fill_cost;   /* of a byte outside the matrix, against one inside */
+    double waiting_dequantising_cost;
+    double fill_rate;      /* into one SM */
+    double zero_fill_cost; /* of a byte outside the matrix, against one inside */
     double box_us;
-    double narrow_box_cost; /* of boxes whose lines are under 128 bytes */
-    double split_line_us;   /* for each line of a box that starts within one of L2's sectors */
-    double chunk_us;        /* for each that a producer thread moves through registers */
+    double narrow_box_cost;  /* of boxes whose lines are under 128 bytes */
+    double split_line_us[3]; /* for each line of a box that is aligned to only 16, 32 or 64 bytes */
+    double chunk_us;         /* for each that a producer thread moves through registers */
     double chunk_wait_us;
+    double gathered_chunk_us;
     double load_us; /* from a stage's release to its refill */
     double least_step_us;
     double shallow_ring_drag;
@@ -63,13 +65,15 @@ static const struct {
     .waiting_drag = 0.1,
     .wait_us = 0.06,
     .wait_register_us = 0.0012,
+    .waiting_dequantising_cost = 3,
     .fill_rate = 146000,
     .zero_fill_cost = 2.9,
     .box_us = 0.00272,
     .narrow_box_cost = 0.585,
-    .split_line_us = 0.00235,
+    .split_line_us = {0.00235, 0.002, 0.001},
     .chunk_us = 0.0765,
     .chunk_wait_us = 0.369,
+    .gathered_chunk_us = 0.008,
     .load_us = 0.752,
     .least_step_us = 0.0961,
     .shallow_ring_drag = 0.801,
@@ -105,7 +109,8 @@ static double waiting_us(const jg_config *config, const jg_hopper_block *b, cons
         JG_MULTIPLY_REGISTERS(jg_promotes(config->key), 3 * parts_of_a(config->key), knob[TILE_N], knob[TILE_K_BYTES]) +
         3 * column_scale_registers(config);
     return peak_us(config, tiling) * b->consumer_rows / knob[TILE_M] +
-           groups * (fitted.wait_us + registers * fitted.wait_register_us);
+           groups * (column_passes(config) * fitted.wait_us + registers * fitted.wait_register_us) +
+           fitted.waiting_dequantising_cost * jg_dequantising_us(config->key, b->consumer_rows, tiling->depth);
 }
 
 /* For one K tile. Each wgmma reads its 64 rows of A, and all of B, from shared memory. */
@@ -141,7 +146,7 @@ static double multiply_us(const jg_config *config, const jg_hopper_block *b, con
 }
 
 static double fill_us(const jg_config *config, const jg_hopper_block *b, const jg_tiling *tiling) {
-    double time_us = fitted.chunk_us * b->register_chunks;
+    double time_us = fitted.chunk_us * b->register_chunks + fitted.gathered_chunk_us * b->gathered_chunks;
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const double filled = jg_key_is_k_major(config->key, input)
                                   ? 1
@@ -154,20 +159,23 @@ static double fill_us(const jg_config *config, const jg_hopper_block *b, const j
     return time_us;
 }
 
-/* Lines that start in the middle of a 32-byte sector load three times slower, which only multicast can offset. The key
- * does not hold strides, so this takes them to be packed. */
+/* Lines that straddle L2's lines, or worse its sectors, load slower, which only multicast can offset. The key does not
+ * hold strides, so this takes them to be packed. */
 static double split_lines_us(const jg_config *config, const jg_hopper_block *b) {
     const jg_key *key = config->key;
-    double lines = 0;
+    double time_us = 0;
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
-        const bool odd_tiles = input == JG_B && !jg_key_is_k_major(key, JG_B) && config->knobs[TILE_N] % 16 &&
-                               key->n > config->knobs[TILE_N];
-        if (is_aligned(key, input) &&
-            (odd_tiles || jg_type_span_bytes(key->formats[input].type, jg_key_extent(key, input).inner) % 32 == 16))
-            lines += (double)b->tiles[input].lines * b->tiles[input].panels * b->tiles[input].parts /
-                     config->knobs[input == JG_A ? CLUSTER_N : CLUSTER_M];
+        const jg_operand_tile *tile = &b->tiles[input];
+        const jg_extent extent = jg_key_extent(key, input);
+        const int64_t line_bytes = jg_type_span_bytes(key->formats[input].type, extent.inner);
+        const int64_t starts = tile->panel_bytes | (extent.outer > 1 && line_bytes % 16 == 0 ? line_bytes : 0) |
+                               (line_bytes > tile->line_bytes ? tile->line_bytes & -16 : 0);
+        const int align_log = __builtin_ctzll((uint64_t)starts);
+        if (has_boxes(key, input) && 1 << align_log < tile->panel_bytes)
+            time_us += fitted.split_line_us[align_log - 4] * tile->lines * tile->panels * tile->parts /
+                       config->knobs[input == JG_A ? CLUSTER_N : CLUSTER_M];
     }
-    return lines * fitted.split_line_us;
+    return time_us;
 }
 
 static double store_us(const jg_config *config) {

@@ -121,7 +121,7 @@ void jg_hopper_outline_launch(const jg_config *config, jg_launch *launch) {
     };
 
     for (jg_operand input = JG_A; input <= JG_B; ++input)
-        if (is_aligned(key, input)) outline_input_maps(config, input, &b.tiles[input], launch);
+        if (has_boxes(key, input)) outline_input_maps(config, input, &b.tiles[input], launch);
     if (is_aligned(key, JG_D) && JG_STORES_SLABS(knob[REDUCE])) {
         outline_slab_maps(config, staged_matrices(config),
                           outline_slab_maps(config, jg_key_written_matrices(key), 0, launch), launch);
@@ -141,7 +141,7 @@ static jg_iterator_arguments describe_iterator(const jg_config *config, const jg
 /* Threads walk an input if they load it, or prefetch it. */
 static bool has_iterator(const jg_config *config, const jg_launch *launch, jg_operand input) {
     const jg_hopper_arguments *arguments = (const jg_hopper_arguments *)launch->argument;
-    return !is_aligned(config->key, input) || arguments->box_options[input].prefetched_k_tiles;
+    return !has_boxes(config->key, input) || arguments->box_options[input].prefetched_k_tiles;
 }
 
 /* Whether parts/scale_runs.cuh can load an input's scales. It has no zeros for those past K. */

@@ -28,6 +28,7 @@ static void propose_tile_n(const jg_config *config, jg_proposals *proposals) {
             (integers ? width > 32 : width > 64 && tiles_down * across > config->device->sm_count && across > 4))
             continue;
         if (width % 16 && !uses_wgmma(key)) continue;
+        if (jg_weight_bits(key) && jg_promotes(key) && width > 128 && JG_COLUMN_PASSES(true, width) == 1) continue;
         if (across == narrower_across) continue;
         if (width < 64 && !is_whole && tiles_down * across > 4 * (int64_t)config->device->sm_count) continue;
         narrower_across = across;
@@ -69,7 +70,7 @@ static void propose_cluster_side(const jg_config *config, int knob, jg_proposals
                   across = jg_tiles_along(key, JG_B, config->knobs[TILE_N]);
     const int64_t tiles = knob == CLUSTER_M ? down : across;
     jg_propose(proposals, 1);
-    if (!is_aligned(key, JG_A) || !is_aligned(key, JG_B)) return;
+    if (!has_only_boxes(key)) return;
     if (tiles % 2 == 0 || tiles > 4) jg_propose(proposals, 2);
     if (tiles % 4 == 0 &&
         down * across * jg_key_matrices(key, JG_D) <= config->device->resident_clusters[4] * (int64_t)4)

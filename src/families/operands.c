@@ -13,6 +13,10 @@ jg_matrix_set jg_matrix_set_of(const jg_key *key, jg_operand_set matrices) {
     return set;
 }
 
+static int axis_of(bool by_a, bool by_b) {
+    return by_a ? JG_PER_ROW : by_b ? JG_PER_COLUMN : 0;
+}
+
 void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
     jg_recipe_define(recipe, "a_type", (int)jg_input_type(key));
     jg_recipe_define(recipe, "weight_bits", jg_weight_bits(key));
@@ -25,11 +29,8 @@ void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
     jg_recipe_define(recipe, "b_align_bytes", key->formats[JG_B].align_bytes);
     jg_recipe_define(recipe, "a_scaling", (int)jg_staged_scaling(key, JG_A));
     jg_recipe_define(recipe, "b_scaling", (int)jg_staged_scaling(key, JG_B));
+    jg_recipe_define(recipe, "gathered", axis_of(jg_key_gathers(key, JG_A), jg_key_gathers(key, JG_B)));
     jg_recipe_define(recipe, "gate_scale_run", jg_scale_run(key, key->fusions[JG_A].is_gated ? JG_A : JG_B));
-}
-
-static int axis_of(bool by_a, bool by_b) {
-    return by_a ? JG_PER_ROW : by_b ? JG_PER_COLUMN : 0;
 }
 
 uint64_t jg_factor_bits(double factor, jitgemm_type output) {
@@ -123,6 +124,10 @@ jg_groups jg_describe_groups(const jg_problem *problem) {
                        (int)jg_key_extent(key, JG_D).outer};
 }
 
+jg_gathering jg_describe_gathering(const jg_problem *problem) {
+    return (jg_gathering){problem->storage[JG_ROW_INDICES].address, (int)problem->source_lines - 1};
+}
+
 jg_scale_arguments jg_describe_scales(const jg_problem *problem, jg_operand input) {
     const jg_key *key = &problem->key;
     const jg_storage *scales = &problem->storage[jg_block_scales_of(key, input)];
@@ -203,6 +208,7 @@ jg_iterator_arguments jg_describe_iterator(const jg_problem *problem, jg_operand
         .mn_extent = (int)channels,
         .last_k_tile = (int)last_k_tile,
         .last_depth = (int)jg_min(k - last_k_tile * tile->depth, tile->depth),
+        .gathering = jg_describe_gathering(problem),
     };
 }
 

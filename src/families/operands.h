@@ -98,6 +98,7 @@ jg_span jg_operand_span(const jg_problem *problem, jg_operand operand);
 void jg_describe_output(const jg_problem *problem, jg_launch *launch, size_t argument_offset);
 
 jg_groups jg_describe_groups(const jg_problem *problem);
+jg_gathering jg_describe_gathering(const jg_problem *problem);
 jg_scale_arguments jg_describe_scales(const jg_problem *problem, jg_operand input);
 jg_partials jg_describe_partials(const jg_key *key);
 

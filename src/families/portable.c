@@ -196,7 +196,7 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
 }
 
 /* Beyond the guess, for what makes the largest tiles spill: stream-K; a column-major D whose columns are all one
- * warp's; and f64 that is copied in pieces, or on sm_90 has only A K-major. */
+ * warp's; bytes that are transposed on both sides; and f64 that is copied in pieces, or on sm_90 has only A K-major. */
 static int reserved_registers(const jg_config *config) {
     const jg_key *key = config->key;
     const bool is_misaligned =
@@ -205,7 +205,9 @@ static int reserved_registers(const jg_config *config) {
     const bool lies_badly = config->device->sm == 90 && jg_key_is_k_major(key, JG_A) && !jg_key_is_k_major(key, JG_B);
     const bool stores_across = key->formats[JG_D].order == JITGEMM_COL_MAJOR && config->knobs[WARPS_N] == 1 &&
                                config->knobs[TILE_N] >= 64 && config->knobs[TILE_M] >= 64 * config->knobs[WARPS_M];
-    return streams || stores_across || (jg_is_f64(key) && (is_misaligned || lies_badly)) ? 24 : 0;
+    const bool transposes_bytes =
+        jg_input_bits(key) == 8 && !jg_key_is_k_major(key, JG_A) && !jg_key_is_k_major(key, JG_B);
+    return streams || stores_across || transposes_bytes || (jg_is_f64(key) && (is_misaligned || lies_badly)) ? 24 : 0;
 }
 
 static int register_limit(const block *b) {

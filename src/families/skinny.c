@@ -214,6 +214,7 @@ static void bind_launch(const jg_config *config, const jg_problem *problem, uint
     JG_SET_ARGUMENT(launch, jg_skinny_arguments, scales[JG_A], jg_describe_scales(problem, JG_A));
     JG_SET_ARGUMENT(launch, jg_skinny_arguments, scales[JG_B], jg_describe_scales(problem, JG_B));
     JG_SET_ARGUMENT(launch, jg_skinny_arguments, schedule.groups, jg_describe_groups(problem));
+    JG_SET_ARGUMENT(launch, jg_skinny_arguments, gathering, jg_describe_gathering(problem));
     jg_describe_output(problem, launch, offsetof(jg_skinny_arguments, d));
 }
 

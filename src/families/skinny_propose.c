@@ -16,7 +16,9 @@ static int thread_registers(const jg_config *config) {
     const int columns = (int)jg_max(knob[TILE_N], 8), a_bits = jg_type_bits(config->key->formats[JG_A].type);
     const int step = (knob[TILE_M] * a_bits / jg_input_bits(config->key) + columns) * knob[TILE_K_BYTES] / 128;
     const int partial_sums = jg_type_is_fp8(jg_input_type(config->key)) ? 16 + knob[TILE_M] * columns / 16 : 0;
-    return (int)jg_round_up(knob[TILE_M] * columns / 32 + jg_min(step, knob[TILE_M] / 2) + partial_sums + 52, 8);
+    const int gathered = config->key->is_gathered * knob[TILE_N] * knob[TILE_K_BYTES] / 512;
+    return (int)jg_round_up(knob[TILE_M] * columns / 32 + jg_min(step, knob[TILE_M] / 2) + partial_sums + gathered + 52,
+                            8);
 }
 
 static int fitting_blocks(const jg_config *config) {

@@ -12,7 +12,8 @@ enum { MAX_KERNELS = 256, ANY_SIZE = 4096 };
 
 typedef struct kernel {
     jg_candidate candidate; /* of which only the compiled knobs count */
-    bool is_ready;
+    bool is_ready, cuts_k;
+    int channels[2]; /* of the key's A and B, in a tile */
 } kernel;
 
 /* The kernels at hand for the keys that differ only in their sizes. */
@@ -38,11 +39,19 @@ typedef struct listing {
     jg_candidate candidate;
 } listing;
 
+/* Every family has the knobs that are asked for. */
+static int knob_of(const jg_candidate *candidate, const char *name) {
+    return candidate->knobs[jg_candidate_find_knob(candidate->family, name)];
+}
+
 static void add_kernel(void *closure, const char *recipe_end, bool is_ready) {
     listing *l = closure;
     if (l->list->count == MAX_KERNELS) return;
     jg_candidate_read_recipe_end(recipe_end, &l->candidate);
-    l->list->kernels[l->list->count++] = (kernel){l->candidate, is_ready};
+    const bool swaps = l->candidate.knobs[JG_SWAP];
+    l->list->kernels[l->list->count++] = (kernel){l->candidate, is_ready, knob_of(&l->candidate, "reduce") != 0,
+                                                  .channels = {knob_of(&l->candidate, swaps ? "tile_n" : "tile_m"),
+                                                               knob_of(&l->candidate, swaps ? "tile_m" : "tile_n")}};
 }
 
 static bool has_helpers(const listing *l, const jg_candidate *candidate) {
@@ -105,14 +114,35 @@ static void add_offer(jg_offers *offers, int most, const jg_candidate *candidate
     offers->estimates_us[place] = estimate_us;
 }
 
-/* Ranks the kernels that have this value of the knob `unfused`. */
+/* Infinite for a kernel that cannot cut K as the order does. */
+static double least_us(const kernel *own, const jg_wanted *wanted) {
+    const jg_sum_order *order = wanted->order;
+    const bool is_free = !order || order->arithmetic == JG_SUM_EXACT || order->stream_k.depth;
+    if (!is_free && own->cuts_k != (order->parts > 0)) return INFINITY;
+    return jg_least_us(wanted->key, wanted->device, own->channels, is_free ? 0 : (int)jg_max(order->parts, 1));
+}
+
+/* Ranks the kernels that have this value of the knob `unfused`. An estimate takes microseconds, so they go from the
+ * lowest bound up, and only until a few more than `most` have one. On average that loses under 0.2% of the best. */
 static void rank(const kind *list, int unfused, const jg_wanted *wanted, int most, jg_offers *offers) {
-    for (const kernel *own = list->kernels; own < list->kernels + list->count; ++own) {
-        if (own->candidate.knobs[JG_UNFUSED] != unfused) continue;
+    enum { SPARE_ESTIMATES = 6 };
+    double bounds_us[MAX_KERNELS];
+    for (int index = 0; index < list->count; ++index) {
+        const kernel *own = &list->kernels[index];
+        bounds_us[index] = own->candidate.knobs[JG_UNFUSED] == unfused ? least_us(own, wanted) : INFINITY;
+    }
+    for (int estimates = 0; list->count > 0 && !(offers->has_ready && estimates >= most + SPARE_ESTIMATES);) {
+        int next = 0;
+        for (int index = 1; index < list->count; ++index)
+            if (bounds_us[index] < bounds_us[next]) next = index;
+        const bool is_full = offers->count == most && offers->has_ready;
+        if (bounds_us[next] >= (is_full ? offers->estimates_us[most - 1] : INFINITY)) return;
+        bounds_us[next] = INFINITY;
         jg_candidate candidate;
-        const double estimate_us = jg_propose_best_launch(wanted, &own->candidate, &candidate);
+        const double estimate_us = jg_propose_best_launch(wanted, &list->kernels[next].candidate, &candidate);
         if (isinf(estimate_us)) continue;
-        offers->has_ready |= own->is_ready;
+        ++estimates;
+        offers->has_ready |= list->kernels[next].is_ready;
         add_offer(offers, most, &candidate, estimate_us);
     }
 }

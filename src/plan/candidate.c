@@ -100,8 +100,10 @@ jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key)
     seen.n = size.column;
     seen.math = jg_key_math(key);
     for (jg_operand input = JG_A; input <= JG_B; ++input)
-        if (jg_candidate_repacks(candidate, input))
+        if (jg_candidate_repacks(candidate, input)) {
             seen.formats[input] = jg_repack_format(key, input, jg_candidate_repacks(candidate, input));
+            seen.is_gathered &= !jg_key_gathers(key, input);
+        }
     if (candidate->knobs[JG_SWAP]) jg_key_transpose(&seen);
     return seen;
 }

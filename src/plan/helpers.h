@@ -7,7 +7,7 @@
 #include <arguments/rows.h>
 #include <arguments/weights.h>
 
-typedef enum jg_helper { JG_PACK_KERNEL, JG_GATHER_KERNEL, JG_COMBINE_KERNEL, JG_HELPERS } jg_helper;
+typedef enum jg_helper { JG_PACK_KERNEL, JG_SORT_KERNEL, JG_GATHER_KERNEL, JG_COMBINE_KERNEL, JG_HELPERS } jg_helper;
 
 jg_recipe jg_helper_recipe(jg_helper helper, const jg_device *device);
 
@@ -16,9 +16,10 @@ bool jg_helper_goes_with(jg_helper helper, const jg_key *key);
 
 jitgemm_status jg_pack_launch(jg_kernel *kernel, const jg_stream *stream, jg_pack_arguments job, jg_error *error);
 
-/* `rows` is for copying. Gathering counts first where it has to. */
-jitgemm_status jg_gather_launch(jg_kernel *kernel, const jg_stream *stream, jg_gather_arguments job, int64_t rows,
-                                jg_error *error);
+jitgemm_status jg_sort_launch(jg_kernel *kernel, const jg_stream *stream, jg_sort_arguments job, jg_error *error);
+
+jitgemm_status jg_gather_launch(jg_kernel *kernel, const jg_stream *stream, const jg_gather_arguments *job,
+                                int64_t rows, jg_error *error);
 
 jitgemm_status jg_combine_launch(jg_kernel *kernel, const jg_stream *stream, const jg_combine_arguments *job,
                                  int64_t tokens, jg_error *error);

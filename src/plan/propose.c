@@ -116,11 +116,11 @@ static void collect_proposals(const walk *w, int index, jg_proposals *proposals)
         proposals->count = 0;
 }
 
+/* The plan's knobs are legal already. */
 static void visit_if_legal(walk *w) {
-    const char *reason = jg_candidate_reject_reason(&w->candidate, w->key, w->device);
-    if (!reason && !w->is_kernel_forced)
-        reason = w->candidate.family->doubt_reason(
-            &(jg_config){&w->family_key, w->device, w->candidate.knobs + JG_PLAN_KNOBS});
+    const jg_config config = {&w->family_key, w->device, w->candidate.knobs + JG_PLAN_KNOBS};
+    const char *reason = w->candidate.family->reject_reason(&config);
+    if (!reason && !w->is_kernel_forced) reason = w->candidate.family->doubt_reason(&config);
     if (!reason && w->without_workspace && jg_candidate_needs_workspace(&w->candidate, w->key, w->device))
         reason = "each needs workspace";
     if (!reason && !jg_candidate_sums_as(&w->candidate, w->key, w->device, w->order))

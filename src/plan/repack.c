@@ -26,7 +26,8 @@ static bool can_widen(const jg_key *key) {
 void jg_repack_propose(const jg_key *key, jg_operand input, jg_proposals *proposals) {
     const bool lies_well = jg_key_is_k_major(key, input) != jg_key_multiplies_scalars(key);
     jg_propose(proposals, JG_REPACK_NONE);
-    if (key->formats[input].align_bytes < JG_FULL_ALIGN_BYTES) jg_propose(proposals, JG_REPACK_COPY);
+    if (key->formats[input].align_bytes < JG_FULL_ALIGN_BYTES || jg_key_gathers(key, input))
+        jg_propose(proposals, JG_REPACK_COPY);
     if (JG_REPACK_TRANSPOSES(element_bits(key)) && !lies_well) jg_propose(proposals, JG_REPACK_TRANSPOSE);
     if (can_widen(key)) jg_propose(proposals, JG_REPACK_WIDEN);
 }
@@ -120,6 +121,7 @@ static int describe_copy(const jg_problem *problem, jg_operand input, jg_repack 
     const layout copied = layout_of(key, input, repack);
     const int64_t matrices = matrix_count(problem, input), chunks_per_line = copied.line_bytes / 16;
     copy->source = jg_operand_span(problem, input);
+    if (jg_key_gathers(key, input)) copy->gathering = jg_describe_gathering(problem);
     copy->line_bytes = jg_type_span_bytes(type, problem->storage[input].ld);
     copy->batch_bytes = jg_type_span_bytes(type, problem->storage[input].batch_stride);
     copy->line_bits = source.inner * element_bits(key);

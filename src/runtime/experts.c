@@ -12,7 +12,7 @@ typedef struct layer_call {
     jg_layer layer;
     jg_layer_layout layout;
     jg_stream stream;
-    jg_kernel *gather, *combine;
+    jg_kernel *kernels[JG_HELPERS];
     bool has_workspace; /* of the caller's, in which the products get what the layer leaves */
     uint64_t address;
     int64_t bytes;
@@ -33,26 +33,26 @@ static jitgemm_status lay_out(layer_call *c, jg_error *error) {
 
 static void describe_pass(const layer_call *c, uint64_t workspace, int64_t first_token, jg_layer_pass *pass) {
     jg_layer_describe_pass(&c->layer, &c->layout, workspace, first_token, pass);
-    for (jg_layer_product product = JG_UP; product < JG_LAYER_PRODUCTS && c->has_workspace; ++product) {
-        pass->products[product].workspace = (void *)(uintptr_t)(workspace + (uint64_t)c->layout.bytes);
-        pass->products[product].workspace_bytes = c->bytes - c->layout.bytes;
+    for (jitgemm_problem *product = pass->products; product < pass->products + JG_LAYER_PRODUCTS; ++product) {
+        product->workspace_is_optional = !c->has_workspace;
+        if (!c->has_workspace) continue;
+        if (!product->workspace) product->workspace = (void *)(uintptr_t)(workspace + (uint64_t)c->layout.bytes);
+        product->workspace_bytes += c->bytes - c->layout.bytes;
     }
-}
-
-static jitgemm_status multiply(const layer_call *c, const jg_layer_pass *pass, jg_layer_product product,
-                               jg_error *error) {
-    return jg_layer_blame(product, jg_calls_gemm(c->runtime, &pass->products[product], c->stream.handle, error), error);
 }
 
 static jitgemm_status run_pass(const layer_call *c, uint64_t workspace, int64_t first_token, jg_error *error) {
     jg_layer_pass pass;
     describe_pass(c, workspace, first_token, &pass);
-    JG_TRY(jg_gather_launch(c->gather, &c->stream, pass.gather, 0, error));
-    JG_TRY(multiply(c, &pass, JG_UP, error));
-    if (pass.quantise.scales)
-        JG_TRY(jg_gather_launch(c->gather, &c->stream, pass.quantise, pass.gather.routing.slots, error));
-    JG_TRY(multiply(c, &pass, JG_DOWN, error));
-    return jg_combine_launch(c->combine, &c->stream, &pass.combine, pass.tokens, error);
+    JG_TRY(jg_sort_launch(c->kernels[JG_SORT_KERNEL], &c->stream, pass.sort, error));
+    for (jg_layer_product product = JG_UP; product < JG_LAYER_PRODUCTS; ++product) {
+        const jg_gather_arguments *move = &pass.moves[product];
+        if (move->columns)
+            JG_TRY(jg_gather_launch(c->kernels[JG_GATHER_KERNEL], &c->stream, move, pass.sort.slots, error));
+        JG_TRY(jg_layer_blame(product, jg_calls_gemm(c->runtime, &pass.products[product], c->stream.handle, error),
+                              error));
+    }
+    return jg_combine_launch(c->kernels[JG_COMBINE_KERNEL], &c->stream, &pass.combine, pass.tokens, error);
 }
 
 /* Only a pass's last launch writes Y, so after the first pass a failure leaves it partly written. */
@@ -95,8 +95,9 @@ static jitgemm_status serve(jitgemm_runtime *runtime, const jitgemm_moe_problem 
     JG_TRY(lay_out(&c, error));
     const uint64_t y_address = (uintptr_t)c.layer.given.y.data;
     JG_TRY(jg_gpu_enter(runtime->gpu, stream, y_address < JG_WORKSPACE_ALIGN_BYTES ? 0 : y_address, &c.stream, error));
-    jitgemm_status status = jg_helpers_get(runtime, &c.stream, JG_GATHER_KERNEL, &c.gather, error);
-    if (status == JITGEMM_OK) status = jg_helpers_get(runtime, &c.stream, JG_COMBINE_KERNEL, &c.combine, error);
+    jitgemm_status status = JITGEMM_OK;
+    for (jg_helper helper = JG_SORT_KERNEL; helper <= JG_COMBINE_KERNEL && status == JITGEMM_OK; ++helper)
+        status = jg_helpers_get(runtime, &c.stream, helper, &c.kernels[helper], error);
     if (status == JITGEMM_OK) status = (is_ahead ? prepare : run)(&c, error);
     jg_gpu_leave(&c.stream);
     return status;

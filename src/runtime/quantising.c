@@ -12,7 +12,7 @@ static jitgemm_status quantise(jitgemm_runtime *runtime, const jg_quantise_reque
     JG_TRY(jg_gpu_enter(runtime->gpu, handle, job.scales, &stream, error));
     jg_kernel *kernel;
     jitgemm_status status = jg_helpers_get(runtime, &stream, JG_GATHER_KERNEL, &kernel, error);
-    if (status == JITGEMM_OK) status = jg_gather_launch(kernel, &stream, job, request->m, error);
+    if (status == JITGEMM_OK) status = jg_gather_launch(kernel, &stream, &job, request->m, error);
     jg_gpu_leave(&stream);
     return status;
 }

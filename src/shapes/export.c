@@ -119,8 +119,9 @@ static jitgemm_status read_row(const jg_table *table, jg_export_row *row, jg_err
         cells[column] = table->further_cells[column] ? table->further_cells[column] : "";
     *row = (jg_export_row){0};
     jg_row shape = table->row;
-    if (!shape.cells[JG_COLUMN_ADDEND] && !(table->fixed_columns >> JG_COLUMN_ADDEND & 1))
-        shape.cells[JG_COLUMN_ADDEND] = "0";
+    for (jg_column column = JG_ORIGINAL_KEY_COLUMNS; column < JG_KEY_COLUMNS; ++column)
+        if (jg_column_is_off(column, "0") && !shape.cells[column] && !(table->fixed_columns >> column & 1))
+            shape.cells[column] = "0";
     JG_TRY(jg_row_stored_key(&shape, &row->key, error));
     JG_TRY(read_text(cells, DEVICE, row->device, sizeof row->device, error));
     JG_TRY(read_text(cells, ARCH, row->arch, sizeof row->arch, error));

@@ -1,5 +1,6 @@
 #include "shapes/model.h"
 
+#include "core/layer.h"
 #include "core/support.h"
 #include "shapes/cells.h"
 
@@ -102,7 +103,7 @@ static jitgemm_status add_mlp(network *self, jg_weight gate, int64_t whole_width
     return JITGEMM_OK;
 }
 
-/* All experts in one call: gate and up as one weight, the same with the gating fused, and down. */
+/* All experts in one call: gate and up as one weight, the same as jitgemm_moe has it, and down. */
 static void add_grouped_experts(network *self) {
     const jg_model *model = self->model;
     const int64_t width = model->expert_intermediate / self->gpus;
@@ -152,6 +153,8 @@ static jitgemm_status append_gemm(jg_shapes *shapes, jg_row row, const char *lay
     row.cells[JG_COLUMN_LAYOUT] = layout;
     jg_shape shape = {0};
     JG_TRY(jg_row_key(&row, &shape.key, error));
+    shape.key.is_gathered = jg_key_is_gated(&shape.key) && jg_key_is_grouped(&shape.key) &&
+                            jg_layer_gathers_in_loads(shape.key.formats[JG_A].type);
     if (jg_key_is_gated(&shape.key) && jg_validate_support(&shape.key, error) != JITGEMM_OK) return JITGEMM_OK;
     return jg_shapes_add(shapes, &shape, error);
 }

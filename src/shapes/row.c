@@ -262,6 +262,7 @@ static jitgemm_status read_key(const jg_row *row, jg_key *key, jg_error *error) 
     JG_TRY(read_switch(row, JG_COLUMN_DEVICE_FACTORS, &key->device_factors, error));
     JG_TRY(read_switch(row, JG_COLUMN_GATED, &key->fusions[JG_B].is_gated, error));
     JG_TRY(read_switch(row, JG_COLUMN_GROUPED, &key->fusions[JG_A].is_grouped, error));
+    JG_TRY(read_switch(row, JG_COLUMN_GATHERED, &key->is_gathered, error));
     JG_TRY(read_switch(row, JG_COLUMN_REPRODUCIBLE, &key->reproducible, error));
     JG_TRY(read_addend(row, key, error));
     JG_TRY(read_program(row, key, error));

@@ -112,6 +112,8 @@ static jg_distribution values_of(const filler *self, jg_operand operand) {
     case JG_A_SCALES: return of_scales(self, JG_A, 0);
     case JG_B_SCALES: return of_scales(self, JG_B, jg_key_is_packed(&self->first.key, JG_B) ? -2 : 0);
     case JG_WEIGHT_SCALES: return of_weight_scales(self);
+    case JG_ROW_INDICES:
+        return (jg_distribution){JG_UNIFORM, .int_scale = 0, .max = (double)self->first.source_lines - 1};
     case JG_ALPHA: return constant(self->rotation->alpha);
     case JG_BETA: return constant(self->rotation->beta);
     case JG_D_SCALE: return constant(contents->has_exact_scales ? 4 : M_PI);

@@ -72,7 +72,7 @@ jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand) 
     const jg_storage *storage = &problem->storage[operand];
     if (!jg_operand_set_has(jg_key_operands(key), operand) || (operand >= JG_MATRICES && !storage->address))
         return (jg_probe_matrix){0};
-    const jg_operand_facts facts = jg_key_operand(key, operand);
+    const jg_operand_facts facts = jg_problem_operand(problem, operand);
     if (operand == JG_WEIGHT_SCALES) return weight_scales(problem);
     if (facts.kind == JG_BLOCKS)
         return block_scales(storage, jg_key_scale_counts(key, operand == JG_A_SCALES ? JG_A : JG_B), key->batch,

@@ -59,13 +59,13 @@ Test(model, each_architecture_has_its_layers) {
 
 Test(model, experts_also_come_grouped_with_a_row_for_each_choice_of_a_token) {
     run_on(MODEL("qwen3_moe", EXPERTS ", \"num_experts_per_tok\": 3"),
-           "--tokens 5 --tensor-parallel 2 --training | grep ,1$ | cut -d , -f 1-5,8-", 0);
+           "--tokens 5 --tensor-parallel 2 --training | grep -E ',1,[01]$' | cut -d , -f 1-5,8-", 0);
     cr_assert_str_eq(output,
-                     "15,24,64,6,rcr,none,0,1\n15,64,24,6,rrr,none,0,1\n15,12,64,6,rcr,silu,1,1\n"
-                     "15,64,12,6,rcr,none,0,1\n15,12,64,6,rrr,none,0,1\n",
+                     "15,24,64,6,rcr,none,0,1,0\n15,64,24,6,rrr,none,0,1,0\n15,12,64,6,rcr,silu,1,1,1\n"
+                     "15,64,12,6,rcr,none,0,1,0\n15,12,64,6,rrr,none,0,1,0\n",
                      "%s", output);
     run_on(MODEL("mixtral", ", \"num_local_experts\": 4, \"hidden_act\": \" gelu_new \""), "--tokens 5", 0);
-    assert_contains(output, "\n10,176,64,4,rcr,bf16,bf16,gelu_tanh,1,1\n");
+    assert_contains(output, "\n10,176,64,4,rcr,bf16,bf16,gelu_tanh,1,1,1\n");
 
     /* Without the gated product, where the library lacks it. */
     run_on(MODEL("mixtral", ", \"num_local_experts\": 4"), "--tokens 5 --type f32 | grep ^10,", 0);

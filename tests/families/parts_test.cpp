@@ -9,6 +9,7 @@
 #define B_ALIGN_BYTES 16
 #define A_SCALING 0
 #define GROUPED 0
+#define GATHERED 0
 #define B_SCALING 0
 #define WEIGHT_BITS 0
 #define WEIGHT_KIND 0

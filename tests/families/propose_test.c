@@ -73,7 +73,7 @@ Test(propose, proposals_are_legal_and_survive_being_written_down) {
     generator random = {2};
     for (int index = 0; index < jg_family_count; ++index) {
         int served = 0;
-        for (int round = 0; round < 200; ++round) {
+        for (int round = 0; round < (served < 3 ? 5000 : 200); ++round) {
             const jg_key key = sample_key(&random, round % 4 ? 13 : 34);
             const jg_device device = sample_device(architectures[round % JG_COUNT(architectures)]);
             const candidate_sample sampled = sample_candidates(&random, jg_families[index], &key, &device);

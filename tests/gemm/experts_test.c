@@ -194,7 +194,7 @@ static void expect_right(jitgemm_runtime *runtime, jitgemm_moe_problem p, const 
     layer_destroy(&self);
 }
 
-Test(experts, slots_are_sorted_in_one_chunk_and_in_several) {
+Test(experts, slots_are_sorted_by_one_warp_and_by_many) {
     const product_plan like = gated_bf16();
     jitgemm_runtime *runtime = open_runtime();
     expect_right(runtime, sized(2, 40, 24, 6, 3), &like, 0);
@@ -202,6 +202,14 @@ Test(experts, slots_are_sorted_in_one_chunk_and_in_several) {
     jitgemm_moe_problem p = sized(device.simulated ? 700 : 50000, 16, 8, 7, 3);
     p.id_bytes = 8;
     expect_right(runtime, p, &like, 0);
+    jitgemm_close(runtime);
+}
+
+Test(experts, tokens_of_f32_are_copied_to_their_rows) {
+    product_plan like = product_plan_of(1, 1, 1, "rcr", JITGEMM_F32, JITGEMM_F32);
+    like.activation = JITGEMM_RELU;
+    jitgemm_runtime *runtime = open_runtime();
+    expect_right(runtime, sized(50, 1030, 9, 4, 2), &like, 1);
     jitgemm_close(runtime);
 }
 

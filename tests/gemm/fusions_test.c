@@ -197,6 +197,14 @@ Test(fusions, stores_stop_at_the_end_of_each_of_many_groups) {
     }
 }
 
+Test(fusions, promoted_weights_multiply_each_half_of_a_wide_tile) {
+    product_plan plan = product_plan_of(300, 72, 600, "rcr", JITGEMM_E4M3, JITGEMM_F32);
+    plan.b = (matrix_layout){.type = JITGEMM_I4, .order = JITGEMM_PACKED_V2};
+    plan.b_scales.scaling = JITGEMM_SCALE_CHANNEL;
+    plan.magnitude = 1;
+    expect_right_on_hopper(&plan, "consumers=2,ping_pong=0,tile_m=128,tile_n=256,reduce=0");
+}
+
 /* Slabs of 56 columns, of which the last overlaps, hold an odd number of 16-column squares. */
 Test(fusions, a_column_major_tile_leaves_in_even_slabs) {
     product_plan plan = plan_with_epilogue(JITGEMM_BF16, JITGEMM_BF16, 64);

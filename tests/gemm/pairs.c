@@ -26,6 +26,7 @@ traits traits_of_kind(const problem_kind *kind, int family) {
         [FEATURE_FP8_OUT] = jg_type_is_fp8(key->formats[JG_D].type),
         [FEATURE_GATED] = jg_key_is_gated(key),
         [FEATURE_GROUPED] = jg_key_is_grouped(key),
+        [FEATURE_GATHERED] = key->is_gathered,
         [FEATURE_C] = kind->key.has_addend ? 1 + kind->has_c + (key->c_type != 0) : 0,
         [FEATURE_BIAS] = (int)key->bias_axis,
         [FEATURE_ACTIVATION] = (int)jg_min(key->activation, JITGEMM_RELU + 1),

@@ -28,7 +28,8 @@ static jg_key random_key(generator *random) {
         key.formats[matrix].order = matrix == JG_D ? JITGEMM_ROW_MAJOR : random_between(random, 1, 2);
     draw_types(input_kind_at((int)random_between(random, 0, input_kind_count() - 1)), random, &key);
     for (feature which = 0; which < FEATURES; ++which)
-        if (which != FEATURE_PACKED && which != FEATURE_GATED && which != FEATURE_GROUPED && one_in(random, 5))
+        if (which != FEATURE_PACKED && which != FEATURE_GATED && which != FEATURE_GROUPED &&
+            which != FEATURE_GATHERED && one_in(random, 5))
             (void)add_feature(which, random, &key);
     for (jg_operand matrix = JG_A; matrix < JG_MATRICES; ++matrix) {
         const int64_t offset =
@@ -49,6 +50,7 @@ Test(coverage, no_problem_of_cublas_waits_for_the_compiler) {
               !jg_store_open(":memory:", jg_judge_choice, &logger, &store, &error) &&
               !jg_kernels_open(store, &at_hand.kernels, &error));
     generator random = {1};
+    double loss = 0; /* on average, for estimating only a few kernels */
     for (int served = 0, missed = 0; served < 10000 && missed < 10;) {
         const jg_key key = random_key(&random);
         if (!is_served(&key)) continue;
@@ -56,9 +58,15 @@ Test(coverage, no_problem_of_cublas_waits_for_the_compiler) {
         const jg_sum_order order = jg_rule_order(&key, &h100);
         jg_offers offers;
         jg_at_hand_rank(&at_hand, &(jg_wanted){&key, &h100, .order = &order}, 1, &offers);
+        if (served % 10 == 0) {
+            jg_offers many;
+            jg_at_hand_rank(&at_hand, &(jg_wanted){&key, &h100, .order = &order}, JG_MAX_OFFERS, &many);
+            loss += (offers.estimates_us[0] / many.estimates_us[0] - 1) / 1000;
+        }
         missed += !offers.has_ready;
         if (!offers.has_ready) cr_expect_fail("%s, in %d parts", jg_key_describe(&key).text, order.parts);
     }
+    cr_expect_lt(loss, 0.005);
     cr_expect_eq(jg_kernels_compiled(at_hand.kernels), 0);
     jg_kernels_close(at_hand.kernels);
     jg_at_hand_destroy(&at_hand);

@@ -71,8 +71,8 @@ void draw_types(input_kind input, generator *random, jg_key *key) {
 /* ---- Fusions ---- */
 
 const char *feature_name(feature which) {
-    static const char *const names[FEATURES] = {"packed", "blocks", "scales",     "fp8-out", "gated",  "grouped",
-                                                "c",      "bias",   "activation", "factors", "program"};
+    static const char *const names[FEATURES] = {"packed",   "blocks", "scales", "fp8-out",    "gated",   "grouped",
+                                                "gathered", "c",      "bias",   "activation", "factors", "program"};
     return names[which];
 }
 
@@ -124,7 +124,9 @@ static bool try_feature(feature which, generator *random, jg_key *key) {
         return a->scaling || b->scaling;
     case FEATURE_FP8_OUT: formats[JG_D].type = one_in(random, 2) ? JITGEMM_E4M3 : JITGEMM_E5M2; break;
     case FEATURE_GATED: b->is_gated = 1; break;
+    case FEATURE_GATHERED:
     case FEATURE_GROUPED:
+        key->is_gathered |= which == FEATURE_GATHERED;
         a->is_grouped = 1;
         formats[JG_A].order = formats[JG_D].order = JITGEMM_ROW_MAJOR;
         break;

@@ -186,6 +186,19 @@ void product_regroup(product *self, grouping groups, generator *random) {
     matrix_upload(&self->offsets);
 }
 
+/* A few are out of range. */
+static matrix create_row_indices(const product_plan *plan, generator *random) {
+    const matrix_layout layout = {JITGEMM_I32, JITGEMM_ROW_MAJOR, .offset = 1, .unguarded = true};
+    const double strays[] = {-1, INT32_MIN, (double)plan->source_rows, INT32_MAX};
+    matrix indices = matrix_create(layout, (matrix_shape){1, 1, plan->m}, ROLE_A);
+    matrix_set_constant(&indices, 0);
+    for (int64_t row = 0; row < plan->m; ++row)
+        indices.values[row] =
+            one_in(random, 16) ? RANDOM_ITEM(random, strays) : (double)random_between(random, 0, plan->source_rows - 1);
+    matrix_upload(&indices);
+    return indices;
+}
+
 /* ---- The whole ---- */
 
 product product_create(const product_plan *plan) {
@@ -200,6 +213,8 @@ product product_create(const product_plan *plan) {
         self.problem.group_offsets = matrix_data(&self.offsets);
         product_regroup(&self, plan->groups, &random);
     }
+    if (plan->source_rows) self.row_indices = create_row_indices(plan, &random);
+    self.problem.a_row_indices = matrix_data(&self.row_indices);
     return self;
 }
 
@@ -223,8 +238,9 @@ uint64_t product_digest(product *self, CUstream stream) {
 }
 
 void product_destroy(product *self) {
-    matrix *all[] = {&self->a,        &self->b,       &self->d,     &self->c,    &self->bias,    &self->a_scales,
-                     &self->b_scales, &self->d_scale, &self->alpha, &self->beta, &self->offsets, &self->packed};
+    matrix *all[] = {&self->a,        &self->b,        &self->d,          &self->c,     &self->bias,
+                     &self->a_scales, &self->b_scales, &self->d_scale,    &self->alpha, &self->beta,
+                     &self->offsets,  &self->packed,   &self->row_indices};
     for (int index = 0; index < JG_COUNT(all); ++index) matrix_destroy(all[index]);
     for (int index = 0; index < FORMULA_OPERANDS; ++index) matrix_destroy(&self->operands[index]);
     free(self->program);

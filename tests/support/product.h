@@ -6,7 +6,7 @@
 
 typedef struct product {
     matrix a, b, d, c, bias;
-    matrix a_scales, b_scales, d_scale, alpha, beta, offsets;
+    matrix a_scales, b_scales, d_scale, alpha, beta, offsets, row_indices;
     matrix packed; /* the bytes of packed weights; `b` is then on the host alone, and has what they stand for */
     bound_program *program;            /* or NULL */
     matrix operands[FORMULA_OPERANDS]; /* the program's; zeroed where another owns the memory */

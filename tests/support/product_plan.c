@@ -36,7 +36,7 @@ void product_plan_set_program(product_plan *plan, const char *text) {
 }
 
 matrix_shape product_plan_a_shape(const product_plan *plan) {
-    return (matrix_shape){plan->groups ? 1 : plan->batch, plan->m, plan->k};
+    return (matrix_shape){plan->groups ? 1 : plan->batch, plan->source_rows ? plan->source_rows : plan->m, plan->k};
 }
 
 matrix_shape product_plan_b_shape(const product_plan *plan) {
@@ -49,7 +49,7 @@ matrix_shape product_plan_d_shape(const product_plan *plan) {
 
 matrix_shape product_plan_bias_shape(const product_plan *plan) {
     const matrix_shape a = product_plan_a_shape(plan), b = product_plan_b_shape(plan);
-    return plan->bias_axis == JITGEMM_PER_ROW ? (matrix_shape){a.batch, 1, a.rows}
+    return plan->bias_axis == JITGEMM_PER_ROW ? (matrix_shape){a.batch, 1, plan->m}
                                               : (matrix_shape){b.batch, 1, b.columns};
 }
 
@@ -141,6 +141,8 @@ jitgemm_problem product_plan_problem(const product_plan *plan) {
     if (plan->alpha_on_device) problem.device_alpha = other;
     if (plan->beta_on_device) problem.device_beta = other;
     if (plan->groups) problem.group_offsets = other;
+    if (plan->source_rows) problem.a_row_indices = other;
+    problem.a_rows = plan->source_rows;
     return problem;
 }
 
@@ -213,6 +215,7 @@ void product_plan_print(const product_plan *plan) {
     print_scales("B's scales", &plan->b_scales);
     if (*plan->program.text) fprintf(stderr, "; program \"%s\"", plan->program.text);
     for (int index = 0; index < FORMULA_OPERANDS; ++index) print_matrix("operand", &plan->operands[index]);
+    if (plan->source_rows) fprintf(stderr, "; gathered from %" PRId64 " rows", plan->source_rows);
     if (plan->d_scale != 0) fprintf(stderr, "; d_scale %g", plan->d_scale);
     fprintf(stderr, "%s%s%s%s\n", plan->has_zero_points ? "; zero points" : "", activations[plan->activation],
             plan->is_gated ? "; gated" : "", groupings[plan->groups]);

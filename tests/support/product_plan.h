@@ -34,6 +34,7 @@ typedef struct product_plan {
     bool has_zero_points, is_gated;
     double d_scale;
     grouping groups;
+    int64_t source_rows; /* that memory holds of a gathered A */
     program_text program;
     matrix_layout operands[FORMULA_OPERANDS];       /* the program's, in the order that it first names them */
     bool has_no_period;                             /* D and the program's operands have tables of their whole size */

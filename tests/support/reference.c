@@ -43,6 +43,8 @@ typedef struct place {
 
 static const double *sums_of(const reference *self, place at) {
     const int64_t rows = self->a.period.rows;
+    const double *indices = self->operands->row_indices.values;
+    if (indices) at.row = jg_max(0, jg_min((int64_t)indices[at.row], self->a.shape.rows - 1));
     double **sums = &self->sums[at.batch % self->batch_period * rows + at.row % rows];
     if (!*sums) *sums = multiply_row(self, at.batch, at.row);
     return *sums;

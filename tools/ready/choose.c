@@ -12,10 +12,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MAX_PROBLEMS = 16384, MAX_KERNELS = 32768, KERNELS_PER_PROBLEM = 6, MAX_COUNT = 1536 };
+enum { MAX_PROBLEMS = 16384, MAX_KERNELS = 98304, KERNELS_PER_PROBLEM = 6, MAX_COUNT = 1536 };
 
 /* A measured problem weighs so much. A kernel that did not race on it is taken to lose to its winner by the factor. */
 static const double measured_weight = 2, unraced_factor = 1.04;
+static const double penalty_power = 3, most_cost = 2;
 
 typedef struct problem {
     jg_key key;
@@ -137,6 +138,11 @@ static double cost_of(const problem *p, const jg_candidate *candidate, double es
     return fmax(estimated, 0) + log(unraced_factor);
 }
 
+/* One problem that takes twice its best time is worse than many that take a little more. */
+static double penalty_of(double cost) {
+    return expm1(penalty_power * fmin(cost, most_cost));
+}
+
 static void add_offer(chooser *c, jg_cover_option *option, jg_cover_offer offer) {
     jg_cover_offer *last = option->offer_count ? &option->offers[option->offer_count - 1] : NULL;
     if (last && last->need == offer.need) {
@@ -163,7 +169,7 @@ static void price_kernels(void *closure, const jg_candidate *plan) {
         const double estimate_us = jg_propose_best_launch(&wanted, &candidate, &candidate);
         if (isfinite(estimate_us))
             add_offer(c, &c->options[index],
-                      (jg_cover_offer){(int)(p - c->problems), (float)cost_of(p, &candidate, estimate_us)});
+                      (jg_cover_offer){(int)(p - c->problems), (float)penalty_of(cost_of(p, &candidate, estimate_us))});
     }
 }
 
@@ -195,9 +201,10 @@ static jitgemm_status report(const chooser *c, jg_error *error) {
         const jg_cover_need *need = &c->needs[index];
         if (need->cost == JG_UNCOVERED_COST)
             return JG_INVALID(error, "COUNT is too low to serve %s", jg_key_describe(&c->problems[index].key).text);
-        cost += need->weight * need->cost;
+        const double own_cost = log1p(need->cost) / penalty_power;
+        cost += need->weight * own_cost;
         weight += need->weight;
-        worst = fmax(worst, need->cost);
+        worst = fmax(worst, own_cost);
     }
     fprintf(stderr,
             "On %d problems, the best ready kernel takes %.3f times as long as the best of all, and %.2f at worst.\n",

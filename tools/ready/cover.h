@@ -21,7 +21,7 @@ typedef struct jg_cover_need {
 } jg_cover_need;
 
 /* It outweighs any real cost, so that every need is served before any is served better. */
-#define JG_UNCOVERED_COST 1e4
+#define JG_UNCOVERED_COST 1e6
 
 /* Chooses up to `most` options that are not banned, each time the one that lowers the weighted cost most, and sets the
  * needs' costs. An option that later ones have made idle gives its place back. */

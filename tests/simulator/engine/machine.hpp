@@ -110,7 +110,7 @@ struct Block {
     struct Write {
         const Thread *thread;      // null once the chunk holds no ordinary write
         u32 proxy_fences;          // the thread's, at the time
-        bool is_announced = false; // by an mbarrier, so the fence of those who wait for it orders a later box
+        bool is_announced = false; // by an mbarrier, so the fence of those who wait for it orders a later box or wgmma
     };
     std::vector<Write> writes; // the last to each chunk
     Barrier barriers[16];

@@ -120,7 +120,9 @@ static const Thread *unfenced_writer(const Block &block, size_t offset) {
 const u8 *simulator::published_chunk(u32 offset) {
     Block &block = *current->block;
     const u8 *chunk = bytes_in(block, offset, CHUNK_BYTES, CHUNK_BYTES);
-    if (const Thread *writer = unfenced_writer(block, chunk - block.shared.data()))
+    const bool is_fenced_by_reader =
+        current->has_fenced && block.writes[(chunk - block.shared.data()) / CHUNK_BYTES].is_announced;
+    if (const Thread *writer = unfenced_writer(block, chunk - block.shared.data()); writer && !is_fenced_by_reader)
         fail("reads what thread %d wrote at %td without fence_async_proxy", writer->index, chunk - block.shared.data());
     return chunk;
 }

@@ -40,19 +40,19 @@ INLINE void pin(float &) {}
 INLINE void pin(int &) {}
 INLINE void pin(u32 &) {}
 
-#ifdef TILE_N
+#ifdef WGMMA_N
 constexpr simulator::Inputs WGMMA_INPUTS = {simulator::input_of(A_TYPE), simulator::input_of(B_TYPE)};
 constexpr bool WGMMA_TRANSPOSES = A_TYPE <= 2; // the other instructions have no such flags
 
 template <typename Accumulator>
 INLINE void multiply_warpgroup(Accumulator *accumulators, u64 a, u64 b, bool accumulate) {
-    simulator::start_multiply(WGMMA_INPUTS, TILE_N, accumulators, {a, WGMMA_TRANSPOSES && !A_K_MAJOR}, nullptr,
+    simulator::start_multiply(WGMMA_INPUTS, WGMMA_N, accumulators, {a, WGMMA_TRANSPOSES && !A_K_MAJOR}, nullptr,
                               {b, WGMMA_TRANSPOSES && !B_K_MAJOR}, accumulate);
 }
 
 template <typename Accumulator>
 INLINE void multiply_warpgroup(Accumulator *accumulators, const u32 (&a)[4], u64 b, bool accumulate) {
-    simulator::start_multiply(WGMMA_INPUTS, TILE_N, accumulators, {}, a, {b, WGMMA_TRANSPOSES && !B_K_MAJOR},
+    simulator::start_multiply(WGMMA_INPUTS, WGMMA_N, accumulators, {}, a, {b, WGMMA_TRANSPOSES && !B_K_MAJOR},
                               accumulate);
 }
 #endif
