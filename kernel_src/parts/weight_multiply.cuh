@@ -12,7 +12,7 @@ class WeightMultiply {
     static constexpr int BLOCKS = ROWS / JG_WGMMA_ROWS, COUNT = TILE_N / 2, PASS_COUNT = WGMMA_N / 2;
     static constexpr int GROUP_K = JG_WEIGHT_GROUP_K(TILE_K), GROUP_STEPS = GROUP_K / STEP_K;
     static constexpr int PROMOTION_K = smaller<int>(TILE_K, JG_GROUP_K_BYTES); // of fp8, and two groups
-    using Group = Bytes<16>[GROUP_STEPS][BLOCKS];
+    using Group = Bytes<16>[larger(GROUP_STEPS, 1)][BLOCKS];
 
   public:
     using Order = TensorOrder;
