@@ -1,4 +1,4 @@
-"""As much of jitgemm.h as it takes to run an epilogue program on PyTorch's tensors, through ctypes."""
+"""As much of jitgemm.h as it takes to run an epilogue program, or a layer of experts, on PyTorch's tensors."""
 
 import ctypes
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from torch import Tensor
 
 TYPES = {torch.float16: 1, torch.bfloat16: 2, torch.float32: 3, torch.float64: 4, torch.float8_e4m3fn: 5}
 ROW_MAJOR, COL_MAJOR = 1, 2
+PER_COLUMN, SILU = 2, 4
 
 
 class Extent(IntEnum):
@@ -81,6 +82,52 @@ class Problem(Structure):
     )
 
 
+class Experts(Structure):
+    _fields_ = (("b", Matrix), ("b_scales", Scales), ("bias", Vector))
+
+
+class MoeProblem(Structure):
+    _fields_ = (
+        ("struct_size", c_uint32),
+        ("math", c_int32),
+        *((size, c_int64) for size in ("tokens", "hidden", "intermediate", "experts", "top_k")),
+        ("x", Matrix),
+        ("y", Matrix),
+        ("expert_ids", c_void_p),
+        ("id_bytes", c_int64),
+        ("expert_weights", Matrix),
+        ("up", Experts),
+        ("down", Experts),
+        ("gated", c_int32),
+        ("activation", c_int32),
+        ("epilogue", c_void_p),
+        ("operands", POINTER(Operand)),
+        ("operand_count", c_int64),
+        ("a_type", c_int32),
+        ("a_scaling", c_int32),
+        ("workspace", c_void_p),
+        ("workspace_bytes", c_int64),
+    )
+
+
+class Layer(NamedTuple):
+    """Gated experts, of contiguous tensors. Without a program the gate is SiLU."""
+
+    gate_up: Tensor  # [experts, 2 * intermediate, hidden]
+    down: Tensor  # [experts, hidden, intermediate]
+    down_bias: Tensor | None
+    program: str
+    columns: dict[str, Tensor]  # the program's operands, each [experts, intermediate]
+
+
+class Routed(NamedTuple):
+    """The arguments of Transformers' experts."""
+
+    tokens: Tensor
+    ids: Tensor
+    weights: Tensor
+
+
 class Linear(NamedTuple):
     """output = epilogue(inputs @ weights.T), of contiguous tensors. Weights with twice as many rows as the output has
     columns make the product gated."""
@@ -109,10 +156,46 @@ class Runtime:
         if status != 0:
             raise RuntimeError(f"jitgemm: {self.library.jitgemm_last_error().decode(errors='replace')}")
 
-    def bind(self, program: str, linear: Linear, stream: int) -> Callable[[], None]:
-        """Returns a function that queues the product on the stream. The caller keeps the tensors alive."""
+    def create_epilogue(self, program: str) -> c_void_p:
         epilogue = c_void_p()
         self.check(self.library.jitgemm_epilogue_create(program.encode(), byref(epilogue)))
+        return epilogue
+
+    def bind_layer(self, layer: Layer, routed: Routed, output: Tensor, stream: int) -> Callable[[], None]:
+        """Returns a function that queues the layer on the stream. The caller keeps the tensors alive."""
+        experts, hidden, intermediate = layer.down.shape
+        operands = [
+            Operand(name.encode(), tensor.data_ptr(), TYPES[tensor.dtype], Extent.COLUMN, 0, intermediate)
+            for name, tensor in layer.columns.items()
+        ]
+        problem = MoeProblem(
+            struct_size=ctypes.sizeof(MoeProblem),
+            tokens=len(output),
+            hidden=hidden,
+            intermediate=intermediate,
+            experts=experts,
+            top_k=routed.ids.shape[1],
+            x=matrix(routed.tokens, ROW_MAJOR),
+            y=matrix(output, ROW_MAJOR),
+            expert_ids=routed.ids.data_ptr(),
+            id_bytes=routed.ids.element_size(),
+            expert_weights=matrix(routed.weights, ROW_MAJOR),
+            up=Experts(matrix(layer.gate_up, COL_MAJOR)),
+            down=Experts(matrix(layer.down, COL_MAJOR)),
+            gated=1,
+            activation=0 if layer.program else SILU,
+            epilogue=self.create_epilogue(layer.program) if layer.program else None,
+            operands=(Operand * len(operands))(*operands) if operands else None,
+            operand_count=len(operands),
+            workspace=self.workspace.data_ptr(),
+            workspace_bytes=self.workspace.nbytes,
+        )
+        if layer.down_bias is not None:
+            problem.down.bias = Vector(layer.down_bias.data_ptr(), TYPES[layer.down_bias.dtype], PER_COLUMN, hidden)
+        return lambda: self.check(self.library.jitgemm_moe(self.handle, byref(problem), c_void_p(stream)))
+
+    def bind(self, program: str, linear: Linear, stream: int) -> Callable[[], None]:
+        """Returns a function that queues the product on the stream. The caller keeps the tensors alive."""
         operands = [
             Operand(name.encode(), tensor.data_ptr(), TYPES[tensor.dtype], extent)
             for name, (extent, tensor) in linear.operands.items()
@@ -131,7 +214,7 @@ class Runtime:
             gated=linear.weights.shape[0] == 2 * n,
             workspace=self.workspace.data_ptr(),
             workspace_bytes=self.workspace.nbytes,
-            epilogue=epilogue,
+            epilogue=self.create_epilogue(program),
             operands=(Operand * len(operands))(*operands) if operands else None,
             operand_count=len(operands),
         )

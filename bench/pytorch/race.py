@@ -1,73 +1,21 @@
-"""Times one fusion with torch.compile and with jitgemm, by the method of docs/performance.md, and compares outputs."""
+"""Races one fusion with torch.compile against jitgemm's."""
 
-import math
-import statistics
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from binding import Runtime
 from fusions import DEVICE, Fusion
 from torch import Tensor
+from turns import Call, difference, record_turns, time_calls_us
 
 ROTATION_BYTES = 128 << 20
 WORKSPACE_BYTES = 256 << 20
-TURN_US = 1500
-ROUNDS = 7
-
-Call = Callable[[int], None]  # queues one call, on the set of operands with that index
 
 
 class Result(NamedTuple):
     times_us: list[tuple[float, float]]  # of one call, PyTorch's and jitgemm's, in each run
     check: str  # "ok", or how the outputs differ
-
-
-class Turn:
-    """A CUDA graph of whole rotations."""
-
-    def __init__(self, call: Call, sets: int, least_calls: float) -> None:
-        self.calls = sets * math.ceil(least_calls / sets)
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream(), capture_error_mode="relaxed"):
-            for index in range(self.calls):
-                call(index % sets)
-
-
-def time_calls_us(turns: list[Turn]) -> list[float]:
-    """The median time of a call in each turn. The turns alternate with no pause, after one that warms up."""
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(ROUNDS * len(turns) + 1)]
-    turns[-1].graph.replay()
-    events[0].record()
-    for turn, end in zip(turns * ROUNDS, events[1:], strict=True):
-        turn.graph.replay()
-        end.record()
-    events[-1].synchronize()
-    turns_us = [1e3 * start.elapsed_time(end) for start, end in pairwise(events)]
-    return [statistics.median(turns_us[index :: len(turns)]) / turn.calls for index, turn in enumerate(turns)]
-
-
-def record_turns(contenders: list[Call], sets: int) -> list[Turn]:
-    """A turn for each contender that lasts at least TURN_US."""
-    turns = [Turn(call, sets, 1) for call in contenders]
-    while True:
-        times_us = time_calls_us(turns)
-        if all(turn.calls * time_us >= TURN_US for turn, time_us in zip(turns, times_us, strict=True)):
-            return turns
-        turns = [Turn(call, sets, 1.15 * TURN_US / time_us) for call, time_us in zip(contenders, times_us, strict=True)]
-
-
-def difference(theirs: Tensor, ours: Tensor) -> str | None:
-    """Says how two outputs differ, if roundings cannot explain it. PyTorch may round the product to bf16 first."""
-    step = max(torch.finfo(ours.dtype).eps, torch.finfo(torch.bfloat16).eps)
-    expected = theirs.float()
-    errors = (ours.float() - expected).abs()
-    typical = float(errors.norm() / expected.norm())
-    worst = float(errors.max() / expected.abs().max())
-    if typical <= step and worst <= 4 * step:
-        return None
-    return f"the {ours.dtype} outputs differ by {typical:.2g} of their RMS, and up to {worst:.2g} of their largest"
 
 
 class Race:
