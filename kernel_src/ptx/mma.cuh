@@ -40,6 +40,18 @@ INLINE void store_matrices(SharedAddress row, const u32 *matrices) {
     }
 }
 
+// One half of a word of fp8, as a pair of f16.
+template <TensorInput INPUT>
+INLINE u32 widen_fp8_pair(u32 word, int half) {
+    const u16 bytes = word >> 16 * half;
+    u32 pair;
+    if constexpr (INPUT == TensorInput::e4m3)
+        asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(bytes));
+    else
+        asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(pair) : "h"(bytes));
+    return pair;
+}
+
 // accumulators[16 x 8] += a[16 x 32 bytes] * b[32 bytes x 8]. Accumulator is float or int. The inputs may differ only
 // within the 8-bit integers, or within the 8-bit floats, which need sm_89.
 template <TensorInput A, TensorInput B, typename Accumulator>
@@ -53,10 +65,25 @@ INLINE void multiply_warp(Accumulator *accumulators, const u32 (&a)[4], u32 b_lo
     MULTIPLY_WARP(f16, f16, "m16n8k16.row.col.f32.f16.f16.f32", "+f");
     MULTIPLY_WARP(bf16, bf16, "m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
     MULTIPLY_WARP(tf32, tf32, "m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
+#if __CUDA_ARCH__ == 900
+    // Hopper has no such instruction for fp8. The assembler would widen it too, but that of CUDA 12.4 then drops the
+    // accumulators.
+    if constexpr (A == TensorInput::e4m3 || A == TensorInput::e5m2) {
+#pragma unroll
+        for (int step = 0; step < 2; ++step) {
+            const u32 upper = a[2 * step], lower = a[2 * step + 1], b = step ? b_high : b_low;
+            const u32 wide[4] = {widen_fp8_pair<A>(upper, 0), widen_fp8_pair<A>(lower, 0), widen_fp8_pair<A>(upper, 1),
+                                 widen_fp8_pair<A>(lower, 1)};
+            multiply_warp<TensorInput::f16, TensorInput::f16>(accumulators, wide, widen_fp8_pair<B>(b, 0),
+                                                              widen_fp8_pair<B>(b, 1));
+        }
+    }
+#else
     MULTIPLY_WARP(e4m3, e4m3, "m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
     MULTIPLY_WARP(e4m3, e5m2, "m16n8k32.row.col.f32.e4m3.e5m2.f32", "+f");
     MULTIPLY_WARP(e5m2, e4m3, "m16n8k32.row.col.f32.e5m2.e4m3.f32", "+f");
     MULTIPLY_WARP(e5m2, e5m2, "m16n8k32.row.col.f32.e5m2.e5m2.f32", "+f");
+#endif
     MULTIPLY_WARP(i8, i8, "m16n8k32.row.col.s32.s8.s8.s32", "+r");
     MULTIPLY_WARP(i8, u8, "m16n8k32.row.col.s32.s8.u8.s32", "+r");
     MULTIPLY_WARP(u8, i8, "m16n8k32.row.col.s32.u8.s8.s32", "+r");

@@ -1,0 +1,67 @@
+/* Ready kernels serve without the tuner's check, and an older compiler has made them. So each is run once here. */
+#include "gemm/calls.h"
+#include "gemm/candidates.h"
+#include "gemm/problems.h"
+#include "shapes/export.h"
+#include "skip.h"
+
+TestSuite(kernels, .init = open_hopper_or_skip, .fini = device_close);
+
+enum { SHARDS = 4, SIMULATED_STEP = 61, ATTEMPTS = 100 };
+
+typedef struct shard {
+    int number, rows, ran;
+} shard;
+
+/* It goes round the ring, and multiplies something. */
+static bool draw_plan(const problem_kind *kind, const jg_candidate *candidate, generator *random, product_plan *plan) {
+    for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
+        *plan = plan_in_style(kind, candidate, STYLE_DEEP, random);
+        const jg_key key = key_in_kind(kind, plan);
+        if (plan->alpha != 0 && !jg_candidate_reject_reason(candidate, &key, &device.facts)) return true;
+    }
+    return false;
+}
+
+static jitgemm_status run_row(void *closure, const jg_export_row *row, jg_error *error) {
+    shard *own = closure;
+    if (own->rows++ % (SHARDS * (device.simulated ? SIMULATED_STEP : 1)) != own->number) return JITGEMM_OK;
+    jg_candidate candidate;
+    JG_TRY(jg_candidate_from_settings(&row->choice.winner, &candidate, error));
+    const problem_kind kind = {.key = row->key};
+    const jg_settings_text force = force_text(&candidate);
+    product_plan plan;
+    if (!draw_plan(&kind, &candidate, &(generator){(uint64_t)own->rows}, &plan)) {
+        cr_expect(device.simulated, "no problem suits %s", force.text);
+        return JITGEMM_OK;
+    }
+    jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){.force = force.text, .tune = JITGEMM_TUNE_NEVER});
+    product operands = product_create(&plan);
+    cr_expect(call_is_right(runtime, &operands, device.stream), "%s, as for %s", force.text,
+              jg_key_describe(&row->key).text);
+    cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_COMPILES), 0, "row %d was not served by its kernel", own->rows);
+    product_destroy(&operands);
+    jitgemm_close(runtime);
+    ++own->ran;
+    return JITGEMM_OK;
+}
+
+static void run_shard(int number) {
+    shard own = {.number = number};
+    jg_error error;
+    cr_assert_eq(jg_export_read("data/ready.csv", run_row, &own, &error), JITGEMM_OK, "%s", error.message);
+    cr_expect_gt(own.ran, 0);
+}
+
+Test(kernels, shard_0) {
+    run_shard(0);
+}
+Test(kernels, shard_1) {
+    run_shard(1);
+}
+Test(kernels, shard_2) {
+    run_shard(2);
+}
+Test(kernels, shard_3) {
+    run_shard(3);
+}
