@@ -7,7 +7,7 @@
 
 TestSuite(kernels, .init = open_hopper_or_skip, .fini = device_close);
 
-enum { SHARDS = 4, SIMULATED_STEP = 61, ATTEMPTS = 100 };
+enum { SHARDS = 4, SIMULATED_STEP = 127, ATTEMPTS = 100 };
 
 typedef struct shard {
     int number, rows, ran;

@@ -100,7 +100,7 @@ def common_kinds() -> Iterator[tuple[Kind, float, dict[Draw, int]]]:
     for name, weight in (("bf16", 1.0), ("f16", 0.6)):
         for layout in LAYOUTS[:3]:
             kind: Kind = {"type": name, "layout": layout}
-            yield kind, weight, {layer: 240 if layout == "rcr" else 120, dense: 40, heads: 30, long_sum: 10, odd: 50}
+            yield kind, weight, {layer: 480 if layout == "rcr" else 280, dense: 120, heads: 40, long_sum: 60, odd: 60}
             yield {**kind, "addend": 1}, weight / 2, {layer: 30, update: 10}
             yield {**kind, "out": "f32"}, weight / 2, {layer: 30, dense: 10}
         yield {"type": name, "layout": "ccr"}, weight / 2, {dense: 30, heads: 10}
