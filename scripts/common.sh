@@ -62,6 +62,24 @@ install_wheels() {
 
 install_oldest_nvrtc() { install_wheels oldest nvidia-cuda-nvrtc-cu12==12.4.127; }
 
+# A Python for the package's tests, with the oldest PyTorch that it supports. PyPI's PyTorch would bring gigabytes of
+# CUDA libraries, so this one is conda-forge's, for the CPU.
+install_python_environment() {
+    local folder=$PWD/build/python-env
+    local conda=(python=3.12 pip numpy 'pytorch=2.10=cpu_generic*')
+    local pypi=(cmake pytest pytest-xdist scikit-build-core transformers==5.17.0)
+    [[ $(cat "$folder/requirements" 2>/dev/null) == "${conda[*]} ${pypi[*]}" ]] && return
+    if ! command -v micromamba >/dev/null; then
+        say "There is no micromamba, so the Python package's tests are skipped"
+        return
+    fi
+    say "Installing into build/python-env: ${conda[*]} ${pypi[*]}"
+    rm -rf "$folder"
+    micromamba create --quiet --yes --no-pyc --prefix "$folder" --channel conda-forge "${conda[@]}"
+    PIP_ROOT_USER_ACTION=ignore "$folder/bin/python" -m pip install --quiet --no-compile "${pypi[@]}"
+    echo "${conda[*]} ${pypi[*]}" >"$folder/requirements"
+}
+
 has_gpu() { nvidia-smi --list-gpus 2>/dev/null | grep -q '^GPU '; }
 
 # Whether CUDA 12.4 or later is where CMake will look first.

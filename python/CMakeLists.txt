@@ -1,0 +1,40 @@
+# The wheel, as scikit-build-core builds it from pyproject.toml: the extension, with the library and the command.
+cmake_minimum_required(VERSION 3.26)
+project(jitgemm_python LANGUAGES C)
+
+set(JITGEMM_PREBUILT "" CACHE PATH "A build folder whose library and command go into the wheel, in place of new ones")
+cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH repository)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
+Python_add_library(_native MODULE USE_SABI 3.10 WITH_SOABI
+                   native/arrays.c native/call.c native/driver.c native/fields.c native/module.c native/runtime.c)
+set_target_properties(_native PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN)
+target_compile_options(_native PRIVATE -Wall -Wextra $<$<BOOL:${JITGEMM_WERROR}>:-Werror>)
+target_include_directories(_native PRIVATE ${repository}/include)
+
+if(JITGEMM_PREBUILT)
+  file(REAL_PATH ${JITGEMM_PREBUILT}/libjitgemm.so library BASE_DIRECTORY ${repository})
+  file(REAL_PATH ${JITGEMM_PREBUILT}/jitgemm command BASE_DIRECTORY ${repository})
+  target_link_libraries(_native PRIVATE ${library})
+else()
+  # NVIDIA's wheels are among the build's requirements, and scikit-build-core puts their folder on the prefix path.
+  find_path(JITGEMM_CUDA_INCLUDE_DIR nvrtc.h PATH_SUFFIXES nvidia/cu13/include)
+  find_file(JITGEMM_READY_NVRTC libnvrtc.so.12 PATH_SUFFIXES nvidia/cuda_nvrtc/lib)
+  if(NOT JITGEMM_READY_NVRTC)
+    set(JITGEMM_READY_NVRTC "" CACHE FILEPATH "" FORCE)
+  endif()
+  set(JITGEMM_BUILD_TOOLS ON CACHE BOOL "")
+  set(JITGEMM_READY_KERNELS ON CACHE BOOL "Embed compiled kernels for Hopper, which takes minutes")
+  add_subdirectory(${repository} jitgemm EXCLUDE_FROM_ALL)
+  set(library $<TARGET_FILE:jitgemm_shared>)
+  set(command $<TARGET_FILE:jitgemm_command>)
+  target_link_libraries(_native PRIVATE jitgemm_shared)
+  add_dependencies(_native jitgemm_command)
+endif()
+find_package(Threads REQUIRED)
+target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# A wheel holds no symbolic links, so the library goes in under its soname.
+string(REGEX MATCH "^[0-9]+" major_version "${SKBUILD_PROJECT_VERSION}")
+install(TARGETS _native DESTINATION jitgemm)
+install(PROGRAMS ${library} DESTINATION jitgemm RENAME libjitgemm.so.${major_version})
+install(PROGRAMS ${command} DESTINATION jitgemm/bin)
