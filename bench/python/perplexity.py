@@ -1,4 +1,4 @@
-"""GPT-2's perplexity with its layers and head quantized and dequantized. It needs the model's weights, but no GPU."""
+"""GPT-2's perplexity with its weights quantized and dequantized. It needs the model's files, but no GPU."""
 
 import argparse
 import copy
@@ -20,13 +20,13 @@ def perplexity(model: Any, windows: torch.Tensor) -> float:
     return math.exp(sum(float(model(ids[None], labels=ids[None]).loss) for ids in windows) / len(windows))
 
 
-def requantized(model: Any, format: Any) -> Any:
+def requantized(model: Any, format: Any, with_head: bool) -> Any:
     """As in convert_, the embedding keeps the weights that it shares with the head."""
     model = copy.deepcopy(model)
     for layer in model.modules():
         if isinstance(layer, transformers.Conv1D):
             layer.weight = torch.nn.Parameter(jitgemm.PackedWeight.quantize(layer.weight.T, format).dequantize().T)
-        elif isinstance(layer, torch.nn.Linear):
+        elif with_head and layer is model.lm_head:
             layer.weight = torch.nn.Parameter(jitgemm.PackedWeight.quantize(layer.weight, format).dequantize())
     return model
 
@@ -41,12 +41,11 @@ def main() -> int:
     text = " ".join(" ".join(topics[name] for name in ("objects", "execmodel", "naming", "types")).split())
     ids = transformers.AutoTokenizer.from_pretrained(options.model)(text, return_tensors="pt", verbose=False).input_ids
     windows = ids[0, : WINDOWS * WINDOW_TOKENS].view(WINDOWS, WINDOW_TOKENS)
-    before, after = perplexity(model, windows), perplexity(requantized(model, options.format), windows)
-    verdicts.judge(
-        f"perplexity on {windows.numel()} tokens of Python's reference: {before:.3f}, and {after:.3f} in "
-        f"{options.format} ({after / before - 1:+.2%})",
-        abs(after / before - 1) <= 0.01,
-    )
+    before = perplexity(model, windows)
+    print(f"perplexity on {windows.numel()} tokens of Python's reference manual: {before:.3f}")
+    for part, with_head in (("the layers", False), ("the layers and the head", True)):
+        change = perplexity(requantized(model, options.format, with_head), windows) / before - 1
+        verdicts.judge(f"with {part} in {options.format}: {change:+.2%}", abs(change) <= 0.01)
     return bool(verdicts.misses)
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from jitgemm import _checks, _programs
 from jitgemm._layout import Fields, NeedsCopy, fold, matrix_fields, operand_fields, pointer, require_contiguous
 from jitgemm._specs import Spec
-from jitgemm._types import TYPES
+from jitgemm._types import HALVES, TYPES
 
 _ROW_MAJOR = ["ROW_MAJOR"]
 
@@ -168,15 +168,18 @@ def moe(
         operand_fields(name, fold(bias.unsqueezed(-2), 1), 1) for name, bias in _biases(gate_up_bias, is_gated).items()
     )
 
-    # The rows between the layer's steps lie in its workspace. A query reads only their alignment, which is full, as
-    # that of the result's first byte is.
+    # The library answers queries only about products, so the layer's two are described as docs/experts.md has them.
+    # What lies in the workspace is fully aligned, as the result's first byte is, and a query reads no more than that.
     y = results[0]
     wide, narrow = (
         y._replace(shape=(tokens * top_k, width), strides=(math.ceil(width / 16) * 16, 1))
         for width in (hidden, intermediate)
     )
+    up = _grouped(wide, gate_up, narrow, y) | {"gated": is_gated}
+    if x.dtype in HALVES:
+        up |= matrix_fields("a", fold(x, 0), _ROW_MAJOR) | {"a_row_indices": pointer(y), "a_rows": tokens}
     products = {
-        "up": Lowered("gemm", _grouped(wide, gate_up, narrow, y) | {"gated": is_gated}, epilogue, operands),
+        "up": Lowered("gemm", up, epilogue, operands),
         "down": Lowered("gemm", _grouped(narrow, down, wide, y) | _bias_fields(down_bias)),
     }
     fields: Fields = {

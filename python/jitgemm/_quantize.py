@@ -84,7 +84,7 @@ def _nvfp4(rows: Tensor, size: int, largest: Tensor) -> Quantized:
 # size, where None is a whole row.
 FORMATS: dict[str, tuple[Callable[[Tensor, int, Tensor], Quantized], int | None]] = {
     "int4": (_int4, 128),
-    "int8": (_int8, 128),  # by whole rows, GPT-2's head costs it 5% in perplexity
+    "int8": (_int8, 128),
     "fp8": (_fp8, None),
     "mxfp4": (_mxfp4, 32),
     "nvfp4": (_nvfp4, 16),

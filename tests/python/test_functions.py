@@ -124,6 +124,16 @@ def test_moe_with_biases_and_a_function():
     assert [choice[:4] for choice in choices] == [(12, 16, 32, 4), (12, 32, 16, 4)]
 
 
+@pytest.mark.parametrize(("tokens", "dtype"), [(1, torch.bfloat16), (6, F32)])
+def test_preparing_finds_a_layers_products(tokens, dtype):
+    x, up, down = (normal(*shape, dtype=dtype, scale=0.3) for shape in [(tokens, 36), (4, 16, 36), (4, 36, 16)])
+    ids, weights = routing(tokens)
+    with jitgemm.preparing(wait=False) as choices:
+        result = jitgemm.moe(x, up, down, ids, weights, activation="relu")
+    assert_close(result, experts_by_token(x, up, down, ids, weights, torch.relu), 3)
+    assert [choice[:4] for choice in choices] == [(2 * tokens, 16, 36, 4), (2 * tokens, 36, 16, 4)]
+
+
 def test_moe_without_tokens():
     ids = torch.zeros(0, 2, dtype=torch.int64, device=DEVICE)
     assert jitgemm.moe(normal(0, 32), normal(4, 32, 32), normal(4, 32, 16), ids, normal(0, 2)).shape == (0, 32)
