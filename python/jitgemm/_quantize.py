@@ -27,7 +27,8 @@ def _stored_scales(scales: Tensor, dtype: torch.dtype) -> Tensor:
     dtype = torch.float32 if dtype is torch.float64 else dtype
     stored = scales.to(dtype)
     is_short = (stored.float() < scales) | (stored == 0)
-    return torch.where(is_short, torch.nextafter(stored, torch.ones_like(stored) + stored * 2), stored)
+    bits = stored.view(torch.int32 if dtype is torch.float32 else torch.int16)
+    return (bits + is_short).view(dtype)  # one more in a positive number's bits is the next number
 
 
 def _int4(rows: Tensor, size: int, _: Tensor) -> Quantized:
@@ -56,7 +57,7 @@ def _fp8(rows: Tensor, size: int, _: Tensor) -> Quantized:
 def _e2m1(values: Tensor, rows: Tensor) -> Tensor:
     """To nearest, and on a tie to the even code."""
     magnitudes = torch.tensor(E2M1_MAGNITUDES, dtype=torch.float32, device=values.device)
-    midpoints, absolute = (magnitudes[1:] + magnitudes[:-1]) / 2, values.abs()
+    midpoints, absolute = (magnitudes[1:] + magnitudes[:-1]) / 2, values.abs().contiguous()
     below, above = (torch.bucketize(absolute, midpoints, out_int32=True, right=right) for right in (False, True))
     codes = torch.where(below % 2 == 0, below, above) + 8 * (values < 0)
     return join_nibbles(_ungrouped(codes.to(torch.uint8), rows))

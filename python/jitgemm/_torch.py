@@ -70,8 +70,10 @@ def call(function: Function, arrays: Arrays, options: tuple[object, ...]) -> Arr
         return _dlpack.call(function, arrays, options)
     tensors = list(arrays)
     for slot, name in enumerate(function.arrays):
-        if tensors[slot] is not None and name in _CAST_BY_AUTOCAST and function.name != "scaled_mm":
-            tensors[slot] = tensors[slot].to(compute_dtype(tensors[slot]))
+        tensor = tensors[slot]
+        is_cast = tensor is not None and name in _CAST_BY_AUTOCAST and function.name != "scaled_mm"
+        if is_cast and compute_dtype(tensor) is not tensor.dtype:
+            tensors[slot] = tensor.to(compute_dtype(tensor))
     return _call_operator(function, tuple(tensors), options)
 
 

@@ -85,8 +85,9 @@ static jitgemm_status find_architecture(config *self, const architecture **found
         snprintf(known + strlen(known), sizeof known - strlen(known), " %s", (*found)->model_types);
     }
     return JG_INVALID(error,
-                      "the model type \"%s\" is not one of:%s. For its shapes, use python -m jitgemm.trace, or run it "
-                      "with CUBLASLT_LOG_LEVEL=2 CUBLASLT_LOG_FILE=cublaslt.log and give that log",
+                      "the model type \"%s\" is not one of:%s. For its shapes, use python -m jitgemm.trace; or run it "
+                      "with CUBLASLT_LOG_LEVEL=2 CUBLASLT_LOG_FILE=cublaslt.log and give that log; or write a shape "
+                      "list with the columns m,n,k",
                       self->model_type.text, known);
 }
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from support import IS_SIMULATED, needs_device
 
 import jitgemm
+from jitgemm._command import PROGRAM
 
 
 def python(code, **variables):
@@ -40,6 +41,12 @@ def test_the_command_is_installed():
     (script,) = importlib.metadata.distribution("jitgemm").entry_points.select(group="console_scripts", name="jitgemm")
     code = f"import sys, {script.module} as command; sys.argv[1:] = ['shapes', '8x16x32']; command.{script.attr}()"
     assert "8,16,32,1,rcr,bf16,bf16" in python(code)
+
+
+def test_the_commands_refusal_of_a_model_points_to_the_tracer():
+    command = [PROGRAM, "shapes", "-", "--tokens", "1"]
+    done = subprocess.run(command, input='{"model_type": "mamba"}', capture_output=True, text=True, check=False)
+    assert "python -m jitgemm.trace" in done.stderr
 
 
 @needs_device
