@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times layers of experts in bf16 with Transformers and with jitgemm_moe, both in CUDA graphs.
 
-Transformers' time is that of its grouped_mm implementation, or for one token of batched_mm if that is faster. JITGEMM_DB
-names jitgemm's database. The exit status is 1 if outputs differ.
+Transformers' time is that of its grouped_mm implementation, or for one token of batched_mm if that is faster.
+JITGEMM_DB names jitgemm's database. The exit status is 1 if outputs differ.
 """
 
 import argparse
@@ -85,7 +85,6 @@ def race(module: Module, layer: Layer, runtime: Runtime, tokens: int, runs: int)
     return times_us, next(filter(None, faults), "ok")
 
 
-@torch.no_grad()
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS), help="whose layers to time")
@@ -96,6 +95,7 @@ def main() -> int:
     options = parser.parse_args()
 
     torch.manual_seed(0)
+    torch.set_grad_enabled(False)
     torch.set_default_device("cuda")
     torch.cuda.set_stream(torch.cuda.Stream())
     runtime = Runtime(options.library, torch.empty(WORKSPACE_BYTES, dtype=torch.uint8))

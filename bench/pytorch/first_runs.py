@@ -78,7 +78,9 @@ def measure(program: str, options: argparse.Namespace, file: TextIO) -> dict[str
             run = finish(process, mode, options)
             runs[mode].append(run)
             steps = " ".join(f"{step_ms:.2f}" for step_ms in run.steps_ms)
-            csv.writer(file, lineterminator="\n").writerow([program, turn, mode, f"{run.wall_s:.4f}", run.digest, steps])
+            csv.writer(file, lineterminator="\n").writerow(
+                [program, turn, mode, f"{run.wall_s:.4f}", run.digest, steps]
+            )
             file.flush()
     return runs
 
@@ -108,7 +110,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=PROGRAMS, help="which to time")
     parser.add_argument("--runs", type=positive, default=3, help="processes for each mode, whose median is reported")
-    parser.add_argument("--timeout", type=positive, default=120, help="the seconds that a process gets after its imports")
+    parser.add_argument(
+        "--timeout", type=positive, default=120, help="the seconds that a process gets after its imports"
+    )
     parser.add_argument("--csv", type=Path, default=os.devnull, help="write a row for each process")
     parser.add_argument("--tiny", action="store_true", help="try the scripts on the CPU, where times mean nothing")
     add_preload_option(parser)
