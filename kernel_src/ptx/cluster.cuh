@@ -62,9 +62,20 @@ INLINE bool has_phase_ended(SharedAddress barrier, int parity) {
 }
 
 // Waits until the phase of this parity has ended. On a new mbarrier, parity 1 passes at once.
+//
+// Before 13.0 the first try stands outside the loop. Where this loop and the caller's begin at the same instruction,
+// NVRTC 12.4 does not rejoin the lanes of a warp that diverged before them, and its wgmma then hangs.
 INLINE void wait_for_phase(SharedAddress barrier, int parity) {
+#if __CUDACC_VER_MAJOR__ < 13
+    asm volatile("{ .reg .pred ended; mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1; @ended bra done;"
+                 "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1; @!ended bra again; done: }"
+                 :
+                 : "r"(barrier), "r"(parity)
+                 : "memory");
+#else
     asm volatile("{ .reg .pred ended; again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;"
                  "@!ended bra again; }" ::"r"(barrier),
                  "r"(parity)
                  : "memory");
+#endif
 }

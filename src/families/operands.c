@@ -185,8 +185,12 @@ static int lines_per_pass(const jg_operand_tile *tile, int threads) {
     return threads / (tile->panel_bytes / 16);
 }
 
+int jg_lines_per_thread(const jg_operand_tile *tile, int threads) {
+    return (int)jg_divide_up(tile->lines, lines_per_pass(tile, threads));
+}
+
 int jg_chunks_per_thread(const jg_operand_tile *tile, int threads) {
-    return tile->parts * tile->panels * (int)jg_divide_up(tile->lines, lines_per_pass(tile, threads));
+    return tile->parts * tile->panels * jg_lines_per_thread(tile, threads);
 }
 
 jg_iterator_arguments jg_describe_iterator(const jg_problem *problem, jg_operand operand, const jg_operand_tile *tile,

@@ -225,6 +225,8 @@ static const char *reject_reason(const jg_config *config) {
     const char *reason = jg_stage_reject_reason(config->key, b.tiles);
     if (reason) return reason;
     if (config->knobs[REDUCE] == JG_REDUCE_CLUSTER_SPLIT_K) return "the family has no clusters";
+    for (jg_operand input = JG_A; input <= JG_B; ++input)
+        if (jg_lines_per_thread(&b.tiles[input], b.threads) > 32) return "a thread can copy 32 lines of a tile";
     if (b.tiles[JG_A].depth < 16) return "a tile is at least 16 deep";
     if (jg_d_side(config->key, JG_A, b.warp_rows) < 16 || jg_d_side(config->key, JG_B, b.warp_columns) < 16)
         return "a warp needs 16 x 16 of D or more";

@@ -128,3 +128,19 @@ Test(propose, accepted_knobs_describe_launches_within_the_device_limits) {
         }
     }
 }
+
+Test(propose, a_lone_warp_is_not_given_more_lines_than_it_can_copy) {
+    const jg_device device = sample_device(80);
+    const jg_key key = {4096, 4096, 4096, 1,
+                        .formats = {{JITGEMM_BF16, JITGEMM_ROW_MAJOR, 16},
+                                    {JITGEMM_BF16, JITGEMM_COL_MAJOR, 16},
+                                    {JITGEMM_BF16, JITGEMM_ROW_MAJOR, 16}}};
+    jg_settings settings;
+    jg_candidate candidate;
+    jg_error error;
+    cr_assert_eq(
+        jg_settings_parse("portable,tile_m=16,tile_n=256,warps_m=1,warps_n=1,tile_k_bytes=128", &settings, &error),
+        JITGEMM_OK);
+    cr_assert_eq(jg_candidate_from_settings(&settings, &candidate, &error), JITGEMM_OK, "%s", error.message);
+    cr_expect_str_eq(jg_candidate_reject_reason(&candidate, &key, &device), "a thread can copy 32 lines of a tile");
+}

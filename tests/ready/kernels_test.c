@@ -65,3 +65,18 @@ Test(kernels, shard_2) {
 Test(kernels, shard_3) {
     run_shard(3);
 }
+
+/* Half a warp prefetches this tile's addend, just before the first wgmma. See wait_for_phase in ptx/cluster.cuh. */
+Test(kernels, a_warp_that_diverged_multiplies_as_one) {
+    product_plan plan = product_plan_of(16, 128, 4096, "rcr", JITGEMM_BF16, JITGEMM_BF16);
+    plan.c = plan.d, plan.beta = 1;
+    jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){
+        .force = "hopper,swap=1,consumers=1,tile_m=64,tile_n=16,tile_k_bytes=128,cluster_m=1,cluster_n=1,reduce=1,"
+                 "split_k=2,blocks_per_sm=2",
+        .tune = JITGEMM_TUNE_NEVER});
+    product operands = product_create(&plan);
+    cr_expect(call_is_right(runtime, &operands, device.stream));
+    cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_COMPILES), 0, "no ready kernel served");
+    product_destroy(&operands);
+    jitgemm_close(runtime);
+}
