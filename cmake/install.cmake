@@ -5,7 +5,7 @@ foreach(kind shared static)
   install(TARGETS jitgemm_${kind} EXPORT jitgemm-${kind} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT jitgemm-${kind} NAMESPACE jitgemm:: DESTINATION ${config_folder})
 endforeach()
-install(FILES include/jitgemm.h TYPE INCLUDE)
+install(FILES include/jitgemm.h include/jitgemm_blas.h TYPE INCLUDE)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(jitgemm-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -7,7 +7,7 @@ function(jitgemm_add_ready_library name type source)
   target_link_libraries(${name} PRIVATE jg_core)
 endfunction()
 
-# An object library of the kernels in tools/data/ready.csv, as the NVRTC at this path compiles them; or for an empty path,
+# An object library of the kernels in tools/data/ready, as the NVRTC at this path compiles them; or for an empty path,
 # the one that the library finds. The cubins are cached in a database, so a rebuild compiles only what has changed.
 function(jitgemm_add_ready_kernels name nvrtc)
   find_path(JITGEMM_ZSTD_INCLUDE_DIR zstd.h REQUIRED)
@@ -19,15 +19,15 @@ function(jitgemm_add_ready_kernels name nvrtc)
     target_include_directories(embed-ready PRIVATE ${tools} ${JITGEMM_ZSTD_INCLUDE_DIR})
   endif()
   set(folder ${PROJECT_BINARY_DIR}/embedded/${name})
-  set(list ${PROJECT_SOURCE_DIR}/tools/data/ready.csv)
+  file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/data/ready/*.csv)
   string(MD5 compiler "${nvrtc}")
   string(SUBSTRING ${compiler} 0 8 compiler)
   file(MAKE_DIRECTORY ${folder})
   add_custom_command(OUTPUT ${folder}/ready_kernels.inc ${folder}/ready_kernels.zst
-                     DEPENDS embed-ready ${list} ${ARGN} COMMENT "Compiling ${name}" VERBATIM
-                     COMMAND ${CMAKE_COMMAND} -E env JITGEMM_NVRTC=${nvrtc} $<TARGET_FILE:embed-ready> ${list}
+                     DEPENDS embed-ready ${lists} ${ARGN} COMMENT "Compiling ${name}" VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -E env JITGEMM_NVRTC=${nvrtc} $<TARGET_FILE:embed-ready>
                              ${PROJECT_BINARY_DIR}/ready-${compiler}.db ${folder}/ready_kernels.inc
-                             ${folder}/ready_kernels.zst)
+                             ${folder}/ready_kernels.zst ${lists})
   jitgemm_add_ready_library(${name} OBJECT embedded.c ${folder}/ready_kernels.inc)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET default)
   target_include_directories(${name} PRIVATE ${folder} ${JITGEMM_ZSTD_INCLUDE_DIR})

@@ -57,7 +57,9 @@ typedef enum jitgemm_type {
     JITGEMM_B1 = 11,
     JITGEMM_I32 = 12,
     JITGEMM_E2M1 = 13, /* only as packed weights */
-    JITGEMM_E8M0 = 14  /* only as their scales: 2 to the power of the byte less 127, and NaN for 255 */
+    JITGEMM_E8M0 = 14, /* only as their scales: 2 to the power of the byte less 127, and NaN for 255 */
+    JITGEMM_CF32 = 15, /* complex: two f32, the real part first */
+    JITGEMM_CF64 = 16  /* likewise of two f64 */
 } jitgemm_type;
 
 typedef enum jitgemm_order {
@@ -172,7 +174,7 @@ typedef struct jitgemm_problem {
     uint32_t struct_size; /* set by JITGEMM_PROBLEM_INIT */
     jitgemm_math math;
     int64_t m, n, k, batch;
-    double alpha, beta; /* applied in f32, or in D's type where that is f64 or i32 (then whole numbers) */
+    double alpha, beta; /* applied in f32, or in D's type where that is f64, complex or i32 (then whole numbers) */
     jitgemm_input a, b;
     jitgemm_output d;
 
@@ -213,6 +215,14 @@ typedef struct jitgemm_problem {
      * a_rows rows that `a` holds. An index is raised to 0, and lowered to the last row. */
     const int32_t *a_row_indices;
     int64_t a_rows;
+
+    /* 1 if the data of A, B, D and any C are each an array of `batch` pointers in device memory, one for each entry.
+     * Each pointer needs only its element's alignment, and the batch strides are 0. */
+    int64_t pointer_arrays;
+
+    /* For complex types. A conjugate transpose is the other order, with a 1 here. */
+    double alpha_imaginary, beta_imaginary;
+    int32_t conjugate_a, conjugate_b;
 } jitgemm_problem;
 
 /* One of the experts' two matrices, as the fields of those names in a grouped product with a batch entry for each
@@ -331,7 +341,7 @@ typedef struct jitgemm_options {
 #ifdef __cplusplus
 #define JITGEMM_PROBLEM_INIT \
     {sizeof(jitgemm_problem), {}, 0, 0, 0, 1, 1.0, 0.0, {}, {}, {}, {}, {}, {}, 0, {}, {}, {}, {}, {}, {}, {}, 0, 0, \
-     {}, {}, 0, {}, 0}
+     {}, {}, 0, {}, 0, 0, 0.0, 0.0, 0, 0}
 #define JITGEMM_MOE_PROBLEM_INIT \
     {sizeof(jitgemm_moe_problem), {}, 0, 0, 0, 0, 0, {}, {}, {}, 4, {}, {}, {}, 0, {}, {}, {}, 0, {}, {}, {}, 0}
 #define JITGEMM_OPTIONS_INIT {sizeof(jitgemm_options), {}, {}, {}, {}, 0, 0, {}, {}, {}, {}, 0, {}, {}, {}, 0}

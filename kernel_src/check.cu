@@ -1,7 +1,7 @@
 // Computes a sample of the outputs in f64 before a GEMM, and inspects them after it.
 //
-// Recipe: MAY_GIVE_POISON, and those of the parts.
-#include <parts/reference.cuh>
+// Recipe: MAY_GIVE_POISON, IS_COMPLEX, and those of the parts.
+#include <parts/reference_complex.cuh>
 
 // First the corners of the first and last matrix. After them, each index is at its first or last value one time in
 // four, which visits every edge, and is otherwise anywhere.
@@ -50,6 +50,11 @@ INLINE void expect(const jg_check_arguments &check) {
     const Element element =
         with_group(check, past < 0 ? sampled_element(d, index)
                                    : Element{past / columns / rows, past / columns % rows, past % columns});
+    if (IS_COMPLEX) {
+        const jg_interval range = complex_range_by_warp(check, element, lane);
+        if (lane == 0) store_global(address_of_sample(check, JG_D, index), bit_cast<Bytes<16>>(range));
+        return;
+    }
 
     jg_interval accumulators[2] = {};
 #pragma unroll 1

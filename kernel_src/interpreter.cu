@@ -2,9 +2,10 @@
 // arguments, so one cubin serves every epilogue. It takes each operation and each conversion from the parts that
 // Epilogue::finish uses, and so gives the same bits.
 //
-// Recipe: ACCUMULATOR_TYPE, FACTOR_TYPE.
+// Recipe: ACCUMULATOR_TYPE, FACTOR_TYPE, and INDIRECT for D and C.
 #include <arguments/interpreter.h>
 #include <parts/amax.cuh>
+#include <parts/indirect.cuh>
 #include <parts/operations.cuh>
 
 constexpr int THREADS = JG_INTERPRETER_THREADS;
@@ -141,7 +142,8 @@ class Interpreter {
     }
 
     INLINE GlobalAddress line_of(int matrix) const {
-        return entry_of(matrix) + line * arguments.d.operands[matrix - JG_D].line_bytes;
+        const jg_operand_arguments &own = arguments.d.operands[matrix - JG_D];
+        return (INDIRECT ? address_in_array(own.address, batch) : entry_of(matrix)) + line * own.line_bytes;
     }
 
     // Loads the values that go with this thread's elements from a line, or else repeats the one at `start`.

@@ -1,8 +1,9 @@
 // GEMM for sm_80 and later. All warps copy tiles into a ring of stages, and all multiply them: with mma.sync or, for
-// plain f32, without tensor cores.
+// plain f32 and cf32, without tensor cores.
 //
 // Recipe: WARPS_M, WARPS_N, STAGES, and those of the parts.
 #include <parts/accumulator_tile.cuh>
+#include <parts/complex_multiply.cuh>
 #include <parts/gate.cuh>
 #include <parts/scalar_multiply.cuh>
 #include <parts/scale_loader.cuh>
@@ -14,8 +15,9 @@
 constexpr int THREADS = WARPS_M * WARPS_N * WARP_THREADS;
 constexpr int WARP_ROWS = TILE_M / WARPS_M, WARP_COLUMNS = TILE_N / WARPS_N;
 constexpr int D_WARP_ROWS = D_TILE_M / WARPS_M, D_WARP_COLUMNS = D_TILE_N / WARPS_N;
-using Multiply =
-    Choose<MULTIPLIES_SCALARS, ScalarMultiply<WARP_ROWS, WARP_COLUMNS, 16>, WarpMultiply<WARP_ROWS, WARP_COLUMNS, 16>>;
+using Multiply = Choose<
+    MULTIPLIES_SCALARS, ScalarMultiply<WARP_ROWS, WARP_COLUMNS, 16>,
+    Choose<A_TYPE == CF64, ComplexMultiply<WARP_ROWS, WARP_COLUMNS, 16>, WarpMultiply<WARP_ROWS, WARP_COLUMNS, 16>>>;
 using Accumulators = Multiply::Accumulators;
 
 template <typename Tile>
@@ -95,7 +97,7 @@ INLINE void store_tile(const Accumulators &accumulators, Epilogue &epilogue, con
 KERNEL(jitgemm_portable, jg_portable_arguments, THREADS, 1) {
     const int warp_index = thread_index() / WARP_THREADS;
     const Multiply warp = {warp_index / WARPS_N * D_WARP_ROWS, warp_index % WARPS_N * D_WARP_COLUMNS,
-                           thread_index() % WARP_THREADS};
+                           thread_index() % WARP_THREADS, arguments.conjugation};
     const StreamKReduction<THREADS, 1> reduction(arguments.schedule, block_index(), 0, thread_index(), 1);
     Schedule schedule(arguments.schedule, block_index(), 0);
 

@@ -1,10 +1,11 @@
 // Copies operands to aligned workspace, in a form that the fastest kernels can load. On the way it can gather their
 // lines, transpose them, and widen them: 4-bit integers to 8-bit ones, or each f32 to a pair of tf32.
 //
-// Recipe: ELEMENT_BITS.
+// Recipe: ELEMENT_BITS, and INDIRECT for both operands.
 #include <arguments/repack.h>
 #include <parts/convert.cuh>
 #include <parts/gathering.cuh>
+#include <parts/indirect.cuh>
 #include <parts/unaligned_load.cuh>
 
 constexpr int THREADS = JG_REPACK_THREADS;
@@ -38,7 +39,7 @@ INLINE void copy_chunks(const jg_repack_copy &copy, int block) {
     constexpr int COUNT = JG_REPACK_CHUNKS_PER_THREAD;
     const int first = block * (COUNT * THREADS) + thread_index();
     GlobalAddress sources[COUNT];
-    int valid_bits[COUNT], lines[COUNT];
+    int valid_bits[COUNT], lines[COUNT], matrices[COUNT];
 #pragma unroll
     for (int turn = 0; turn < COUNT; ++turn) {
         const int chunk = first + turn * THREADS;
@@ -48,6 +49,7 @@ INLINE void copy_chunks(const jg_repack_copy &copy, int block) {
         sources[turn] =
             copy.source.begin + matrix.quotient * copy.batch_bytes + matrix.remainder * copy.line_bytes + byte;
         lines[turn] = matrix.remainder;
+        matrices[turn] = matrix.quotient;
         valid_bits[turn] = chunk < copy.chunks ? smaller(copy.line_bits - 8 * byte, 128ll) : 0;
     }
 
@@ -58,7 +60,16 @@ INLINE void copy_chunks(const jg_repack_copy &copy, int block) {
             if (valid_bits[turn] > 0)
                 sources[turn] += (gathered_line(copy.gathering, lines[turn]) - lines[turn]) * copy.line_bytes;
     }
-    const auto in_reach = [&](int turn) { return UnalignedLoad::can_reach(sources[turn], 16, copy.source); };
+    jg_span entries[COUNT] = {};
+#pragma unroll
+    for (int turn = 0; turn < COUNT; ++turn) {
+        if (!INDIRECT || valid_bits[turn] <= 0) continue;
+        entries[turn] = span_of_entry(copy.source, matrices[turn]);
+        sources[turn] += entries[turn].begin - copy.source.begin;
+    }
+    const auto in_reach = [&](int turn) {
+        return UnalignedLoad::can_reach(sources[turn], 16, INDIRECT ? entries[turn] : copy.source);
+    };
     const auto valid_bytes = [&](int turn) { return (valid_bits[turn] + 7) >> 3; };
     UnalignedLoad loads[COUNT];
 #pragma unroll
@@ -86,7 +97,7 @@ INLINE void transpose_chunks(const jg_repack_copy &copy, int block) {
     const int valid_bytes = smaller((copy.line_bits + 7) / 8 - 4ll * word, 4ll);
     const i64 first_line = i64{first_chunk} * CHUNK_LINES;
     const int valid_lines = smaller<i64>(copy.source_lines - first_line, TURNS * TURN_CHUNKS * CHUNK_LINES);
-    const GlobalAddress source =
+    GlobalAddress source =
         copy.source.begin + down.quotient * copy.batch_bytes + first_line * copy.line_bytes + 4ll * word;
 
     u32 words[TURNS * CHUNK_LINES];
@@ -99,6 +110,7 @@ INLINE void transpose_chunks(const jg_repack_copy &copy, int block) {
         }
     };
     start_after_previous_kernel();
+    if (INDIRECT) source += address_in_array(copy.source.begin, down.quotient) - copy.source.begin;
     if (valid_bytes == 4 && (source | copy.line_bytes) % 4 == 0) {
         for_each_line([](GlobalAddress address) { return load_global<4>(address).words[0]; });
     } else {

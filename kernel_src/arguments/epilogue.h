@@ -106,4 +106,4 @@ typedef struct jg_node {
 /* Recipes hold each node, and each operand, as one number with a field in every so many bits. An operand's fields are
  * its type, its jg_operand_kind and these flags. */
 enum { JG_MAX_GRAPH_NODES = 72, JG_MAX_GRAPH_LITERALS = 13, JG_FIELD_BITS = 7 };
-enum { JG_HAS_ADDRESS = 1 /* perhaps, though it is a JG_FACTOR */, JG_IS_ALIGNED_AS_D = 2 };
+enum { JG_HAS_ADDRESS = 1 /* perhaps, though it is a JG_FACTOR */, JG_IS_ALIGNED_AS_D = 2, JG_IS_INDIRECT = 4 };

@@ -3,8 +3,8 @@
 #pragma once
 
 /* A JG_FINITE_FLOAT has no infinity, and only its last bit pattern is not a number. A JG_PACKED_FLOAT is only ever
- * a source of packed weights. */
-enum { JG_UNSIGNED, JG_SIGNED, JG_PACKED_FLOAT, JG_FLOAT, JG_FINITE_FLOAT };
+ * a source of packed weights. A JG_COMPLEX is two floats, and has the fraction of each. */
+enum { JG_UNSIGNED, JG_SIGNED, JG_PACKED_FLOAT, JG_COMPLEX, JG_FLOAT, JG_FINITE_FLOAT };
 
 /* Each has its value of jitgemm_type, its name, its bits and those of its fraction, its kind, the format of its
  * accumulators, and the oldest architecture that converts it. */
@@ -22,7 +22,9 @@ enum { JG_UNSIGNED, JG_SIGNED, JG_PACKED_FLOAT, JG_FLOAT, JG_FINITE_FLOAT };
     X(B1, 11, "b1", 1, 0, JG_UNSIGNED, I32, 80)                                                                        \
     X(I32, 12, "i32", 32, 0, JG_SIGNED, I32, 80)                                                                       \
     X(E2M1, 13, "e2m1", 4, 1, JG_PACKED_FLOAT, F32, 80)                                                                \
-    X(E8M0, 14, "e8m0", 8, 0, JG_PACKED_FLOAT, F32, 80)
+    X(E8M0, 14, "e8m0", 8, 0, JG_PACKED_FLOAT, F32, 80)                                                                \
+    X(CF32, 15, "cf32", 64, 23, JG_COMPLEX, CF32, 80)                                                                  \
+    X(CF64, 16, "cf64", 128, 52, JG_COMPLEX, CF64, 80)
 
 /* Formats that exist only in workspace count down from 127, so that no public type will take their numbers.
  *

@@ -66,7 +66,8 @@ typedef struct jg_schedule_arguments {
     jg_divisor tile_lines;
 } jg_schedule_arguments;
 
-/* The bytes from an operand's first element to just past its last. Loads may read any of them. */
+/* The bytes from an operand's first element to just past its last. Loads may read any of them. An indirect operand's
+ * span is as long as one batch entry, and begins at the array of their addresses. */
 typedef struct jg_span {
     unsigned long long begin, end;
 } jg_span;
@@ -107,8 +108,12 @@ enum { JG_SCALE_RUN_STEP = 4 };
     ((grouped) && (block_width) == 1 && (other_block_width) > 1)
 
 typedef struct jg_operand_arguments {
-    unsigned long long address;
-    long long line_bytes, batch_bytes;
+    unsigned long long address; /* for an indirect matrix, that of the array of its entries' addresses */
+    union {
+        long long line_bytes;
+        unsigned long long imaginary_bits; /* of a complex factor on the host */
+    };
+    long long batch_bytes;
 } jg_operand_arguments;
 
 /* All that a plain product's epilogue reads comes first, since each further line of the constant cache that it touches
@@ -118,6 +123,11 @@ typedef struct jg_output_arguments {
     unsigned long long factor_bits[2];                   /* the host's alpha and beta, in the factors' type */
     jg_operand_arguments operands[JG_EPILOGUE_OPERANDS]; /* from JG_D on */
 } jg_output_arguments;
+
+/* The main loop conjugates only B, since conj(A) B is the conjugate of A conj(B). Each mask is 0, or the sign bit. */
+typedef struct jg_conjugation {
+    unsigned b_mask, product_mask;
+} jg_conjugation;
 
 /* A thread of the finishing kernel adds up a vector of so many bytes, with so many loads in flight. */
 enum { JG_FINISH_THREADS = 128, JG_FINISH_BYTES = 16, JG_FINISH_LOADS = 9 };
@@ -143,4 +153,5 @@ typedef struct jg_portable_arguments {
     jg_iterator_arguments a, b;
     int pdl;
     jg_scale_arguments scales[2];
+    jg_conjugation conjugation;
 } jg_portable_arguments;

@@ -5,8 +5,8 @@
 
 enum { JG_REPACK_THREADS = 256, JG_REPACK_CHUNKS_PER_THREAD = 4 };
 
-/* The kernels load 16-bit and 64-bit operands as fast either way. */
-#define JG_REPACK_TRANSPOSES(bits) ((bits) != 16 && (bits) != 64)
+/* The kernels load operands of 16 bits, and of 64 or more, as fast either way. */
+#define JG_REPACK_TRANSPOSES(bits) ((bits) != 16 && (bits) < 64)
 
 /* A block that transposes takes so many words of the source's lines, and each of its threads so many chunks. */
 enum { JG_TRANSPOSE_WORDS = 32 };

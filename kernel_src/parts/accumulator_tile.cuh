@@ -8,7 +8,7 @@
 // Calls store(place, bytes) for each run that COUNT values along a row make in D's order.
 template <int COUNT, typename Store>
 INLINE void for_each_run(int row, int column, const Accumulator *values, Store store) {
-    constexpr int RUN = D_ROW_MAJOR ? COUNT : 1;
+    constexpr int RUN = D_ROW_MAJOR ? smaller(COUNT, 16 / ACCUMULATOR_BYTES) : 1;
 #pragma unroll
     for (int first = 0; first < COUNT; first += RUN) {
         Accumulator run[RUN];

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <parts/amax.cuh>
+#include <parts/indirect.cuh>
 #include <parts/operands.cuh>
 #include <parts/operations.cuh>
 
@@ -53,6 +54,7 @@ class Epilogue {
   public:
     // Reads global memory.
     INLINE explicit Epilogue(const jg_output_arguments &output) : output(output) {
+        if constexpr (Operand<JG_D>::FLAGS & JG_IS_INDIRECT) found[0] = found[JG_C - JG_D] = {-1, 0};
         for_each_load<1 << JG_FACTOR>([&](auto, auto operand) {
             using Own = decltype(operand);
             Factor &factor = factors[Own::INDEX - JG_ALPHA];
@@ -62,7 +64,8 @@ class Epilogue {
             else if constexpr (Own::INDEX == JG_D_SCALE)
                 factor = 1;
             else
-                factor = factor_of(output.factor_bits[Own::INDEX - JG_ALPHA]);
+                factor = factor_of(output.factor_bits[Own::INDEX - JG_ALPHA],
+                                   output.operands[Own::INDEX - JG_D].imaginary_bits);
         });
     }
 
@@ -94,8 +97,10 @@ class Epilogue {
     template <int OPERAND>
     INLINE GlobalAddress address_of(const Place &place) const {
         const jg_operand_arguments &matrix = arguments_of<OPERAND>();
-        return matrix.address + place.batch * matrix.batch_bytes + place.line() * matrix.line_bytes +
-               static_cast<i64>(place.element()) * Operand<OPERAND>::BYTES;
+        constexpr bool IS_INDIRECT = Operand<OPERAND>::FLAGS & JG_IS_INDIRECT;
+        return (IS_INDIRECT ? indirect_entry(OPERAND, place.batch)
+                            : matrix.address + place.batch * matrix.batch_bytes) +
+               place.line() * matrix.line_bytes + static_cast<i64>(place.element()) * Operand<OPERAND>::BYTES;
     }
 
     // The address of the vector's or scalar's value that a node loads. A place outside D takes the nearest one.
@@ -218,6 +223,19 @@ class Epilogue {
     int group_end = 0;
     float amax = 0;
 
+    // The entries of an indirect D and C that were found last. Without them each store would wait for a load.
+    mutable struct {
+        int batch;
+        GlobalAddress address;
+    } found[JG_C - JG_D + 1];
+
+    INLINE GlobalAddress indirect_entry(int matrix, int batch) const {
+        auto &last = found[matrix - JG_D];
+        if (last.batch != batch)
+            last.batch = batch, last.address = address_in_array(output.operands[matrix - JG_D].address, batch);
+        return last.address;
+    }
+
     // Evaluates one element, from node PLACE on. `matrices` has its values by operand, from D on.
     template <int PLACE = 0>
     INLINE void evaluate(Factor (&values)[NODE_COUNT], const Accumulator (&accumulators)[2],
@@ -242,7 +260,12 @@ class Epilogue {
             evaluate<PLACE + 1>(values, accumulators, matrices, has_inputs, is_stored);
     }
 
-    static INLINE Factor factor_of(u64 bits) {
-        return Vector<FACTOR_TYPE, 8 / sizeof(Factor)>{bit_cast<Bytes<8>>(bits)}[0];
+    template <int TYPE = FACTOR_TYPE>
+    static INLINE typename Type<TYPE>::Scalar factor_of(u64 bits, u64 imaginary_bits = 0) {
+        constexpr int PART = TYPE == CF32 ? F32 : F64;
+        if constexpr (is_complex(TYPE))
+            return {factor_of<PART>(bits), factor_of<PART>(imaginary_bits)};
+        else
+            return Vector<TYPE, 64 / Type<TYPE>::BITS>{bit_cast<Bytes<8>>(bits)}[0];
     }
 };

@@ -57,7 +57,7 @@ struct OperandSet {
 
 template <>
 struct OperandSet<0> {
-    static constexpr int COUNT = 0, ALL_BYTES = 0, WIDEST_BYTES = 1, NARROWEST_BYTES = 8;
+    static constexpr int COUNT = 0, ALL_BYTES = 0, WIDEST_BYTES = 1, NARROWEST_BYTES = 16;
     static INLINE constexpr int bytes_of(int, int) { return 0; }
 };
 

@@ -1,13 +1,16 @@
-// Consumes a stage of f32 with plain fused multiply-adds, in the order of K.
+// Consumes a stage of f32 or cf32 with plain fused multiply-adds, in the order of K.
 #pragma once
 
 #include <parts/stage.cuh>
+
+constexpr int SCALAR_TYPE = A_TYPE == CF32 ? CF32 : F32, SCALAR_BYTES = Type<SCALAR_TYPE>::BITS / 8;
+using Scalar = Type<SCALAR_TYPE>::Scalar;
 
 // Where a lane's accumulators lie in 16 rows of COLUMNS. It has four rows, and runs of columns that B can give as
 // vectors.
 template <int COLUMNS>
 struct ScalarOrder {
-    static constexpr int RUN = !B_K_MAJOR && COLUMNS % 32 == 0 ? 4 : 2;
+    static constexpr int RUN = !B_K_MAJOR && COLUMNS % 32 == 0 ? 16 / SCALAR_BYTES : 2;
     static constexpr bool HAS_PAIRS = true, HAS_SQUARES = false;
 
     // Every four lanes form a square. Shared memory then serves a vector to the warp in two passes rather than four.
@@ -22,20 +25,20 @@ struct ScalarOrder {
 // clash with the sum that both are added to.
 template <typename Tile, int COUNT, int RUN>
 struct ScalarFragment {
-    float values[4][COUNT];
+    Scalar values[4][COUNT];
 
     // Makes values[k % 4] those of first_k + k, if the calls come in order.
     template <typename PlaceOf>
     INLINE void load(SharedAddress tile, int first_k, int k, PlaceOf place_of) {
-        constexpr int WIDTH = Tile::K_MAJOR ? 4 : RUN;
-        if (Tile::K_MAJOR && k % 4 != 0) return;
+        constexpr int WIDTH = smaller(Tile::K_MAJOR ? 4 : RUN, 16 / SCALAR_BYTES);
+        if (Tile::K_MAJOR && k % WIDTH != 0) return;
 #pragma unroll
-        for (int index = 0; index < COUNT; index += Tile::K_MAJOR ? 1 : RUN) {
-            const Vector<F32, WIDTH> vector = {
-                load_shared<4 * WIDTH>(tile + Tile::offset_of(place_of(index), first_k + k))};
+        for (int index = 0; index < COUNT; index += Tile::K_MAJOR ? 1 : WIDTH) {
+            const Vector<SCALAR_TYPE, WIDTH> vector = {
+                load_shared<SCALAR_BYTES * WIDTH>(tile + Tile::offset_of(place_of(index), first_k + k))};
 #pragma unroll
             for (int part = 0; part < WIDTH; ++part)
-                (Tile::K_MAJOR ? values[part][index] : values[k % 4][index + part]) = vector[part];
+                (Tile::K_MAJOR ? values[k % 4 + part][index] : values[k % 4][index + part]) = vector[part];
         }
     }
 };
@@ -44,9 +47,10 @@ struct ScalarFragment {
 template <int ROWS, int COLUMNS, int ROW_STEP>
 struct ScalarMultiply {
     using Order = ScalarOrder<COLUMNS>;
-    using Accumulators = float[ROWS * COLUMNS / WARP_THREADS];
+    using Accumulators = Scalar[ROWS * COLUMNS / WARP_THREADS];
 
     int row, column, lane;
+    jg_conjugation conjugation = {};
 
     INLINE void add_stage(Accumulators &accumulators, SharedAddress stage, int /*k_tile*/) const {
         constexpr int DOWN = ROWS / 4, ACROSS = COLUMNS / 8, RUN = Order::RUN;
@@ -68,9 +72,10 @@ struct ScalarMultiply {
                     constexpr int SWEEP = A_K_MAJOR ? ACROSS : DOWN;
                     const int kept = index / SWEEP, swept = kept % 2 ? SWEEP - 1 - index % SWEEP : index % SWEEP;
                     const int down = A_K_MAJOR ? kept : swept, across = A_K_MAJOR ? swept : kept;
-                    float &sum =
+                    Scalar &sum =
                         accumulators[down / 4 * 4 * ACROSS + (across / RUN * 4 + down % 4) * RUN + across % RUN];
-                    sum = multiply_add(a.values[k % 4][down], b.values[k % 4][across], sum);
+                    sum = multiply_add(a.values[k % 4][down],
+                                       conjugated_by(conjugation.b_mask, b.values[k % 4][across]), sum);
                 }
             }
         }
@@ -78,8 +83,8 @@ struct ScalarMultiply {
 
     // Moves the accumulators to new registers. Stored straight from their own as vectors, they could not be in the
     // banks that suit the main loop, which would take about a fifth longer.
-    static INLINE void finish(Accumulators &accumulators) {
+    INLINE void finish(Accumulators &accumulators) const {
 #pragma unroll
-        for (float &sum : accumulators) sum = add(sum, 0.0f);
+        for (Scalar &sum : accumulators) sum = add(conjugated_by(conjugation.product_mask, sum), Scalar(0));
     }
 };

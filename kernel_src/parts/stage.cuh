@@ -1,16 +1,16 @@
 // A stage: one K tile of A and of B in shared memory, and those of their scales that change along K.
 //
 // Recipe: A_TYPE, B_TYPE, MATH, A_K_MAJOR, B_K_MAJOR, A_ALIGN_BYTES, B_ALIGN_BYTES, A_SCALING, B_SCALING, GATED,
-// GATE_SCALE_RUN, GROUPED, GATHERED, TILE_M, TILE_N, TILE_K_BYTES, SWIZZLE_BYTES; and WEIGHT_BITS, which is 0 unless A
-// is packed weights that become A_TYPE.
+// GATE_SCALE_RUN, GROUPED, GATHERED, TILE_M, TILE_N, TILE_K_BYTES, SWIZZLE_BYTES; INDIRECT, a bit for each input; and
+// WEIGHT_BITS, which is 0 unless A is packed weights that become A_TYPE.
 #pragma once
 
 #include <parts/shared_tile.cuh>
 #include <parts/types.cuh>
 
 constexpr int INPUT_BITS = Type<A_TYPE>::BITS, TILE_K = 8 * TILE_K_BYTES / INPUT_BITS;
-constexpr int STEP_K = A_TYPE == F64 ? 16 : 256 / INPUT_BITS; // the depth of one tensor-core instruction
-constexpr bool MULTIPLIES_SCALARS = A_TYPE == F32 && MATH == MATH_DEFAULT;
+constexpr int STEP_K = (A_TYPE == F64 || A_TYPE == CF64 ? 1024 : 256) / INPUT_BITS; // of one tensor-core instruction
+constexpr bool MULTIPLIES_SCALARS = (A_TYPE == F32 && MATH == MATH_DEFAULT) || A_TYPE == CF32;
 
 // Whether the tensor cores' accumulators are too coarse to run through all of K, and must often be added to ordinary
 // ones.
@@ -41,6 +41,7 @@ struct OperandTile {
     static constexpr int MN = MN_EXTENT, DEPTH = TILE_K, ALIGN_BYTES = GLOBAL_ALIGN_BYTES;
     static constexpr int PARTS = GATED == AXIS ? 2 : 1, PART_MN = MN / PARTS;
     static constexpr bool K_MAJOR = IS_K_MAJOR, IS_GATHERED = GATHERED == AXIS;
+    static constexpr bool IS_INDIRECT = INDIRECT >> (AXIS == JG_PER_ROW ? JG_A : JG_B) & 1;
 
     static constexpr int PART_LINE_BYTES = (K_MAJOR ? DEPTH : PART_MN) * BITS / 8;
     static_assert(PART_LINE_BYTES % 16 == 0, "every tile starts as aligned as its operand");

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <parts/gathering.cuh>
+#include <parts/indirect.cuh>
 #include <parts/unaligned_load.cuh>
 
 // The K tile that is visited at a step. The last of the range is the only one that can be partial, so it comes first,
@@ -33,7 +34,9 @@ class TileIterator {
         : steps(steps), line(static_cast<u32>(thread) / CHUNKS), byte(static_cast<u32>(thread) % CHUNKS * 16),
           first_mn(first_mn), valid_mn(smaller(steps.mn_extent - first_mn, Tile::PART_MN)), k_tiles(k_tiles) {
         const int k_tile = k_tile_at(0, first_k_tile, k_tiles);
-        source = steps.span.begin + batch * steps.batch_bytes + k_tile * steps.k_tile_bytes +
+        if constexpr (Tile::IS_INDIRECT) entry_span = span_of_entry(steps.span, batch);
+        source = (Tile::IS_INDIRECT ? entry_span.begin : steps.span.begin + batch * steps.batch_bytes) +
+                 k_tile * steps.k_tile_bytes +
                  (Tile::IS_GATHERED ? 0 : Tile::line_of(first_mn, 0) + line) * steps.line_bytes +
                  static_cast<u64>(Tile::element_of(first_mn, 0)) * Tile::BITS / 8 + byte;
         set_masks(k_tile == steps.last_k_tile ? steps.last_depth : Tile::DEPTH);
@@ -58,11 +61,8 @@ class TileIterator {
             const int bytes = valid_bytes - start_in_line(panel);
             if constexpr (ASYNC) {
                 if (edge_mask >> pass & 1) return;
-#pragma unroll
-                for (int part = 0; part < 16; part += Tile::ALIGN_BYTES)
-                    copy_async<Tile::ALIGN_BYTES>(
-                        tile + offset_of(pass, panel) + part, address + part,
-                        line_mask >> pass & 1 ? larger(0, smaller(bytes - part, Tile::ALIGN_BYTES)) : 0);
+                if (has_whole_vectors()) return copy_chunk<16>(tile, pass, panel, address, bytes);
+                copy_chunk<Tile::ALIGN_BYTES>(tile, pass, panel, address, bytes);
             } else {
                 const int shift = shift_of(address);
                 loads[pass][panel].start(address - shift, shift, bytes, (line_mask & ~edge_mask) >> pass & 1);
@@ -88,6 +88,22 @@ class TileIterator {
     u32 edge_mask;               // those of them that are at either end of the whole operand
     int valid_bytes, valid_bits; // of a line, from this thread's first chunk on
     UnalignedLoad loads[ASYNC ? 1 : PASSES][PANELS];
+    jg_span entry_span; // of an indirect input
+
+    INLINE const jg_span &span() const { return Tile::IS_INDIRECT ? entry_span : steps.span; }
+
+    // Only the kernel can see that an indirect entry is aligned, as most are.
+    INLINE bool has_whole_vectors() const {
+        return Tile::IS_INDIRECT && (entry_span.begin | entry_span.end | steps.line_bytes) % 16 == 0;
+    }
+
+    template <int PIECE_BYTES>
+    INLINE void copy_chunk(SharedAddress tile, int pass, int panel, GlobalAddress address, int bytes) const {
+#pragma unroll
+        for (int part = 0; part < 16; part += PIECE_BYTES)
+            copy_async<PIECE_BYTES>(tile + offset_of(pass, panel) + part, address + part,
+                                    line_mask >> pass & 1 ? larger(0, smaller(bytes - part, PIECE_BYTES)) : 0);
+    }
 
     static INLINE constexpr int start_in_line(int panel) {
         return panel % Tile::PART_PANELS * Layout::PANEL_BYTES;
@@ -145,7 +161,7 @@ class TileIterator {
         const i64 bytes = (passes - 1) * steps.pass_bytes + (Tile::PARTS - 1) * steps.part_bytes +
                           smaller(WIDTH, (valid_bytes + Tile::ALIGN_BYTES - 1) & -Tile::ALIGN_BYTES);
         return valid_bytes <= 0 ||
-               (ASYNC ? address + bytes <= steps.span.end : UnalignedLoad::can_reach(address, bytes, steps.span));
+               (ASYNC ? address + bytes <= span().end : UnalignedLoad::can_reach(address, bytes, span()));
     }
 
     INLINE u32 passes_out_of_reach() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <arguments/formats.h>
+#include <parts/complex.cuh>
 #include <ptx/memory.cuh>
 #include <ptx/mma.cuh>
 #include <ptx/numbers.cuh>
@@ -32,6 +33,10 @@ INLINE constexpr int scaling_depth(int scaling) {
 
 INLINE constexpr bool is_fp8(int type) {
     return type == E4M3 || type == E5M2;
+}
+
+INLINE constexpr bool is_complex(int type) {
+    return type == CF32 || type == CF64;
 }
 
 // A type's BITS; its Scalar, which holds any of its values and sums of their products; what the tensor cores
@@ -85,6 +90,8 @@ struct Type<E5M2> : TypeFacts<E5M2, float, TensorInput::e5m2> {
 
 // clang-format off
 template <> struct Type<F64> : TypeFacts<F64, double> {};
+template <> struct Type<CF32> : TypeFacts<CF32, Complex<float>> {};
+template <> struct Type<CF64> : TypeFacts<CF64, Complex<double>> {};
 template <> struct Type<I8> : IntegerFacts<I8, TensorInput::i8> {};
 template <> struct Type<U8> : IntegerFacts<U8, TensorInput::u8> {};
 template <> struct Type<I4> : IntegerFacts<I4, TensorInput::i8> {};
@@ -104,7 +111,9 @@ struct Vector {
     Bytes<BYTES> bytes;
 
     INLINE Scalar operator[](int lane) const {
-        if constexpr (BITS == 64)
+        if constexpr (BITS == 128)
+            return bit_cast<Scalar>(bytes); // the only lane
+        else if constexpr (BITS == 64)
             return bit_cast<Scalar>(Bytes<8>{{bytes.words[2 * lane], bytes.words[2 * lane + 1]}});
         else
             return Type<TYPE>::widen(bytes.words[lane * BITS / 32] >> (lane * BITS % 32) & LANE_MASK);
@@ -126,6 +135,11 @@ struct Vector {
                          << (lane * BITS % 32);
         }
         return vector;
+    }
+
+    template <typename Real>
+    static INLINE Vector from(const Complex<Real> (&values)[LANES]) {
+        return {bit_cast<Bytes<BYTES>>(values)};
     }
 
   private:

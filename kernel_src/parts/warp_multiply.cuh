@@ -61,6 +61,7 @@ struct WarpMultiply {
     using Accumulators = Accumulator[ROWS * COLUMNS / WARP_THREADS];
 
     int row, column, lane;
+    jg_conjugation conjugation = {}; // as the other multiplications have it; real numbers are their own conjugates
 
     template <typename Tile = ATile>
     INLINE void add_stage(Accumulators &accumulators, SharedAddress stage, int k_tile) const {

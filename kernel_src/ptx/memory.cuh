@@ -65,12 +65,15 @@ INLINE void store_async(ClusterAddress address, const Bytes<16> &stored, Cluster
                  : "memory");
 }
 
-// Up to 8 bytes that this launch does not write. The compiler may merge and reorder such loads between any two of the
+// Bytes that this launch does not write. The compiler may merge and reorder such loads between any two of the
 // other accesses.
 template <int BYTES>
 INLINE Bytes<BYTES> load_constant(GlobalAddress address) {
     const void *pointer = __cvta_global_to_generic(address);
-    if constexpr (BYTES == 8) {
+    if constexpr (BYTES == 16) {
+        const Bytes<8> low = load_constant<8>(address), high = load_constant<8>(address + 8);
+        return {{low.words[0], low.words[1], high.words[0], high.words[1]}};
+    } else if constexpr (BYTES == 8) {
         const u64 both = *static_cast<const u64 *>(pointer);
         return {{u32(both), u32(both >> 32)}};
     } else {

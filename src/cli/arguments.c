@@ -41,6 +41,7 @@ static const struct {
     [JG_OPTION_GATED] = {"gated", NULL, ON_SHAPES, "B has 2 N columns: a gate's, then an up projection's"},
     [JG_OPTION_GROUPED] = {"grouped", NULL, ON_SHAPES, "the M rows are divided among --batch matrices B"},
     [JG_OPTION_GATHERED] = {"gathered", NULL, ON_SHAPES, "with --grouped: the rows of A are picked by their indices"},
+    [JG_OPTION_POINTERS] = {"pointers", NULL, ON_SHAPES, "the batch is given by arrays of pointers"},
     [JG_OPTION_REPRODUCIBLE] = {"reproducible", NULL, ON_SHAPES, "only kernels that all give the same bits"},
     [JG_OPTION_TOKENS] = {"tokens", "N,A-B,...", ON_LISTS,
                           "for a config.json: token counts; A-B is A, B and the powers of two between"},
@@ -153,7 +154,7 @@ jitgemm_status jg_arguments_defaults(const jg_arguments *arguments, jg_shape_def
         .workload = {.tokens = arguments->options[JG_OPTION_TOKENS],
                      .is_training = arguments->options[JG_OPTION_TRAINING] != NULL},
     };
-    for (jg_option option = JG_OPTION_LAYOUT; option <= JG_OPTION_GATHERED; ++option)
+    for (jg_option option = JG_OPTION_LAYOUT; option <= JG_OPTION_POINTERS; ++option)
         if (arguments->options[option])
             defaults->cells[jg_column_named(options[option].name)] =
                 options[option].value ? arguments->options[option] : "1";

@@ -28,7 +28,7 @@ static jitgemm_status print_shapes(const jg_arguments *arguments, jg_error *erro
 #define SHAPES_HELP                                                                                                    \
     "SHAPES are sizes, as in 4096x6144x4096, or files, with - for stdin: CSV with the columns m,n,k,\n"                \
     "PyTorch's TunableOp files, cuBLASLt logs (CUBLASLT_LOG_LEVEL=2), a Hugging Face config.json or its folder,\n"     \
-    "or a database, for its misses. The options from --layout to --gathered apply to sizes, and where\n"               \
+    "or a database, for its misses. The options from --layout to --pointers apply to sizes, and where\n"               \
     "a CSV list has no such cell. Of them, only --type, --scale-a and --scale-b apply to a config.json.\n"
 #define CHOICES_HELP "SHAPES are as for tune. --device takes only one GPU's choices, and may also be its full name.\n"
 

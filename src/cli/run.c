@@ -9,6 +9,7 @@
 #include "verify/contents.h"
 #include "verify/timing.h"
 
+#include <complex.h>
 #include <math.h>
 
 enum { MAX_SETS = 256, ENOUGH_CALLS = 16, ROUNDS = 5 };
@@ -106,11 +107,12 @@ static jitgemm_status make_first_call(run *self, const jg_arguments *arguments, 
     jg_context *context = self->default_stream.context;
     jg_rotation *operands = &self->operands;
     JG_TRY(lay_out(&self->problem.key, jg_context_device(context), operands, error));
-    operands->alpha = self->problem.alpha;
-    operands->beta = self->problem.beta;
+    operands->alpha = creal(self->problem.alpha);
+    operands->beta = creal(self->problem.beta);
     JG_TRY(jg_stream_create(context, &self->stream, error));
     JG_TRY(jg_memory_allocate(operands->bytes, &operands->memory, error));
     JG_TRY(jg_memory_set(&self->stream, operands->memory, 0, operands->bytes, error));
+    JG_TRY(jg_contents_write_pointers(operands, jg_runtime_kernels(self->runtime), &self->stream, error));
     JG_TRY(jg_stream_wait(&self->stream, error));
 
     start_ms = jg_now_ms();

@@ -3,6 +3,7 @@
 #include "core/real.h"
 #include "core/words.h"
 
+#include <complex.h>
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -139,19 +140,19 @@ bool jg_values_are_exact(const jg_distribution *values, const jg_problem *proble
     const int64_t columns = jg_key_channels(key, JG_B);
     const double largest_b = rounded_up(largest_value(values, key->k, columns), unit);
     const double largest_addend = rounded_up(largest_value(values, key->m, columns), unit);
-    const double products = values->kind == JG_IDENTITY ? 1 : (double)key->k;
+    const double products = (values->kind == JG_IDENTITY ? 1 : (double)key->k) * (1 + jg_key_is_complex(key));
     if (key->math == JITGEMM_MATH_SPLIT && fmin(largest_a, largest_b) > ldexp(unit, TF32_DIGITS)) return false;
     if (jg_type_bits(key->formats[JG_A].type) == 8) {
         const double short_products = key->math == JITGEMM_MATH_FAST ? products : fmin(products, FP8_PROMOTION_DEPTH);
         if (short_products * largest_a * largest_b > ldexp(unit * unit, FP8_SUM_DIGITS)) return false;
     }
 
-    const double addends = fabs(problem->beta) + (key->bias_type ? 1 : 0);
+    const double addends = cabs(problem->beta) + (key->bias_type ? 1 : 0);
     const double largest_sum =
-        fabs(problem->alpha) * products * largest_a * largest_b * widening_by_scales(key) + addends * largest_addend;
+        cabs(problem->alpha) * products * largest_a * largest_b * widening_by_scales(key) + addends * largest_addend;
 
-    const double unit_of_addends = unit * fmin(unit_of(problem->beta), key->bias_type ? 1 : INFINITY);
-    const double unit_of_sum = fmin(unit_of(problem->alpha) * unit * unit, unit_of_addends);
-    const int digits = key->formats[JG_D].type == JITGEMM_F64 ? DBL_MANT_DIG : FLT_MANT_DIG;
+    const double unit_of_addends = unit * fmin(unit_of(creal(problem->beta)), key->bias_type ? 1 : INFINITY);
+    const double unit_of_sum = fmin(unit_of(creal(problem->alpha)) * unit * unit, unit_of_addends);
+    const int digits = jg_type_of_parts(key->formats[JG_D].type) == JITGEMM_F64 ? DBL_MANT_DIG : FLT_MANT_DIG;
     return unit_of_sum >= FLT_MIN && largest_sum <= ldexp(unit_of_sum, digits);
 }

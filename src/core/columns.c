@@ -78,6 +78,7 @@ jg_key_cells jg_key_spell(const jg_key *key) {
     put_number(&cells, JG_COLUMN_REPRODUCIBLE, key->reproducible);
     put_number(&cells, JG_COLUMN_ADDEND, key->has_addend);
     put_number(&cells, JG_COLUMN_GATHERED, key->is_gathered);
+    put_number(&cells, JG_COLUMN_POINTERS, key->indirect != 0);
     cells.epilogue = jg_program_describe(&key->program);
     return cells;
 }

@@ -34,6 +34,7 @@
     JG_FOR_ORIGINAL_KEY_COLUMNS(X)                                                                                     \
     X(ADDEND, "addend", "0")                                                                                           \
     X(GATHERED, "gathered", "0")                                                                                       \
+    X(POINTERS, "pointers", "0")                                                                                       \
     X(EPILOGUE, "epilogue", "")
 
 #define JG_COLUMN_ENUMERATOR(id, name, off) JG_COLUMN_##id,

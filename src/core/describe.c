@@ -26,6 +26,7 @@ jg_key_text jg_key_describe(const jg_key *key) {
     if (jg_key_is_grouped(key) || key->batch != 1)
         append(&described, " %s %" PRId64, jg_key_is_grouped(key) ? "groups" : "batch", key->batch);
     if (key->is_gathered) append(&described, " gathered");
+    if (key->indirect) append(&described, " by pointers");
     if (key->fusions[JG_A].scaling || key->fusions[JG_B].scaling)
         append(&described, " scales %s,%s", cells.text[JG_COLUMN_SCALE_A], cells.text[JG_COLUMN_SCALE_B]);
     if (key->bias_type) append(&described, " %s %s bias", cells.text[JG_COLUMN_BIAS_TYPE], cells.text[JG_COLUMN_BIAS]);

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-static_assert(sizeof(jg_key) == 4 * sizeof(int64_t) + 24 * sizeof(int32_t) + sizeof(jg_program),
+static_assert(sizeof(jg_key) == 4 * sizeof(int64_t) + 26 * sizeof(int32_t) + sizeof(jg_program),
               "keys are compared as bytes");
 
 #define OF_4_BITS (1U << JITGEMM_I4 | 1U << JITGEMM_U4 | 1U << JITGEMM_E2M1)
@@ -44,6 +44,7 @@ void jg_key_transpose(jg_key *key) {
     key->fusions[JG_A] = key->fusions[JG_B];
     key->fusions[JG_B] = a_fusion;
     key->bias_axis = transposed_axis(key->bias_axis);
+    if (jg_key_is_indirect(key, JG_A) != jg_key_is_indirect(key, JG_B)) key->indirect ^= 1 << JG_A | 1 << JG_B;
     for (int index = 0; index < key->program.operand_count; ++index)
         key->program.operands[index].extent = transposed_axis(key->program.operands[index].extent);
 }
@@ -65,6 +66,6 @@ jg_key jg_key_canonical(const jg_key *key) {
 }
 
 double jg_key_operations(const jg_key *key) {
-    return 2.0 * (double)jg_key_channels(key, JG_A) * (double)jg_key_channels(key, JG_B) * (double)key->k *
-           (double)jg_key_matrices(key, JG_D);
+    return jg_key_operations_per_product(key) * (double)jg_key_channels(key, JG_A) *
+           (double)jg_key_channels(key, JG_B) * (double)key->k * (double)jg_key_matrices(key, JG_D);
 }

@@ -42,6 +42,11 @@ typedef struct jg_key {
     /* C is read, and is aligned as D is. A kernel that is legal without this flag takes any beta and any C, slowly. */
     int32_t has_addend;
     int32_t is_gathered; /* the grouped input's lines are picked by their indices */
+
+    /* A bit for each of A, B and D whose batch entries are found through an array of pointers. C goes with D. Callers
+     * give all or none, but a family may see copies of some. */
+    int32_t indirect;
+    int32_t unused; /* zero, and last */
     jg_program program;
 } jg_key;
 
@@ -76,6 +81,16 @@ static inline bool jg_key_is_grouped(const jg_key *key) {
 
 static inline bool jg_key_gathers(const jg_key *key, jg_operand operand) {
     return key->is_gathered && operand <= JG_B && key->fusions[operand].is_grouped;
+}
+
+enum { JG_ALL_INDIRECT = (1 << JG_MATRICES) - 1 };
+
+static inline bool jg_key_is_indirect(const jg_key *key, jg_operand operand) {
+    return key->indirect >> (operand == JG_C ? JG_D : operand) & 1;
+}
+
+static inline bool jg_key_is_complex(const jg_key *key) {
+    return jg_type_is_complex(key->formats[JG_A].type);
 }
 
 static inline bool jg_order_is_packed(jitgemm_order order) {
@@ -196,7 +211,7 @@ static inline jitgemm_math jg_key_math(const jg_key *key) {
 
 /* Whether the product does without tensor cores. */
 static inline bool jg_key_multiplies_scalars(const jg_key *key) {
-    return key->formats[JG_A].type == JITGEMM_F32 && jg_key_math(key) == JITGEMM_MATH_DEFAULT;
+    return jg_type_of_parts(key->formats[JG_A].type) == JITGEMM_F32 && jg_key_math(key) == JITGEMM_MATH_DEFAULT;
 }
 
 /* The same product written as D' = B' A'. */
@@ -208,4 +223,8 @@ jg_key jg_key_transposed(const jg_key *key);
 bool jg_key_is_canonical(const jg_key *key);
 jg_key jg_key_canonical(const jg_key *key);
 
+/* The real operations of one multiply-add, and of all. */
+static inline double jg_key_operations_per_product(const jg_key *key) {
+    return jg_key_is_complex(key) ? 8 : 2;
+}
 double jg_key_operations(const jg_key *key);

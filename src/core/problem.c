@@ -42,6 +42,9 @@ void jg_problem_transpose(jg_problem *problem) {
     jg_key_transpose(&problem->key);
     swap(&problem->storage[JG_A], &problem->storage[JG_B]);
     swap(&problem->storage[JG_A_SCALES], &problem->storage[JG_B_SCALES]);
+    const bool was_a_conjugated = problem->is_conjugated[JG_A];
+    problem->is_conjugated[JG_A] = problem->is_conjugated[JG_B];
+    problem->is_conjugated[JG_B] = was_a_conjugated;
 }
 
 /* The elements from the start of a batch entry to those that a part begins with. */
@@ -73,6 +76,7 @@ jg_problem jg_problem_part(const jg_problem *problem, jg_block start, jg_block s
         const jg_operand_facts facts = jg_key_operand(&problem->key, operand);
         jg_storage *storage = &part.storage[operand];
         if (facts.is_optional && !storage->address) continue;
+        if (jg_key_is_indirect(&problem->key, operand)) storage->pointers += (uint64_t)start.batch * sizeof(uint64_t);
         storage->address += (uint64_t)jg_type_span_bytes(
             facts.type, start.batch * storage->batch_stride + offset_of_part(problem, operand, facts.kind, start));
     }

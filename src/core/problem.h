@@ -6,22 +6,29 @@
 #include "core/operands.h"
 
 /* Strides count elements and are explicit: a batch_stride of 0 repeats one matrix. Those of JG_BLOCKS are 0 along
- * whatever has only one scale. */
+ * whatever has only one scale.
+ *
+ * Kernels find the entries of an indirect matrix through `pointers` alone. For a caller's, `address` is the same and
+ * `batch_stride` is 0; for the tuner's own, those two tell where the entries are. */
 typedef struct jg_storage {
     uint64_t address;
     int64_t ld; /* between a matrix's lines, or between the channels of JG_BLOCKS */
     int64_t batch_stride;
-    int64_t k_stride; /* of JG_BLOCKS */
+    union {
+        int64_t k_stride;  /* of JG_BLOCKS */
+        uint64_t pointers; /* of an indirect matrix: the address of its array */
+    };
 } jg_storage;
 
 typedef struct jg_problem {
     jg_key key;
     jg_storage storage[JG_OPERANDS]; /* with an address of 0 for those that it lacks; without a C, C is D */
-    double alpha, beta;              /* each is 1 where it has an address */
+    double _Complex alpha, beta;     /* each is 1 where it has an address */
     int64_t source_lines;            /* that memory holds of a gathered input */
     uint64_t workspace_address;      /* the caller's */
     int64_t workspace_bytes;
     bool workspace_is_optional;
+    bool is_conjugated[2]; /* A and B */
 } jg_problem;
 
 /* As jg_key_operand, but a gathered input has the lines that memory holds. */
@@ -34,6 +41,11 @@ static JG_ALWAYS_INLINE jg_operand_facts jg_problem_operand(const jg_problem *pr
 /* An operand's storage, with D's in the place of a C that is D. */
 static inline const jg_storage *jg_problem_storage(const jg_problem *problem, jg_operand operand) {
     return &problem->storage[operand == JG_C && !problem->storage[JG_C].address ? JG_D : operand];
+}
+
+/* The address that a kernel or a caller gives for the operand. */
+static inline uint64_t jg_storage_handle(const jg_key *key, jg_operand operand, const jg_storage *storage) {
+    return jg_key_is_indirect(key, operand) ? storage->pointers : storage->address;
 }
 
 /* For block scales in lines that are `ld` apart, and run along K or else across the channels. */
@@ -50,10 +62,12 @@ void jg_problem_place_weights(jg_problem *problem, jg_operand input, uint64_t ad
 int64_t jg_problem_span_bytes(const jg_problem *problem, jg_operand operand);
 
 /* The alignment class of one matrix so stored. A stride that is never taken does not count. Where K ends inside a byte
- * the class is 1, since only loads through registers can clear the spare bits. */
+ * the class is 1, since only loads through registers can clear the spare bits. The entries of an indirect matrix may
+ * start at any element. */
 static JG_ALWAYS_INLINE int jg_storage_align_bytes(const jg_key *key, jg_operand operand, const jg_storage *storage) {
     const jitgemm_type type = jg_key_operand_type(key, operand);
     const jg_extent extent = jg_key_extent(key, operand < JG_D ? operand : JG_D);
+    if (jg_key_is_indirect(key, operand)) return jg_type_bytes(type);
     if (operand < JG_D && extent.inner * jg_type_bits(type) & 7 && jg_key_is_k_major(key, operand)) return 1;
     uint64_t offsets = storage->address | JG_FULL_ALIGN_BYTES;
     if (extent.outer > 1 || jg_key_gathers(key, operand)) offsets |= (uint64_t)jg_type_span_bytes(type, storage->ld);
@@ -73,7 +87,8 @@ static inline jg_problem jg_problem_transposed(const jg_problem *problem) {
 }
 
 /* The part of a problem that yields D[first row.., first column..] of some batch entries. Starts are multiples of
- * 128, which keeps every alignment class. A gated or grouped side stays whole, and so do the groups. */
+ * 128, which keeps every alignment class. A gated or grouped side stays whole, and so do the groups and each entry of
+ * an indirect matrix. */
 typedef struct jg_block {
     int64_t batch, row, column;
 } jg_block;

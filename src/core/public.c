@@ -2,6 +2,7 @@
 
 #include "core/weights.h"
 
+#include <complex.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -47,10 +48,6 @@ jg_given jg_public_fused_operand(const jitgemm_problem *given, const jitgemm_ope
 
 static void put_operand(jg_public *holder, jg_operand operand, const jg_operand_facts *facts, jg_storage storage) {
     const void *data = (void *)(uintptr_t)storage.address;
-    const bool is_matrix = facts->kind == JG_INPUT || facts->kind == JG_MATRIX;
-    if (is_matrix && !facts->is_written && facts->matrices > 1 && !storage.batch_stride)
-        storage.batch_stride = JITGEMM_BROADCAST;
-
     const struct fields *own = &fields[operand];
     if (!own->name) {
         const int index = (int)operand - JG_PROGRAM_OPERAND;
@@ -93,8 +90,8 @@ jitgemm_problem *jg_problem_public(const jg_problem *problem, jg_public *holder)
         .n = key->n,
         .k = key->k,
         .batch = key->batch,
-        .alpha = problem->alpha,
-        .beta = problem->beta,
+        .alpha = creal(problem->alpha),
+        .beta = creal(problem->beta),
         .a = {.type = formats[JG_A].type, .order = formats[JG_A].order},
         .b = {.type = formats[JG_B].type, .order = formats[JG_B].order},
         .d = {.type = formats[JG_D].type, .order = formats[JG_D].order},
@@ -105,10 +102,21 @@ jitgemm_problem *jg_problem_public(const jg_problem *problem, jg_public *holder)
         .a_scales.scaling = key->fusions[JG_A].scaling,
         .b_scales.scaling = key->fusions[JG_B].scaling,
         .a_rows = problem->source_lines,
+        .pointer_arrays = key->indirect != 0,
+        .alpha_imaginary = cimag(problem->alpha),
+        .beta_imaginary = cimag(problem->beta),
+        .conjugate_a = problem->is_conjugated[JG_A],
+        .conjugate_b = problem->is_conjugated[JG_B],
     };
     JG_FOR_OPERANDS (operand, jg_key_operands(key) & ~jg_key_inner_operands(key)) {
         const jg_operand_facts facts = jg_key_operand(key, operand);
-        put_operand(holder, operand, &facts, problem->storage[operand]);
+        jg_storage storage = problem->storage[operand];
+        const bool is_matrix = facts.kind == JG_INPUT || facts.kind == JG_MATRIX;
+        if (jg_key_is_indirect(key, operand))
+            storage = (jg_storage){storage.pointers, .ld = storage.ld};
+        else if (is_matrix && !facts.is_written && facts.matrices > 1 && !storage.batch_stride)
+            storage.batch_stride = JITGEMM_BROADCAST;
+        put_operand(holder, operand, &facts, storage);
     }
     if (!problem->storage[JG_C].address && !key->c_type) given->c = (jitgemm_input){0};
     for (jg_operand input = JG_A; input <= JG_B; ++input)

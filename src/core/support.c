@@ -19,6 +19,8 @@ static const struct combination {
     {BIT(JITGEMM_BF16), FLOATS | FP8, 0},
     {BIT(JITGEMM_F32), BIT(JITGEMM_F32), BIT(JITGEMM_MATH_TF32) | BIT(JITGEMM_MATH_SPLIT)},
     {BIT(JITGEMM_F64), BIT(JITGEMM_F64), 0},
+    {BIT(JITGEMM_CF32), BIT(JITGEMM_CF32), 0},
+    {BIT(JITGEMM_CF64), BIT(JITGEMM_CF64), 0},
     {FP8, FLOATS | FP8, BIT(JITGEMM_MATH_FAST)},
     {BIT(JITGEMM_I8) | BIT(JITGEMM_U8), FLOATS | BIT(JITGEMM_I8) | BIT(JITGEMM_I32), 0},
     {BIT(JITGEMM_I4) | BIT(JITGEMM_U4), BIT(JITGEMM_I32), 0},
@@ -67,6 +69,13 @@ static jitgemm_status validate_types(const jg_key *key, jg_error *error) {
     if (row == end || !(row->outputs & BIT(key->formats[JG_D].type))) return refuse_types(key, error);
     if (key->math != JITGEMM_MATH_DEFAULT && !(row->other_maths & BIT(key->math))) return refuse_math(key, row, error);
     return JITGEMM_OK;
+}
+
+bool jg_type_lacks_math(jitgemm_type input, jitgemm_math math) {
+    if (!jg_type_is_valid(input) || (unsigned)math >= JG_COUNT(math_names)) return false;
+    for (const struct combination *row = supported; row < supported + JG_COUNT(supported); ++row)
+        if (row->inputs & BIT(input) && row->other_maths & BIT(math)) return false;
+    return true;
 }
 
 /* The types that a bias may have. C may also have D's. */
@@ -179,10 +188,40 @@ static jitgemm_status validate_gate_and_groups(const jg_key *key, jg_error *erro
     return JITGEMM_OK;
 }
 
+/* The public field of the first fusion that the key has among those that need the main loop or a program; else NULL. */
+static const char *first_deep_fusion(const jg_key *key) {
+    return key->program.node_count      ? "an epilogue"
+           : jg_key_is_gated(key)       ? "gated"
+           : jg_key_is_grouped(key)     ? "group_offsets"
+           : key->fusions[JG_A].scaling ? "a_scales"
+           : key->fusions[JG_B].scaling ? "b_scales"
+                                        : NULL;
+}
+
+static jitgemm_status validate_complex(const jg_key *key, jg_error *error) {
+    const char *fusion = key->bias_type ? "a bias" : key->activation ? "an activation" : first_deep_fusion(key);
+    return fusion ? JG_UNSUPPORTED(error, "a.type is %s: a complex product cannot have %s",
+                                   jg_type_name(key->formats[JG_A].type), fusion)
+                  : JITGEMM_OK;
+}
+
+/* An entry cannot be launched in parts, since the host cannot move its address. */
+static jitgemm_status validate_indirect(const jg_key *key, jg_error *error) {
+    const char *fusion =
+        jg_type_bits(key->formats[JG_B].type) < 8 ? "elements of under 8 bits" : first_deep_fusion(key);
+    if (fusion) return JG_UNSUPPORTED(error, "pointer_arrays is 1: such a batch cannot have %s", fusion);
+    if ((double)key->m * (double)key->n <= JG_INDIRECT_ELEMENT_LIMIT) return JITGEMM_OK;
+    return JG_UNSUPPORTED(error,
+                          "pointer_arrays is 1, m is %" PRId64 " and n is %" PRId64 ": the limit of m * n is 2^30",
+                          key->m, key->n);
+}
+
 jitgemm_status jg_validate_support(const jg_key *key, jg_error *error) {
     if (jg_key_is_packed(key, JG_A) || (jg_key_is_packed(key, JG_B) && !jg_key_is_k_major(key, JG_B)))
         return refuse_types(key, error);
     JG_TRY(validate_types(key, error));
+    if (jg_key_is_complex(key)) JG_TRY(validate_complex(key, error));
+    if (key->indirect) JG_TRY(validate_indirect(key, error));
     JG_TRY(validate_fields(key, error));
     JG_TRY(jg_validate_program(key, error));
     JG_TRY(validate_scalings(key, error));

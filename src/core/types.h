@@ -19,7 +19,7 @@ jitgemm_type jg_type_named(const char *name);
 
 /* The names of a set, which has a bit for each type, as in "f16/bf16". */
 typedef struct jg_type_names {
-    char text[80];
+    char text[96];
 } jg_type_names;
 jg_type_names jg_type_list(unsigned types);
 
@@ -48,6 +48,13 @@ static inline bool jg_type_is_integer(jitgemm_type type) {
 static inline bool jg_type_is_float(jitgemm_type type) {
     return jg_types[type].kind >= JG_FLOAT;
 }
+static inline bool jg_type_is_complex(jitgemm_type type) {
+    return jg_types[type].kind == JG_COMPLEX;
+}
+/* That of each part of a complex type; any other is its own. */
+static inline jitgemm_type jg_type_of_parts(jitgemm_type type) {
+    return type == JITGEMM_CF32 ? JITGEMM_F32 : type == JITGEMM_CF64 ? JITGEMM_F64 : type;
+}
 static inline bool jg_type_is_fp8(jitgemm_type type) {
     return jg_types[type].bits == 8 && jg_type_is_float(type);
 }
@@ -62,5 +69,5 @@ static inline jitgemm_type jg_type_of_accumulators(jitgemm_type input) {
 
 /* The type in which an epilogue computes, and so that of alpha and beta. */
 static inline jitgemm_type jg_type_of_factors(jitgemm_type output) {
-    return output == JITGEMM_I32 || output == JITGEMM_F64 ? output : JITGEMM_F32;
+    return output == JITGEMM_I32 || output == JITGEMM_F64 || jg_type_is_complex(output) ? output : JITGEMM_F32;
 }

@@ -38,11 +38,31 @@ static jitgemm_status validate_size(const char *field, int64_t size, jg_error *e
 }
 
 /* Rounds a factor as the kernels will, so that host and kernel agree on what is zero. */
-static jitgemm_status validate_factor(const char *field, double given, jitgemm_type type, double *factor,
-                                      jg_error *error) {
-    if (type == JITGEMM_I32 && !(given >= INT32_MIN && given <= INT32_MAX && given == trunc(given)))
-        return JG_INVALID(error, "%s is %g: an i32 result needs a whole number of 32 bits", field, given);
-    *factor = type == JITGEMM_F32 ? (double)(float)given : given;
+static jitgemm_status validate_factor(const char *field, double real, double imaginary, jitgemm_type type,
+                                      double _Complex *factor, jg_error *error) {
+    if (type == JITGEMM_I32 && !(real >= INT32_MIN && real <= INT32_MAX && real == trunc(real)))
+        return JG_INVALID(error, "%s is %g: an i32 result needs a whole number of 32 bits", field, real);
+    if (imaginary != 0 && !jg_type_is_complex(type))
+        return JG_INVALID(error, "%s_imaginary is %g, but D is not complex", field, imaginary);
+    const bool is_narrow = jg_type_of_parts(type) == JITGEMM_F32;
+    __real__ *factor = is_narrow ? (float)real : real;
+    __imag__ *factor = is_narrow ? (float)imaginary : imaginary;
+    return JITGEMM_OK;
+}
+
+/* Each factor is 1 where the device has it. A real matrix is its own conjugate, as in BLAS. */
+static jitgemm_status validate_factors(const jitgemm_problem *given, jg_problem *problem, jg_error *error) {
+    const jitgemm_type type = jg_type_of_factors(given->d.type);
+    problem->alpha = problem->beta = 1;
+    if (!given->device_alpha)
+        JG_TRY(validate_factor("alpha", given->alpha, given->alpha_imaginary, type, &problem->alpha, error));
+    if (!given->device_beta)
+        JG_TRY(validate_factor("beta", given->beta, given->beta_imaginary, type, &problem->beta, error));
+    if ((uint32_t)(given->conjugate_a | given->conjugate_b) > 1)
+        return JG_INVALID(error, "conjugate_a is %" PRId32 " and conjugate_b is %" PRId32 ": use 0 or 1",
+                          given->conjugate_a, given->conjugate_b);
+    problem->is_conjugated[JG_A] = given->conjugate_a;
+    problem->is_conjugated[JG_B] = given->conjugate_b;
     return JITGEMM_OK;
 }
 
@@ -131,9 +151,7 @@ static jitgemm_status validate(const jitgemm_problem *given, bool has_stand_ins,
 
     jg_zero(problem, sizeof *problem);
     JG_TRY(validate_key(&draft, &problem->key, error));
-    const jitgemm_type factors = jg_type_of_factors(given->d.type);
-    JG_TRY(validate_factor("alpha", given->device_alpha ? 1 : given->alpha, factors, &problem->alpha, error));
-    JG_TRY(validate_factor("beta", given->device_beta ? 1 : given->beta, factors, &problem->beta, error));
+    JG_TRY(validate_factors(given, problem, error));
     JG_TRY(validate_source_lines(given, problem, error));
     JG_TRY(validate_workspace(&draft, problem, error));
     return jg_validate_operands(&draft, problem, error);

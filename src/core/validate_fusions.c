@@ -112,6 +112,9 @@ jitgemm_status jg_validate_fusions(jg_draft *draft, jg_key *key, jg_error *error
                               (int)scales->scaling);
         key->fusions[input].scaling = scales->scaling;
     }
+    if ((uint64_t)given->pointer_arrays > 1)
+        return JG_INVALID(error, "pointer_arrays is %" PRId64 ": use 0 or 1", given->pointer_arrays);
+    key->indirect = given->pointer_arrays ? JG_ALL_INDIRECT : 0;
     key->activation = given->activation;
     key->fusions[JG_B].is_gated = given->gated;
     key->fusions[JG_A].is_grouped = given->group_offsets != NULL;

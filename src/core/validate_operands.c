@@ -75,6 +75,23 @@ static const void *stand_in_for(const void *data, jg_operand operand) {
     return (void *)address;
 }
 
+/* The entries' own addresses are in device memory, so only the array's can be checked. */
+static jitgemm_status validate_indirect(const jg_given *given, const jg_operand_facts *facts, jitgemm_order order,
+                                        bool is_touched, jg_storage *storage, jg_error *error) {
+    if (given->batch_stride != 0)
+        return JG_INVALID(error, "%s.batch_stride is %" PRId64 ": with pointer_arrays it must be 0", given->name,
+                          given->batch_stride);
+    const jitgemm_input matrix = {given->data, facts->type, order, given->ld, 0};
+    JG_TRY(jg_validate_strides(given->name, &matrix, facts->extent, jg_min(facts->matrices, 1), storage, error));
+    if (!is_touched) return JITGEMM_OK;
+    if (!given->data) return JG_INVALID(error, "%s.data is NULL", given->name);
+    if ((uintptr_t)given->data % sizeof(void *))
+        return JG_INVALID(error, "%s.data is %p: an array of pointers needs a multiple of %zu", given->name,
+                          given->data, sizeof(void *));
+    storage->address = storage->pointers = (uintptr_t)given->data;
+    return JITGEMM_OK;
+}
+
 /* The strides of A, B and D are checked even where the call does not touch them. */
 static JG_ALWAYS_INLINE jitgemm_status validate_operand(const jg_draft *draft, jg_operand operand, bool is_touched,
                                                         jg_problem *problem, jg_error *error) {
@@ -84,9 +101,10 @@ static JG_ALWAYS_INLINE jitgemm_status validate_operand(const jg_draft *draft, j
     const jg_operand_facts facts = jg_problem_operand(problem, operand);
     jg_storage *storage = &problem->storage[operand];
 
+    const jitgemm_order order = key->formats[facts.kind == JG_INPUT ? operand : JG_D].order;
+    if (jg_key_is_indirect(key, operand)) return validate_indirect(&given, &facts, order, is_touched, storage, error);
     if (facts.kind == JG_INPUT || facts.kind == JG_MATRIX)
-        JG_TRY(validate_matrix(&given, &facts, key->formats[facts.kind == JG_INPUT ? operand : JG_D].order, storage,
-                               error));
+        JG_TRY(validate_matrix(&given, &facts, order, storage, error));
     else
         JG_TRY(validate_batch_stride(&given, facts.matrices, storage, error));
     if (!is_touched) return JITGEMM_OK;

@@ -67,8 +67,20 @@ static JG_ALWAYS_INLINE jitgemm_status validate_output(const jg_draft *draft, jg
     return JITGEMM_OK;
 }
 
+/* The host sees only the arrays of pointers. D's may be C's, with the same ld, and no other's. */
+static jitgemm_status validate_arrays_differ(const jg_draft *draft, const jg_problem *problem, jg_error *error) {
+    const jg_storage *d = &problem->storage[JG_D];
+    JG_FOR_OPERANDS (operand, 1U << JG_A | 1U << JG_B | 1U << JG_C) {
+        const jg_storage *other = &problem->storage[operand];
+        const bool is_in_place = operand == JG_C && !problem->key.c_type && other->ld == d->ld;
+        if (other->pointers == d->pointers && !is_in_place) return refuse_overlap(draft, JG_D, operand, problem, error);
+    }
+    return JITGEMM_OK;
+}
+
 jitgemm_status jg_validate_disjoint(const jg_draft *draft, jg_operand_set touched, const jg_problem *problem,
                                     jg_error *error) {
+    if (problem->key.indirect) return validate_arrays_differ(draft, problem, error);
     JG_TRY(validate_output(draft, JG_D, touched, problem, error));
     if (problem->key.program.node_count == 0) return JITGEMM_OK;
     const jg_operand amax = jg_program_amax(&problem->key.program);

@@ -68,11 +68,15 @@ static double epilogue_bytes(const jg_key *key) {
            jg_matrix_set_of(key, jg_key_written_matrices(key)).all_bytes;
 }
 
-double jg_floor_us(const jg_key *key, const jg_device *device) {
+double jg_memory_floor_us(const jg_key *key, const jg_device *device) {
     const double bytes = jg_key_operand_bytes(key, JG_A) + jg_key_operand_bytes(key, JG_B) +
                          (double)key->m * (double)key->n * (double)jg_key_matrices(key, JG_D) * epilogue_bytes(key);
+    return bytes / device->memory_bytes_per_us;
+}
+
+double jg_floor_us(const jg_key *key, const jg_device *device) {
     return 1 + fmax(jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count),
-                    bytes / device->memory_bytes_per_us);
+                    jg_memory_floor_us(key, device));
 }
 
 double jg_least_us(const jg_key *key, const jg_device *device, const int channels[2], int parts) {
@@ -80,8 +84,8 @@ double jg_least_us(const jg_key *key, const jg_device *device, const int channel
         (double)(jg_tiles_along(key, JG_A, channels[JG_A]) * jg_tiles_along(key, JG_B, channels[JG_B])) *
         (double)jg_key_matrices(key, JG_D);
     const double even_share = tiles / device->sm_count, share = parts ? ceil(even_share * parts) / parts : even_share;
-    const double tile_us =
-        2.0 * channels[JG_A] * channels[JG_B] * (double)key->k / jg_sm_operations_per_us(key, device);
+    const double tile_us = jg_key_operations_per_product(key) * channels[JG_A] * channels[JG_B] * (double)key->k /
+                           jg_sm_operations_per_us(key, device);
     const double read_us = (double)(channels[JG_A] * jg_k_bytes(key, JG_A) + channels[JG_B] * jg_k_bytes(key, JG_B)) /
                            fitted.l2_rate_per_sm;
     return 2 + fmax(share * tile_us * (1 - fitted.idle_gain * (1 - even_share / share)),

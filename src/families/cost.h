@@ -21,6 +21,9 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
 /* For plain f32 and f64: the share of the peak that warps reach with tiles of this size. */
 double jg_warp_peak_share(const jg_key *key, int rows, int columns);
 
+/* The operands' bytes at memory's peak. */
+double jg_memory_floor_us(const jg_key *key, const jg_device *device);
+
 /* The larger of two times that overlap, and somewhat more where they are close. */
 double jg_overlapped_us(double first_us, double second_us);
 

@@ -9,7 +9,7 @@ extern const int jg_family_count;
 /* NULL if there is none of that name. */
 const jg_family *jg_family_named(const char *name);
 
-/* Whether a family besides the first runs on the GPU. */
+/* Whether a family is written for the GPU's architecture alone. */
 bool jg_families_are_native(const jg_device *device);
 
 /* The least that any kernel could take: a microsecond, plus the longer of the operations at the datasheet's peak and

@@ -185,6 +185,7 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
     const int bits = jg_input_bits(key);
     if ((jg_staged_scaling(key, JG_A) || jg_weight_bits(key)) && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
         return "scales of blocks and packed weights need aligned inputs, which leave the producer's warps free";
+    if (jg_key_is_complex(key)) return "the family has no complex numbers";
     if (bits == 4 || key->math == JITGEMM_MATH_XOR) return "wgmma has no such product";
     if (key->formats[JG_A].type == JG_TF32_PAIR ||
         jg_type_bits(key->formats[JG_B].type) != (key->math == JITGEMM_MATH_SPLIT ? 2 * bits : bits))
@@ -281,7 +282,8 @@ static void steer(const jg_config *config, const jg_sum_order *order, int knob, 
 }
 
 static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
-    if ((key->reproducible && has_own_sums(key)) || key->k > JG_LAUNCH_SIZE_LIMIT) return false;
+    if ((key->reproducible && has_own_sums(key)) || jg_key_is_complex(key) || key->k > JG_LAUNCH_SIZE_LIMIT)
+        return false;
     *order = arithmetic_of(key, JG_RULE_K_BYTES);
     jg_cuts_by_rule(key, device, true, order);
     return true;

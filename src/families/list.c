@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-extern const jg_family jg_family_portable, jg_family_hopper, jg_family_skinny;
+extern const jg_family jg_family_portable, jg_family_hopper, jg_family_skinny, jg_family_tiny;
 
-const jg_family *const jg_families[] = {&jg_family_portable, &jg_family_hopper, &jg_family_skinny};
+const jg_family *const jg_families[] = {&jg_family_portable, &jg_family_hopper, &jg_family_skinny, &jg_family_tiny};
 const int jg_family_count = JG_COUNT(jg_families);
 
 const jg_family *jg_family_named(const char *name) {
@@ -14,7 +14,7 @@ const jg_family *jg_family_named(const char *name) {
 }
 
 bool jg_families_are_native(const jg_device *device) {
-    for (int index = 1; index < jg_family_count; ++index)
-        if (jg_family_runs_on(jg_families[index], device)) return true;
+    for (int index = 0; index < jg_family_count; ++index)
+        if (jg_families[index]->min_sm == device->sm && jg_families[index]->max_sm == device->sm) return true;
     return false;
 }

@@ -2,8 +2,10 @@
 
 #include "core/graph.h"
 
+#include <complex.h>
+
 jg_matrix_set jg_matrix_set_of(const jg_key *key, jg_operand_set matrices) {
-    jg_matrix_set set = {.widest_bytes = 1, .narrowest_bytes = sizeof(double)};
+    jg_matrix_set set = {.widest_bytes = 1, .narrowest_bytes = JG_FULL_ALIGN_BYTES};
     JG_FOR_OPERANDS (operand, matrices) {
         const int bytes = jg_type_bytes(jg_key_operand_type(key, operand));
         set.all_bytes += bytes;
@@ -30,6 +32,7 @@ void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
     jg_recipe_define(recipe, "a_scaling", (int)jg_staged_scaling(key, JG_A));
     jg_recipe_define(recipe, "b_scaling", (int)jg_staged_scaling(key, JG_B));
     jg_recipe_define(recipe, "gathered", axis_of(jg_key_gathers(key, JG_A), jg_key_gathers(key, JG_B)));
+    jg_recipe_define(recipe, "indirect", key->indirect & ~(1 << JG_D));
     jg_recipe_define(recipe, "gate_scale_run", jg_scale_run(key, key->fusions[JG_A].is_gated ? JG_A : JG_B));
 }
 
@@ -40,7 +43,7 @@ uint64_t jg_factor_bits(double factor, jitgemm_type output) {
         float f32;
         double f64;
     } value = {0};
-    switch (jg_type_of_factors(output)) {
+    switch (jg_type_of_parts(jg_type_of_factors(output))) {
     case JITGEMM_I32: value.i32 = (int32_t)factor; break;
     case JITGEMM_F32: value.f32 = (float)factor; break;
     default: value.f64 = factor;
@@ -52,7 +55,9 @@ static uint64_t operand_fields(const jg_key *key, jg_operand operand) {
     const jg_operand_facts facts = jg_key_operand(key, operand);
     const bool has_address = facts.kind == JG_FACTOR && (operand == JG_D_SCALE || key->device_factors);
     const bool is_aligned = facts.kind == JG_MATRIX && (operand != JG_C || !key->c_type);
-    return jg_pack_fields(facts.type, facts.kind, has_address * JG_HAS_ADDRESS | is_aligned * JG_IS_ALIGNED_AS_D, 0);
+    const int flags = has_address * JG_HAS_ADDRESS | is_aligned * JG_IS_ALIGNED_AS_D |
+                      jg_key_is_indirect(key, operand) * JG_IS_INDIRECT;
+    return jg_pack_fields(facts.type, facts.kind, flags, 0);
 }
 
 /* Only the operands that the graph names count, so that keys which differ in others share a kernel. */
@@ -93,8 +98,13 @@ jg_divisor jg_divisor_of(int64_t value) {
 }
 
 jg_span jg_operand_span(const jg_problem *problem, jg_operand operand) {
-    const uint64_t begin = problem->storage[operand].address;
-    return (jg_span){begin, begin + (uint64_t)jg_problem_span_bytes(problem, operand)};
+    const jg_key *key = &problem->key;
+    const jg_storage *storage = &problem->storage[operand];
+    const uint64_t begin = jg_storage_handle(key, operand, storage);
+    int64_t bytes = jg_problem_span_bytes(problem, operand);
+    if (jg_key_is_indirect(key, operand))
+        bytes -= jg_type_span_bytes(key->formats[operand].type, (key->batch - 1) * storage->batch_stride);
+    return (jg_span){begin, begin + (uint64_t)bytes};
 }
 
 void jg_describe_output(const jg_problem *problem, jg_launch *launch, size_t argument_offset) {
@@ -105,11 +115,12 @@ void jg_describe_output(const jg_problem *problem, jg_launch *launch, size_t arg
     JG_FOR_OPERANDS (operand, jg_key_epilogue_operands(key)) {
         const jg_storage *storage = jg_problem_storage(problem, operand);
         jg_operand_arguments *own = &output->operands[operand - JG_D];
-        own->address = storage->address;
+        own->address = jg_storage_handle(key, operand, storage);
         if (operand == JG_ALPHA || operand == JG_BETA) {
-            const double factor = operand == JG_ALPHA ? problem->alpha : problem->beta;
-            const double without_signed_zero = factor == 0 ? 0 : factor;
+            const double complex factor = operand == JG_ALPHA ? problem->alpha : problem->beta;
+            const double without_signed_zero = creal(factor) == 0 ? 0 : creal(factor);
             output->factor_bits[operand - JG_ALPHA] = jg_factor_bits(without_signed_zero, key->formats[JG_D].type);
+            if (jg_key_is_complex(key)) own->imaginary_bits = jg_factor_bits(cimag(factor), key->formats[JG_D].type);
         } else if (operand != JG_D_SCALE) {
             const int bytes = jg_type_bytes(jg_key_operand_type(key, operand));
             own->line_bytes = storage->ld * bytes;
@@ -122,6 +133,12 @@ jg_groups jg_describe_groups(const jg_problem *problem) {
     const jg_key *key = &problem->key;
     return (jg_groups){problem->storage[JG_GROUP_OFFSETS].address, (int)key->batch,
                        (int)jg_key_extent(key, JG_D).outer};
+}
+
+jg_conjugation jg_describe_conjugation(const jg_problem *problem) {
+    const bool *is_conjugated = problem->is_conjugated;
+    return (jg_conjugation){.b_mask = (unsigned)(is_conjugated[JG_A] != is_conjugated[JG_B]) << 31,
+                            .product_mask = (unsigned)is_conjugated[JG_A] << 31};
 }
 
 jg_gathering jg_describe_gathering(const jg_problem *problem) {

@@ -32,8 +32,9 @@ static inline int jg_accumulator_bytes(const jg_key *key) {
     return jg_type_bytes(jg_key_accumulator_type(key));
 }
 
+/* Complex or not, as for the next. */
 static inline bool jg_is_f64(const jg_key *key) {
-    return key->formats[JG_A].type == JITGEMM_F64;
+    return jg_type_of_parts(key->formats[JG_A].type) == JITGEMM_F64;
 }
 /* Plain f32 and f64, which no wgmma instruction takes. */
 static inline bool jg_is_full_precision(const jg_key *key) {
@@ -89,7 +90,7 @@ jg_matrix_set jg_matrix_set_of(const jg_key *key, jg_operand_set matrices);
 void jg_define_inputs(jg_recipe *recipe, const jg_key *key);
 void jg_define_output(jg_recipe *recipe, const jg_key *key);
 
-/* A number as the epilogue of such a D takes it. */
+/* A number, or one part of a complex one, as the epilogue of such a D takes it. */
 uint64_t jg_factor_bits(double factor, jitgemm_type output);
 
 jg_divisor jg_divisor_of(int64_t value);
@@ -98,6 +99,7 @@ jg_span jg_operand_span(const jg_problem *problem, jg_operand operand);
 void jg_describe_output(const jg_problem *problem, jg_launch *launch, size_t argument_offset);
 
 jg_groups jg_describe_groups(const jg_problem *problem);
+jg_conjugation jg_describe_conjugation(const jg_problem *problem);
 jg_gathering jg_describe_gathering(const jg_problem *problem);
 jg_scale_arguments jg_describe_scales(const jg_problem *problem, jg_operand input);
 jg_partials jg_describe_partials(const jg_key *key);

@@ -58,6 +58,10 @@ static int multiply_registers(const jg_key *key, int rows, int columns, int dept
     if (jg_weight_bits(key))
         return (jg_type_is_fp8(jg_input_type(key)) ? 2 * accumulators + rows / 2 : accumulators) +
                rows / 16 * (12 + depth * jg_weight_bits(key) / 64);
+    if (jg_key_is_complex(key)) /* as ComplexMultiply and ScalarFragment hold them */
+        return jg_is_f64(key) ? 4 * accumulators + rows + 8
+                              : 2 * accumulators + rows / 2 * (1 + jg_key_is_k_major(key, JG_A)) +
+                                    columns / 4 * (1 + jg_key_is_k_major(key, JG_B));
     if (jg_key_multiplies_scalars(key))
         return accumulators + (jg_key_is_k_major(key, JG_A) ? rows : 0) +
                (jg_key_is_k_major(key, JG_B) ? columns / 2 : 0) - 16;
@@ -171,8 +175,8 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
     case WARPS_M: propose_warps(key, config->knobs[TILE_M], proposals); break;
     case WARPS_N: propose_warps(key, config->knobs[TILE_N], proposals); break;
     case TILE_K_BYTES:
-        jg_propose(proposals, 64);
-        if (k_bytes > 64 || jg_input_bits(key) == 64 || jg_weight_bits(key)) jg_propose(proposals, 128);
+        if (jg_input_bits(key) <= 64) jg_propose(proposals, 64);
+        if (k_bytes > 64 || jg_input_bits(key) >= 64 || jg_weight_bits(key)) jg_propose(proposals, 128);
         if (k_bytes > 512 && jg_input_bits(key) >= 32) jg_propose(proposals, 256);
         if (jg_input_bits(key) == 1) jg_propose(proposals, 32);
         break;
@@ -227,10 +231,12 @@ static const char *reject_reason(const jg_config *config) {
     if (config->knobs[REDUCE] == JG_REDUCE_CLUSTER_SPLIT_K) return "the family has no clusters";
     for (jg_operand input = JG_A; input <= JG_B; ++input)
         if (jg_lines_per_thread(&b.tiles[input], b.threads) > 32) return "a thread can copy 32 lines of a tile";
-    if (b.tiles[JG_A].depth < 16) return "a tile is at least 16 deep";
+    if (b.tiles[JG_A].depth < (jg_key_is_complex(config->key) ? 8 : 16))
+        return "a tile is at least 16 real numbers deep";
     if (jg_d_side(config->key, JG_A, b.warp_rows) < 16 || jg_d_side(config->key, JG_B, b.warp_columns) < 16)
         return "a warp needs 16 x 16 of D or more";
-    if (jg_key_multiplies_scalars(config->key) && b.warp_rows * b.warp_columns > 32 * 64)
+    if (jg_key_multiplies_scalars(config->key) &&
+        b.warp_rows * b.warp_columns * jg_input_bits(config->key) / 32 > 32 * 64)
         return "a thread has room for 64 sums of plain f32";
     if (b.warp_rows * b.warp_columns / 32 * jg_accumulator_bytes(config->key) / 4 >= register_limit(&b))
         return "a thread has too few registers for its accumulators";
@@ -283,7 +289,8 @@ static double estimate_us(const jg_config *config) {
     const block b = block_of(config);
     const jg_tiling tiling = tiling_of(config, &b);
     const double elements = knob[TILE_M] * knob[TILE_N];
-    const double peak_us = 2 * elements * tiling.depth / jg_sm_operations_per_us(config->key, config->device);
+    const double peak_us = jg_key_operations_per_product(config->key) * elements * tiling.depth /
+                           jg_sm_operations_per_us(config->key, config->device);
     const double tensor_us =
         peak_us / peak_share(config, &b) + knob[WARPS_N] * jg_dequantising_us(config->key, knob[TILE_M], tiling.depth);
 
@@ -343,6 +350,7 @@ static void bind_launch(const jg_config *config, const jg_problem *problem, uint
     JG_SET_ARGUMENT(launch, jg_portable_arguments, schedule.groups, jg_describe_groups(problem));
     JG_SET_ARGUMENT(launch, jg_portable_arguments, scales[JG_A], jg_describe_scales(problem, JG_A));
     JG_SET_ARGUMENT(launch, jg_portable_arguments, scales[JG_B], jg_describe_scales(problem, JG_B));
+    JG_SET_ARGUMENT(launch, jg_portable_arguments, conjugation, jg_describe_conjugation(problem));
     jg_describe_output(problem, launch, offsetof(jg_portable_arguments, d));
     JG_SET_ARGUMENT(launch, jg_portable_arguments, a, jg_describe_iterator(problem, JG_A, &a, launch->threads));
     JG_SET_ARGUMENT(launch, jg_portable_arguments, b, jg_describe_iterator(problem, JG_B, &b, launch->threads));

@@ -72,6 +72,7 @@ static bool loads_by_threads(const jg_key *key) {
 static const char *reject_product_reason(const jg_key *key) {
     if (jg_input_bits(key) != 16 && !jg_type_is_fp8(jg_input_type(key)))
         return "the family takes 16-bit floats, fp8 and packed weights";
+    if (key->indirect) return "the family takes no arrays of pointers";
     if (key->reproducible) return "reproducible sums cannot be split among warps";
     if (key->fusions[JG_B].is_gated || key->fusions[JG_A].is_grouped) return "gated and grouped products need swap";
     if (!jg_key_is_k_major(key, JG_A) || !jg_key_is_k_major(key, JG_B)) return "the family needs K-major inputs";

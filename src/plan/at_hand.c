@@ -39,9 +39,10 @@ typedef struct listing {
     jg_candidate candidate;
 } listing;
 
-/* Every family has the knobs that are asked for. */
+/* 0 for a knob that the family lacks. */
 static int knob_of(const jg_candidate *candidate, const char *name) {
-    return candidate->knobs[jg_candidate_find_knob(candidate->family, name)];
+    const int index = jg_candidate_find_knob(candidate->family, name);
+    return index < 0 ? 0 : candidate->knobs[index];
 }
 
 static void add_kernel(void *closure, const char *recipe_end, bool is_ready) {

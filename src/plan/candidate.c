@@ -87,7 +87,8 @@ static jg_key generalised(const jg_candidate *candidate, const jg_key *key) {
     if (candidate->knobs[JG_UNFUSED]) jg_unfused_strip(&general);
     for (jg_operand matrix = JG_A; matrix < JG_MATRICES && candidate->knobs[JG_ANY_ALIGNMENT]; ++matrix) {
         jg_format *format = &general.formats[matrix];
-        if (format->align_bytes < JG_FULL_ALIGN_BYTES) format->align_bytes = jg_type_bytes(format->type);
+        if (format->align_bytes < JG_FULL_ALIGN_BYTES || candidate->family->finds_alignments)
+            format->align_bytes = jg_type_bytes(format->type);
     }
     return general;
 }
@@ -99,11 +100,15 @@ jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key)
     seen.m = size.row;
     seen.n = size.column;
     seen.math = jg_key_math(key);
-    for (jg_operand input = JG_A; input <= JG_B; ++input)
+    for (jg_operand input = JG_A; input <= JG_B; ++input) {
         if (jg_candidate_repacks(candidate, input)) {
             seen.formats[input] = jg_repack_format(key, input, jg_candidate_repacks(candidate, input));
             seen.is_gathered &= !jg_key_gathers(key, input);
+            seen.indirect &= ~(1 << input);
         }
+        if (candidate->family->finds_alignments)
+            seen.formats[input].align_bytes = jg_type_bytes(seen.formats[input].type);
+    }
     if (candidate->knobs[JG_SWAP]) jg_key_transpose(&seen);
     return seen;
 }
@@ -124,6 +129,8 @@ const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const 
     if (jg_key_is_packed(&seen, JG_B)) return "packed weights need swap, since only A passes through registers";
     if (candidate->knobs[JG_SWAP] && key->reproducible && seen.math == JITGEMM_MATH_SPLIT)
         return "swapping would reorder the products of split f32";
+    if (candidate->knobs[JG_SWAP] && jg_key_is_complex(key))
+        return "swapping would reorder the products of complex parts";
     return family->reject_key_reason(&seen, device);
 }
 

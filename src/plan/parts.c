@@ -11,7 +11,7 @@ bool jg_parts_halve(const jg_key *key, jg_block *size, bool rows) {
     }
     const jg_fusion *fusion = &key->fusions[rows ? JG_A : JG_B];
     int64_t *side = rows ? &size->row : &size->column;
-    if (*side <= PART_STEP || fusion->is_gated || fusion->is_grouped) return false;
+    if (*side <= PART_STEP || key->indirect || fusion->is_gated || fusion->is_grouped) return false;
     *side = jg_round_up(jg_divide_up(*side, 2), PART_STEP);
     return true;
 }

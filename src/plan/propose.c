@@ -68,9 +68,9 @@ static void start_family(walk *w, const jg_family *family, const jg_settings *fo
     }
 }
 
-static bool has_misaligned_matrix(const jg_key *key) {
+static bool can_lose_alignment(const jg_family *family, const jg_key *key) {
     for (jg_operand matrix = JG_A; matrix < JG_MATRICES; ++matrix)
-        if (key->formats[matrix].align_bytes < JG_FULL_ALIGN_BYTES &&
+        if ((key->formats[matrix].align_bytes < JG_FULL_ALIGN_BYTES || family->finds_alignments) &&
             key->formats[matrix].align_bytes > jg_type_bytes(key->formats[matrix].type))
             return true;
     return false;
@@ -80,7 +80,7 @@ static bool has_misaligned_matrix(const jg_key *key) {
 static bool has_effect(const walk *w, jg_plan_knob knob) {
     if (knob == JG_SWAP || knob == JG_UNFUSED) return true;
     const jg_key seen = jg_candidate_family_key(&w->candidate, w->key);
-    if (knob == JG_ANY_ALIGNMENT) return has_misaligned_matrix(&seen);
+    if (knob == JG_ANY_ALIGNMENT) return can_lose_alignment(w->candidate.family, &seen);
     return !w->key->reproducible && w->candidate.family->loads_by_threads(&seen);
 }
 

@@ -40,7 +40,7 @@ const char *jg_repack_reject_reason(const jg_key *key, jg_operand input, jg_repa
     if (repack == JG_REPACK_NONE) return NULL;
     if (jg_key_is_packed(key, input)) return "packed weights are not repacked";
     if (repack == JG_REPACK_TRANSPOSE && !JG_REPACK_TRANSPOSES(element_bits(key)))
-        return "16-bit and 64-bit inputs are never transposed";
+        return "inputs of 16 bits, and of 64 or more, are never transposed";
     if (repack == JG_REPACK_WIDEN && !can_widen(key)) return "only 4-bit inputs and split f32 are widened";
     if (jg_key_is_k_major(key, input) != transposes(key, input, repack)) return NULL;
     const jg_fusion *fusion = &key->fusions[input];
@@ -83,6 +83,7 @@ static layout layout_of(const jg_key *key, jg_operand input, jg_repack repack) {
 jg_recipe jg_repack_recipe(const jg_key *key) {
     jg_recipe recipe = jg_recipe_start("repack");
     jg_recipe_define(&recipe, "element_bits", element_bits(key));
+    jg_recipe_define(&recipe, "indirect", key->indirect != 0);
     return recipe;
 }
 
@@ -96,8 +97,12 @@ double jg_repack_estimate_us(const jg_key *key, const jg_repack repacks[2], cons
     return bytes > 0 ? fitted.launch_us + bytes / (fitted.memory_share * device->memory_bytes_per_us) : 0;
 }
 
+static bool repeats(const jg_problem *problem, jg_operand input) {
+    return !problem->storage[input].batch_stride && !jg_key_is_indirect(&problem->key, input);
+}
+
 static int64_t matrix_count(const jg_problem *problem, jg_operand input) {
-    return problem->storage[input].batch_stride ? problem->key.batch : 1;
+    return repeats(problem, input) ? 1 : problem->key.batch;
 }
 
 int64_t jg_repack_bytes(const jg_problem *problem, jg_operand input, jg_repack repack) {
@@ -107,8 +112,7 @@ int64_t jg_repack_bytes(const jg_problem *problem, jg_operand input, jg_repack r
 jg_storage jg_repack_storage(const jg_problem *problem, jg_operand input, jg_repack repack, uint64_t target) {
     const layout copy = layout_of(&problem->key, input, repack);
     const int64_t ld = 8 * copy.line_bytes / element_bits(&problem->key);
-    return (jg_storage){
-        .address = target, .ld = ld, .batch_stride = problem->storage[input].batch_stride ? ld * copy.lines : 0};
+    return (jg_storage){.address = target, .ld = ld, .batch_stride = repeats(problem, input) ? 0 : ld * copy.lines};
 }
 
 /* `copy` starts as zero. Returns the blocks that it takes. */
@@ -123,7 +127,8 @@ static int describe_copy(const jg_problem *problem, jg_operand input, jg_repack 
     copy->source = jg_operand_span(problem, input);
     if (jg_key_gathers(key, input)) copy->gathering = jg_describe_gathering(problem);
     copy->line_bytes = jg_type_span_bytes(type, problem->storage[input].ld);
-    copy->batch_bytes = jg_type_span_bytes(type, problem->storage[input].batch_stride);
+    if (!jg_key_is_indirect(key, input))
+        copy->batch_bytes = jg_type_span_bytes(type, problem->storage[input].batch_stride);
     copy->line_bits = source.inner * element_bits(key);
     copy->source_lines = source.outer;
     copy->target = target;

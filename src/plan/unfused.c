@@ -23,12 +23,14 @@ static const struct {
 
 const char *jg_unfused_reject_reason(const jg_key *key, const jg_device *device) {
     if (jg_key_is_gated(key) || jg_key_is_grouped(key)) return "gated and grouped products are always fused";
+    if (jg_key_is_complex(key)) return "the interpreter has no complex numbers";
     if (jg_key_has_factored_weights(key, JG_B)) return "the channel scales of packed weights are always fused";
     return device->sm < OLDEST_SM ? "the interpreter converts fp8, which needs sm_89" : NULL;
 }
 
 void jg_unfused_strip(jg_key *key) {
     jg_key bare = {key->m, key->n, key->k, key->batch, .math = key->math, .reproducible = key->reproducible};
+    bare.indirect = key->indirect & ~(1 << JG_D);
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         bare.formats[input] = key->formats[input];
         if (jg_key_has_block_scales(key, input)) bare.fusions[input] = key->fusions[input];
@@ -55,6 +57,7 @@ jg_recipe jg_unfused_recipe(const jg_key *key) {
     jg_recipe recipe = jg_recipe_start("interpreter");
     jg_recipe_define(&recipe, "accumulator_type", (int)jg_key_accumulator_type(key));
     jg_recipe_define(&recipe, "factor_type", (int)jg_type_of_factors(key->formats[JG_D].type));
+    jg_recipe_define(&recipe, "indirect", key->indirect != 0);
     return recipe;
 }
 

@@ -34,6 +34,8 @@
     X(CUDA_R_64F, 1)                                                                                                   \
     X(CUDA_R_16F, 2)                                                                                                   \
     X(CUDA_R_8I, 3)                                                                                                    \
+    X(CUDA_C_32F, 4)                                                                                                   \
+    X(CUDA_C_64F, 5)                                                                                                   \
     X(CUDA_R_32I, 10)                                                                                                  \
     X(CUDA_R_16BF, 14)                                                                                                 \
     X(CUDA_R_8F_E4M3, 28)                                                                                              \

@@ -11,17 +11,20 @@ typedef struct arguments {
     int32_t compute_type;
     bool names_compute_type; /* or else it follows from the function's name */
     int32_t algorithm;
+    bool has_pointer_arrays;
 } arguments;
 
 /* The compute type that has the math mode in it, as cuBLASLt's do. */
 static jg_obstacle merge_math_mode(const arguments *call, int mode, int32_t *compute_type) {
-    const bool has_f32_inputs = call->a.type == JG_CUDA_R_32F;
+    const bool has_f32_inputs = call->a.type == JG_CUDA_R_32F || call->a.type == JG_CUDA_C_32F;
     *compute_type = call->compute_type;
     switch (mode & ~JG_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) { /* jitgemm never reduces so */
     case JG_CUBLAS_DEFAULT_MATH: return NULL;
     case JG_CUBLAS_PEDANTIC_MATH:
         if (has_f32_inputs && call->compute_type == JG_CUBLAS_COMPUTE_32F) return NULL;
-        return call->a.type == JG_CUDA_R_64F || call->a.type == JG_CUDA_R_8I ? NULL : "pedantic math";
+        return call->a.type == JG_CUDA_R_64F || call->a.type == JG_CUDA_C_64F || call->a.type == JG_CUDA_R_8I
+                   ? NULL
+                   : "pedantic math";
     case JG_CUBLAS_TENSOR_OP_MATH:
     case JG_CUBLAS_TF32_TENSOR_OP_MATH:
         if (!has_f32_inputs || call->compute_type != JG_CUBLAS_COMPUTE_32F) return NULL;
@@ -51,7 +54,8 @@ static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_requ
                             .c = call->c,
                             .d = call->c,
                             .alpha = call->alpha,
-                            .beta = call->beta};
+                            .beta = call->beta,
+                            .has_pointer_arrays = call->has_pointer_arrays};
     int math_mode;
     if (cublas->get_stream(call->handle, &request->stream) || cublas->get_math_mode(call->handle, &math_mode) ||
         cublas->get_pointer_mode(call->handle, &request->pointer_mode) ||
@@ -71,12 +75,12 @@ static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_requ
 #define HEAD_PARAMETERS(index) void *handle, int transa, int transb, index m, index n, index k, const void *alpha
 #define HEAD handle, transa, transb, m, n, k, alpha
 
-#define CALL(a_type, b_type, c_type, a_stride, b_stride, c_stride, count, compute, is_named, chosen)                   \
+#define CALL(a_type, b_type, c_type, a_stride, b_stride, c_stride, count, compute, is_named, chosen, ...)              \
     (&(const arguments){.handle = handle, .m = m, .n = n, .k = k, .batch = (count), .alpha = alpha, .beta = beta,      \
         .a = {.data = a, .type = (a_type), .operation = transa, .ld = lda, .batch_stride = (a_stride)},                \
         .b = {.data = b, .type = (b_type), .operation = transb, .ld = ldb, .batch_stride = (b_stride)},                \
         .c = {.data = c, .type = (c_type), .ld = ldc, .batch_stride = (c_stride)},                                     \
-        .compute_type = (compute), .names_compute_type = (is_named), .algorithm = (chosen)})
+        .compute_type = (compute), .names_compute_type = (is_named), .algorithm = (chosen), __VA_ARGS__})
 
 #define GEMM(name, index, type, compute)                                                                               \
     JG_INTERPOSED int name(HEAD_PARAMETERS(index), const void *a, index lda, const void *b, index ldb,                 \
@@ -86,7 +90,7 @@ static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_requ
                             HEAD, a, lda, b, ldb, beta, c, ldc);                                                       \
     }
 
-#define BATCHED_GEMM(name, index, type, compute)                                                                       \
+#define STRIDED_GEMM(name, index, type, compute)                                                                       \
     JG_INTERPOSED int name(HEAD_PARAMETERS(index), const void *a, index lda, long long a_stride, const void *b,        \
                            index ldb, long long b_stride, const void *beta, void *c, index ldc, long long c_stride,    \
                            index batch) {                                                                              \
@@ -112,7 +116,7 @@ static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_requ
                             HEAD, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, compute, algorithm);           \
     }
 
-#define BATCHED_GEMM_EX(name, index)                                                                                   \
+#define STRIDED_GEMM_EX(name, index)                                                                                   \
     JG_INTERPOSED int name(HEAD_PARAMETERS(index), const void *a, int a_type, index lda, long long a_stride,           \
                            const void *b, int b_type, index ldb, long long b_stride, const void *beta, void *c,        \
                            int c_type, index ldc, long long c_stride, index batch, int compute, int algorithm) {       \
@@ -123,16 +127,40 @@ static jg_obstacle read_call(const jg_cublas *cublas, const void *given, jg_requ
                             batch, compute, algorithm);                                                                \
     }
 
+#define BATCHED_GEMM(name, index, type, compute)                                                                       \
+    JG_INTERPOSED int name(HEAD_PARAMETERS(index), const void *a, index lda, const void *b, index ldb,                 \
+                           const void *beta, void *c, index ldc, index batch) {                                        \
+        JG_SERVE_OR_FORWARD(name, read_call,                                                                           \
+                            CALL(type, type, type, 0, 0, 0, batch, compute, false, JG_CUBLAS_GEMM_DEFAULT,             \
+                                 .has_pointer_arrays = true),                                                          \
+                            HEAD, a, lda, b, ldb, beta, c, ldc, batch);                                                \
+    }
+
+#define BATCHED_GEMM_EX(name, index)                                                                                   \
+    JG_INTERPOSED int name(HEAD_PARAMETERS(index), const void *a, int a_type, index lda, const void *b, int b_type,    \
+                           index ldb, const void *beta, void *c, int c_type, index ldc, index batch, int compute,      \
+                           int algorithm) {                                                                            \
+        JG_SERVE_OR_FORWARD(name, read_call,                                                                           \
+                            CALL(a_type, b_type, c_type, 0, 0, 0, batch, compute, true, algorithm,                     \
+                                 .has_pointer_arrays = true),                                                          \
+                            HEAD, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, batch, compute, algorithm);    \
+    }
+
+#define TYPED_FUNCTIONS(stem, version, suffix, index, type, compute)                                                   \
+    GEMM(stem##version##suffix, index, type, compute)                                                                  \
+    STRIDED_GEMM(stem##StridedBatched##suffix, index, type, compute)                                                   \
+    BATCHED_GEMM(stem##Batched##suffix, index, type, compute)
+
 #define FUNCTIONS(suffix, index)                                                                                       \
-    GEMM(cublasHgemm##suffix, index, JG_CUDA_R_16F, JG_CUBLAS_COMPUTE_16F)                                             \
-    GEMM(cublasSgemm_v2##suffix, index, JG_CUDA_R_32F, JG_CUBLAS_COMPUTE_32F)                                          \
-    GEMM(cublasDgemm_v2##suffix, index, JG_CUDA_R_64F, JG_CUBLAS_COMPUTE_64F)                                          \
-    BATCHED_GEMM(cublasHgemmStridedBatched##suffix, index, JG_CUDA_R_16F, JG_CUBLAS_COMPUTE_16F)                       \
-    BATCHED_GEMM(cublasSgemmStridedBatched##suffix, index, JG_CUDA_R_32F, JG_CUBLAS_COMPUTE_32F)                       \
-    BATCHED_GEMM(cublasDgemmStridedBatched##suffix, index, JG_CUDA_R_64F, JG_CUBLAS_COMPUTE_64F)                       \
+    TYPED_FUNCTIONS(cublasHgemm, , suffix, index, JG_CUDA_R_16F, JG_CUBLAS_COMPUTE_16F)                                \
+    TYPED_FUNCTIONS(cublasSgemm, _v2, suffix, index, JG_CUDA_R_32F, JG_CUBLAS_COMPUTE_32F)                             \
+    TYPED_FUNCTIONS(cublasDgemm, _v2, suffix, index, JG_CUDA_R_64F, JG_CUBLAS_COMPUTE_64F)                             \
+    TYPED_FUNCTIONS(cublasCgemm, _v2, suffix, index, JG_CUDA_C_32F, JG_CUBLAS_COMPUTE_32F)                             \
+    TYPED_FUNCTIONS(cublasZgemm, _v2, suffix, index, JG_CUDA_C_64F, JG_CUBLAS_COMPUTE_64F)                             \
     SGEMM_EX(cublasSgemmEx##suffix, index)                                                                             \
     GEMM_EX(cublasGemmEx##suffix, index)                                                                               \
-    BATCHED_GEMM_EX(cublasGemmStridedBatchedEx##suffix, index)
+    STRIDED_GEMM_EX(cublasGemmStridedBatchedEx##suffix, index)                                                         \
+    BATCHED_GEMM_EX(cublasGemmBatchedEx##suffix, index)
 
 FUNCTIONS(, int)
 FUNCTIONS(_64, int64_t)

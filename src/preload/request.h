@@ -55,6 +55,7 @@ typedef struct jg_request {
     jitgemm_type scalar_type; /* of alpha and beta, if not the compute type's */
     int32_t sm_count_target;
     bool allows_fast_sums;
+    bool has_pointer_arrays; /* as the data of all four matrices */
     bool has_bias;
     const void *bias;  /* a value for each row of D */
     int32_t bias_type; /* may be JG_CUBLASLT_TYPE_UNSET, as may the aux matrix's */
@@ -72,6 +73,10 @@ typedef struct jg_request {
 
 /* The same type in jitgemm's terms, or 0. */
 jitgemm_type jg_preload_type(int32_t cuda_type);
+
+static inline bool jg_preload_is_complex(jitgemm_type type) {
+    return type == JITGEMM_CF32 || type == JITGEMM_CF64;
+}
 
 static inline bool jg_preload_is_fp8(jitgemm_type type) {
     return type == JITGEMM_E4M3 || type == JITGEMM_E5M2;

@@ -153,8 +153,9 @@ bool jg_preload_serve(const jg_cublas *cublas, jg_request_reader read, const voi
                                  : major                    ? "a cuBLAS other than 12 or 13"
                                                             : "a cuBLAS that cannot be identified";
     const jg_verdict verdict = obstacle ? (jg_verdict){JG_PASSED_ON, obstacle, NULL} : multiply(&request);
+    const double per_product = jg_preload_is_complex(jg_preload_type(request.a.type)) ? 8 : 2;
     jg_preload_record(cublas->name, &verdict,
-                      2.0 * (double)request.m * (double)request.n * (double)request.k * (double)request.batch);
+                      per_product * (double)request.m * (double)request.n * (double)request.k * (double)request.batch);
     *status = verdict.fate == JG_SERVED ? JG_CUBLAS_STATUS_SUCCESS : JG_CUBLAS_STATUS_EXECUTION_FAILED;
     return verdict.fate != JG_PASSED_ON;
 }

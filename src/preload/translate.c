@@ -9,7 +9,7 @@
 #define NARROW_FLOATS (BIT(JITGEMM_F16) | BIT(JITGEMM_BF16) | BIT(JITGEMM_E4M3) | BIT(JITGEMM_E5M2))
 
 /* The inputs that jitgemm multiplies at least as precisely as each compute type demands. Tensor cores truncate their
- * sums of narrow floats, which the pedantic types rule out. */
+ * sums of narrow floats, which the pedantic types rule out. Where cuBLAS may round complex inputs, it is far faster. */
 static const struct compute_type {
     int32_t number;
     jitgemm_type scalar_type;
@@ -24,27 +24,32 @@ static const struct compute_type {
     {JG_CUBLAS_COMPUTE_16F, JITGEMM_F16, BIT(JITGEMM_F16), false},
     {JG_CUBLAS_COMPUTE_64F, JITGEMM_F64, BIT(JITGEMM_F64), false},
     {JG_CUBLAS_COMPUTE_64F_PEDANTIC, JITGEMM_F64, BIT(JITGEMM_F64), false},
+    {JG_CUBLAS_COMPUTE_32F, JITGEMM_CF32, BIT(JITGEMM_CF32), false},
+    {JG_CUBLAS_COMPUTE_32F_PEDANTIC, JITGEMM_CF32, BIT(JITGEMM_CF32), false},
+    {JG_CUBLAS_COMPUTE_64F, JITGEMM_CF64, BIT(JITGEMM_CF64), false},
+    {JG_CUBLAS_COMPUTE_64F_PEDANTIC, JITGEMM_CF64, BIT(JITGEMM_CF64), false},
     {JG_CUBLAS_COMPUTE_32I, JITGEMM_I32, BIT(JITGEMM_I8), false},
     {JG_CUBLAS_COMPUTE_32I_PEDANTIC, JITGEMM_I32, BIT(JITGEMM_I8), false},
     {0},
 };
 
 /* Zero strides mean "packed" to jitgemm, but an error or a repeated matrix to cuBLAS. */
-static jg_obstacle translate_matrix(const jg_request_matrix *given, int64_t batch, jitgemm_input *matrix) {
+static jg_obstacle translate_matrix(const jg_request *request, const jg_request_matrix *given, jitgemm_input *matrix) {
+    const bool is_strided = request->batch > 1 && !request->has_pointer_arrays;
     const jitgemm_type type = jg_preload_type(given->type);
     const bool is_transposed = given->operation == JG_CUBLAS_OP_T || given->operation == JG_CUBLAS_OP_C;
-    if (!type) return "a complex or unknown type";
+    if (!type) return "an unknown type";
     if (given->order != JG_CUBLASLT_ORDER_COL && given->order != JG_CUBLASLT_ORDER_ROW) return "a tiled order";
     if (!is_transposed && given->operation != JG_CUBLAS_OP_N) return "an unknown transpose operation";
     if (given->ld < 1) return "a leading dimension below 1";
-    if (batch > 1 && given->batch_stride < 0) return "a negative batch stride";
+    if (is_strided && given->batch_stride < 0) return "a negative batch stride";
     *matrix = (jitgemm_input){
         .data = given->data,
         .type = type,
         .order = (given->order == JG_CUBLASLT_ORDER_ROW) != is_transposed ? JITGEMM_ROW_MAJOR : JITGEMM_COL_MAJOR,
         .ld = given->ld,
     };
-    if (batch > 1) matrix->batch_stride = given->batch_stride ? given->batch_stride : JITGEMM_BROADCAST;
+    if (is_strided) matrix->batch_stride = given->batch_stride ? given->batch_stride : JITGEMM_BROADCAST;
     return NULL;
 }
 
@@ -57,18 +62,23 @@ static double read_f16(const void *address) {
     return bits >> 15 ? -size : size;
 }
 
-static jg_obstacle read_scalar(const void *address, jitgemm_type type, double *value) {
+static jg_obstacle read_scalar(const void *address, jitgemm_type type, double *real, double *imaginary) {
+    const float *floats = address;
+    const double *doubles = address;
     switch (type) {
-    case JITGEMM_F16: *value = read_f16(address); return NULL;
-    case JITGEMM_F32: *value = *(const float *)address; return NULL;
-    case JITGEMM_F64: *value = *(const double *)address; return NULL;
-    case JITGEMM_I32: *value = *(const int32_t *)address; return NULL;
+    case JITGEMM_F16: *real = read_f16(address); return NULL;
+    case JITGEMM_F32: *real = floats[0]; return NULL;
+    case JITGEMM_F64: *real = doubles[0]; return NULL;
+    case JITGEMM_CF32: *real = floats[0], *imaginary = floats[1]; return NULL;
+    case JITGEMM_CF64: *real = doubles[0], *imaginary = doubles[1]; return NULL;
+    case JITGEMM_I32: *real = *(const int32_t *)address; return NULL;
     default: return "an unknown scale type";
     }
 }
 
 static jg_obstacle translate_factors(const jg_request *request, jitgemm_type scalar_type, jitgemm_problem *problem) {
-    const jitgemm_type d = problem->d.type, applied_in = d == JITGEMM_F64 || d == JITGEMM_I32 ? d : JITGEMM_F32;
+    const jitgemm_type d = problem->d.type,
+                       applied_in = d == JITGEMM_F64 || d == JITGEMM_I32 || jg_preload_is_complex(d) ? d : JITGEMM_F32;
     if (request->pointer_mode != JG_CUBLAS_POINTER_MODE_HOST && request->pointer_mode != JG_CUBLAS_POINTER_MODE_DEVICE)
         return "a vector of alphas";
     if (!request->alpha || !request->beta) return "a null alpha or beta";
@@ -78,15 +88,17 @@ static jg_obstacle translate_factors(const jg_request *request, jitgemm_type sca
         return scalar_type == applied_in ? NULL : "alpha and beta in device memory that would have to be converted";
     }
     if (scalar_type == JITGEMM_F64 && applied_in != JITGEMM_F64) return "f64 scalars for a narrower result";
-    JG_TRY_TO_SERVE(read_scalar(request->alpha, scalar_type, &problem->alpha));
-    return read_scalar(request->beta, scalar_type, &problem->beta);
+    if (jg_preload_is_complex(scalar_type) && scalar_type != applied_in)
+        return "complex scalars of another type than D";
+    JG_TRY_TO_SERVE(read_scalar(request->alpha, scalar_type, &problem->alpha, &problem->alpha_imaginary));
+    return read_scalar(request->beta, scalar_type, &problem->beta, &problem->beta_imaginary);
 }
 
 static jg_obstacle translate_arithmetic(const jg_request *request, bool allows_tf32, jitgemm_problem *problem) {
     const unsigned inputs = BIT(problem->a.type) | BIT(problem->b.type);
     const struct compute_type *compute = compute_types;
-    while (compute->inputs && compute->number != request->compute_type) ++compute;
-    if (inputs & ~compute->inputs) return "a compute type that jitgemm lacks for these inputs";
+    while (compute->inputs && (compute->number != request->compute_type || inputs & ~compute->inputs)) ++compute;
+    if (!compute->inputs) return "a compute type that jitgemm lacks for these inputs";
     if (inputs == BIT(JITGEMM_F32) && compute->allows_tf32 && allows_tf32) problem->math = JITGEMM_MATH_TF32;
     if (jg_preload_is_fp8(problem->a.type) && request->allows_fast_sums) problem->math = JITGEMM_MATH_FAST;
     return translate_factors(request, request->scalar_type ? request->scalar_type : compute->scalar_type, problem);
@@ -95,9 +107,9 @@ static jg_obstacle translate_arithmetic(const jg_request *request, bool allows_t
 /* A C that is not read may have any type and no address, and must not show in the key. */
 static jg_obstacle translate_epilogue(const jg_request *request, jitgemm_problem *problem) {
     problem->activation = request->activation;
-    if (problem->beta != 0 || problem->device_beta) {
+    if (problem->beta != 0 || problem->beta_imaginary != 0 || problem->device_beta) {
         if (request->c.operation != JG_CUBLAS_OP_N) return "a transposed C";
-        JG_TRY_TO_SERVE(translate_matrix(&request->c, request->batch, &problem->c));
+        JG_TRY_TO_SERVE(translate_matrix(request, &request->c, &problem->c));
     }
     if (!request->has_bias) return NULL;
     const jitgemm_type type = request->bias_type == JG_CUBLASLT_TYPE_UNSET
@@ -145,7 +157,7 @@ static jg_obstacle translate_program(const jg_request *request, const jg_lt_epil
     if (request->aux_use) {
         jg_request_matrix aux = request->aux;
         if (aux.type == JG_CUBLASLT_TYPE_UNSET) aux.type = request->d.type;
-        JG_TRY_TO_SERVE(translate_matrix(&aux, request->batch, &sources[JG_LT_AUX]));
+        JG_TRY_TO_SERVE(translate_matrix(request, &aux, &sources[JG_LT_AUX]));
     }
     JG_TRY_TO_SERVE(jg_lt_choose_program(epilogue, &translation->program));
 
@@ -174,6 +186,14 @@ static bool overwrites_input(const jg_request *request, bool reads_c) {
     return request->aux_use == JG_READS_AUX && aux == d;
 }
 
+/* TMA cannot follow an array of pointers, and without it only the slow arithmetic of f32 and f64 hides large loads. */
+static bool would_lose_to_tma(const jitgemm_problem *problem) {
+    enum { LEAST_SIDE = 128 };
+    const unsigned slow_types = BIT(JITGEMM_F32) | BIT(JITGEMM_F64) | BIT(JITGEMM_CF32) | BIT(JITGEMM_CF64);
+    const bool is_slow = BIT(problem->a.type) & slow_types && problem->math == JITGEMM_MATH_DEFAULT;
+    return problem->pointer_arrays && !is_slow && problem->m >= LEAST_SIDE && problem->n >= LEAST_SIDE;
+}
+
 jg_obstacle jg_preload_translate(const jg_request *request, bool allows_tf32, jg_translation *translation) {
     if (request->sm_count_target) return "a target number of SMs";
     jitgemm_problem *problem = &translation->problem;
@@ -182,12 +202,16 @@ jg_obstacle jg_preload_translate(const jg_request *request, bool allows_tf32, jg
     problem->n = request->n;
     problem->k = request->k;
     problem->batch = request->batch;
+    problem->pointer_arrays = request->has_pointer_arrays;
+    problem->conjugate_a = request->a.operation == JG_CUBLAS_OP_C;
+    problem->conjugate_b = request->b.operation == JG_CUBLAS_OP_C;
     jitgemm_input d;
-    JG_TRY_TO_SERVE(translate_matrix(&request->a, request->batch, &problem->a));
-    JG_TRY_TO_SERVE(translate_matrix(&request->b, request->batch, &problem->b));
-    JG_TRY_TO_SERVE(translate_matrix(&request->d, request->batch, &d));
+    JG_TRY_TO_SERVE(translate_matrix(request, &request->a, &problem->a));
+    JG_TRY_TO_SERVE(translate_matrix(request, &request->b, &problem->b));
+    JG_TRY_TO_SERVE(translate_matrix(request, &request->d, &d));
     problem->d = (jitgemm_output){(void *)d.data, d.type, d.order, d.ld, d.batch_stride};
     JG_TRY_TO_SERVE(translate_arithmetic(request, allows_tf32, problem));
+    if (would_lose_to_tma(problem)) return "arrays of pointers to large matrices for the tensor cores";
     JG_TRY_TO_SERVE(translate_epilogue(request, problem));
     JG_TRY_TO_SERVE(jg_preload_translate_scales(request, problem));
     translation->overwrites_input = overwrites_input(request, problem->c.type);

@@ -124,11 +124,13 @@ jitgemm_type jg_cell_type(const char *text) {
         [JITGEMM_B1] = "uint1",
         [JITGEMM_I32] = "int32 s32",
         [JITGEMM_E2M1] = "fp4 fp4_e2m1 float4_e2m1fn mxfp4 nvfp4",
+        [JITGEMM_CF32] = "complex64 cfloat c10::complex<float>",
+        [JITGEMM_CF64] = "complex128 cdouble c10::complex<double>",
     };
     for (int index = 0; index < JG_COUNT(namespaces); ++index)
         if (jg_cell_skip_prefix(&text, namespaces[index])) break;
     for (int type = JITGEMM_F16; type < JG_COUNT(other_names); ++type)
-        if (jg_cell_is_among(text, other_names[type])) return (jitgemm_type)type;
+        if (other_names[type] && jg_cell_is_among(text, other_names[type])) return (jitgemm_type)type;
     return jg_type_named(text);
 }
 
@@ -149,8 +151,8 @@ bool jg_cell_inputs(const char *text, jg_key *key) {
         return true;
     }
 
-    char *second = names;
-    key->formats[JG_A].type = jg_cell_type(strsep(&second, "xX"));
+    char *second = jg_cell_type(names) ? NULL : names; /* some names have an x of their own */
+    key->formats[JG_A].type = jg_cell_type(second ? strsep(&second, "xX") : names);
     key->formats[JG_B].type = second ? jg_cell_type(second) : key->formats[JG_A].type;
     return key->formats[JG_A].type && key->formats[JG_B].type;
 }

@@ -27,7 +27,7 @@ typedef struct matrix {
     const char *type;           /* in our spelling */
     const char *rows, *columns; /* after the transpose, if any */
     const char *ld, *batch;
-    bool is_row_major;
+    bool is_row_major, is_indirect;
     jg_storage storage;
 } matrix;
 
@@ -97,9 +97,9 @@ static jitgemm_status read_integer(const char *name, const char *text, int base,
 /* A type that we have no name for becomes an obstacle, and NULL. A bias's type is logged as its number. */
 static jitgemm_status read_type(const char *name, const char **type, jg_call *call, jg_error *error) {
     static const char *const types[][2] = {
-        {"R_16F 2", "f16"}, {"R_16BF 14", "bf16"},    {"R_32F 0", "f32"},
-        {"R_64F 1", "f64"}, {"R_8F_E4M3 28", "e4m3"}, {"R_8F_E5M2 29", "e5m2"},
-        {"R_8I 3", "i8"},   {"R_8U 8", "u8"},         {"R_32I 10", "i32"},
+        {"R_16F 2", "f16"},       {"R_16BF 14", "bf16"},    {"R_32F 0", "f32"},  {"R_64F 1", "f64"},
+        {"R_8F_E4M3 28", "e4m3"}, {"R_8F_E5M2 29", "e5m2"}, {"R_8I 3", "i8"},    {"R_8U 8", "u8"},
+        {"R_32I 10", "i32"},      {"C_32F 4", "cf32"},      {"C_64F 5", "cf64"},
     };
     *type = NULL;
     for (int index = 0; index < JG_COUNT(types) && !*type; ++index)
@@ -134,7 +134,7 @@ static jitgemm_status read_matrix(const pairs *line, const pairs *compute, int o
     JG_TRY(open_descriptor(line, names[operand].layout, &layout, error));
     JG_TRY(read_storage(line, &layout, names[operand].pointer, self, error));
     if (self->storage.batch_stride < 0) jg_call_obstruct(call, "a negative batch stride", "");
-    if (strstr(find_or(&layout, "batchMode", ""), "POINTER")) jg_call_obstruct(call, "arrays of pointers", "");
+    self->is_indirect = strstr(find_or(&layout, "batchMode", ""), "POINTER");
 
     const char *type = NULL;
     JG_TRY(require(&layout, "type", &type, error));
@@ -269,9 +269,10 @@ static void spell_inputs(const matrix *matrices, const pairs *compute, char *tex
                          strcmp(find_or(compute, "fastAccumulationFlag", "0"), "0") != 0;
     snprintf(text, bytes, "%sx%s%s", matrices[JG_A].type, matrices[JG_B].type,
              is_fast ? jg_math_suffix(JITGEMM_MATH_FAST) : "");
-    if (strcmp(text, "f32xf32") != 0) return;
+    const bool is_real = strcmp(text, "f32xf32") == 0;
+    if (!is_real && strcmp(text, "cf32xcf32") != 0) return;
     const char *compute_type = find_or(compute, "computeType", "COMPUTE_32F");
-    if (jg_cell_is_among(compute_type, "COMPUTE_32F_FAST_TF32 COMPUTE_32F_FAST_16F COMPUTE_32F_FAST_16BF"))
+    if (is_real && jg_cell_is_among(compute_type, "COMPUTE_32F_FAST_TF32 COMPUTE_32F_FAST_16F COMPUTE_32F_FAST_16BF"))
         snprintf(text, bytes, "tf32");
     else if (!jg_cell_is_among(compute_type, "COMPUTE_32F COMPUTE_32F_PEDANTIC"))
         jg_call_obstruct(call, "the compute type ", compute_type);
@@ -340,6 +341,10 @@ static jitgemm_status read_call(char *text, jg_call *call, jg_error *error) {
 
     char inputs[16];
     jg_row row = {.cells = {[JG_COLUMN_TYPE] = inputs}, .is_recorded = true};
+    for (int operand = 0; operand <= MATRIX_C; ++operand)
+        if (matrices[operand].type && matrices[operand].is_indirect != matrices[JG_D].is_indirect)
+            jg_call_obstruct(call, "arrays of pointers for only some matrices", "");
+    if (matrices[JG_D].is_indirect) row.cells[JG_COLUMN_POINTERS] = "1";
     read_scales(&compute, &row, call);
     read_modes(&compute, &row, call);
     jg_lt_epilogue epilogue = {

@@ -13,17 +13,12 @@ static const char *name_of(jg_column column) {
 }
 
 static const char *const other_names[JG_COLUMNS] = {
-    [JG_COLUMN_BATCH] = "batch_count",
-    [JG_COLUMN_TYPE] = "dtype",
-    [JG_COLUMN_OUT] = "out_type out_dtype",
-    [JG_COLUMN_ALIGN_D] = "align_c",
-    [JG_COLUMN_BIAS_TYPE] = "bias_dtype",
-    [JG_COLUMN_C_TYPE] = "c_dtype",
-    [JG_COLUMN_SCALE_A] = "a_scale a_scales",
-    [JG_COLUMN_SCALE_B] = "b_scale b_scales",
-    [JG_COLUMN_TRANSA] = "trans_a",
-    [JG_COLUMN_TRANSB] = "trans_b",
-    [JG_COLUMN_LDD] = "ldc",
+    [JG_COLUMN_BATCH] = "batch_count",        [JG_COLUMN_TYPE] = "dtype",
+    [JG_COLUMN_OUT] = "out_type out_dtype",   [JG_COLUMN_ALIGN_D] = "align_c",
+    [JG_COLUMN_BIAS_TYPE] = "bias_dtype",     [JG_COLUMN_C_TYPE] = "c_dtype",
+    [JG_COLUMN_SCALE_A] = "a_scale a_scales", [JG_COLUMN_SCALE_B] = "b_scale b_scales",
+    [JG_COLUMN_POINTERS] = "pointer_arrays",  [JG_COLUMN_TRANSA] = "trans_a",
+    [JG_COLUMN_TRANSB] = "trans_b",           [JG_COLUMN_LDD] = "ldc",
 };
 
 jg_column jg_column_named(const char *name) {
@@ -33,7 +28,7 @@ jg_column jg_column_named(const char *name) {
     return JG_COLUMNS;
 }
 
-#define TYPE_NAMES "f16, bf16, f32, f64, e4m3, e5m2, i8, u8, i4, u4, b1 or i32"
+#define TYPE_NAMES "f16, bf16, f32, f64, cf32, cf64, e4m3, e5m2, i8, u8, i4, u4, b1 or i32"
 
 static jitgemm_status refuse(const jg_row *row, jg_column column, const char *wanted, jg_error *error) {
     return jg_cell_refuse(name_of(column), row->cells[column], wanted, error);
@@ -263,6 +258,8 @@ static jitgemm_status read_key(const jg_row *row, jg_key *key, jg_error *error) 
     JG_TRY(read_switch(row, JG_COLUMN_GATED, &key->fusions[JG_B].is_gated, error));
     JG_TRY(read_switch(row, JG_COLUMN_GROUPED, &key->fusions[JG_A].is_grouped, error));
     JG_TRY(read_switch(row, JG_COLUMN_GATHERED, &key->is_gathered, error));
+    JG_TRY(read_switch(row, JG_COLUMN_POINTERS, &key->indirect, error));
+    key->indirect *= JG_ALL_INDIRECT;
     JG_TRY(read_switch(row, JG_COLUMN_REPRODUCIBLE, &key->reproducible, error));
     JG_TRY(read_addend(row, key, error));
     JG_TRY(read_program(row, key, error));

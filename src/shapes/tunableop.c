@@ -37,7 +37,13 @@ static bool is_validator(const char *text) {
 }
 
 static bool starts_with_transposes(const char *field) {
-    return strspn(field, "ntNT") == 2;
+    return strspn(field, "ntcNTC") == 2;
+}
+
+/* No key tells a conjugate transpose from a plain one. */
+static void drop_conjugates(char *transposes) {
+    for (char *letter = transposes; letter < transposes + 2; ++letter)
+        if (jg_lower_case(*letter) == 'c') *letter = 't';
 }
 
 static char *find_parameters(char *text) {
@@ -93,7 +99,8 @@ static const char *take_word(char **rest) {
 /* ---- The operator ---- */
 
 static const char *known_type(const char *type, jg_call *call) {
-    if (!jg_cell_is_among(type, "Half BFloat16 float tf32 double Float8_e4m3fn Float8_e5m2"))
+    if (!jg_cell_is_among(
+            type, "Half BFloat16 float tf32 double Float8_e4m3fn Float8_e5m2 c10::complex<float> c10::complex<double>"))
         jg_call_obstruct(call, "the type ", type);
     return type;
 }
@@ -123,7 +130,7 @@ static const char *read_operator(reader *self, jg_tag name) {
     if (self->kind == BIASED) self->row.cells[JG_COLUMN_BIAS] = "row";
     char *last = strrchr(types, '_');
     const bool has_transposes = last && starts_with_transposes(last + 1) && !last[3];
-    if (has_transposes) *last = '\0';
+    if (has_transposes) *last = '\0', drop_conjugates(last + 1);
     read_types(self, types);
     return has_transposes ? last + 1 : "";
 }
@@ -234,6 +241,7 @@ static jitgemm_status read_record(char *text, jg_call *call, jg_error *error) {
         return JG_INVALID(error, "the second field of a TunableOp row must be like tn_M_N_K%s_ld_LDA_LDB_LDC",
                           self.kind == BATCHED ? "_B_BATCH" : "");
     if (call->obstacle[0]) return JITGEMM_OK;
+    drop_conjugates(parameters);
     if (!jg_is_word(transposes, self.row.cells[JG_COLUMN_LAYOUT]))
         return JG_INVALID(error, "the operator \"%.60s\" does not end in the transposes of its sizes, %s", name.start,
                           self.row.cells[JG_COLUMN_LAYOUT]);

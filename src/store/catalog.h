@@ -64,7 +64,8 @@ typedef jitgemm_status (*jg_entry_visitor)(void *closure, const jg_entry *entry,
 jitgemm_status jg_catalog_visit_choices(jg_catalog *catalog, const jg_key *key, jg_entry_visitor visit, void *closure,
                                         jg_error *error);
 
-/* Visits, in no order, the choices whose keys have an addend, a gathered input or an epilogue program. */
+/* Visits, in no order, the choices whose keys have an addend, a gathered input, pointer arrays or an epilogue program.
+ */
 jitgemm_status jg_catalog_visit_later_choices(jg_catalog *catalog, jg_entry_visitor visit, void *closure,
                                               jg_error *error);
 

@@ -161,7 +161,7 @@ static void upgrade(jg_sql *sql, int64_t version) {
 /* Views have no version, since no release of the library reads them. Those that have this version's last column are
  * left alone, for they may be a newer version's. */
 static void provide_views(jg_sql *sql) {
-    if (!jg_sql_run(sql, "SELECT 1 FROM sqlite_master WHERE name = 'shapes' AND instr(sql, 'AS gathered')",
+    if (!jg_sql_run(sql, "SELECT 1 FROM sqlite_master WHERE name = 'shapes' AND instr(sql, 'AS pointers')",
                     JG_NO_VALUES))
         jg_sql_run_script(sql, views[0].text);
 }

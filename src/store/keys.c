@@ -40,6 +40,7 @@ void jg_stored_key_find_later_cells(const char *text, const char *cells[JG_KEY_C
     const char *epilogue = strstr(text, mark);
     cells[JG_COLUMN_ADDEND] = strstr(text, " addend") ? "1" : "0";
     cells[JG_COLUMN_GATHERED] = strstr(text, " gathered") ? "1" : "0";
+    cells[JG_COLUMN_POINTERS] = strstr(text, " pointers") ? "1" : "0";
     cells[JG_COLUMN_EPILOGUE] = epilogue ? epilogue + strlen(mark) : "";
 }
 

@@ -11,7 +11,8 @@
 #define JG_PROBLEM_COLUMNS "key" JG_FOR_ORIGINAL_KEY_COLUMNS(JG_COLUMN_IN_LIST)
 
 /* For SQL: whether a row of `problems` has one of those later parts. */
-#define JG_HAS_LATER_PARTS "(instr(key, ' addend') OR instr(key, ' gathered') OR instr(key, ' epilogue='))"
+#define JG_HAS_LATER_PARTS                                                                                             \
+    "(instr(key, ' addend') OR instr(key, ' gathered') OR instr(key, ' pointers') OR instr(key, ' epilogue='))"
 
 typedef struct jg_stored_key {
     char text[JG_STORED_KEY_BYTES]; /* problems.key */

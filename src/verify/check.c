@@ -5,6 +5,7 @@
 #include "verify/probe.h"
 
 #include <assert.h>
+#include <complex.h>
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -27,7 +28,8 @@ jg_recipe jg_check_recipe(const jg_key *key) {
                      jg_key_has_block_scales(key, JG_B) || jg_key_has_packed_weights(key) || jg_key_is_gated(key) ||
                          jg_key_is_grouped(key));
     jg_recipe_define(&recipe, "may_give_poison", jg_type_is_integer(output) || key->program.node_count);
-    jg_recipe_define(&recipe, "factor_type", (int)jg_type_of_factors(output));
+    jg_recipe_define(&recipe, "factor_type", (int)jg_type_of_parts(jg_type_of_factors(output)));
+    jg_recipe_define(&recipe, "is_complex", jg_key_is_complex(key));
     jg_graph_define(&graph, &recipe);
     return recipe;
 }
@@ -68,14 +70,14 @@ static bool is_bit_for_bit(const jg_check *check) {
     const jg_graph graph = jg_key_graph(&check->problem.key);
     for (const jg_node *node = graph.nodes; node < graph.nodes + graph.node_count; ++node)
         if (node->code < JG_OPERATIONS && !jg_operations[node->code].is_exact) return false;
-    return has_exact_sums(check);
+    return has_exact_sums(check) && !jg_key_is_complex(&check->problem.key);
 }
 
 /* The error bound of the sums in each type and math mode. Packed weights count as A's type. */
 static jg_tolerances tolerances_of(const jg_check *check) {
     if (has_exact_sums(check)) return (jg_tolerances){0};
     const jg_key *key = &check->problem.key;
-    const jitgemm_type input = key->formats[JG_A].type;
+    const jitgemm_type input = jg_type_of_parts(key->formats[JG_A].type);
     const double k = (double)key->k, unit = input == JITGEMM_F64 ? DBL_EPSILON : FLT_EPSILON;
     jg_tolerances tolerances = {.of_one = input == JITGEMM_F64 ? DBL_MIN : FLT_MIN};
 
@@ -117,7 +119,7 @@ static void describe(const jg_check *check, int step, jg_check_arguments *argume
         .pairs = jg_probe_format_of(jg_weights_pair_type(key, JG_B)),
         .weight_scale_unit = ldexp(1, weights.unit_exponent),
         .blocks = {describe_blocks(key, JG_A), describe_blocks(key, JG_B)},
-        .factors = {problem->alpha, problem->beta, 1},
+        .factors = {creal(problem->alpha), creal(problem->beta), 1},
         .tolerances = tolerances_of(check),
         .samples = check->state,
         .amax_bounds = check->state + AMAX_BOUNDS_OFFSET,
@@ -165,14 +167,14 @@ jitgemm_status jg_check_expect(const jg_check *check, jg_error *error) {
 
 static jitgemm_status compare_matrix(const jg_check *check, jg_operand output, jg_verdict *verdict, jg_error *error) {
     const jg_problem *problem = &check->problem;
-    const jg_operand_facts facts = jg_key_operand(&problem->key, output);
+    const jitgemm_type type = jg_type_of_parts(jg_key_operand_type(&problem->key, output));
     jg_check_arguments arguments;
     describe(check, JG_CHECK_COMPARE, &arguments);
     arguments.output = (int)output;
     arguments.updates_in_place = (problem->beta != 0 && !problem->storage[JG_C].address) ||
                                  jg_key_read_matrices(&problem->key) & jg_key_written_matrices(&problem->key);
-    arguments.guard_elements = JG_GUARD_BYTES / jg_type_bytes(facts.type);
-    arguments.span_elements = jg_problem_span_bytes(problem, output) / jg_type_bytes(facts.type);
+    arguments.guard_elements = JG_GUARD_BYTES / jg_type_bytes(type);
+    arguments.span_elements = jg_problem_span_bytes(problem, output) / jg_type_bytes(type);
     jg_findings found;
     JG_TRY(jg_memory_set(check->stream, arguments.findings, 0, sizeof found, error));
     JG_TRY(launch(check, &arguments, jg_probe_blocks(check->stream, arguments.span_elements), error));
@@ -180,7 +182,7 @@ static jitgemm_status compare_matrix(const jg_check *check, jg_operand output, j
 
     char name[8] = "D";
     if (output != JG_D) snprintf(name, sizeof name, "x%d", (int)output - JG_PROGRAM_OPERAND);
-    const int digits = facts.type == JITGEMM_F64 ? DBL_DECIMAL_DIG : 10;
+    const int digits = type == JITGEMM_F64 ? DBL_DECIMAL_DIG : 10;
     if (found.overwritten)
         snprintf(verdict->reason, sizeof verdict->reason, "wrote outside %s, %lld elements from its start", name,
                  (long long)found.overwritten - 1 - arguments.guard_elements);

@@ -11,7 +11,9 @@ enum { JG_CHECK_STATE_BYTES = 96 * 1024, JG_GUARD_BYTES = 4096 };
 typedef struct jg_check {
     jg_kernels *kernels;
     const jg_stream *stream;
-    jg_problem problem; /* as callers can give it; D's batch entries do not interleave, and groups cover all rows */
+    /* As callers can give it. D's batch entries do not interleave, and groups cover all rows. Nothing is conjugated,
+     * and the host's factors are real. */
+    jg_problem problem;
     uint64_t state;
     bool exact;   /* the sums are, so the result has one right value, unless an operation is approximate */
     bool foreign; /* another library's result, which may round tf32 inputs in any way, seldom promote fp8 sums, and

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { ZERO_POINTS = JG_OPERANDS, SEEDS_PER_SEED };
 
@@ -143,10 +144,50 @@ static jitgemm_status fill_operands(const filler *self, jg_operand_set operands,
     return JITGEMM_OK;
 }
 
+/* ---- Arrays of pointers ---- */
+
+/* The subnormal f64 with the bits of this whole number. Such numbers add up as their bits do. */
+static double with_bits(int64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+jitgemm_status jg_contents_write_pointers(const jg_rotation *rotation, jg_kernels *kernels, const jg_stream *stream,
+                                          jg_error *error) {
+    const jg_key *key = &rotation->key;
+    const jg_problem packed = jg_problem_packed(key);
+    for (jg_operand operand = JG_A; operand <= JG_C; ++operand) {
+        const struct jg_rotation_part *part = &rotation->parts[operand], *array = &rotation->arrays[operand];
+        const jg_probe_matrix sets = {
+            .address = rotation->memory + (uint64_t)array->offset,
+            .rows = rotation->sets,
+            .columns = array->set_bytes ? key->batch : 0,
+            .batch = 1,
+            .row_stride = array->set_bytes / (int64_t)sizeof(uint64_t),
+            .column_stride = 1,
+            .format = jg_probe_format_of(JITGEMM_F64),
+            .is_row_major = true,
+        };
+        const jg_distribution addresses = {
+            JG_SEQUENTIAL,
+            .start = with_bits((int64_t)rotation->memory + part->offset),
+            .row_delta = with_bits(part->set_bytes),
+            .column_delta =
+                with_bits(jg_type_span_bytes(jg_key_operand_type(key, operand), packed.storage[operand].batch_stride)),
+        };
+        JG_TRY(jg_fill_copies(kernels, stream, &sets, (jg_copies){.count = 1}, &addresses, error));
+    }
+    return JITGEMM_OK;
+}
+
+/* ---- A whole rotation ---- */
+
 jitgemm_status jg_contents_fill(const jg_contents *contents, const jg_rotation *rotation, jg_kernels *kernels,
                                 const jg_stream *stream, jg_error *error) {
     const filler self = {contents, rotation, jg_rotation_problem(rotation, 0), kernels, stream};
     if (jg_key_is_grouped(&rotation->key)) JG_TRY(write_group_offsets(&self.first, stream, error));
+    JG_TRY(jg_contents_write_pointers(rotation, kernels, stream, error));
     JG_TRY(fill(&self, JG_B, rotation->sets, jg_probe_zero_points(&self.first), ZERO_POINTS, values_of(&self, JG_B),
                 error));
     return fill_operands(&self, ~(1U << JG_D | 1U << JG_GROUP_OFFSETS), rotation->sets, error);

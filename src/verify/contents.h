@@ -22,6 +22,10 @@ jg_contents jg_contents_exact(const jg_key *key);
 jitgemm_status jg_contents_fill(const jg_contents *contents, const jg_rotation *rotation, jg_kernels *kernels,
                                 const jg_stream *stream, jg_error *error);
 
+/* The part of that which no call can run without: the arrays of pointers, if the key has any. */
+jitgemm_status jg_contents_write_pointers(const jg_rotation *rotation, jg_kernels *kernels, const jg_stream *stream,
+                                          jg_error *error);
+
 /* After poisoning: fills, in set 0, the matrices that a call updates in place, and C unless beta is 0. */
 jitgemm_status jg_contents_refill(const jg_contents *contents, const jg_rotation *rotation, jg_kernels *kernels,
                                   const jg_stream *stream, jg_error *error);

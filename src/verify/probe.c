@@ -33,7 +33,7 @@ static jg_probe_format float_format(int bits, int fraction_bits, bool has_infini
 }
 
 jg_probe_format jg_probe_format_of(jitgemm_type type) {
-    const jg_type_facts *facts = &jg_types[type];
+    const jg_type_facts *facts = &jg_types[jg_type_of_parts(type)];
     if (!type) return (jg_probe_format){0};
     return jg_type_is_integer(type) ? integer_format(facts->bits, facts->kind == JG_SIGNED)
                                     : float_format(facts->bits, facts->fraction_bits, facts->kind == JG_FLOAT);
@@ -81,16 +81,17 @@ jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand) 
     const bool is_matrix = facts.kind == JG_INPUT || facts.kind == JG_MATRIX;
     const bool row_major = is_matrix ? key->formats[facts.kind == JG_INPUT ? operand : JG_D].order == JITGEMM_ROW_MAJOR
                                      : facts.kind != JG_PER_ROW;
-    const int64_t line_stride = is_matrix ? storage->ld : 0,
-                  element_stride = facts.kind != JG_SCALAR && facts.kind != JG_FACTOR;
+    const int64_t parts = 1 + jg_type_is_complex(facts.type), inner = parts * facts.extent.inner;
+    const int64_t line_stride = is_matrix ? parts * storage->ld : 0,
+                  element_stride = parts > 1 || (facts.kind != JG_SCALAR && facts.kind != JG_FACTOR);
     return (jg_probe_matrix){
         .address = storage->address,
-        .rows = row_major ? facts.extent.outer : facts.extent.inner,
-        .columns = row_major ? facts.extent.inner : facts.extent.outer,
+        .rows = row_major ? facts.extent.outer : inner,
+        .columns = row_major ? inner : facts.extent.outer,
         .batch = storage->batch_stride ? key->batch : 1,
         .row_stride = row_major ? line_stride : element_stride,
         .column_stride = row_major ? element_stride : line_stride,
-        .batch_stride = storage->batch_stride,
+        .batch_stride = parts * storage->batch_stride,
         .format = jg_key_is_packed(key, operand) && facts.type != JITGEMM_E4M3
                       ? integer_format(jg_type_bits(facts.type), false)
                       : jg_probe_format_of(facts.type),

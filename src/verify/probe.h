@@ -9,14 +9,14 @@
 /* Whether more is fused with the product than a bias and a C. */
 bool jg_probe_is_fused(const jg_key *key);
 
-/* All zero for type 0. */
+/* All zero for type 0, and that of each part for a complex type. */
 jg_probe_format jg_probe_format_of(jitgemm_type type);
 
 /* An operand as a matrix, with a format of 0 bits if the problem lacks it.
  *
  * A vector or a scalar has strides of 0, so that it can be indexed as D is. Block scales have rows across the input's
  * channels, and columns along K. Packed weights come as they are stored: unsigned, out of order along K, and with their
- * padding. */
+ * padding. A complex operand is a real one whose lines are twice as long. */
 jg_probe_matrix jg_probe_operand(const jg_problem *problem, jg_operand operand);
 
 /* Those of packed weights, laid out as their scales. */

@@ -34,6 +34,10 @@ static void append(jg_rotation *rotation, const jg_problem *packed, jg_operand o
     rotation->parts[operand].offset = rotation->bytes + guard_bytes + shift_bytes;
     rotation->parts[operand].set_bytes = rotates(key, operand) ? set_bytes : 0;
     rotation->bytes += set_bytes * (rotates(key, operand) ? rotation->sets : 1);
+    if (!jg_key_is_indirect(key, operand)) return;
+    const int64_t array_bytes = jg_round_up(key->batch * (int64_t)sizeof(uint64_t), PLACE_BYTES);
+    rotation->arrays[operand] = (struct jg_rotation_part){rotation->bytes, array_bytes};
+    rotation->bytes += array_bytes * rotation->sets;
 }
 
 jg_rotation jg_rotation_lay_out(const jg_key *key, int64_t traffic_bytes, int max_sets) {
@@ -53,7 +57,9 @@ jg_rotation jg_rotation_lay_out(const jg_key *key, int64_t traffic_bytes, int ma
 }
 
 jg_rotation jg_rotation_lay_out_after(const jg_rotation *first) {
-    const jg_problem packed = jg_problem_packed(&first->key);
+    jg_problem packed = jg_problem_packed(&first->key);
+    for (jg_operand input = JG_A; input <= JG_B && first->key.indirect; ++input)
+        packed.storage[input].address = (uint64_t)first->key.formats[input].align_bytes;
     jg_rotation rotation = *first;
     rotation.sets = 1;
     JG_FOR_OPERANDS (operand, placed_operands(&first->key))
@@ -61,17 +67,22 @@ jg_rotation jg_rotation_lay_out_after(const jg_rotation *first) {
     return rotation;
 }
 
+static uint64_t address_of(const jg_rotation *rotation, const struct jg_rotation_part *part, int set) {
+    return rotation->memory + (uint64_t)(part->offset + set % rotation->sets * part->set_bytes);
+}
+
 jg_problem jg_rotation_problem(const jg_rotation *rotation, int set) {
     const jg_key *key = &rotation->key;
     jg_problem problem = jg_problem_packed(key);
-    JG_FOR_OPERANDS (operand, placed_operands(key))
-        problem.storage[operand].address =
-            rotation->memory +
-            (uint64_t)(rotation->parts[operand].offset + set % rotation->sets * rotation->parts[operand].set_bytes);
+    JG_FOR_OPERANDS (operand, placed_operands(key)) {
+        problem.storage[operand].address = address_of(rotation, &rotation->parts[operand], set);
+        if (jg_key_is_indirect(key, operand))
+            problem.storage[operand].pointers = address_of(rotation, &rotation->arrays[operand], set);
+    }
     if (jg_key_is_packed(key, JG_B)) jg_problem_place_weights(&problem, JG_B, problem.storage[JG_B].address, false);
     problem.alpha = problem.storage[JG_ALPHA].address ? 1 : rotation->alpha;
     problem.beta = problem.storage[JG_BETA].address ? 1 : key->program.node_count ? 0 : rotation->beta;
-    if (problem.beta == 0) problem.storage[JG_C].address = 0;
+    if (problem.beta == 0) problem.storage[JG_C].address = problem.storage[JG_C].pointers = 0;
     return problem;
 }
 

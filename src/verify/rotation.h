@@ -13,9 +13,10 @@ typedef struct jg_rotation {
     /* The caller may change them. If the key has them in device memory, jg_contents_write_factors puts them there. */
     double alpha, beta;
 
-    struct {
+    struct jg_rotation_part {
         int64_t offset, set_bytes;
-    } parts[JG_OPERANDS]; /* vectors and factors have a set_bytes of 0: all sets share them */
+    } parts[JG_OPERANDS];                     /* vectors and factors have a set_bytes of 0: all sets share them */
+    struct jg_rotation_part arrays[JG_C + 1]; /* of pointers to the entries of indirect matrices */
 } jg_rotation;
 
 /* With as many sets as it takes for calls to touch more than `traffic_bytes`, up to `max_sets`. Beta is 1 if the key
@@ -24,7 +25,7 @@ typedef struct jg_rotation {
 jg_rotation jg_rotation_lay_out(const jg_key *key, int64_t traffic_bytes, int max_sets);
 
 /* One more set, past the end of `first` in the same allocation. It shares only the matrices of D's sizes, those of set
- * 0. */
+ * 0. Its indirect inputs are misaligned, where those of `first` are as aligned as programs' usually are. */
 jg_rotation jg_rotation_lay_out_after(const jg_rotation *first);
 
 /* `set` wraps around. All that is written has guard bands. C is D unless the key has an addend, or a C of another type.

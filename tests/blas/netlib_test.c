@@ -1,4 +1,4 @@
-/* Netlib's level 3 testers, with their SGEMM and DGEMM replaced by fortran.c's. */
+/* Netlib's level 3 testers, with their GEMMs replaced by fortran.c's. */
 #include "support/suite.h"
 
 #include <ctype.h>
@@ -11,11 +11,14 @@ DEVICE_SUITE(netlib);
 
 /* The testers' usual sizes and factors. The simulator gets sizes that need few kernels. */
 static void write_input(FILE *tester, char precision) {
+    const char *factors = strchr("cz", precision)
+                              ? "3\n(0.0,0.0) (1.0,0.0) (0.7,-0.9)\n3\n(0.0,0.0) (1.0,0.0) (1.3,-1.1)"
+                              : "3\n0.0 1.0 0.7\n3\n0.0 1.0 1.3";
     fprintf(tester,
             "'summary.txt'\n6\n'snapshot.txt'\n-1\nF\n"
             "F\nT\n16.0\n" /* go on after a failure; test the error exits; the threshold in units of epsilon */
-            "%s\n3\n0.0 1.0 0.7\n3\n0.0 1.0 1.3\n%cGEMM  T\n",
-            device.simulated ? "2\n0 3" : "6\n0 1 2 3 5 9", toupper(precision));
+            "%s\n%s\n%cGEMM  T\n",
+            device.simulated ? "2\n0 3" : "6\n0 1 2 3 5 9", factors, toupper(precision));
 }
 
 static void run_tester(char precision) {
@@ -54,4 +57,12 @@ Test(netlib, sgemm_passes) {
 
 Test(netlib, dgemm_passes) {
     run_tester('d');
+}
+
+Test(netlib, cgemm_passes) {
+    run_tester('c');
+}
+
+Test(netlib, zgemm_passes) {
+    run_tester('z');
 }

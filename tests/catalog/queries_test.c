@@ -47,8 +47,9 @@ Test(queries, each_example_gives_its_rows) {
         {"knobs", "sm_90a|hopper|tile_m|64|3\nsm_90a|hopper|tile_n|8|2\nsm_90a|hopper|tile_n|16|1\n"},
         {"margins", "H100|" PROBLEM "|4.0|5.0|25.0\n"},
         {"space", "sm_90a|hopper.cu|NVRTC 13.0|1|6|90\n"},
-        {"unmeasured", "H100|sm_90a|16|" REST_OF_KEY "hopper|{\"tile_m\":64,\"tile_n\":16}|estimated||||||0|then|0||0\n"
-                       "H100|sm_90a|24|" REST_OF_KEY "then|0||0\n"},
+        {"unmeasured",
+         "H100|sm_90a|16|" REST_OF_KEY "hopper|{\"tile_m\":64,\"tile_n\":16}|estimated||||||0|then|0||0|0\n"
+         "H100|sm_90a|24|" REST_OF_KEY "then|0||0|0\n"},
     };
     if (system("command -v sqlite3 >/dev/null") != 0) cr_skip_test("there is no sqlite3 program");
     glob_t files;

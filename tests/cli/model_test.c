@@ -105,7 +105,7 @@ Test(model, a_bad_config_or_workload_is_refused_with_its_cause) {
         {MODEL("llama", ", \"mlp_bias\": \"yes\""), "--tokens 1", "mlp_bias is \"yes\""},
         {MODEL("llama", ", \"quantization_config\": {}"), "--tokens 1", "quantized"},
         {MODEL("llama", ", \"head_dim\": NaN"), "--tokens 1", "head_dim is \"NaN\""},
-        {MODEL("llama", ", \"dtype\": \"complex64\""), "--tokens 1", "dtype is \"complex64\""},
+        {MODEL("llama", ", \"dtype\": \"complex32\""), "--tokens 1", "dtype is \"complex32\""},
         {MODEL("llama", ", \"num_hidden_layers\": 1025"), "--tokens 1", "more than 1024 layers"},
         {MODEL("mamba", ""), "--tokens 1", "run it with CUBLASLT_LOG_LEVEL=2"},
         {GPT2, "", "--tokens 1,8,64-4096"},

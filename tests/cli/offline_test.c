@@ -167,12 +167,12 @@ Test(offline, not_being_able_to_store_or_compile_is_a_failure) {
 }
 
 Test(offline, recorded_calls_stream_past_the_limit_on_shapes_and_skipped_ones_are_counted) {
-    scratch_write_text("others", "GemmTunableOp_c10::complex<float>_NN,nn_8_8_8\n"
+    scratch_write_text("others", "GemmTunableOp_c10::complex<Half>_NN,nn_8_8_8\n"
                                  "ScaledGemmTunableOp_Float8_e5m2fnuz_Float8_e5m2_Half_TN,tn_16_16_16\n"
-                                 "GemmTunableOp_c10::complex<float>_NN,nn_9_9_9\n");
+                                 "GemmTunableOp_c10::complex<Half>_NN,nn_9_9_9\n");
     shell(0, "yes GemmTunableOp_Half_TN,tn_32_8_64 | head -n 1000001 | cat others - | jitgemm shapes -");
     cr_assert_str_eq(output, "m,n,k,batch,layout,type,out\n32,8,64,1,rcc,f16,f16\n");
-    assert_contains(messages, "stdin:1: skipping 2 calls with the type c10::complex<float>");
+    assert_contains(messages, "stdin:1: skipping 2 calls with the type c10::complex<Half>");
     assert_contains(messages, "stdin:2: skipping 1 call with the type Float8_e5m2fnuz");
 }
 

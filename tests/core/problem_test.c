@@ -14,7 +14,8 @@ static jg_problem problem_in_layout(int layout) {
     for (int operand = 0; operand < JG_MATRICES; ++operand) {
         const jitgemm_order order = layout >> operand & 1 ? JITGEMM_COL_MAJOR : JITGEMM_ROW_MAJOR;
         problem.key.formats[operand] = (jg_format){operand == JG_D ? JITGEMM_F32 : JITGEMM_F16, order, 4};
-        problem.storage[operand] = (jg_storage){0x1000000UL * (operand + 1) + 4, 100 + 2 * operand, 20000, 0};
+        problem.storage[operand] =
+            (jg_storage){0x1000000UL * (operand + 1) + 4, 100 + 2 * operand, .batch_stride = 20000};
     }
     return problem;
 }

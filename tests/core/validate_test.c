@@ -54,7 +54,7 @@ Test(validate, sizes) {
 
 Test(validate, enums) {
     INVALID("a.type is 0", p.a.type = 0);
-    INVALID("b.type is 15", p.b.type = 15);
+    INVALID("b.type is 17", p.b.type = 17);
     INVALID("d.type is -1", p.d.type = (jitgemm_type)-1);
     INVALID("a.order is 0", p.a.order = 0);
     INVALID("b.order is 5", p.b.order = 5);
@@ -106,7 +106,7 @@ Test(validate, factors) {
 Test(validate, what_is_not_served_is_unsupported) {
     UNSUPPORTED("a.type is f64", p.a.type = p.b.type = JITGEMM_F64);
     UNSUPPORTED(
-        "f64 to f64; e4m3/e5m2 to f16/bf16/f32/e4m3/e5m2; i8/u8 to f16/bf16/f32/i8/i32; i4/u4 to i32; b1 to i32",
+        "cf64 to cf64; e4m3/e5m2 to f16/bf16/f32/e4m3/e5m2; i8/u8 to f16/bf16/f32/i8/i32; i4/u4 to i32; b1 to i32",
         INTEGERS, p.a.type = JITGEMM_U8, p.b.type = JITGEMM_I4);
     UNSUPPORTED("b.type is f16", p.b.type = JITGEMM_F16);
     UNSUPPORTED("d.type is i32", p.d.type = JITGEMM_I32);
@@ -331,6 +331,37 @@ Test(structs, an_older_caller_lacks_fields_that_read_as_zero) {
     uint32_t copy[] = {1, 1, 1, 1};
     cr_assert_eq(jg_validate_struct(older, "INIT", sizeof older, copy, sizeof copy, &error), JITGEMM_OK);
     cr_expect_arr_eq(copy, ((uint32_t[]){8, 5, 0, 0}), sizeof copy);
+}
+
+#define COMPLEX p.a.type = p.b.type = p.d.type = JITGEMM_CF64
+
+Test(validate, complex_products) {
+    ACCEPTED(COMPLEX, p.alpha = 0, p.alpha_imaginary = 1, p.beta_imaginary = 2, p.conjugate_b = 1);
+    cr_expect(problem.key.k == 16 && problem.key.has_addend, "an imaginary factor is not zero");
+    ACCEPTED(p.conjugate_a = 1);
+    INVALID("alpha_imaginary is 1, but D is not complex", p.alpha_imaginary = 1);
+    INVALID("conjugate_b is 2", COMPLEX, p.conjugate_b = 2);
+    INVALID("cf64 needs a multiple of 16", COMPLEX, p.a.data = at(0x100008));
+    UNSUPPORTED("d.type is f64", COMPLEX, p.d.type = JITGEMM_F64);
+    UNSUPPORTED("cannot have an activation", COMPLEX, p.activation = JITGEMM_RELU);
+    UNSUPPORTED("cannot have group_offsets", COMPLEX, p.group_offsets = at(0x400000));
+    UNSUPPORTED("math is JITGEMM_MATH_TF32", COMPLEX, p.math = JITGEMM_MATH_TF32);
+}
+
+#define POINTERS p.pointer_arrays = 1, p.batch = 4
+
+Test(validate, arrays_of_pointers) {
+    ACCEPTED(POINTERS, p.b.data = at(0x100020), p.d.data = at(0x100040)); /* side by side in one allocation */
+    cr_expect_eq(problem.key.formats[JG_A].align_bytes, 2);
+    ACCEPTED(POINTERS, p.beta = 1, p.c = (jitgemm_input){p.d.data, JITGEMM_BF16, .order = JITGEMM_ROW_MAJOR});
+    INVALID("pointer_arrays is 2", p.pointer_arrays = 2);
+    INVALID("b.batch_stride is 384: with pointer_arrays", POINTERS, p.b.batch_stride = 384);
+    INVALID("an array of pointers needs a multiple of 8", POINTERS, p.a.data = at(0x100004));
+    INVALID("d.data is NULL", POINTERS, p.d.data = NULL);
+    INVALID("D shares elements with a.data", POINTERS, p.d.data = at(0x100000));
+    UNSUPPORTED("cannot have gated", POINTERS, p.gated = 1);
+    UNSUPPORTED("cannot have elements of under 8 bits", POINTERS, NIBBLES);
+    UNSUPPORTED("the limit of m * n is 2^30", POINTERS, p.m = 1 << 15, p.n = (1 << 15) + 1);
 }
 
 /* Programs are compiled against these. */

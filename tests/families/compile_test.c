@@ -42,7 +42,7 @@ static void add_family(recipe_list *list, const jg_family *family, const jg_devi
     for (int kind = device->sm / 10 % stride; kind < input_kind_count(); kind += stride)
         for (int attempt = 0; attempt < ATTEMPTS; ++attempt) {
             const jg_key key = sample_key_of(input_kind_at(kind), &random, 15);
-            if (jg_key_operations(&key) < 1e8 || key.program.node_count) continue;
+            if ((jg_key_operations(&key) < 1e8 && key.batch < 1000) || key.program.node_count) continue;
             const candidate_sample sampled = sample_candidates(&random, family, &key, device);
             if (sampled.count == 0) continue;
             add_candidate(list, one_in(&random, 2) ? &sampled.any : &sampled.likeliest, &key, device);
@@ -67,6 +67,18 @@ static void add_documented_programs(recipe_list *list, int64_t m, const jg_devic
         const candidate_sample sampled = sample_candidates(&(generator){1}, NULL, &key, device);
         cr_assert_gt(sampled.count, 0);
         add_candidate(list, &sampled.likeliest, &key, device);
+    }
+}
+
+/* The cost model's pick for complex types, which few samples have. */
+static void add_complex_products(recipe_list *list, const jg_device *device) {
+    for (jitgemm_type type = JITGEMM_CF32; type <= JITGEMM_CF64; ++type) {
+        const jg_format rows = {type, JITGEMM_ROW_MAJOR, JG_FULL_ALIGN_BYTES};
+        const jg_key key = {2048, 2048, 2048, 1, .formats = {rows, rows, rows}};
+        const candidate_sample sampled = sample_candidates(&(generator){1}, NULL, &key, device);
+        cr_assert_gt(sampled.count, 0);
+        add_candidate(list, &sampled.likeliest, &key, device);
+        if (device->sm == 90) add_recipe(list, jg_check_recipe(&key), device);
     }
 }
 
@@ -97,6 +109,7 @@ static void compile_sample(int sm, int stride, const char *compiler) {
         if (sm >= jg_families[index]->min_sm && sm <= jg_families[index]->max_sm)
             add_family(&list, jg_families[index], &device, stride);
     add_documented_programs(&list, 4096, &device);
+    add_complex_products(&list, &device);
     for (jg_helper helper = 0; helper < JG_HELPERS; ++helper)
         add_recipe(&list, jg_helper_recipe(helper, &device), &device);
     add_recipe(&list, jg_fill_recipe(), &device);

@@ -10,6 +10,7 @@
 #define A_SCALING 0
 #define GROUPED 0
 #define GATHERED 0
+#define INDIRECT 0
 #define B_SCALING 0
 #define WEIGHT_BITS 0
 #define WEIGHT_KIND 0

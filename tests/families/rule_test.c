@@ -32,7 +32,13 @@ Test(rule, heeds_neither_alignments_nor_the_epilogue) {
     const jg_device device = sample_device(90);
     for (int round = 0; round < 20000; ++round) {
         const jg_key key = sample_key(&random, 15);
-        jg_key plain = {key.m, key.n, key.k, key.batch, .math = key.math, .reproducible = key.reproducible};
+        jg_key plain = {key.m,
+                        key.n,
+                        key.k,
+                        key.batch,
+                        .math = key.math,
+                        .reproducible = key.reproducible,
+                        .indirect = key.indirect};
         memcpy(plain.formats, key.formats, sizeof key.formats);
         memcpy(plain.fusions, key.fusions, sizeof key.fusions);
         plain.formats[JG_D].type = jg_key_accumulator_type(&key);

@@ -1,5 +1,6 @@
 #include "sample.h"
 
+#include "core/support.h"
 #include "core/validate.h"
 
 #include <math.h>
@@ -37,6 +38,17 @@ static void add_fusions(generator *random, jg_key *key) {
     }
 }
 
+static void make_complex_if_supported(jg_key *key) {
+    jg_key changed = *key;
+    for (jg_format *format = changed.formats; format < changed.formats + JG_MATRICES; ++format) {
+        if (format->type != JITGEMM_F32 && format->type != JITGEMM_F64) return;
+        format->type = format->type == JITGEMM_F32 ? JITGEMM_CF32 : JITGEMM_CF64;
+        format->align_bytes = (int32_t)jg_max(format->align_bytes, jg_type_bytes(format->type));
+    }
+    jg_error error;
+    if (jg_validate_support(&changed, &error) == JITGEMM_OK) *key = changed;
+}
+
 jg_key sample_key_of(input_kind input, generator *random, int size_bits) {
     jg_key key = {0};
     for (double elements = INFINITY; 8 * elements >= (double)JG_SPAN_LIMIT_BYTES;) {
@@ -47,12 +59,19 @@ jg_key sample_key_of(input_kind input, generator *random, int size_bits) {
         const double m = (double)key.m, n = (double)key.n, k = (double)key.k;
         elements = (double)key.batch * fmax(m * n, fmax(m, n) * k);
     }
+    if (one_in(random, 10)) { /* a large batch of small matrices */
+        key.m = sample_size(random, 5);
+        key.n = sample_size(random, 5);
+        key.k = sample_size(random, 5);
+        key.batch = random_between(random, 1000, 1 << 20);
+    }
     if (one_in(random, 4)) key.bias_axis = random_between(random, 1, 2);
     key.reproducible = one_in(random, 8);
     draw_types(input, random, &key);
     for (jg_operand operand = 0; operand < JG_MATRICES; ++operand)
         key.formats[operand] = sample_operand(random, &key, operand);
     if (one_in(random, 3)) add_fusions(random, &key);
+    if (one_in(random, 3)) make_complex_if_supported(&key);
     return jg_key_canonical(&key);
 }
 

@@ -31,6 +31,7 @@ traits traits_of_kind(const problem_kind *kind, int family) {
         [FEATURE_BIAS] = (int)key->bias_axis,
         [FEATURE_ACTIVATION] = (int)jg_min(key->activation, JITGEMM_RELU + 1),
         [FEATURE_FACTORS] = key->device_factors,
+        [FEATURE_POINTERS] = key->indirect != 0,
         [FEATURE_PROGRAM] = *kind->program.text != 0,
         [TRAIT_INPUT] = input_kind_index((input_kind){key->formats[JG_A].type, key->math}),
         [TRAIT_D_BYTES] = jg_type_bytes(key->formats[JG_D].type),

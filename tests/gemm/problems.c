@@ -61,7 +61,7 @@ static bool device_serves(feature which) {
 
 /* The kind keeps a program as text, for the reference. */
 static bool add_to_kind(feature which, generator *random, problem_kind *kind) {
-    if (!device_serves(which)) return false;
+    if (!device_serves(which) || (which == FEATURE_POINTERS && *kind->program.text)) return false;
     const bool is_added = which == FEATURE_PROGRAM
                               ? draw_program(random, device_has(JITGEMM_E4M3), &kind->key, &kind->program)
                               : add_feature(which, random, &kind->key);
@@ -295,6 +295,7 @@ product_plan random_plan(const problem_kind *kind, matrix_shape d, int64_t k, ge
         .a_scales.scaling = key->fusions[JG_A].scaling,
         .b_scales.scaling = key->fusions[JG_B].scaling,
         .is_gated = jg_key_is_gated(key),
+        .has_pointer_arrays = key->indirect,
         .seed = random_bits(random),
     };
     if (jg_key_is_grouped(key))
@@ -312,8 +313,20 @@ static int64_t size_of_tiles(int64_t tiles, int64_t tile, generator *random) {
     return tiles * tile - (one_in(random, 4) ? 0 : random_between(random, 0, tile - 1));
 }
 
+product_plan random_tiny_plan(const problem_kind *kind, int64_t lanes, int64_t batch, generator *random) {
+    int64_t sides[3];
+    for (int index = 0; index < JG_COUNT(sides); ++index)
+        sides[index] = jg_round_up(random_between(random, 1, 1 + (one_in(random, 3) ? 40 : 11)), lanes);
+    return random_plan(kind, (matrix_shape){batch, sides[0], sides[1]}, sides[2], random);
+}
+
 product_plan plan_in_style(const problem_kind *kind, const jg_candidate *candidate, problem_style style,
                            generator *random) {
+    const int64_t lanes = knob_value(candidate, "vector_lanes", 0); /* of the family whose blocks take whole entries */
+    if (lanes)
+        return random_tiny_plan(
+            kind, lanes, random_between(random, 1, style == STYLE_TINY ? 3 : 40 * device.facts.sm_count), random);
+
     const jg_key *key = &kind->key;
     const bool flipped = jg_key_is_canonical(key) == (candidate->knobs[JG_SWAP] != 0);
     const int64_t tile_rows = knob_value(candidate, flipped ? "tile_n" : "tile_m", 128);

@@ -21,6 +21,9 @@ problem_kind random_fused_kind(feature which, generator *random);
 /* Sizes may grow a little, to stay within the kind. With groups, d.batch is their number. */
 product_plan random_plan(const problem_kind *kind, matrix_shape d, int64_t k, generator *random);
 
+/* With sides that the tiny family takes, and that are multiples of `lanes`. */
+product_plan random_tiny_plan(const problem_kind *kind, int64_t lanes, int64_t batch, generator *random);
+
 /* The canonical key of a plan of this kind. */
 jg_key key_in_kind(const problem_kind *kind, const product_plan *plan);
 

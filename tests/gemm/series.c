@@ -97,7 +97,11 @@ static void consider(void *closure, const jg_candidate *candidate) {
 }
 
 /* Sizes of every magnitude, since a family proposes by size. This problem is not run. */
-static jg_key random_key(const problem_kind *kind, generator *random) {
+static jg_key random_key(const problem_kind *kind, const char *family, generator *random) {
+    if (strcmp(family, "tiny") == 0) {
+        const product_plan plan = random_tiny_plan(kind, 1 << random_between(random, 0, 2), 4000, random);
+        return key_in_kind(kind, &plan);
+    }
     int64_t sizes[3];
     for (int index = 0; index < 3; ++index) {
         const int64_t scale = (index < 2 && device.simulated ? 16 : 64) << random_between(random, 0, index < 2 ? 6 : 9);
@@ -139,7 +143,7 @@ static bool choose_candidate(search *self) {
     self->best_novelty = -1;
     for (int draw = 0; draw < SIZE_DRAWS; ++draw) {
         jg_error error;
-        self->key = random_key(&self->kernel->kind, &self->kernel->random);
+        self->key = random_key(&self->kernel->kind, self->forced.family, &self->kernel->random);
         (void)jg_propose_all(&(jg_wanted){&self->key, &device.facts, .forced = &self->forced}, consider, self, &error);
     }
     if (self->best_novelty < 0) return false;

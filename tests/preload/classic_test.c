@@ -12,11 +12,16 @@ TestSuite(classic, .init = scratch_create, .fini = scratch_remove);
     cublasStatus_t cublasHgemm##suffix(cublasHandle_t, cublasOperation_t, cublasOperation_t, index, index, index,      \
                                        const void *, const void *, index, const void *, index, const void *, void *,   \
                                        index);                                                                         \
+    cublasStatus_t cublasHgemmBatched##suffix(cublasHandle_t, cublasOperation_t, cublasOperation_t, index, index,      \
+                                              index, const void *, const void *, index, const void *, index,           \
+                                              const void *, void *, index, index);                                     \
     cublasStatus_t cublasHgemmStridedBatched##suffix(                                                                  \
         cublasHandle_t, cublasOperation_t, cublasOperation_t, index, index, index, const void *, const void *, index,  \
         long long, const void *, index, long long, const void *, void *, index, long long, index)
 DECLARE_HGEMMS(, int);
 DECLARE_HGEMMS(_64, int64_t);
+
+enum { BATCH_BY_POINTERS = 4 };
 
 static void assert_problem(jitgemm_type in, jitgemm_type out, int64_t batch, int64_t ldd) {
     const jitgemm_problem *p = &spied_problem;
@@ -24,7 +29,10 @@ static void assert_problem(jitgemm_type in, jitgemm_type out, int64_t batch, int
     cr_assert(p->a.data == A && p->a.type == in && p->a.order == JITGEMM_ROW_MAJOR && p->a.ld == 8);
     cr_assert(p->b.data == B && p->b.type == in && p->b.order == JITGEMM_COL_MAJOR && p->b.ld == 9);
     cr_assert(p->d.data == D && p->d.type == out && p->d.order == JITGEMM_COL_MAJOR && p->d.ld == ldd);
-    cr_assert(batch == 1 || (p->a.batch_stride == 100 && p->b.batch_stride == 200 && p->d.batch_stride == 1LL << 35));
+    cr_assert(p->pointer_arrays == (batch == BATCH_BY_POINTERS) && !p->conjugate_a && !p->conjugate_b);
+    cr_assert(in < JITGEMM_CF32 || (p->alpha_imaginary == 3 && p->beta_imaginary == 4));
+    cr_assert(batch != BATCH_BY_POINTERS || !(p->a.batch_stride | p->b.batch_stride | p->d.batch_stride));
+    cr_assert(batch != 3 || (p->a.batch_stride == 100 && p->b.batch_stride == 200 && p->d.batch_stride == 1LL << 35));
     cr_assert(p->math == JITGEMM_MATH_DEFAULT && !p->bias.type && spied_stream == OTHER);
     spied_problem = (jitgemm_problem){0};
 }
@@ -44,16 +52,24 @@ static void assert_problem(jitgemm_type in, jitgemm_type out, int64_t batch, int
     } while (0)
 
 #define HEAD(factors) &handle, CUBLAS_OP_T, CUBLAS_OP_N, 5, 6, 7, &(factors)[0]
-#define CHECK_TYPED(plain, batched, type, factors)                                                                     \
-    CHECK(plain, type, type, 1, 14, HEAD(factors), A, 8, B, 9, &(factors)[1], D, ldd);                                 \
-    CHECK(batched, type, type, 3, 18, HEAD(factors), A, 8, 100, B, 9, 200, &(factors)[1], D, ldd, 1LL << 35, 3)
+#define CHECK_TYPED(stem, version, suffix, type, factors)                                                              \
+    CHECK(stem##version##suffix, type, type, 1, 14, HEAD(factors), A, 8, B, 9, &(factors)[1], D, ldd);                 \
+    CHECK(stem##Batched##suffix, type, type, BATCH_BY_POINTERS, 15, HEAD(factors), A, 8, B, 9, &(factors)[1], D, ldd,  \
+          BATCH_BY_POINTERS);                                                                                          \
+    CHECK(stem##StridedBatched##suffix, type, type, 3, 18, HEAD(factors), A, 8, 100, B, 9, 200, &(factors)[1], D, ldd, \
+          1LL << 35, 3)
 
 #define CHECK_ALL(suffix)                                                                                              \
     void *cublas = dlopen("libcublas_mock_13.so", RTLD_LAZY | RTLD_NOLOAD);                                            \
     handle.stream = OTHER;                                                                                             \
-    CHECK_TYPED(cublasHgemm##suffix, cublasHgemmStridedBatched##suffix, JITGEMM_F16, halves);                          \
-    CHECK_TYPED(cublasSgemm_v2##suffix, cublasSgemmStridedBatched##suffix, JITGEMM_F32, floats);                       \
-    CHECK_TYPED(cublasDgemm_v2##suffix, cublasDgemmStridedBatched##suffix, JITGEMM_F64, doubles);                      \
+    CHECK_TYPED(cublasHgemm, , suffix, JITGEMM_F16, halves);                                                           \
+    CHECK_TYPED(cublasSgemm, _v2, suffix, JITGEMM_F32, floats);                                                        \
+    CHECK_TYPED(cublasDgemm, _v2, suffix, JITGEMM_F64, doubles);                                                       \
+    CHECK_TYPED(cublasCgemm, _v2, suffix, JITGEMM_CF32, complexes);                                                    \
+    CHECK_TYPED(cublasZgemm, _v2, suffix, JITGEMM_CF64, double_complexes);                                             \
+    CHECK(cublasGemmBatchedEx##suffix, JITGEMM_BF16, JITGEMM_F32, BATCH_BY_POINTERS, 20, HEAD(floats), A, CUDA_R_16BF, \
+          8, B, CUDA_R_16BF, 9, &floats[1], D, CUDA_R_32F, ldd, BATCH_BY_POINTERS, CUBLAS_COMPUTE_32F,                 \
+          CUBLAS_GEMM_DEFAULT);                                                                                        \
     CHECK(cublasSgemmEx##suffix, JITGEMM_F16, JITGEMM_F32, 1, 17, HEAD(floats), A, CUDA_R_16F, 8, B, CUDA_R_16F, 9,    \
           &floats[1], D, CUDA_R_32F, ldd);                                                                             \
     CHECK(cublasGemmEx##suffix, JITGEMM_BF16, JITGEMM_F32, 1, 19, HEAD(floats), A, CUDA_R_16BF, 8, B, CUDA_R_16BF, 9,  \
@@ -65,6 +81,8 @@ static void assert_problem(jitgemm_type in, jitgemm_type out, int64_t batch, int
 static const uint16_t halves[] = {0x4000, 0xb800};
 static const float floats[] = {2, -0.5F};
 static const double doubles[] = {2, -0.5};
+static const cuComplex complexes[] = {{2, 3}, {-0.5F, 4}};
+static const cuDoubleComplex double_complexes[] = {{2, 3}, {-0.5, 4}};
 
 Test(classic, every_function_is_served_or_forwarded_unchanged) {
     const int ldd = 10;
@@ -110,6 +128,31 @@ Test(classic, tf32_is_used_only_where_it_is_allowed) {
     cr_assert_eq(spied_problem.math, JITGEMM_MATH_TF32);
 }
 
+static cublasStatus_t cgemm(cublasOperation_t transa, cublasOperation_t transb, cuComplex beta) {
+    return cublasCgemm(&handle, transa, transb, 4, 4, 4, complexes, A, 4, B, 4, &beta, D, 4);
+}
+
+Test(classic, complex_calls_keep_their_conjugates_and_an_imaginary_beta) {
+    const jitgemm_problem *p = &spied_problem;
+    cr_assert_eq((int)cgemm(CUBLAS_OP_C, CUBLAS_OP_T, (cuComplex){0, 1}), SERVED);
+    cr_expect(p->conjugate_a && !p->conjugate_b && p->a.order == JITGEMM_ROW_MAJOR && p->c.data == D);
+    cr_assert_eq((int)cgemm(CUBLAS_OP_N, CUBLAS_OP_C, (cuComplex){0, 0}), SERVED);
+    cr_expect(!p->conjugate_a && p->conjugate_b && !p->c.data);
+    handle.math_mode = CUBLAS_TF32_TENSOR_OP_MATH;
+    assert_passed_on(cgemm(CUBLAS_OP_N, CUBLAS_OP_N, complexes[1]), "a compute type");
+}
+
+static cublasStatus_t gemm_by_pointers(cudaDataType type, int m) {
+    return cublasGemmBatchedEx(&handle, CUBLAS_OP_N, CUBLAS_OP_N, m, 512, 64, &one, A, type, m, B, type, 64, &zero, D,
+                               type, m, 8, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+}
+
+Test(classic, large_matrices_by_pointers_are_left_to_cublas_where_tensor_cores_outrun_the_loads) {
+    cr_expect_eq((int)gemm_by_pointers(CUDA_R_32F, 512), SERVED);
+    cr_expect_eq((int)gemm_by_pointers(CUDA_R_16F, 127), SERVED);
+    assert_passed_on(gemm_by_pointers(CUDA_R_16F, 128), "arrays of pointers to large matrices");
+}
+
 Test(classic, the_override_forbids_tf32) {
     setenv("NVIDIA_TF32_OVERRIDE", "0", 1);
     handle.math_mode = CUBLAS_TF32_TENSOR_OP_MATH;
@@ -138,7 +181,7 @@ Test(classic, zero_strides_keep_their_meaning) {
 
 Test(classic, what_is_not_understood_is_passed_on) {
     assert_passed_on(batched(CUBLAS_OP_CONJG, 5, 35, 2), "an unknown transpose");
-    assert_passed_on(gemm_ex(CUDA_C_32F, CUDA_C_32F, CUBLAS_COMPUTE_32F, floats, floats), "a complex or unknown type");
+    assert_passed_on(gemm_ex(CUDA_C_16F, CUDA_C_16F, CUBLAS_COMPUTE_32F, floats, floats), "an unknown type");
     assert_passed_on(sgemm(NULL), "a null alpha or beta");
     assert_passed_on(cublasSgemm(NULL, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, A, 1, B, 1, &one, D, 1), "a handle");
     assert_passed_on(cublasGemmEx(&handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, A, CUDA_R_32F, 1, B, CUDA_R_32F, 1,

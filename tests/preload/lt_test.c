@@ -205,7 +205,8 @@ Test(lt, what_is_not_understood_is_passed_on) {
     REFUSES(SET(call, FILL_MODE, int32_t, CUBLAS_FILL_MODE_LOWER), "a triangular fill mode");
     REFUSES(SET(call, SM_COUNT_TARGET, int32_t, 100), "a target number of SMs");
     REFUSES(SET(call, SCALE_TYPE, int32_t, CUDA_R_64F), "f64 scalars for a narrower result");
-    REFUSES(SET(call, SCALE_TYPE, int32_t, CUDA_C_32F), "an unknown scale type");
+    REFUSES(SET(call, SCALE_TYPE, int32_t, CUDA_C_16F), "an unknown scale type");
+    REFUSES(SET(call, SCALE_TYPE, int32_t, CUDA_C_32F), "complex scalars of another type than D");
     REFUSES(SET(call, TRANSB, int32_t, CUBLAS_OP_T), "layouts whose sizes differ");
     REFUSES(SET_LAYOUT(call.a_layout, BATCH_COUNT, int32_t, 1), "layouts whose sizes differ");
     REFUSES(SET_LAYOUT(call.a_layout, ORDER, int32_t, CUBLASLT_ORDER_COL32), "a tiled order");
@@ -284,7 +285,7 @@ Test(lt, a_failed_launch_of_a_program_is_redone_unless_it_may_have_overwritten_a
 Test(lt, what_no_program_expresses_exactly_is_passed_on) {
     REFUSES_IN(gelu_layer(), call.beta = &(float){2}, "an aux matrix or amax, and a beta other than 0 or 1");
     REFUSES_IN(gelu_layer(), SET(call, EPILOGUE_AUX_LD, int64_t, 0), "a leading dimension below 1");
-    REFUSES_IN(gelu_layer(), SET(call, EPILOGUE_AUX_DATA_TYPE, int32_t, CUDA_C_32F), "a complex or unknown type");
+    REFUSES_IN(gelu_layer(), SET(call, EPILOGUE_AUX_DATA_TYPE, int32_t, CUDA_C_16F), "an unknown type");
     REFUSES_IN(gelu_layer(), SET(call, EPILOGUE_AUX_SCALE_POINTER, void *, OTHER), "a scale or amax for an aux matrix");
     REFUSES_IN(gelu_layer(), call.beta = &one;
                SET_LAYOUT(call.c_layout, ORDER, int32_t, CUBLASLT_ORDER_ROW), "a C in another order than D");

@@ -21,6 +21,20 @@ static bool is_served(const jg_key *key) {
              key->fusions[JG_B].scaling == JITGEMM_SCALE_128X128);
 }
 
+/* With its factors on the host. */
+static void make_complex(jitgemm_type type, jg_key *key) {
+    jg_key bare = {key->m,
+                   key->n,
+                   key->k,
+                   key->batch,
+                   .reproducible = key->reproducible,
+                   .has_addend = key->has_addend,
+                   .indirect = key->indirect};
+    for (jg_operand matrix = JG_A; matrix < JG_MATRICES; ++matrix)
+        bare.formats[matrix] = (jg_format){type, .order = key->formats[matrix].order};
+    *key = bare;
+}
+
 static jg_key random_key(generator *random) {
     jg_key key = {random_size(random, 16), random_size(random, 16), random_size(random, 19),
                   one_in(random, 5) ? random_size(random, 9) : 1, .reproducible = one_in(random, 10)};
@@ -31,6 +45,10 @@ static jg_key random_key(generator *random) {
         if (which != FEATURE_PACKED && which != FEATURE_GATED && which != FEATURE_GROUPED &&
             which != FEATURE_GATHERED && one_in(random, 5))
             (void)add_feature(which, random, &key);
+    if (one_in(random, 12))
+        key.m = random_size(random, 5), key.n = random_size(random, 5), key.k = random_size(random, 5),
+        key.batch *= 2000;
+    if (one_in(random, 8)) make_complex(one_in(random, 2) ? JITGEMM_CF32 : JITGEMM_CF64, &key);
     for (jg_operand matrix = JG_A; matrix < JG_MATRICES; ++matrix) {
         const int64_t offset =
             one_in(random, 4) * random_between(random, 1, 8) * jg_type_bytes(key.formats[matrix].type);

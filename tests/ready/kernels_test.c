@@ -1,6 +1,8 @@
 /* Ready kernels serve without the tuner's check, and an older compiler has made them. So each is run once here. */
+#include "core/columns.h"
 #include "gemm/calls.h"
 #include "gemm/candidates.h"
+#include "gemm/complex_product.h"
 #include "gemm/problems.h"
 #include "shapes/export.h"
 #include "skip.h"
@@ -23,33 +25,61 @@ static bool draw_plan(const problem_kind *kind, const jg_candidate *candidate, g
     return false;
 }
 
+/* The key's own sizes, cut down in steps that keep its alignments. */
+static complex_plan complex_plan_like(const jg_key *key, const jg_candidate *candidate, char orders[JG_MATRICES + 1]) {
+    enum { STEP = 64 };
+    memcpy(orders, jg_key_spell(key).text[JG_COLUMN_LAYOUT], JG_MATRICES + 1);
+    const int64_t steps_of_k = 4 + knob_value(candidate, "split_k", 1);
+    return (complex_plan){
+        .m = jg_min(key->m, key->m % STEP + STEP),
+        .n = jg_min(key->n, key->n % STEP + STEP),
+        .k = jg_min(key->k, key->k % STEP + steps_of_k * STEP),
+        .batch = jg_min(key->batch, key->m < 16 ? 500 : 3),
+        .type = key->formats[JG_A].type,
+        .orders = orders,
+        .alpha = 1 - I,
+        .beta = 2 * I,
+        .is_conjugated = {true, false},
+        .has_pointer_arrays = key->indirect,
+    };
+}
+
+static bool is_right_on(jitgemm_runtime *runtime, const jg_key *key, const jg_candidate *candidate, uint64_t seed) {
+    if (jg_key_is_complex(key)) {
+        char orders[JG_MATRICES + 1];
+        const complex_plan plan = complex_plan_like(key, candidate, orders);
+        return complex_call_is_right(runtime, &plan);
+    }
+    product_plan plan;
+    if (!draw_plan(&(problem_kind){.key = *key}, candidate, &(generator){seed}, &plan))
+        return device.simulated; /* whose limit on work may leave no problem that suits the kernel */
+    product operands = product_create(&plan);
+    const bool is_right = call_is_right(runtime, &operands, device.stream);
+    product_destroy(&operands);
+    return is_right;
+}
+
 static jitgemm_status run_row(void *closure, const jg_export_row *row, jg_error *error) {
     shard *own = closure;
     if (own->rows++ % (SHARDS * (device.simulated ? SIMULATED_STEP : 1)) != own->number) return JITGEMM_OK;
     jg_candidate candidate;
     JG_TRY(jg_candidate_from_settings(&row->choice.winner, &candidate, error));
-    const problem_kind kind = {.key = row->key};
     const jg_settings_text force = force_text(&candidate);
-    product_plan plan;
-    if (!draw_plan(&kind, &candidate, &(generator){(uint64_t)own->rows}, &plan)) {
-        cr_expect(device.simulated, "no problem suits %s", force.text);
-        return JITGEMM_OK;
-    }
     jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){.force = force.text, .tune = JITGEMM_TUNE_NEVER});
-    product operands = product_create(&plan);
-    cr_expect(call_is_right(runtime, &operands, device.stream), "%s, as for %s", force.text,
+    cr_expect(is_right_on(runtime, &row->key, &candidate, (uint64_t)own->rows), "%s, as for %s", force.text,
               jg_key_describe(&row->key).text);
     cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_COMPILES), 0, "row %d was not served by its kernel", own->rows);
-    product_destroy(&operands);
+    own->ran += jitgemm_count(runtime, JITGEMM_COUNT_MISSES) > 0;
     jitgemm_close(runtime);
-    ++own->ran;
     return JITGEMM_OK;
 }
 
 static void run_shard(int number) {
     shard own = {.number = number};
     jg_error error;
-    cr_assert_eq(jg_export_read("data/ready.csv", run_row, &own, &error), JITGEMM_OK, "%s", error.message);
+    cr_assert(!jg_export_read("data/models.csv", run_row, &own, &error) &&
+                  !jg_export_read("data/science.csv", run_row, &own, &error),
+              "%s", error.message);
     cr_expect_gt(own.ran, 0);
 }
 

@@ -47,10 +47,11 @@ static void note_stuck_lock(void *context, jitgemm_log_level level, const char *
     if (strstr(message, "cannot read") || strstr(message, "could not store the winner")) shared->met_stuck_lock = true;
 }
 
+/* A process adopts only a winner that has the bits of its stand-in, as in reproducible mode all do. */
 static void run_process(int number) {
     if (device_open()) _exit(NO_GPU);
     runtime = open_with(&(jitgemm_options){sizeof(jitgemm_options), .db = database, .effort = JITGEMM_EFFORT_QUICK,
-                                           .log_callback = note_stuck_lock});
+                                           .reproducible = JITGEMM_ON, .log_callback = note_stuck_lock});
     pthread_t threads[THREADS];
     int firsts[THREADS];
     for (int thread = 0; thread < THREADS; ++thread) {

@@ -88,8 +88,8 @@ Test(reproducible, a_row_depends_on_no_size_family_or_alignment) {
     for (int index = 0; index < jg_family_count; ++index) {
         const jg_family *family = jg_families[index];
         if (device.facts.sm < family->min_sm || device.facts.sm > family->max_sm) continue;
-        if (strcmp(family->name, "skinny") == 0) continue; /* its warps split K, so this mode never has it */
-        char force[96];                                    /* each kernel costs the simulator seconds */
+        if (strcmp(family->name, "skinny") == 0 || strcmp(family->name, "tiny") == 0) continue; /* of other orders */
+        char force[96]; /* each kernel costs the simulator seconds */
         snprintf(force, sizeof force, "%s%s", family->name,
                  device.simulated ? ",swap=0,tile_m=64,tile_n=32,tile_k_bytes=128" : "");
         const jitgemm_options options = {sizeof options, .db = ":memory:", .force = force, .tune = JITGEMM_TUNE_NEVER,

@@ -54,19 +54,19 @@ Test(exported, what_is_written_reads_back) {
 #define START_2                                                                                                        \
     "# jitgemm choices format 2\n"                                                                                     \
     "m,n,k,batch,layout,type,out,align_a,align_b,align_d,bias,bias_type,"                                              \
-    "activation,c_type,scale_a,scale_b,device_factors,gated,grouped,reproducible,addend,gathered,epilogue,"            \
+    "activation,c_type,scale_a,scale_b,device_factors,gated,grouped,reproducible,addend,gathered,pointers,epilogue,"   \
     "device,arch,state,effort,search_version,time_us,kernel,fallback\n"
 #define CHOICE ",GPU,sm_80,estimated,,2,,portable,\n"
 
 Test(exported, format_2_has_addends_and_programs_and_may_be_joined_with_format_1) {
-#define ROWS KEY "1,0," CHOICE KEY "0,0,\"t0 = exp(acc); min(t0, t0 * x0:row:f32)\"" CHOICE
+#define ROWS KEY "1,0,0," CHOICE KEY "0,0,0,\"t0 = exp(acc); min(t0, t0 * x0:row:f32)\"" CHOICE
     format = 2;
     assert_reads_as(START_2 ROWS END START KEY "GPU,sm_80,estimated,,2,,portable,\n" END,
-                    START_2 ROWS KEY "0,0," CHOICE END);
+                    START_2 ROWS KEY "0,0,0," CHOICE END);
 
     static const char *const damaged[][2] = {
-        {START_2 KEY ",0," CHOICE END, ":3: addend is missing"},
-        {START_2 KEY "0,0,exp(" CHOICE END, ":3: epilogue, at character 5"},
+        {START_2 KEY ",0,0," CHOICE END, ":3: addend is missing"},
+        {START_2 KEY "0,0,0,exp(" CHOICE END, ":3: epilogue, at character 5"},
     };
     for (int index = 0; index < JG_COUNT(damaged); ++index) {
         cr_assert_eq(copy(damaged[index][0], strlen(damaged[index][0])), JITGEMM_INVALID_ARGUMENT);

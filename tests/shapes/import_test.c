@@ -46,7 +46,9 @@ Test(import, tunableop_rows_are_blas_calls) {
         {"GemmStridedBatchedTunableOp_double_NN,nn_8_8_8_B_2\n", "8x8x8 ccc f64>f64 batch 2"},
         {"GemmTunableOp_float_NN,nn_8_8_8\nValidator,A,1\nGemmTunableOp_float_NN,nn_8_8_8_ld_16_8_8\n",
          "8x8x8 ccc f32>f32"},
-        {"GemmTunableOp_c10::complex<float>_NN,nn_8_8_8\n", ""},
+        {"GemmTunableOp_c10::complex<float>_NN,nn_8_8_8\n", "8x8x8 ccc cf32>cf32"},
+        {"GemmStridedBatchedTunableOp_c10::complex<double>_CN,cn_3_4_5_B_9\n", "3x4x5 rcc cf64>cf64 batch 9"},
+        {"GemmTunableOp_c10::complex<float>_NT,nc_8_8_8\n", "8x8x8 crc cf32>cf32"},
         {"ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_Half_TN,tn_16_16_16_ld_16_16_16_rw_0_bias_None\n",
          "16x16x16 rcc e5m2xe4m3>f16 scales tensor,tensor"},
         {"ScaledGemmTunableOp_Float8_e4m3fn_Float8_e4m3fn_Float8_e5m2_TN,tn_16_16_16_ld_16_16_16_rw_1_bias_Half\n",
@@ -88,7 +90,7 @@ Test(import, a_call_of_a_kind_that_we_lack_is_counted_and_costs_nothing_else) {
         {"ConvTunableOp_Half,1_2\n", "the operator ConvTunableOp,"},
         {"GroupedGemmTunableOp_Half_TN,tn_8_8_8\n", "the operator GroupedGemmTunableOp,"},
         {"GemmTunableOp_Char_TN,tn_8_8_8\n", "the type Char,"},
-        {"GemmTunableOp_c10::complex<float>_TN,cn_8_8_8\n", "the type c10::complex<float>,"},
+        {"GemmTunableOp_c10::complex<Half>_TN,cn_8_8_8\n", "the type c10::complex<Half>,"},
         {"ScaledGemmTunableOp_Float4_e2m1fn_x2_Float4_e2m1fn_x2_Half_TN,tn_8_8_8\n", "the type Float4_e2m1fn_x2,"},
         {"GemmTunableOp_Half_TN,tn_8_*_8_ld_8_8_8\n", "wildcard sizes,"},
         {"GemmTunableOp_Half_TN,tn_8_8_8_ld_8_8_8_sm_100\n", "the parameter sm,"},
@@ -112,6 +114,8 @@ Test(import, a_call_of_a_kind_that_we_lack_is_counted_and_costs_nothing_else) {
         assert_contains(warnings, warning);
     }
 }
+
+#define BY_POINTERS HALF " batchCount=3 batchMode=POINTER_ARRAY"
 
 Test(import, trace_lines_are_calls) {
     static const char *const cases[][2] = {
@@ -137,7 +141,11 @@ Test(import, trace_lines_are_calls) {
         {SQUARE_CALL("R_32F", "computeType=COMPUTE_32F_EMULATED_16BFX9"), ""},
         {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_BIAS biasBatchStride=8 biasDataType=0"),
          "8x8x8 ccc f16>f16 f32 row bias"},
-        {SQUARE_CALL("C_32F", ""), ""},
+        {SQUARE_CALL("C_32F", "transa=OP_C"), "8x8x8 rcc cf32>cf32"},
+        {SQUARE_CALL("C_32F", "computeType=COMPUTE_32F_FAST_TF32"), ""},
+        {SQUARE_CALL("C_16F", ""), ""},
+        {CALL(BY_POINTERS, BY_POINTERS, BY_POINTERS, ""), "8x8x8 ccc f16>f16 batch 3 by pointers align 2,2,2"},
+        {CALL(HALF " batchCount=3", BY_POINTERS, BY_POINTERS, ""), ""},
         {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_GELU_BIAS"), "8x8x8 ccc f16>f16 f16 row bias gelu_tanh"},
         {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_RELU pointerMode=MODE_DEVICE"),
          "8x8x8 ccc f16>f16 relu device factors"},

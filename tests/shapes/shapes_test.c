@@ -111,7 +111,7 @@ Test(shapes, a_bad_list_is_refused_with_its_line_and_cause) {
         {"m,n,k\n4000000,4000000,8\n", ":2: D would take 3.2e+13 bytes"},
         {"m,n,k,layout\n1,2,3,rc\n", ":2: layout is \"rc\""},
         {"m,n,k,layout,transa\n1,2,3,rcr,N\n", ":2: transa is \"N\""},
-        {"m,n,k,type\n1,2,3,complex64\n", ":2: type is \"complex64\""},
+        {"m,n,k,type\n1,2,3,complex32\n", ":2: type is \"complex32\""},
         {"m,n,k,out\n1,2,3,tf32\n", ":2: out is \"tf32\""},
         {"m,n,k,bias\n1,2,3,yes\n", ":2: bias is \"yes\""},
         {"m,n,k,lda\n1,2,3,2\n", ":2: lda is \"2\", but must be at least 3"},

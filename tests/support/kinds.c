@@ -71,8 +71,9 @@ void draw_types(input_kind input, generator *random, jg_key *key) {
 /* ---- Fusions ---- */
 
 const char *feature_name(feature which) {
-    static const char *const names[FEATURES] = {"packed",   "blocks", "scales", "fp8-out",    "gated",   "grouped",
-                                                "gathered", "c",      "bias",   "activation", "factors", "program"};
+    static const char *const names[FEATURES] = {"packed",  "blocks",   "scales", "fp8-out", "gated",
+                                                "grouped", "gathered", "c",      "bias",    "activation",
+                                                "factors", "pointers", "program"};
     return names[which];
 }
 
@@ -81,7 +82,7 @@ static jitgemm_scaling scaling_between(generator *random, jitgemm_scaling low, j
 }
 
 bool draw_program(generator *random, bool may_use_fp8, jg_key *key, program_text *program) {
-    if (key->formats[JG_D].type == JITGEMM_I32) return false;
+    if (key->formats[JG_D].type == JITGEMM_I32 || key->indirect) return false;
     *program = random_program((program_setting){key->formats[JG_D].type, jg_key_is_gated(key), may_use_fp8}, random);
     key->bias_type = key->c_type = 0;
     key->has_addend = 0;
@@ -142,6 +143,7 @@ static bool try_feature(feature which, generator *random, jg_key *key) {
     case FEATURE_ACTIVATION:
         key->activation = (jitgemm_activation)random_between(random, JITGEMM_RELU, JITGEMM_SILU);
         break;
+    case FEATURE_POINTERS: key->indirect = JG_ALL_INDIRECT; break;
     case FEATURE_PROGRAM: return try_program(random, key);
     default: key->device_factors = 1;
     }

@@ -4,7 +4,8 @@
 #include "core/family.h"
 #include "support/programs.h"
 
-/* What a GEMM multiplies, and how. B's type may be another of the same class. */
+/* What a GEMM multiplies, and how. B's type may be another of the same class. Complex types are not among them, since
+ * support/matrix.h has only real values. */
 typedef struct input_kind {
     jitgemm_type type; /* A's */
     jitgemm_math math;
@@ -30,6 +31,7 @@ typedef enum feature {
     FEATURE_BIAS,
     FEATURE_ACTIVATION,
     FEATURE_FACTORS, /* in device memory */
+    FEATURE_POINTERS,
     FEATURE_PROGRAM,
     FEATURES
 } feature;

@@ -199,6 +199,31 @@ static matrix create_row_indices(const product_plan *plan, generator *random) {
     return indices;
 }
 
+/* ---- Arrays of pointers ---- */
+
+static void *point_to_entries(const matrix *operand, int64_t batch, matrix *array) {
+    if (!operand->allocation) return NULL;
+    const int64_t bytes = batch * (int64_t)sizeof(uint64_t);
+    const int64_t stride_bytes =
+        operand->shape.batch > 1 ? number_bytes(operand->layout.type, operand->batch_stride) : 0;
+    uint64_t *pointers = must_allocate(bytes);
+    for (int64_t entry = 0; entry < batch; ++entry)
+        pointers[entry] = (uintptr_t)matrix_data(operand) + (uint64_t)(entry * stride_bytes);
+    const matrix_layout layout = {JITGEMM_U8, JITGEMM_ROW_MAJOR, .offset = sizeof(uint64_t), .unguarded = true};
+    *array = matrix_create(layout, (matrix_shape){1, 1, bytes}, ROLE_OTHER);
+    matrix_upload_bytes(array, pointers);
+    free(pointers);
+    return matrix_data(array);
+}
+
+static void create_pointer_arrays(product *self) {
+    jitgemm_problem *problem = &self->problem;
+    problem->a.data = point_to_entries(&self->a, problem->batch, &self->arrays[JG_A]);
+    problem->b.data = point_to_entries(&self->b, problem->batch, &self->arrays[JG_B]);
+    problem->d.data = point_to_entries(&self->d, problem->batch, &self->arrays[JG_D]);
+    problem->c.data = point_to_entries(&self->c, problem->batch, &self->arrays[JG_C]);
+}
+
 /* ---- The whole ---- */
 
 product product_create(const product_plan *plan) {
@@ -215,6 +240,7 @@ product product_create(const product_plan *plan) {
     }
     if (plan->source_rows) self.row_indices = create_row_indices(plan, &random);
     self.problem.a_row_indices = matrix_data(&self.row_indices);
+    if (plan->has_pointer_arrays) create_pointer_arrays(&self);
     return self;
 }
 
@@ -243,5 +269,6 @@ void product_destroy(product *self) {
                      &self->offsets,  &self->packed,   &self->row_indices};
     for (int index = 0; index < JG_COUNT(all); ++index) matrix_destroy(all[index]);
     for (int index = 0; index < FORMULA_OPERANDS; ++index) matrix_destroy(&self->operands[index]);
+    for (int index = 0; index < JG_COUNT(self->arrays); ++index) matrix_destroy(&self->arrays[index]);
     free(self->program);
 }

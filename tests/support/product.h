@@ -8,6 +8,7 @@ typedef struct product {
     matrix a, b, d, c, bias;
     matrix a_scales, b_scales, d_scale, alpha, beta, offsets, row_indices;
     matrix packed; /* the bytes of packed weights; `b` is then on the host alone, and has what they stand for */
+    matrix arrays[JG_C + 1];           /* the bytes of pointers to the entries of A, B, D and C */
     bound_program *program;            /* or NULL */
     matrix operands[FORMULA_OPERANDS]; /* the program's; zeroed where another owns the memory */
     jitgemm_problem problem;

@@ -143,6 +143,13 @@ jitgemm_problem product_plan_problem(const product_plan *plan) {
     if (plan->groups) problem.group_offsets = other;
     if (plan->source_rows) problem.a_row_indices = other;
     problem.a_rows = plan->source_rows;
+    if (!plan->has_pointer_arrays) return problem;
+    problem.pointer_arrays = 1;
+    problem.a.data = nowhere(IN_A, JITGEMM_F64, 0);
+    problem.b.data = nowhere(IN_B, JITGEMM_F64, 0);
+    problem.d.data = nowhere(IN_D, JITGEMM_F64, 0);
+    if (plan->c.type) problem.c.data = nowhere(IN_C, JITGEMM_F64, 0);
+    problem.a.batch_stride = problem.b.batch_stride = problem.c.batch_stride = problem.d.batch_stride = 0;
     return problem;
 }
 
@@ -216,6 +223,7 @@ void product_plan_print(const product_plan *plan) {
     if (*plan->program.text) fprintf(stderr, "; program \"%s\"", plan->program.text);
     for (int index = 0; index < FORMULA_OPERANDS; ++index) print_matrix("operand", &plan->operands[index]);
     if (plan->source_rows) fprintf(stderr, "; gathered from %" PRId64 " rows", plan->source_rows);
+    if (plan->has_pointer_arrays) fprintf(stderr, "; by pointers");
     if (plan->d_scale != 0) fprintf(stderr, "; d_scale %g", plan->d_scale);
     fprintf(stderr, "%s%s%s%s\n", plan->has_zero_points ? "; zero points" : "", activations[plan->activation],
             plan->is_gated ? "; gated" : "", groupings[plan->groups]);

@@ -32,6 +32,7 @@ typedef struct product_plan {
     jitgemm_activation activation;
     scales_plan a_scales, b_scales;
     bool has_zero_points, is_gated;
+    bool has_pointer_arrays; /* to the entries, wherever their layouts put them */
     double d_scale;
     grouping groups;
     int64_t source_rows; /* that memory holds of a gathered A */

@@ -91,6 +91,7 @@ Test(options, forcing_is_obeyed_and_leaves_stored_choices_alone) {
     query("CREATE TABLE before AS SELECT * FROM winners");
 
     for (int index = 0; index < jg_family_count; ++index) {
+        if (strcmp(jg_families[index]->name, "tiny") == 0) continue; /* which takes no such problem */
         char force[64];
         snprintf(force, sizeof force, "%s,swap=1", jg_families[index]->name);
         const jg_choice choice = choice_when_forced(force);

@@ -1,6 +1,6 @@
-/* Usage: embed-ready LIST CACHE TABLE PACKED
- * Compiles the kernels of LIST, which is an export of choices, with all that their plans and searches need beside them.
- * It writes the two files that src/ready/embedded.c takes in. */
+/* Usage: embed-ready CACHE TABLE PACKED LIST...
+ * Compiles the kernels of each LIST, which is an export of choices, with all that their plans and searches need beside
+ * them. It writes the two files that src/ready/embedded.c takes in. */
 #include "choose/recipes.h"
 #include "plan/clear.h"
 #include "plan/helpers.h"
@@ -29,16 +29,20 @@ static jitgemm_status add_recipe(list *l, const jg_recipe *recipe, jg_error *err
     return JITGEMM_OK;
 }
 
-/* Repacking and the interpreter let the row's kernel serve other alignments and other epilogues. */
+/* Repacking and the interpreter let the row's kernel serve other alignments, other epilogues, and arrays of pointers.
+ */
 static jitgemm_status add_row(void *closure, const jg_export_row *row, jg_error *error) {
     list *l = closure;
     const jg_key key = jg_key_canonical(&row->key);
     if (jg_judge_choice(&row->choice, &key, l->device, error) != JG_USABLE) return JITGEMM_INVALID_ARGUMENT;
-    jg_recipe recipes[JG_MAX_CHOICE_RECIPES + 3 + JG_HELPERS];
+    jg_recipe recipes[JG_MAX_CHOICE_RECIPES + 5 + JG_HELPERS];
     int count =
         jg_choice_recipes(&row->choice, &key, l->device, JG_FOR_WINNER | JG_FOR_ZERO_ALPHA | JG_FOR_TUNING, recipes);
-    recipes[count++] = jg_repack_recipe(&key);
-    recipes[count++] = jg_unfused_recipe(&key);
+    jg_key other = key;
+    for (other.indirect = 0; other.indirect <= JG_ALL_INDIRECT; other.indirect += JG_ALL_INDIRECT) {
+        recipes[count++] = jg_repack_recipe(&other);
+        if (!jg_key_is_complex(&key)) recipes[count++] = jg_unfused_recipe(&other);
+    }
     recipes[count++] = jg_clear_recipe();
     for (jg_helper helper = 0; helper < JG_HELPERS; ++helper) recipes[count++] = jg_helper_recipe(helper, l->device);
     for (int index = 0; index < count; ++index) JG_TRY(add_recipe(l, &recipes[index], error));
@@ -86,21 +90,21 @@ static jitgemm_status write_files(const list *l, const char *table_path, const c
 }
 
 static jitgemm_status embed(char **paths, jg_ready_cache *cache, list *l, jg_error *error) {
-    JG_TRY(jg_ready_cache_open(paths[1], cache, error));
+    JG_TRY(jg_ready_cache_open(paths[0], cache, error));
     l->device = &cache->device;
-    JG_TRY(jg_export_read(paths[0], add_row, l, error));
-    if (l->count == 0) return JG_INVALID(error, "%s lists no kernel", paths[0]);
+    for (char **path = paths + 3; *path; ++path) JG_TRY(jg_export_read(*path, add_row, l, error));
+    if (l->count == 0) return JG_INVALID(error, "the lists have no kernel");
     qsort(l->recipes, (size_t)l->count, sizeof l->recipes[0], by_text);
     JG_TRY(jg_ready_cache_fetch(cache, l->recipes, l->count, l->cubins, error));
-    return write_files(l, paths[2], paths[3], error);
+    return write_files(l, paths[1], paths[2], error);
 }
 
 int main(int argc, char **argv) {
     static list l;
     jg_ready_cache cache = {0};
     jg_error error;
-    const jitgemm_status status = argc == 5 ? embed(argv + 1, &cache, &l, &error)
-                                            : JG_INVALID(&error, "usage: embed-ready LIST CACHE TABLE PACKED");
+    const jitgemm_status status = argc >= 5 ? embed(argv + 1, &cache, &l, &error)
+                                            : JG_INVALID(&error, "usage: embed-ready CACHE TABLE PACKED LIST...");
     if (status != JITGEMM_OK) fprintf(stderr, "embed-ready: %s\n", error.message);
     for (int index = 0; index < l.count; ++index) free(l.cubins[index].image);
     jg_ready_cache_close(&cache);

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Prints the problems that the ready kernels are chosen for: a seeded shape list of what programs ask cuBLAS.
 
+Usage: problems.py models | science. Each list is served by kernels of its own, since their weights do not compare.
+
 Every kind of input is drawn with its accumulators as D, in every order of summation that the rule can give it, since
 the unfused form of any other problem runs on those kernels.
 """
@@ -14,7 +16,7 @@ from collections.abc import Callable, Iterator
 
 Sizes = tuple[int, int, int, int]  # m, n, k, batch
 Draw = Callable[[random.Random, str], Sizes]
-COLUMNS = "m n k batch layout type out bias activation addend scale_a scale_b weight".split()  # noqa: SIM905
+COLUMNS = "m n k batch layout type out bias activation addend scale_a scale_b pointers align_d weight".split()  # noqa: SIM905
 LAYOUTS = ("rcr", "rrr", "crr", "ccr")
 
 
@@ -68,6 +70,17 @@ def update(rng: random.Random, _: str) -> Sizes:
     return side, side, spread(rng, 32, 1024, 32), 1
 
 
+def solver(rng: random.Random, _: str) -> Sizes:
+    """Sides of any parity."""
+    return spread(rng, 64, 8000), spread(rng, 64, 8000), spread(rng, 64, 8000), 1
+
+
+def blocks(rng: random.Random, _: str) -> Sizes:
+    """A batch of square blocks."""
+    side = spread(rng, 40, 512, 8)
+    return side, side, side, spread(rng, 16, 2000)
+
+
 # Among them they have each of the rule's orders, on either side of D, and the fewest tiles. The long sums
 # are cut where only tiles of the rule's own depth can follow.
 EACH_ORDER: tuple[Sizes, ...] = (
@@ -81,7 +94,12 @@ EACH_ORDER: tuple[Sizes, ...] = (
     (4096, 16, 8192, 1),
 )
 
+# Only a tiny kernel that reads single elements suits odd sides, and that one then suits all others.
+ODD_TINY: Sizes = (7, 7, 7, 100000)
+EACH_COMPLEX_ORDER: tuple[Sizes, ...] = ((16, 16, 16, 1), (2048, 2048, 2048, 1), (64, 64, 262528, 1))
+
 Kind = dict[str, object]
+Problem = tuple[Kind, float, Sizes]  # with its weight
 
 
 def bare_kinds() -> Iterator[Kind]:
@@ -120,12 +138,36 @@ def common_kinds() -> Iterator[tuple[Kind, float, dict[Draw, int]]]:
     yield {"type": "e4m3", "layout": "rcr", "scale_a": "1x128", "scale_b": "128x128"}, 0.3, {layer: 40}
 
 
-def main() -> None:
-    rng = random.Random(1)
-    problems = [(kind, 0.05, sizes) for kind in bare_kinds() for sizes in EACH_ORDER]
+def models(rng: random.Random) -> Iterator[Problem]:
+    yield from ((kind, 0.05, sizes) for kind in bare_kinds() for sizes in EACH_ORDER)
     for kind, weight, counts in common_kinds():
         for draw, count in counts.items():
-            problems += [(kind, weight, draw(rng, str(kind["layout"]))) for _ in range(count)]
+            yield from ((kind, weight, draw(rng, str(kind["layout"]))) for _ in range(count))
+
+
+def science(rng: random.Random) -> Iterator[Problem]:
+    """Tiny matrices, complex types and arrays of pointers.
+
+    Other real products by pointers run on copies, through the kernels for models and the interpreter.
+    """
+    for layout in LAYOUTS:
+        for name in ("bf16", "f16", "tf32"):
+            yield {"type": name, "out": "f32", "layout": layout}, 0.05, ODD_TINY
+        for name, pointers in itertools.product(("bf16", "f16", "f32", "f64", "cf32", "cf64"), (0, 1)):
+            kind: Kind = {"type": name, "layout": layout, "pointers": pointers}
+            yield kind, 1.0, ODD_TINY
+            if name.startswith("c"):
+                yield from ((kind, 0.05, sizes) for sizes in EACH_COMPLEX_ORDER)
+            if name == "cf32" and not pointers:  # no interpreter stands between a complex product and D
+                yield from (({**kind, "align_d": 8}, 0.05, sizes) for sizes in EACH_COMPLEX_ORDER)
+            if name.startswith("c") and not pointers:
+                yield from ((kind, 0.3, draw(rng, layout)) for draw in (dense, solver, update) * 6)
+            if pointers and layout != "ccr":
+                yield from ((kind, 0.2, blocks(rng, layout)) for _ in range(6))
+
+
+def main() -> None:
+    problems = {"models": models, "science": science}[sys.argv[1]](random.Random(1))
     writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
     writer.writeheader()
     for kind, weight, sizes in problems:

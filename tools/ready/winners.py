@@ -14,7 +14,7 @@ KEY = {
     **dict.fromkeys(("m", "n", "k", "batch", "layout", "type", "out"), ""),
     **dict.fromkeys(("align_a", "align_b", "align_d"), "16"),
     **{"bias": "none", "bias_type": "", "activation": "none", "c_type": "", "scale_a": "none", "scale_b": "none"},
-    **dict.fromkeys(("device_factors", "gated", "grouped", "reproducible", "addend", "gathered"), "0"),
+    **dict.fromkeys(("device_factors", "gated", "grouped", "reproducible", "addend", "gathered", "pointers"), "0"),
     "epilogue": "",
 }
 
