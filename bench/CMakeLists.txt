@@ -13,10 +13,10 @@ if(NOT JITGEMM_CUBLAS_LIBRARY OR NOT block_scales)
 endif()
 
 jitgemm_add_program(jitgemm-bench
-                    SOURCES main.c measure.c report.c race.c capture.c build.c peer.c lt.c
+                    SOURCES main.c measure.c report.c race.c capture.c build.c peer.c lt.c classic_peer.c
                             gated_peer.c groups.c loop_peer.c grouped_peer.c
                     LIBRARIES ${JITGEMM_READY_FOR_TRIALS} jg_runtime jg_shapes jg_csv jg_cuda_headers jg_kernel_arguments
                               ${JITGEMM_CUBLASLT_LIBRARY} ${JITGEMM_CUBLAS_LIBRARY} ${CMAKE_DL_LIBS}
                     DATA shapes/benchmark.csv shapes/squares.csv shapes/odd-squares.csv
-                         shapes/assorted.csv shapes/held-out.csv shapes/types.csv)
+                         shapes/assorted.csv shapes/held-out.csv shapes/types.csv shapes/science.csv)
 jitgemm_embed(jitgemm-bench gate_sources.inc bench gate.cu gate_arguments.h)

@@ -1,7 +1,9 @@
 #include "grouped_peer.h"
 
+#include "classic_peer.h"
 #include "core/support.h"
 
+#include <complex.h>
 #include <stdlib.h>
 
 /* The call's arguments that have an element for each group. */
@@ -46,7 +48,7 @@ static void describe_group(grouped_arrays *arrays, int index, const jg_problem *
     arrays->n[index] = (int)form->key.n;
     arrays->k[index] = (int)form->key.k;
     arrays->gemms[index] = 1;
-    arrays->alphas[index] = (float)form->alpha;
+    arrays->alphas[index] = (float)creal(form->alpha);
     arrays->betas[index] = 0;
 }
 
@@ -67,15 +69,6 @@ static jitgemm_status write_pointers(grouped_peer *self, const groups *list, con
     return status;
 }
 
-/* Setting the stream would reset the workspace, so it comes first. */
-static jitgemm_status open_cublas(grouped_peer *self, const lt_library *library, const jg_stream *stream,
-                                  jg_error *error) {
-    JG_TRY(lt_check(cublasCreate(&self->handle), error));
-    JG_TRY(lt_check(cublasSetStream(self->handle, stream->handle), error));
-    JG_TRY(lt_check(cublasSetMathMode(self->handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), error));
-    return lt_check(cublasSetWorkspace(self->handle, (void *)library->workspace, LT_WORKSPACE_BYTES), error);
-}
-
 jitgemm_status grouped_peer_prepare(grouped_peer *self, const groups *list, const lt_library *library,
                                     const jg_rotation *operands, const jg_stream *stream, contender *entry,
                                     jg_error *error) {
@@ -92,7 +85,7 @@ jitgemm_status grouped_peer_prepare(grouped_peer *self, const groups *list, cons
         describe_group(self->arrays, index, &form);
     }
     JG_TRY(write_pointers(self, list, operands, stream, error));
-    JG_TRY(open_cublas(self, library, stream, error));
+    JG_TRY(classic_open(library, stream, &self->handle, error));
 
     /* The call takes its sizes from host memory, and a graph that came to read those later could fault the GPU. */
     *entry = (contender){"cuBLAS's grouped call", operands, stream, queue_call, self, .is_eager = true};

@@ -2,6 +2,8 @@
 
 #include "core/columns.h"
 
+#include <complex.h>
+
 jitgemm_status lt_check(cublasStatus_t status, jg_error *error) {
     if (status == CUBLAS_STATUS_SUCCESS) return JITGEMM_OK;
     return JG_FAIL(error, status == CUBLAS_STATUS_NOT_SUPPORTED ? JITGEMM_UNSUPPORTED : JITGEMM_DEVICE_ERROR,
@@ -18,6 +20,8 @@ jitgemm_status lt_data_type(jitgemm_type type, cudaDataType_t *data_type, jg_err
     case JITGEMM_BF16: *data_type = CUDA_R_16BF; break;
     case JITGEMM_F32: *data_type = CUDA_R_32F; break;
     case JITGEMM_F64: *data_type = CUDA_R_64F; break;
+    case JITGEMM_CF32: *data_type = CUDA_C_32F; break;
+    case JITGEMM_CF64: *data_type = CUDA_C_64F; break;
     case JITGEMM_E4M3: *data_type = CUDA_R_8F_E4M3; break;
     case JITGEMM_E5M2: *data_type = CUDA_R_8F_E5M2; break;
     case JITGEMM_I8: *data_type = CUDA_R_8I; break;
@@ -31,14 +35,13 @@ static jitgemm_type type_of_sums(const jg_key *key) {
     return jg_type_of_accumulators(key->formats[JG_A].type);
 }
 
-static cublasComputeType_t compute_type_of(const jg_key *key) {
+cublasComputeType_t lt_compute_type(const jg_key *key) {
     if (type_of_sums(key) == JITGEMM_I32) return CUBLAS_COMPUTE_32I;
-    if (type_of_sums(key) == JITGEMM_F64) return CUBLAS_COMPUTE_64F;
+    if (jg_type_of_parts(type_of_sums(key)) == JITGEMM_F64) return CUBLAS_COMPUTE_64F;
     return key->math == JITGEMM_MATH_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
-/* cuBLASLt is at its best with a column-major D, which is how its callers use it. */
-static jg_problem column_major_form(const jg_problem *problem) {
+jg_problem lt_column_major_form(const jg_problem *problem) {
     return problem->key.formats[JG_D].order == JITGEMM_COL_MAJOR ? *problem : jg_problem_transposed(problem);
 }
 
@@ -64,6 +67,9 @@ static jitgemm_status describe_operand(lt_gemm *gemm, const jg_problem *problem,
     cublasLtMatrixLayout_t *layout = &gemm->layouts[operand];
     JG_TRY(lt_check(
         cublasLtMatrixLayoutCreate(layout, type, (uint64_t)extent.inner, (uint64_t)extent.outer, storage->ld), error));
+    if (problem->key.indirect)
+        SET(cublasLtMatrixLayoutSetAttribute, *layout, CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, uint32_t,
+            CUBLASLT_BATCH_MODE_POINTER_ARRAY);
     if (problem->key.batch == 1) return JITGEMM_OK;
     SET(cublasLtMatrixLayoutSetAttribute, *layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, int32_t,
         (int32_t)problem->key.batch);
@@ -129,7 +135,7 @@ static jitgemm_status describe_operation(lt_gemm *gemm, const jg_problem *proble
     const jg_key *key = &problem->key;
     cudaDataType_t type = CUDA_R_32F;
     JG_TRY(lt_data_type(type_of_sums(key), &type, error));
-    JG_TRY(lt_check(cublasLtMatmulDescCreate(&gemm->operation, compute_type_of(key), type), error));
+    JG_TRY(lt_check(cublasLtMatmulDescCreate(&gemm->operation, lt_compute_type(key), type), error));
     SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_TRANSA, int32_t,
         key->formats[JG_A].order == JITGEMM_COL_MAJOR ? CUBLAS_OP_N : CUBLAS_OP_T);
     SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_TRANSB, int32_t,
@@ -193,7 +199,7 @@ jitgemm_status lt_prepare(lt_gemm *gemm, const lt_library *library, const jg_pro
     if (type_of_sums(key) == JITGEMM_I32 && problem->alpha != 1)
         return JG_UNSUPPORTED(error, "the benchmark gives cuBLASLt no alpha for integers");
 
-    const jg_problem form = column_major_form(problem);
+    const jg_problem form = lt_column_major_form(problem);
     JG_TRY(describe_operation(gemm, &form, error));
     for (jg_operand operand = JG_A; operand < JG_MATRICES; ++operand)
         JG_TRY(describe_operand(gemm, &form, operand, error));
@@ -213,33 +219,29 @@ void lt_release(lt_gemm *gemm) {
     *gemm = (lt_gemm){0};
 }
 
-/* Alpha or beta, in the type that cuBLASLt applies it in. */
-typedef union factor {
-    double f64;
-    float f32;
-    int32_t i32;
-} factor;
-
-static factor factor_of(const jg_key *key, double value) {
-    if (type_of_sums(key) == JITGEMM_F64) return (factor){.f64 = value};
-    return type_of_sums(key) == JITGEMM_I32 ? (factor){.i32 = (int32_t)value} : (factor){.f32 = (float)value};
+lt_factor lt_factor_of(const jg_key *key, double _Complex value) {
+    if (jg_type_of_parts(type_of_sums(key)) == JITGEMM_F64) return (lt_factor){.f64 = value};
+    return type_of_sums(key) == JITGEMM_I32 ? (lt_factor){.i32 = (int32_t)creal(value)}
+                                            : (lt_factor){.f32 = (float complex)value};
 }
 
-static void *data_of(const jg_problem *problem, jg_operand operand) {
-    return (void *)problem->storage[operand].address;
+void *lt_data_of(const jg_problem *problem, jg_operand operand) {
+    return (void *)jg_storage_handle(&problem->key, operand, &problem->storage[operand]);
 }
 
 jitgemm_status lt_queue(const lt_gemm *gemm, int algorithm, const jg_problem *problem, const jg_stream *stream,
                         jg_error *error) {
-    const factor alpha = factor_of(&problem->key, problem->alpha), beta = factor_of(&problem->key, problem->beta);
-    const jg_problem form = column_major_form(problem);
+    const lt_factor alpha = lt_factor_of(&problem->key, problem->alpha),
+                    beta = lt_factor_of(&problem->key, problem->beta);
+    const jg_problem form = lt_column_major_form(problem);
     JG_TRY(point_at_scales(gemm, &form, error));
     const jg_operand c = c_of(&form.key);
     const cublasLtMatrixLayout_t *layouts = gemm->layouts;
-    return lt_check(cublasLtMatmul(gemm->library->handle, gemm->operation, &alpha, data_of(&form, JG_A), layouts[JG_A],
-                                   data_of(&form, JG_B), layouts[JG_B], &beta, data_of(&form, c), layouts[c],
-                                   data_of(&form, JG_D), layouts[JG_D], &gemm->algorithms[algorithm].algo,
-                                   (void *)gemm->library->workspace, LT_WORKSPACE_BYTES, stream->handle),
+    return lt_check(cublasLtMatmul(gemm->library->handle, gemm->operation, &alpha, lt_data_of(&form, JG_A),
+                                   layouts[JG_A], lt_data_of(&form, JG_B), layouts[JG_B], &beta, lt_data_of(&form, c),
+                                   layouts[c], lt_data_of(&form, JG_D), layouts[JG_D],
+                                   &gemm->algorithms[algorithm].algo, (void *)gemm->library->workspace,
+                                   LT_WORKSPACE_BYTES, stream->handle),
                     error);
 }
 

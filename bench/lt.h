@@ -16,9 +16,26 @@ typedef struct lt_library {
 jitgemm_status lt_open(lt_library *library, jg_error *error);
 void lt_close(lt_library *library);
 
-/* These two serve cuBLAS as well. What it does not have is UNSUPPORTED. */
+/* ---- For cuBLAS as well ---- */
+
+/* What it does not have is UNSUPPORTED. */
 jitgemm_status lt_check(cublasStatus_t status, jg_error *error);
 jitgemm_status lt_data_type(jitgemm_type type, cudaDataType_t *data_type, jg_error *error);
+cublasComputeType_t lt_compute_type(const jg_key *key);
+void *lt_data_of(const jg_problem *problem, jg_operand operand);
+
+/* Both are at their best with a column-major D, which is how their callers use them. */
+jg_problem lt_column_major_form(const jg_problem *problem);
+
+/* Alpha or beta, in the type that it is applied in. A real one is the first part of a complex one. */
+typedef union lt_factor {
+    _Alignas(16) double _Complex f64;
+    float _Complex f32;
+    int32_t i32;
+} lt_factor;
+lt_factor lt_factor_of(const jg_key *key, double _Complex value);
+
+/* ---- One GEMM ---- */
 
 typedef struct lt_gemm {
     const lt_library *library;

@@ -86,8 +86,13 @@ static jitgemm_status prepare(peer *self, const lt_library *library, const build
     if (jg_key_is_gated(&operands->key))
         return gated_peer_prepare(&self->gated, library, operands, stream, self->entries, &self->count, error);
     const jg_problem first = jg_rotation_problem(operands, 0);
+    if (classic_peer_suits(&operands->key)) { /* it races even if cuBLASLt has nothing */
+        JG_TRY(classic_open(library, stream, &self->classic, error));
+        self->entries[self->count++] = classic_peer_enter(&self->classic, operands, stream);
+    }
     JG_TRY(lt_prepare(&self->gemm, library, &first, error));
-    self->count = lt_enter(&self->gemm, operands, stream, self->entries);
+    self->gemm.algorithm_count = (int)jg_min(self->gemm.algorithm_count, RACE_MAX_CONTENDERS - self->count);
+    self->count += lt_enter(&self->gemm, operands, stream, self->entries + self->count);
     return JITGEMM_OK;
 }
 
@@ -105,5 +110,6 @@ void peer_release(peer *self) {
     groups_release(&self->list);
     gated_peer_release(&self->gated);
     lt_release(&self->gemm);
+    if (self->classic) (void)cublasDestroy(self->classic);
     jg_memory_free(self->own_operands.memory);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "build.h"
+#include "classic_peer.h"
 #include "gated_peer.h"
 #include "grouped_peer.h"
 #include "loop_peer.h"
@@ -15,6 +16,7 @@ typedef struct peer {
     /* Private. */
     jg_rotation own_operands;
     lt_gemm gemm;
+    cublasHandle_t classic;
     gated_peer gated;
     groups list;
     loop_peer loop;
