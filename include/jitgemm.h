@@ -331,7 +331,7 @@ typedef struct jitgemm_options {
     jitgemm_log_callback log_callback; /* takes the place of stderr */
     void *log_context;
 
-    /* JITGEMM_NATIVE_ONLY: 0 (default) or 1. A GPU that would run only the portable kernels, which today is any but
+    /* JITGEMM_NATIVE_ONLY: 0 (default) or 1. A GPU that has no kernels of its own, which today is any but
      * Hopper, is then JITGEMM_UNSUPPORTED. For callers that have another library to turn to. */
     jitgemm_switch native_only;
     int32_t reserved_2; /* zero */

@@ -1,5 +1,6 @@
 /* A user's program, valid as both C and C++. It needs no GPU, and prints the version if all is as the header says. */
 #include <jitgemm.h>
+#include <jitgemm_blas.h>
 
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +17,9 @@ int main(void) {
     problem.m = -5;
     if (jitgemm_gemm(runtime, &problem, NULL) != JITGEMM_INVALID_ARGUMENT) return 4;
     if (!strstr(jitgemm_last_error(), "m is -5")) return 5;
+    const jitgemm_blas blas = {runtime, NULL, JITGEMM_MATH_DEFAULT, 0};
+    const double one[2] = {1, 0};
+    if (jitgemm_zgemm(&blas, 'N', JITGEMM_OP_C, 0, 4, 4, one, NULL, 1, NULL, 4, one, NULL, 1) != JITGEMM_OK) return 6;
     jitgemm_close(runtime);
     puts(jitgemm_version());
     return 0;
