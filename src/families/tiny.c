@@ -282,7 +282,7 @@ static void bind_input(const jg_problem *problem, jg_operand input, int lanes, j
     own->pieces_per_run = jg_divisor_of(jg_divide_up(own->run_bytes, JG_TINY_PIECE_BYTES));
     own->is_one_run = !is_indirect && runs == 1 && own->batch_bytes == own->run_bytes &&
                       own->shared.entry_bytes == own->run_bytes &&
-                      own->address % (uint64_t)(lanes * element_bytes) == 0;
+                      (own->address & (uint64_t)(lanes * element_bytes - 1)) == 0;
 }
 
 static void bind_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch) {

@@ -101,7 +101,7 @@ static jitgemm_status embed(char **paths, jg_ready_cache *cache, list *l, jg_err
 
 int main(int argc, char **argv) {
     static list l;
-    jg_ready_cache cache = {0};
+    static jg_ready_cache cache;
     jg_error error;
     const jitgemm_status status = argc >= 5 ? embed(argv + 1, &cache, &l, &error)
                                             : JG_INVALID(&error, "usage: embed-ready CACHE TABLE PACKED LIST...");
