@@ -78,7 +78,7 @@ static void run_shard(int number) {
     shard own = {.number = number};
     jg_error error;
     cr_assert(!jg_export_read("data/models.csv", run_row, &own, &error) &&
-                  !jg_export_read("data/science.csv", run_row, &own, &error),
+                  !jg_export_read("data/solvers.csv", run_row, &own, &error),
               "%s", error.message);
     cr_expect_gt(own.ran, 0);
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints the problems that the ready kernels are chosen for: a seeded shape list of what programs ask cuBLAS.
 
-Usage: problems.py models | science. Each list is served by kernels of its own, since their weights do not compare.
+Usage: problems.py models | solvers. Each list is served by kernels of its own, since their weights do not compare.
 
 Every kind of input is drawn with its accumulators as D, in every order of summation that the rule can give it, since
 the unfused form of any other problem runs on those kernels.
@@ -145,7 +145,7 @@ def models(rng: random.Random) -> Iterator[Problem]:
             yield from ((kind, weight, draw(rng, str(kind["layout"]))) for _ in range(count))
 
 
-def science(rng: random.Random) -> Iterator[Problem]:
+def solvers(rng: random.Random) -> Iterator[Problem]:
     """Tiny matrices, complex types and arrays of pointers.
 
     Other real products by pointers run on copies, through the kernels for models and the interpreter.
@@ -167,7 +167,7 @@ def science(rng: random.Random) -> Iterator[Problem]:
 
 
 def main() -> None:
-    problems = {"models": models, "science": science}[sys.argv[1]](random.Random(1))
+    problems = {"models": models, "solvers": solvers}[sys.argv[1]](random.Random(1))
     writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
     writer.writeheader()
     for kind, weight, sizes in problems:
