@@ -73,7 +73,7 @@ typedef enum jitgemm_order {
 typedef enum jitgemm_math {
     JITGEMM_MATH_DEFAULT = 0, /* inputs at full precision, sums in f32, f64 or i32, one rounding */
     JITGEMM_MATH_TF32 = 1,    /* f32 inputs rounded to tf32 */
-    JITGEMM_MATH_SPLIT = 2,   /* f32 accuracy from several tensor-core products */
+    JITGEMM_MATH_SPLIT = 2,   /* the accuracy of f32 or f64, from several narrower tensor-core products */
     JITGEMM_MATH_FAST = 3,    /* fp8 sums stay in the tensor cores, which keep only about 14 bits of them */
     JITGEMM_MATH_XOR = 4      /* 1-bit inputs: count the places that differ, not those where both are 1 */
 } jitgemm_math;

@@ -1,7 +1,7 @@
 // Adds up the splits of a product, in a fixed order, and applies the epilogue. With no splits that is what
 // remains of a GEMM whose product is zero, which alone can be gated or grouped here.
-#include <parts/epilogue.cuh>
 #include <parts/groups.cuh>
+#include <parts/run_writer.cuh>
 
 constexpr int THREADS = JG_FINISH_THREADS, LANES = JG_FINISH_BYTES / sizeof(Accumulator);
 using Accumulators = Accumulator[LANES];
@@ -43,16 +43,7 @@ INLINE void store(const jg_finish_arguments &arguments, Epilogue &epilogue, Plac
                   const Accumulators &accumulators) {
     if (GROUPED && !find_group(arguments.groups, place)) return;
     epilogue.end_group_at(place.line() + 1);
-    Accumulator halves[HALVES][LANES] = {};
-#pragma unroll
-    for (int lane = 0; lane < LANES; ++lane) halves[0][lane] = accumulators[lane];
-    const int valid = epilogue.end().element() - place.element();
-    if (D_ALIGN_BYTES >= LANES * D_BYTES && valid >= LANES) return epilogue.store(place, halves);
-#pragma unroll
-    for (int lane = 0; lane < LANES; ++lane) {
-        const Accumulator one[HALVES][1] = {{accumulators[lane]}};
-        if (lane < valid) epilogue.store(place.moved_in_memory(0, lane), one);
-    }
+    store_run(epilogue, place, accumulators);
 }
 
 // A warp takes a run of vectors, each shared among `sharers` of its lanes.

@@ -7,7 +7,7 @@
 KERNEL(jitgemm_hopper, jg_hopper_arguments, (CONSUMERS + 1) * GROUP_THREADS, BLOCKS_PER_SM) {
     const Block block(arguments);
     const int warp = shuffle_from(thread_index() / WARP_THREADS, 0); // which the compiler then knows to be uniform
-    if (!GROUPED && !LOADS_BY_THREADS && warp >= GROUP_WARPS) prefetch_inputs(arguments, block);
+    if (!SCHEDULE_READS_MEMORY && !LOADS_BY_THREADS && warp >= GROUP_WARPS) prefetch_inputs(arguments, block);
     set_up(arguments, warp);
     if (warp < GROUP_WARPS) {
         if constexpr (MOVES_REGISTERS) shrink_registers_to<PRODUCER_REGISTERS>();

@@ -4,6 +4,7 @@
 #include <parts/cluster_split_k.cuh>
 #include <parts/hopper_block.cuh>
 #include <parts/input_prefetch.cuh>
+#include <parts/residues.cuh>
 #include <parts/split_k_writer.cuh>
 #include <parts/stream_k.cuh>
 #include <parts/turns.cuh>
@@ -153,6 +154,7 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
         multiply.finish();
         if (Multiply::RUNS_ON) release(in_flight, block, lane);
         writer.flush();
+        if constexpr (MATH == JG_RESIDUES) reduce_to_residues(accumulators, work.batch);
 
         if constexpr (REDUCE == JG_REDUCE_CLUSTER_SPLIT_K) {
             stages.wait_for_buffers();

@@ -48,7 +48,7 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
     Ring ring(arguments.stages);
     Schedule schedule(arguments.schedule, block.worker, block.k_part);
     Work work;
-    if (GROUPED) wait_for_previous_kernel(); // otherwise the first tile is found during the wait
+    if (SCHEDULE_READS_MEMORY) wait_for_previous_kernel(); // otherwise the first tile is found during the wait
     bool has_work = schedule.next(work);
 
     wait_for_previous_kernel();

@@ -1,9 +1,12 @@
 // Which tiles of D a worker computes, and which range of K for each. All roles of a block walk the same schedule.
 //
-// Recipe: REDUCE, GROUPED.
+// Recipe: REDUCE, GROUPED, and GUARDED, with which a word at the start of the workspace counts the batch entries.
 #pragma once
 
 #include <parts/group_tiles.cuh>
+
+// Whether a worker must wait for the previous kernel before it can find its first tile.
+constexpr bool SCHEDULE_READS_MEMORY = GROUPED || GUARDED;
 
 struct Work {
     int batch, tile_row, tile_column;
@@ -34,7 +37,7 @@ class Schedule {
         }
     }
 
-    // If there are groups, it takes the whole warp and reads global memory.
+    // If there are groups, it takes the whole warp.
     INLINE bool next(Work &work) {
         int index = tile;
         if (tile < plan.whole_tiles) {
@@ -62,6 +65,7 @@ class Schedule {
             work.split = matrix.remainder;
             take_share(work.split, work);
         }
+        if constexpr (GUARDED) return work.batch < int(load_global<4>(plan.workspace).words[0]);
         return true;
     }
 

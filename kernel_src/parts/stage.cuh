@@ -5,6 +5,7 @@
 // WEIGHT_BITS, which is 0 unless A is packed weights that become A_TYPE.
 #pragma once
 
+#include <arguments/emulation.h>
 #include <parts/shared_tile.cuh>
 #include <parts/types.cuh>
 
@@ -14,7 +15,7 @@ constexpr bool MULTIPLIES_SCALARS = (A_TYPE == F32 && MATH == MATH_DEFAULT) || A
 
 // Whether the tensor cores' accumulators are too coarse to run through all of K, and must often be added to ordinary
 // ones.
-constexpr bool PROMOTES = MATH == MATH_SPLIT || (is_fp8(A_TYPE) && MATH != MATH_FAST);
+constexpr bool PROMOTES = MATH == MATH_SPLIT || MATH == JG_F16_PAIRS || (is_fp8(A_TYPE) && MATH != MATH_FAST);
 constexpr bool SCALES_BLOCKS = B_SCALING != NO_SCALES;
 
 // For each of GROUPS stretches of K, a word for every RUN of a tile's channels. A scale serves WIDTH by DEPTH elements.

@@ -118,13 +118,20 @@ class WarpgroupMultiply {
                 multiply_warpgroup(target, a[step].first.words, b_block(stage, first_k + step * STEP_K, true), true);
             }
         }
+        if constexpr (MATH == JG_F16_PAIRS) { // likewise; even steps hold the high parts
 #pragma unroll
-        for (int step = 0; step < GROUP_STEPS; ++step) {
+            for (int step = 0; step < GROUP_STEPS; ++step)
+                multiply_warpgroup(target, a_block<ATile>(stage, down, first_k + step * STEP_K),
+                                   b_block(stage, first_k + (step ^ 1) * STEP_K), step > 0);
+        }
+#pragma unroll
+        for (int step = 0; step < GROUP_STEPS; step += MATH == JG_F16_PAIRS ? 2 : 1) {
             const int k = first_k + step * STEP_K;
             if constexpr (PARTS > 0)
                 multiply_warpgroup(target, a[step].first.words, b_block(stage, k), true);
             else
-                multiply_warpgroup(target, a_block<ATile>(stage, down, k), b_block(stage, k), step > 0);
+                multiply_warpgroup(target, a_block<ATile>(stage, down, k), b_block(stage, k),
+                                   step > 0 || MATH == JG_F16_PAIRS);
         }
         commit_multiplies();
         turns.pass();

@@ -14,12 +14,11 @@ bool jg_column_is_off(jg_column column, const char *cell) {
     return facts[column].off && strcmp(cell, facts[column].off) == 0;
 }
 
-const char *jg_math_type_name(jitgemm_math math) {
-    return math == JITGEMM_MATH_TF32 ? "tf32" : math == JITGEMM_MATH_SPLIT ? "f32split" : NULL;
-}
-
 const char *jg_math_suffix(jitgemm_math math) {
-    return math == JITGEMM_MATH_FAST ? "fast" : math == JITGEMM_MATH_XOR ? "xor" : "";
+    return math == JITGEMM_MATH_SPLIT  ? "split"
+           : math == JITGEMM_MATH_FAST ? "fast"
+           : math == JITGEMM_MATH_XOR  ? "xor"
+                                       : "";
 }
 
 static const char *bias_axis_name(jitgemm_axis axis) {
@@ -47,8 +46,8 @@ static void put_number(jg_key_cells *cells, jg_column column, int64_t number) {
 
 static void put_inputs(jg_key_cells *cells, const jg_key *key) {
     const jitgemm_type a = key->formats[JG_A].type, b = key->formats[JG_B].type;
-    if (jg_math_type_name(key->math))
-        put_word(cells, JG_COLUMN_TYPE, jg_math_type_name(key->math));
+    if (key->math == JITGEMM_MATH_TF32)
+        put_word(cells, JG_COLUMN_TYPE, JG_TF32_NAME);
     else
         snprintf(cells->text[JG_COLUMN_TYPE], sizeof cells->text[JG_COLUMN_TYPE], "%s%s%s%s", jg_type_name(a),
                  a == b ? "" : "x", a == b ? "" : jg_type_name(b), jg_math_suffix(key->math));

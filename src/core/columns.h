@@ -77,10 +77,10 @@ void jg_key_write_cells(FILE *file, const jg_key *key, jg_column_set columns);
 
 /* ---- The words in cells ---- */
 
-/* The name of f32 inputs under a math mode that is theirs alone; else NULL. */
-const char *jg_math_type_name(jitgemm_math math);
+/* Stands for f32 inputs with JITGEMM_MATH_TF32. */
+#define JG_TF32_NAME "tf32"
 
-/* What follows the types' names under the other modes: "fast", "xor" or nothing. */
+/* What follows the types' names under the other modes: "split", "fast", "xor" or nothing. */
 const char *jg_math_suffix(jitgemm_math math);
 
 /* Each is "none" for 0. */

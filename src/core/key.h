@@ -3,7 +3,12 @@
 
 #include "core/program.h"
 
+#include <arguments/emulation.h>
+
 #include <string.h>
+
+#define JG_MATH_F16_PAIRS ((jitgemm_math)JG_F16_PAIRS)
+#define JG_MATH_RESIDUES ((jitgemm_math)JG_RESIDUES)
 
 enum { JG_FULL_ALIGN_BYTES = 16 };
 
@@ -46,7 +51,9 @@ typedef struct jg_key {
     /* A bit for each of A, B and D whose batch entries are found through an array of pointers. C goes with D. Callers
      * give all or none, but a family may see copies of some. */
     int32_t indirect;
-    int32_t unused; /* zero, and last */
+
+    /* A word in workspace counts the batch entries to compute. Only families see it, in an emulated product. */
+    int32_t is_guarded;
     jg_program program;
 } jg_key;
 
@@ -199,12 +206,12 @@ static inline jitgemm_order jg_other_order(jitgemm_order order) {
     return order == JITGEMM_ROW_MAJOR ? JITGEMM_COL_MAJOR : JITGEMM_ROW_MAJOR;
 }
 
-/* The math mode that kernels use. Over a short K, splitting is less accurate than the plain f32 that it stands for; and
- * sums that are scaled block by block cannot stay in the tensor cores. */
+/* The math mode of a native product. Over a short K, splitting is less accurate than the plain f32 that it stands for;
+ * f64 is split only by emulation; and sums that are scaled block by block cannot stay in the tensor cores. */
 enum { JG_SHORTEST_SPLIT_K = 256 };
 static inline jitgemm_math jg_key_math(const jg_key *key) {
     const bool is_plain = key->math == JITGEMM_MATH_SPLIT
-                              ? key->k < JG_SHORTEST_SPLIT_K
+                              ? key->k < JG_SHORTEST_SPLIT_K || key->formats[JG_A].type == JITGEMM_F64
                               : key->math == JITGEMM_MATH_FAST && jg_scaling_depth(key->fusions[JG_A].scaling);
     return is_plain ? JITGEMM_MATH_DEFAULT : key->math;
 }

@@ -6,7 +6,8 @@
 #include <stdalign.h>
 #include <string.h>
 
-enum { JG_MAX_TENSOR_MAPS = 11, JG_MAX_ARGUMENT_BYTES = 2304 };
+enum { JG_MAX_TENSOR_MAPS = 11, JG_MAX_ARGUMENT_BYTES = 2304, JG_WORKSPACE_ALIGN_BYTES = 256 };
+#define JG_DEFAULT_WORKSPACE_BYTES (256 * JG_MIB)
 
 /* A three-dimensional tiled tensor map, innermost dimension first, that reads zeros outside its extents. */
 typedef struct jg_tensor_map_request {

@@ -12,6 +12,7 @@ typedef enum jg_arithmetic {
     JG_SUM_BY_WARPGROUPS, /* wgmma's own, for fp8 and split f32 */
     JG_SUM_BY_WARPS,      /* the warps of a block take stretches of K in turn, and then add up */
     JG_SUM_BY_THREADS,    /* one thread's multiply-adds in the order of K, whatever the type */
+    JG_SUM_EMULATED,      /* as in plan/emulation.h; all such candidates agree, so the rest is zeros */
 } jg_arithmetic;
 
 /* Has no padding, so orders are compared as bytes. Lengths count elements of K, and what does not apply is 0. */

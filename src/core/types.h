@@ -67,7 +67,8 @@ static inline jitgemm_type jg_type_of_accumulators(jitgemm_type input) {
     return jg_types[input].accumulators;
 }
 
-/* The type in which an epilogue computes, and so that of alpha and beta. */
+/* The type in which an epilogue computes, and so that of alpha and beta. Only residues are stored as u8. */
 static inline jitgemm_type jg_type_of_factors(jitgemm_type output) {
+    if (output == JITGEMM_U8) return JITGEMM_I32;
     return output == JITGEMM_I32 || output == JITGEMM_F64 || jg_type_is_complex(output) ? output : JITGEMM_F32;
 }

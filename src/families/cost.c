@@ -74,9 +74,15 @@ double jg_memory_floor_us(const jg_key *key, const jg_device *device) {
     return bytes / device->memory_bytes_per_us;
 }
 
+double jg_emulated_peak_us(const jg_key *key, const jg_device *device) {
+    const double products = jg_is_f64(key) ? JG_FEWEST_MODULI / 2.0 : 3; /* counted as of f16 */
+    return products * jg_key_operations(key) / (device->sm_flops_per_us * device->sm_count);
+}
+
 double jg_floor_us(const jg_key *key, const jg_device *device) {
-    return 1 + fmax(jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count),
-                    jg_memory_floor_us(key, device));
+    double peak_us = jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count);
+    if (key->math == JITGEMM_MATH_SPLIT) peak_us = fmin(peak_us, jg_emulated_peak_us(key, device));
+    return 1 + fmax(peak_us, jg_memory_floor_us(key, device));
 }
 
 double jg_least_us(const jg_key *key, const jg_device *device, const int channels[2], int parts) {

@@ -211,6 +211,9 @@ static const char *reject_block_reason(const jg_config *config, const jg_hopper_
     if (d_tile_n(config) % 8) return "each half of a gate is a multiple of 8 wide";
     if (knob[TILE_K_BYTES] > 256 && !jg_weight_bits(config->key))
         return "only stages of packed weights are over 256 bytes deep";
+    if (config->key->math == JG_MATH_F16_PAIRS && knob[TILE_K_BYTES] < JG_GROUP_K_BYTES)
+        return "pairs of f16 are all promoted alike, which takes a deeper stage";
+    if (config->key->is_guarded && knob[REDUCE] != JG_REDUCE_NONE) return "a guarded kernel does not cut K";
     if (jg_type_is_integer(jg_input_type(config->key)) && knob[TILE_N] > 32 && knob[TILE_N] % 16)
         return "integer tiles wider than 32 are multiples of 16";
     if (config->key->formats[JG_D].order == JITGEMM_ROW_MAJOR &&
@@ -299,6 +302,7 @@ const jg_family jg_family_hopper = {
     .knob_count = KNOBS,
     .min_sm = 90,
     .max_sm = 90,
+    .emulates = true,
     .reject_key_reason = reject_key_reason,
     .propose = jg_hopper_propose,
     .reject_reason = reject_reason,

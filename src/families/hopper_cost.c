@@ -129,7 +129,8 @@ static double multiply_us(const jg_config *config, const jg_hopper_block *b, con
     const double a_reads =
         jg_weight_bits(config->key) ? jg_weight_bits(config->key) / 16.0 : 1 + 2 * parts_of_a(config->key);
     const int b_reads = config->key->math == JITGEMM_MATH_SPLIT ? 3 : 1;
-    const double operand_us = (double)knob[TILE_M] / JG_WGMMA_ROWS *
+    const double passes = config->key->math == JG_MATH_F16_PAIRS ? 1.5 : 1;
+    const double operand_us = passes * knob[TILE_M] / JG_WGMMA_ROWS *
                               (a_reads * JG_WGMMA_ROWS + b_reads * knob[TILE_N]) * knob[TILE_K_BYTES] /
                               fitted.operand_rate;
     const bool lone = knob[CONSUMERS] == 1 || knob[PING_PONG];

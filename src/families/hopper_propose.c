@@ -81,7 +81,7 @@ static void propose_reduce(const jg_config *config, const jg_tiling *tiling, con
                            jg_proposals *proposals) {
     const int64_t wave = tiling->resident_workers;
     if (!config->knobs[PING_PONG] || counts->tiles > wave) jg_propose(proposals, JG_REDUCE_NONE);
-    if (config->key->reproducible) return;
+    if (config->key->reproducible || config->key->is_guarded) return;
     if (2 * counts->tiles <= wave && counts->k_tiles >= 2) jg_propose(proposals, JG_REDUCE_CLUSTER_SPLIT_K);
     if (jg_key_is_grouped(config->key)) return;
     if (!config->knobs[PING_PONG] && jg_split_k_may_pay(tiling, config->key)) jg_propose(proposals, JG_REDUCE_SPLIT_K);
@@ -142,7 +142,9 @@ static void propose_prefetch(const jg_config *config, const jg_hopper_block *b, 
                              jg_proposals *proposals) {
     jg_propose(proposals, 0);
     const int64_t readers = streamed_input(config->key) == JG_A ? counts->across : counts->down;
-    if (jg_key_is_grouped(config->key) || b->register_chunks || config->knobs[PDL] == JG_PDL_OFF || readers > 4) return;
+    if (jg_key_is_grouped(config->key) || config->key->is_guarded || b->register_chunks ||
+        config->knobs[PDL] == JG_PDL_OFF || readers > 4)
+        return;
     const int k_tiles = (int)jg_divide_up(16 << 10, b->tiles[streamed_input(config->key)].bytes);
     jg_propose(proposals, k_tiles);
     jg_propose(proposals, 2 * k_tiles);

@@ -33,6 +33,7 @@ void jg_define_inputs(jg_recipe *recipe, const jg_key *key) {
     jg_recipe_define(recipe, "b_scaling", (int)jg_staged_scaling(key, JG_B));
     jg_recipe_define(recipe, "gathered", axis_of(jg_key_gathers(key, JG_A), jg_key_gathers(key, JG_B)));
     jg_recipe_define(recipe, "indirect", key->indirect & ~(1 << JG_D));
+    jg_recipe_define(recipe, "guarded", key->is_guarded);
     jg_recipe_define(recipe, "gate_scale_run", jg_scale_run(key, key->fusions[JG_A].is_gated ? JG_A : JG_B));
 }
 

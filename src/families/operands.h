@@ -43,7 +43,8 @@ static inline bool jg_is_full_precision(const jg_key *key) {
 
 /* As PROMOTES in parts/stage.cuh. */
 static inline bool jg_promotes(const jg_key *key) {
-    return key->math == JITGEMM_MATH_SPLIT || (jg_type_is_fp8(jg_input_type(key)) && key->math != JITGEMM_MATH_FAST);
+    return key->math == JITGEMM_MATH_SPLIT || key->math == JG_MATH_F16_PAIRS ||
+           (jg_type_is_fp8(jg_input_type(key)) && key->math != JITGEMM_MATH_FAST);
 }
 
 /* The words of scales that pass through the stages. That of a whole channel is read anew for each 128 of K. */
@@ -76,6 +77,7 @@ static inline double jg_sm_operations_per_us(const jg_key *key, const jg_device 
     const double share = jg_key_multiplies_scalars(key)    ? device->f32_share
                          : jg_is_f64(key)                  ? device->f64_share
                          : key->math == JITGEMM_MATH_SPLIT ? 0.5 / 3
+                         : key->math == JG_MATH_F16_PAIRS  ? 2.0 / 3
                          : jg_input_bits(key) == 4         ? 2
                                                            : 16.0 / jg_input_bits(key);
     return share * device->sm_flops_per_us;

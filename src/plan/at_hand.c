@@ -2,6 +2,7 @@
 
 #include "families/families.h"
 #include "families/operands.h"
+#include "plan/emulation.h"
 #include "plan/unfused.h"
 
 #include <math.h>
@@ -82,7 +83,7 @@ static void add_kernels(void *closure, const jg_candidate *plan) {
 /* With the mutex held. NULL for lack of memory. */
 static const kind *kind_of(jg_at_hand *at_hand, const jg_key *key, const jg_device *device) {
     jg_key any = *key;
-    any.math = jg_key_math(key);
+    if (jg_emulation_reject_reason(key)) any.math = jg_key_math(key);
     any.m = any.n = any.k = ANY_SIZE;
     if (jg_key_is_gated(key) && jg_key_has_block_scales(key, JG_A)) any.n += jg_scale_run(key, JG_B) % 128;
     any.batch = 1;
@@ -120,6 +121,7 @@ static double least_us(const kernel *own, const jg_wanted *wanted) {
     const jg_sum_order *order = wanted->order;
     const bool is_free = !order || order->arithmetic == JG_SUM_EXACT || order->stream_k.depth;
     if (!is_free && own->cuts_k != (order->parts > 0)) return INFINITY;
+    if (own->candidate.knobs[JG_EMULATED]) return jg_floor_us(wanted->key, wanted->device);
     return jg_least_us(wanted->key, wanted->device, own->channels, is_free ? 0 : (int)jg_max(order->parts, 1));
 }
 

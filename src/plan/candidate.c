@@ -3,6 +3,7 @@
 #include "families/families.h"
 #include "families/operands.h"
 #include "plan/clear.h"
+#include "plan/emulation.h"
 #include "plan/finish.h"
 #include "plan/parts.h"
 #include "plan/unfused.h"
@@ -18,6 +19,7 @@ static const jg_knob plan_knobs[JG_PLAN_KNOBS] = {
     [JG_UNFUSED] = {"unfused", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
     [JG_ANY_ALIGNMENT] = {"any_alignment", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
     [JG_K_IN_ORDER] = {"k_in_order", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
+    [JG_EMULATED] = {"emulated", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
 };
 
 int jg_candidate_knob_count(const jg_family *family) {
@@ -93,12 +95,24 @@ static jg_key generalised(const jg_candidate *candidate, const jg_key *key) {
     return general;
 }
 
+jg_block jg_candidate_largest_part(const jg_candidate *candidate, const jg_key *key) {
+    return candidate->knobs[JG_EMULATED] ? jg_emulation_largest_part(key) : jg_parts_largest(key);
+}
+
+jg_candidate jg_candidate_native(const jg_key *key) {
+    jg_candidate native;
+    jg_error ignored;
+    (void)jg_candidate_from_settings(jg_emulation_native_settings(key), &native, &ignored);
+    return native;
+}
+
 jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key) {
-    const jg_block size = jg_parts_largest(key);
+    const jg_block size = jg_candidate_largest_part(candidate, key);
     jg_key seen = generalised(candidate, key);
     seen.batch = size.batch;
     seen.m = size.row;
     seen.n = size.column;
+    if (candidate->knobs[JG_EMULATED]) return jg_emulation_sliced_key(&seen);
     seen.math = jg_key_math(key);
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         if (jg_candidate_repacks(candidate, input)) {
@@ -113,12 +127,29 @@ jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key)
     return seen;
 }
 
+static const char *reject_emulation_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
+    const char *reason = candidate->family->emulates ? jg_emulation_reject_reason(key) : "the family does not emulate";
+    if (reason) return reason;
+    if (jg_candidate_has_pre_pass(candidate) || candidate->knobs[JG_SWAP] || candidate->knobs[JG_UNFUSED] ||
+        candidate->knobs[JG_ANY_ALIGNMENT])
+        return "an emulated product is not repacked, swapped, unfused or of any alignment";
+    const jg_block size = jg_emulation_largest_part(key);
+    jg_key seen = jg_emulation_native_key(key);
+    seen.batch = size.batch;
+    seen.m = size.row;
+    seen.n = size.column;
+    const jg_candidate native = jg_candidate_native(key);
+    return native.family->reject_reason(&(jg_config){&seen, device, native.knobs + JG_PLAN_KNOBS});
+}
+
 const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
     if (device->sm < jg_key_oldest_sm(key)) return "fp8 needs sm_89";
     const jg_family *family = candidate->family;
     if (!jg_family_runs_on(family, device)) return "the family does not run on this GPU";
-    const char *unfused_reason = candidate->knobs[JG_UNFUSED] ? jg_unfused_reject_reason(key, device) : NULL;
-    if (unfused_reason) return unfused_reason;
+    const char *form_reason = candidate->knobs[JG_EMULATED]  ? reject_emulation_reason(candidate, key, device)
+                              : candidate->knobs[JG_UNFUSED] ? jg_unfused_reject_reason(key, device)
+                                                             : NULL;
+    if (form_reason) return form_reason;
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const char *reason = jg_repack_reject_reason(key, input, jg_candidate_repacks(candidate, input));
         if (reason) return reason;
@@ -143,15 +174,18 @@ const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_k
 
 double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
     const jg_key seen = jg_candidate_family_key(candidate, key);
+    const double family_us =
+        candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
+    if (candidate->knobs[JG_EMULATED]) return jg_emulation_estimate_us(key, device, family_us);
     const jg_repack repacks[2] = {jg_candidate_repacks(candidate, JG_A), jg_candidate_repacks(candidate, JG_B)};
     const double parts = jg_key_operations(key) / jg_key_operations(&seen);
-    return parts * candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS}) +
-           jg_repack_estimate_us(key, repacks, device) +
+    return parts * family_us + jg_repack_estimate_us(key, repacks, device) +
            (candidate->knobs[JG_UNFUSED] ? jg_unfused_estimate_us(key, device) : 0);
 }
 
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
-    if (jg_candidate_has_pre_pass(candidate) || candidate->knobs[JG_UNFUSED]) return true;
+    if (jg_candidate_has_pre_pass(candidate) || candidate->knobs[JG_UNFUSED] || candidate->knobs[JG_EMULATED])
+        return true;
     const jg_key seen = jg_candidate_family_key(candidate, key);
     return candidate->family->workspace_bytes(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS}) > 0;
 }
@@ -162,6 +196,7 @@ static bool has_k_in_order(const jg_candidate *candidate, const jg_key *key) {
 
 jg_sum_order jg_candidate_sum_order(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
     if (jg_key_accumulator_type(key) == JITGEMM_I32) return (jg_sum_order){.arithmetic = JG_SUM_EXACT};
+    if (candidate->knobs[JG_EMULATED]) return (jg_sum_order){.arithmetic = JG_SUM_EMULATED};
     const jg_key seen = jg_candidate_family_key(candidate, key);
     jg_sum_order order = candidate->family->sum_order(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
     if (has_k_in_order(candidate, key)) order.last_tile_k = 0;
@@ -209,7 +244,26 @@ static jg_recipe family_recipe(const jg_candidate *candidate, const jg_key *key)
     return recipe;
 }
 
+static bool emulation_recipe(const jg_key *key, jg_plan_kernel kernel, jg_recipe *recipe) {
+    static const char *const names[] = {
+        [JG_MEASURE_KERNEL] = "measure", [JG_JUDGE_KERNEL] = "judge", [JG_SLICE_KERNEL] = "slice"};
+    if (kernel == JG_NATIVE_KERNEL) {
+        const jg_candidate native = jg_candidate_native(key);
+        const jg_key native_key = jg_emulation_native_key(key);
+        *recipe = family_recipe(&native, &native_key);
+    } else if (kernel != JG_RECONSTRUCT_KERNEL) {
+        *recipe = jg_emulation_input_recipe(names[kernel], key);
+    } else if (jg_emulation_reconstructs(key)) {
+        *recipe = jg_emulation_reconstruct_recipe(key);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 bool jg_candidate_recipe(const jg_candidate *candidate, const jg_key *key, jg_plan_kernel kernel, jg_recipe *recipe) {
+    if (kernel >= JG_MEASURE_KERNEL)
+        return candidate && candidate->knobs[JG_EMULATED] && emulation_recipe(key, kernel, recipe);
     const jg_reduction reduction = candidate ? jg_candidate_reduction(candidate) : (jg_reduction){0};
     if (kernel == JG_FAMILY_KERNEL && candidate)
         *recipe = family_recipe(candidate, key);

@@ -14,6 +14,7 @@ typedef enum jg_plan_knob {
     JG_ANY_ALIGNMENT, /* a misaligned matrix, or any if the family finds_alignments, counts as aligned only to its
                          element */
     JG_K_IN_ORDER,    /* threads load the last K tile last, as TMA does; they always do in reproducible mode */
+    JG_EMULATED,      /* as in plan/emulation.h */
     JG_PLAN_KNOBS,
 } jg_plan_knob;
 
@@ -55,7 +56,13 @@ jg_sum_order jg_candidate_sum_order(const jg_candidate *candidate, const jg_key 
 bool jg_candidate_sums_as(const jg_candidate *candidate, const jg_key *key, const jg_device *device,
                           const jg_sum_order *order);
 
-/* The problem that the family is handed for a part that fits one launch: as the plan's knobs have changed it. */
+/* The most of a problem that one launch computes. */
+jg_block jg_candidate_largest_part(const jg_candidate *candidate, const jg_key *key);
+
+/* What computes an emulated product's native key. */
+jg_candidate jg_candidate_native(const jg_key *key);
+
+/* The problem that the family is handed for that part: as the plan's knobs have changed it. */
 jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key);
 
 static inline jg_repack jg_candidate_repacks(const jg_candidate *candidate, jg_operand operand) {
@@ -76,6 +83,11 @@ typedef enum jg_plan_kernel {
     JG_FINISH_KERNEL,
     JG_CLEAR_KERNEL,
     JG_INTERPRETER_KERNEL,
+    JG_MEASURE_KERNEL,
+    JG_JUDGE_KERNEL,
+    JG_SLICE_KERNEL,
+    JG_RECONSTRUCT_KERNEL,
+    JG_NATIVE_KERNEL,
     JG_MAX_PLAN_KERNELS
 } jg_plan_kernel;
 

@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "plan/clear.h"
+#include "plan/emulation.h"
 #include "plan/finish.h"
 #include "plan/parts.h"
 #include "plan/unfused.h"
@@ -56,6 +57,7 @@ jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_c
     *plan = (jg_plan){.device = *jg_context_device(context), .largest_part = jg_parts_largest(key)};
     if (candidate) {
         plan->candidate = *candidate;
+        plan->largest_part = jg_candidate_largest_part(candidate, key);
     } else {
         jg_block *part = &plan->largest_part;
         if (plan->device.sm < jg_key_oldest_sm(key)) return JG_UNSUPPORTED(error, "fp8 needs sm_89");
@@ -88,6 +90,8 @@ bool jg_plan_place(const jg_plan *plan, const jg_problem *problem, int64_t avail
     const jg_candidate *candidate = &plan->candidate;
     const int64_t family_bytes = plan->outline.workspace_bytes;
     *placement = (jg_placement){.part = plan->largest_part, .workspace_bytes = family_bytes};
+    if (candidate->knobs[JG_EMULATED])
+        return jg_emulation_place(&problem->key, available_bytes, &placement->part, &placement->workspace_bytes);
     if (!plan->kernels[JG_REPACK_KERNEL] && !plan->kernels[JG_INTERPRETER_KERNEL])
         return family_bytes <= available_bytes;
 
@@ -140,15 +144,49 @@ static bool describe_copies(const jg_plan *plan, int64_t columns, const jg_place
     return targets[JG_A] || targets[JG_B];
 }
 
+/* The address of an amax that this part must clear first, or 0. An amax runs on through all parts. */
+static uint64_t amax_to_clear(const jg_plan *plan, const jg_problem *part, jg_block start) {
+    if (!plan->kernels[JG_CLEAR_KERNEL] || start.batch || start.row || start.column) return 0;
+    const jg_operand amax = jg_program_amax(&part->key.program);
+    return amax ? part->storage[amax].address : 0;
+}
+
+static void describe_guarded(const jg_candidate *candidate, const jg_problem *problem, const jg_device *device,
+                             uint64_t verdict, jg_launch *launch) {
+    const jg_config config = {&problem->key, device, candidate->knobs + JG_PLAN_KNOBS};
+    candidate->family->outline_launch(&config, launch);
+    candidate->family->bind_launch(&config, problem, verdict, launch);
+}
+
+/* As describe_launches. The products are so large that outlining them at each call costs nothing. Out of line, so that
+ * other hits do without its stack. */
+__attribute__((noinline)) static int describe_emulation(const jg_plan *plan, const jg_problem *part, jg_block start,
+                                                        uint64_t workspace, jg_launch *launches,
+                                                        jg_plan_kernel *queue) {
+    jg_emulation_launches own = {&launches[JG_MEASURE_KERNEL], &launches[JG_JUDGE_KERNEL], &launches[JG_SLICE_KERNEL],
+                                 .reconstruct = &launches[JG_RECONSTRUCT_KERNEL]};
+    jg_emulation_describe(part, workspace, &own);
+    const jg_candidate native = jg_candidate_native(&part->key);
+    describe_guarded(&plan->candidate, &own.sliced, &plan->device, own.sliced_verdict, &launches[JG_FAMILY_KERNEL]);
+    describe_guarded(&native, &own.native, &plan->device, own.native_verdict, &launches[JG_NATIVE_KERNEL]);
+    const uint64_t amax = amax_to_clear(plan, part, start);
+    jg_clear_describe_launch(workspace, 0, amax, &launches[JG_CLEAR_KERNEL]);
+
+    static const jg_plan_kernel order[] = {JG_CLEAR_KERNEL,  JG_MEASURE_KERNEL,     JG_JUDGE_KERNEL, JG_SLICE_KERNEL,
+                                           JG_FAMILY_KERNEL, JG_RECONSTRUCT_KERNEL, JG_NATIVE_KERNEL};
+    int count = 0;
+    for (const jg_plan_kernel *kernel = order + !amax; kernel < order + JG_COUNT(order); ++kernel)
+        if (plan->kernels[*kernel]) queue[count++] = *kernel;
+    return count;
+}
+
 /* Describes all of a part's launches, and lists them in their order. It uses up `part`, which lies at `start` of a
  * problem with so many columns. Returns how many there are. */
 static int describe_launches(const jg_plan *plan, jg_problem *part, int64_t columns, const jg_placement *placement,
                              jg_block start, uint64_t workspace, jg_launch *launches, jg_plan_kernel *queue) {
     jg_kernel *const *kernels = plan->kernels;
     const bool multiplies = kernels[JG_FAMILY_KERNEL] != NULL;
-    /* An amax runs on through all parts. */
-    const bool may_clear_amax = kernels[JG_CLEAR_KERNEL] && !(start.batch || start.row || start.column);
-    const jg_operand amax = may_clear_amax ? jg_program_amax(&part->key.program) : 0;
+    const uint64_t amax = amax_to_clear(plan, part, start);
     int count = 0;
     if (kernels[JG_INTERPRETER_KERNEL])
         jg_unfused_split(part, workspace + (uint64_t)placement->offsets[JG_D], &launches[JG_INTERPRETER_KERNEL]);
@@ -161,8 +199,7 @@ static int describe_launches(const jg_plan *plan, jg_problem *part, int64_t colu
     if (multiplies) describe_part(plan, part, workspace, &launches[JG_FAMILY_KERNEL]);
     if (kernels[JG_CLEAR_KERNEL]) {
         const int counter_bytes = multiplies ? launches[JG_FAMILY_KERNEL].counter_bytes : 0;
-        jg_clear_describe_launch(workspace, counter_bytes, amax ? part->storage[amax].address : 0,
-                                 &launches[JG_CLEAR_KERNEL]);
+        jg_clear_describe_launch(workspace, counter_bytes, amax, &launches[JG_CLEAR_KERNEL]);
         if (amax || counter_bytes > 0) queue[count++] = JG_CLEAR_KERNEL;
     }
     if (multiplies) queue[count++] = JG_FAMILY_KERNEL;
@@ -175,7 +212,9 @@ static jitgemm_status launch_part(const jg_plan *plan, jg_problem *part, int64_t
                                   jg_block start, uint64_t workspace, const jg_stream *stream, jg_error *error) {
     jg_launch launches[JG_MAX_PLAN_KERNELS];
     jg_plan_kernel queue[JG_MAX_PLAN_KERNELS];
-    const int count = describe_launches(plan, part, columns, placement, start, workspace, launches, queue);
+    const int count = plan->candidate.knobs[JG_EMULATED]
+                          ? describe_emulation(plan, part, start, workspace, launches, queue)
+                          : describe_launches(plan, part, columns, placement, start, workspace, launches, queue);
     const bool uses_pdl = plan->kernels[JG_FAMILY_KERNEL] && launches[JG_FAMILY_KERNEL].uses_pdl;
     bool starts_early = uses_pdl && jg_pdl_may_pay(stream);
     for (const jg_plan_kernel *kernel = queue; kernel < queue + count; ++kernel) {

@@ -5,9 +5,6 @@
 #include "plan/candidate.h"
 #include "plan/kernels.h"
 
-#define JG_DEFAULT_WORKSPACE_BYTES (256 * JG_MIB)
-enum { JG_WORKSPACE_ALIGN_BYTES = 256 };
-
 /* All of the family's launch that follows from the key of one part. */
 typedef struct jg_outline {
     jg_key family_key;

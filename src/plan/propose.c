@@ -1,6 +1,7 @@
 #include "plan/propose.h"
 
 #include "families/families.h"
+#include "plan/emulation.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -62,7 +63,7 @@ static void start_family(walk *w, const jg_family *family, const jg_settings *fo
         const jg_knob *knob = jg_candidate_knob(family, index);
         const jg_setting *setting = jg_settings_find(forced ? forced : &nothing_forced, knob->name);
         w->forced[index] = setting ? &setting->value : NULL;
-        /* The plan's optional knobs have one proposal each, and stored settings leave them out. */
+        /* Stored settings leave out the plan's optional knobs. */
         w->is_kernel_forced &=
             setting || knob->kind != JG_KNOB_COMPILED || (index < JG_PLAN_KNOBS && knob->is_optional);
     }
@@ -84,12 +85,24 @@ static bool has_effect(const walk *w, jg_plan_knob knob) {
     return !w->key->reproducible && w->candidate.family->loads_by_threads(&seen);
 }
 
+static bool wants_emulation(const walk *w) {
+    return w->order && w->order->arithmetic == JG_SUM_EMULATED;
+}
+
+static void propose_emulation(const walk *w, jg_proposals *proposals) {
+    static const double least_gain = 0.8; /* for the race to decide */
+    jg_propose(proposals, wants_emulation(w));
+    if (!w->order && jg_emulation_gain(w->key, w->device) > least_gain) jg_propose(proposals, 1);
+}
+
 /* The optional knobs make slower kernels, which are worth compiling only where the order of summation needs them. */
 static void propose_for_plan(const walk *w, jg_plan_knob knob, jg_proposals *proposals) {
     if (knob == JG_REPACK_A || knob == JG_REPACK_B) {
         jg_repack_propose(w->key, knob == JG_REPACK_A ? JG_A : JG_B, proposals);
+    } else if (knob == JG_EMULATED) {
+        propose_emulation(w, proposals);
     } else if (knob == JG_K_IN_ORDER && w->order && !w->order->last_tile_k) {
-        jg_propose(proposals, has_effect(w, knob));
+        jg_propose(proposals, !wants_emulation(w) && has_effect(w, knob));
     } else {
         jg_propose(proposals, 0);
         if (knob == JG_SWAP || (w->is_for_plans && has_effect(w, knob))) jg_propose(proposals, 1);
@@ -107,7 +120,7 @@ static void collect_proposals(const walk *w, int index, jg_proposals *proposals)
         propose_for_plan(w, index, proposals);
     else
         family->propose(&config, index - JG_PLAN_KNOBS, proposals);
-    if (!w->order || index < JG_PLAN_KNOBS) return;
+    if (!w->order || index < JG_PLAN_KNOBS || wants_emulation(w)) return;
 
     family->steer(&config, w->order, index - JG_PLAN_KNOBS, proposals);
     if (forced && jg_is_proposed(proposals, *forced))

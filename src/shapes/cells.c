@@ -144,12 +144,13 @@ static bool cut_suffix(char *text, const char *suffix) {
 bool jg_cell_inputs(const char *text, jg_key *key) {
     char names[64];
     if ((size_t)snprintf(names, sizeof names, "%s", text) >= sizeof names) return false;
-    for (key->math = JITGEMM_MATH_XOR; key->math != JITGEMM_MATH_DEFAULT; --key->math) {
-        if (cut_suffix(names, jg_math_suffix(key->math))) break;
-        if (!jg_math_type_name(key->math) || !jg_is_word(text, jg_math_type_name(key->math))) continue;
+    if (jg_is_word(text, JG_TF32_NAME)) {
+        key->math = JITGEMM_MATH_TF32;
         key->formats[JG_A].type = key->formats[JG_B].type = JITGEMM_F32;
         return true;
     }
+    key->math = JITGEMM_MATH_XOR;
+    while (key->math != JITGEMM_MATH_DEFAULT && !cut_suffix(names, jg_math_suffix(key->math))) --key->math;
 
     char *second = jg_cell_type(names) ? NULL : names; /* some names have an x of their own */
     key->formats[JG_A].type = jg_cell_type(second ? strsep(&second, "xX") : names);

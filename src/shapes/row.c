@@ -90,7 +90,8 @@ static jitgemm_status read_type(const jg_row *row, jg_column column, jitgemm_typ
 static jitgemm_status read_types(const jg_row *row, jg_key *key, jg_error *error) {
     if (!jg_cell_inputs(row->cells[JG_COLUMN_TYPE], key))
         return refuse(row, JG_COLUMN_TYPE,
-                      TYPE_NAMES "; a pair such as u8xi8 or bf16xmxfp4; or tf32, f32split, e4m3fast or b1xor", error);
+                      TYPE_NAMES "; a pair such as u8xi8 or bf16xmxfp4; or tf32, f32split, f64split, e4m3fast or b1xor",
+                      error);
     if (jg_key_is_packed(key, JG_B) && !jg_key_is_k_major(key, JG_B))
         return JG_INVALID(error,
                           "type is \"%.60s\", whose B is packed weights: the layout must have c for B, as in rcr",

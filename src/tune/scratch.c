@@ -1,6 +1,6 @@
 #include "tune/scratch.h"
 
-#include "plan/plan.h"
+#include "plan/emulation.h"
 #include "verify/contents.h"
 
 #include <inttypes.h>
@@ -52,6 +52,11 @@ static bool slice(jg_key *key) {
     return true;
 }
 
+/* An emulated product cannot do with little workspace. */
+static bool lacks_room(const jg_scratch *scratch, int64_t bytes, int64_t operand_limit_bytes, int64_t allowed_bytes) {
+    return bytes > operand_limit_bytes || bytes + jg_emulation_assumed_bytes(&scratch->key) > allowed_bytes;
+}
+
 jitgemm_status jg_scratch_allocate(jg_scratch *scratch, const jg_key *key, double estimate_us, int64_t limit_bytes,
                                    const jg_device *device, jg_error *error) {
     *scratch = (jg_scratch){.key = *key};
@@ -66,15 +71,16 @@ jitgemm_status jg_scratch_allocate(jg_scratch *scratch, const jg_key *key, doubl
     while (is_sliced && estimate_us * jg_key_operations(&scratch->key) / jg_key_operations(key) > longest_call_us)
         is_sliced = slice(&scratch->key);
     int64_t bytes = lay_out(scratch, LEAST_L2_PASSES, device);
-    scratch->is_cramped = bytes > operand_limit_bytes && limit_bytes;
-    while (bytes > operand_limit_bytes && may_slice && slice(&scratch->key))
+    scratch->is_cramped = lacks_room(scratch, bytes, operand_limit_bytes, allowed_bytes) && limit_bytes;
+    while (lacks_room(scratch, bytes, operand_limit_bytes, allowed_bytes) && may_slice && slice(&scratch->key))
         bytes = lay_out(scratch, LEAST_L2_PASSES, device);
     if (bytes > operand_limit_bytes)
         return JG_FAIL(error, JITGEMM_OUT_OF_MEMORY,
                        "timing needs %" PRId64 " MiB, and the GPU has only %" PRId64 " MiB free",
                        jg_divide_up(bytes, JG_MIB), free_bytes / JG_MIB);
     const double call_us = estimate_us * jg_key_operations(&scratch->key) / jg_key_operations(key);
-    bytes = lay_out_long_turn(scratch, call_us, allowed_bytes - workspace_bytes, device);
+    bytes = lay_out_long_turn(
+        scratch, call_us, allowed_bytes - jg_max(workspace_bytes, jg_emulation_assumed_bytes(&scratch->key)), device);
     JG_TRY(jg_memory_allocate(bytes, &scratch->memory, error));
     scratch->timing.memory = scratch->exact.memory = scratch->memory;
     scratch->spacer.memory = scratch->memory + (uint64_t)scratch->exact.bytes;
@@ -103,7 +109,7 @@ jitgemm_status jg_scratch_fill(const jg_scratch *scratch, jg_kernels *kernels, c
 }
 
 int64_t jg_scratch_workspace_limit_bytes(const jg_scratch *scratch) {
-    return jg_min(scratch->spare_bytes, JG_DEFAULT_WORKSPACE_BYTES);
+    return jg_min(scratch->spare_bytes, jg_max(JG_DEFAULT_WORKSPACE_BYTES, jg_emulation_assumed_bytes(&scratch->key)));
 }
 
 jitgemm_status jg_scratch_reserve_workspace(jg_scratch *scratch, int64_t bytes, jg_error *error) {

@@ -289,7 +289,7 @@ static jg_key random_key(unsigned *seed) {
     key.math = rand_r(seed) % 4 ? JITGEMM_MATH_DEFAULT : JITGEMM_MATH_TF32 + rand_r(seed) % 4;
     key.reproducible = rand_r(seed) % 2;
     for (int operand = 0; operand < JG_MATRICES; ++operand) {
-        const jitgemm_type type = jg_math_type_name(key.math) ? JITGEMM_F32 : 1 + rand_r(seed) % JITGEMM_I32;
+        const jitgemm_type type = key.math == JITGEMM_MATH_TF32 ? JITGEMM_F32 : 1 + rand_r(seed) % JITGEMM_I32;
         key.formats[operand] = (jg_format){.type = type, .order = 1 + rand_r(seed) % 2};
     }
     if (jg_key_is_packed(&key, JG_B)) key.formats[JG_B].order = JITGEMM_COL_MAJOR;

@@ -121,7 +121,7 @@ Test(rows, every_field_is_in_the_key) {
     cr_assert_eq(save(&h100, base, choice_with(JG_MEASURED, 1)), JITGEMM_OK);
 
     /* Changing any 32 bits of the key's fields to another valid value must miss, so a new field cannot be forgotten. */
-    for (size_t index = 0; index < offsetof(jg_key, unused) / sizeof(int32_t); ++index) {
+    for (size_t index = 0; index < offsetof(jg_key, is_guarded) / sizeof(int32_t); ++index) {
         int32_t words[sizeof base / sizeof(int32_t)];
         memcpy(words, &base, sizeof base);
         words[index] = words[index] == 1 ? 2 : 1;
