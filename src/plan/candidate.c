@@ -130,14 +130,10 @@ jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key)
 static const char *reject_emulation_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
     const char *reason = candidate->family->emulates ? jg_emulation_reject_reason(key) : "the family does not emulate";
     if (reason) return reason;
-    if (jg_candidate_has_pre_pass(candidate) || candidate->knobs[JG_SWAP] || candidate->knobs[JG_UNFUSED] ||
-        candidate->knobs[JG_ANY_ALIGNMENT])
-        return "an emulated product is not repacked, swapped, unfused or of any alignment";
-    const jg_block size = jg_emulation_largest_part(key);
-    jg_key seen = jg_emulation_native_key(key);
-    seen.batch = size.batch;
-    seen.m = size.row;
-    seen.n = size.column;
+    if (jg_candidate_has_pre_pass(candidate) || candidate->knobs[JG_SWAP] || candidate->knobs[JG_ANY_ALIGNMENT])
+        return "an emulated product is not repacked, swapped or of any alignment";
+    const jg_key part = jg_parts_key(key, jg_emulation_largest_part(key)), general = generalised(candidate, &part);
+    const jg_key seen = jg_emulation_native_key(&general);
     const jg_candidate native = jg_candidate_native(key);
     return native.family->reject_reason(&(jg_config){&seen, device, native.knobs + JG_PLAN_KNOBS});
 }
@@ -146,9 +142,8 @@ const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const 
     if (device->sm < jg_key_oldest_sm(key)) return "fp8 needs sm_89";
     const jg_family *family = candidate->family;
     if (!jg_family_runs_on(family, device)) return "the family does not run on this GPU";
-    const char *form_reason = candidate->knobs[JG_EMULATED]  ? reject_emulation_reason(candidate, key, device)
-                              : candidate->knobs[JG_UNFUSED] ? jg_unfused_reject_reason(key, device)
-                                                             : NULL;
+    const char *form_reason = candidate->knobs[JG_UNFUSED] ? jg_unfused_reject_reason(key, device) : NULL;
+    if (!form_reason && candidate->knobs[JG_EMULATED]) form_reason = reject_emulation_reason(candidate, key, device);
     if (form_reason) return form_reason;
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const char *reason = jg_repack_reject_reason(key, input, jg_candidate_repacks(candidate, input));
@@ -176,11 +171,11 @@ double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key
     const jg_key seen = jg_candidate_family_key(candidate, key);
     const double family_us =
         candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
-    if (candidate->knobs[JG_EMULATED]) return jg_emulation_estimate_us(key, device, family_us);
+    const double unfused_us = candidate->knobs[JG_UNFUSED] ? jg_unfused_estimate_us(key, device) : 0;
+    if (candidate->knobs[JG_EMULATED]) return jg_emulation_estimate_us(key, device, family_us) + unfused_us;
     const jg_repack repacks[2] = {jg_candidate_repacks(candidate, JG_A), jg_candidate_repacks(candidate, JG_B)};
     const double parts = jg_key_operations(key) / jg_key_operations(&seen);
-    return parts * family_us + jg_repack_estimate_us(key, repacks, device) +
-           (candidate->knobs[JG_UNFUSED] ? jg_unfused_estimate_us(key, device) : 0);
+    return parts * family_us + jg_repack_estimate_us(key, repacks, device) + unfused_us;
 }
 
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
@@ -244,17 +239,19 @@ static jg_recipe family_recipe(const jg_candidate *candidate, const jg_key *key)
     return recipe;
 }
 
-static bool emulation_recipe(const jg_key *key, jg_plan_kernel kernel, jg_recipe *recipe) {
+static bool emulation_recipe(const jg_candidate *candidate, const jg_key *key, jg_plan_kernel kernel,
+                             jg_recipe *recipe) {
     static const char *const names[] = {
         [JG_MEASURE_KERNEL] = "measure", [JG_JUDGE_KERNEL] = "judge", [JG_SLICE_KERNEL] = "slice"};
+    const jg_key general = generalised(candidate, key);
     if (kernel == JG_NATIVE_KERNEL) {
         const jg_candidate native = jg_candidate_native(key);
-        const jg_key native_key = jg_emulation_native_key(key);
+        const jg_key native_key = jg_emulation_native_key(&general);
         *recipe = family_recipe(&native, &native_key);
     } else if (kernel != JG_RECONSTRUCT_KERNEL) {
         *recipe = jg_emulation_input_recipe(names[kernel], key);
     } else if (jg_emulation_reconstructs(key)) {
-        *recipe = jg_emulation_reconstruct_recipe(key);
+        *recipe = jg_emulation_reconstruct_recipe(&general);
     } else {
         return false;
     }
@@ -263,7 +260,7 @@ static bool emulation_recipe(const jg_key *key, jg_plan_kernel kernel, jg_recipe
 
 bool jg_candidate_recipe(const jg_candidate *candidate, const jg_key *key, jg_plan_kernel kernel, jg_recipe *recipe) {
     if (kernel >= JG_MEASURE_KERNEL)
-        return candidate && candidate->knobs[JG_EMULATED] && emulation_recipe(key, kernel, recipe);
+        return candidate && candidate->knobs[JG_EMULATED] && emulation_recipe(candidate, key, kernel, recipe);
     const jg_reduction reduction = candidate ? jg_candidate_reduction(candidate) : (jg_reduction){0};
     if (kernel == JG_FAMILY_KERNEL && candidate)
         *recipe = family_recipe(candidate, key);

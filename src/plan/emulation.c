@@ -67,33 +67,39 @@ static layout layout_of(const jg_key *key, jg_block part) {
     return l;
 }
 
+int64_t jg_emulation_bytes(const jg_key *key, jg_block part) {
+    return layout_of(key, part).bytes;
+}
+
 /* Each part slices its own inputs, which costs more of its time the smaller it is. */
-bool jg_emulation_place(const jg_key *key, int64_t available_bytes, jg_block *part, int64_t *workspace_bytes) {
+bool jg_emulation_halve(const jg_key *key, jg_block *part) {
     const int64_t least_side = is_f64(key) ? 2048 : 512;
-    while ((*workspace_bytes = layout_of(key, *part).bytes) > available_bytes)
-        if (jg_max(part->row, part->column) < 2 * least_side || !jg_parts_halve_either(key, part)) return false;
-    return true;
+    return jg_max(part->row, part->column) >= 2 * least_side && jg_parts_halve_either(key, part);
 }
 
 jg_block jg_emulation_largest_part(const jg_key *key) {
     jg_block part = jg_parts_largest(key);
     part.batch = 1;
     const int64_t planes = is_f64(key) ? JG_MOST_MODULI : 1;
-    while (layout_of(key, part).bytes > most_bytes ||
+    while (jg_emulation_bytes(key, part) > most_bytes ||
            planes * jg_divide_up(part.row, 8) * jg_divide_up(part.column, 8) > JG_LAUNCH_TILE_LIMIT)
         jg_parts_halve_either(key, &part);
     return part;
 }
 
-static bool place_as_assumed(const jg_key *key, jg_block *part, int64_t *bytes) {
+static bool find_assumed_part(const jg_key *key, jg_block *part) {
     *part = jg_emulation_largest_part(key);
-    return jg_emulation_place(key, is_f64(key) ? most_bytes : JG_DEFAULT_WORKSPACE_BYTES, part, bytes);
+    while (!is_f64(key) && jg_emulation_bytes(key, *part) > JG_DEFAULT_WORKSPACE_BYTES)
+        if (!jg_emulation_halve(key, part)) return false;
+    return true;
 }
 
+/* That of f64 has room for a bare product too. */
 int64_t jg_emulation_assumed_bytes(const jg_key *key) {
     jg_block part;
-    int64_t bytes;
-    return !jg_emulation_reject_reason(key) && place_as_assumed(key, &part, &bytes) ? bytes : 0;
+    if (jg_emulation_reject_reason(key) || !find_assumed_part(key, &part)) return 0;
+    return jg_emulation_bytes(key, part) +
+           is_f64(key) * part.row * jg_round_up(part.column, 32) * (int64_t)sizeof(double);
 }
 
 /* ---- Costs ---- */
@@ -105,7 +111,7 @@ static double count_parts(const jg_key *key, jg_block part) {
 /* All but the products. The inputs are read twice. */
 static double passes_us(const jg_key *key, const jg_device *device) {
     jg_block part;
-    if (!place_as_assumed(key, &part, &(int64_t){0})) return never_us;
+    if (!find_assumed_part(key, &part)) return never_us;
     const int bytes = jg_type_bytes(key->formats[JG_A].type), slice_bytes = is_f64(key) ? JG_FEWEST_MODULI : bytes;
     const double moved = (double)((part.row + part.column) * key->k * (2 * bytes + slice_bytes) +
                                   is_f64(key) * part.row * part.column * (slice_bytes + bytes));

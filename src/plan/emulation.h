@@ -23,9 +23,11 @@ double jg_emulation_gain(const jg_key *key, const jg_device *device);
 
 /* ---- Parts ---- */
 
-/* Halves a part until it fits, and gives its workspace. False if it would become so small that a kernel without
- * workspace is faster. */
-bool jg_emulation_place(const jg_key *key, int64_t available_bytes, jg_block *part, int64_t *workspace_bytes);
+/* The workspace of a part. */
+int64_t jg_emulation_bytes(const jg_key *key, jg_block part);
+
+/* False if the part would become so small that a kernel without workspace is faster. */
+bool jg_emulation_halve(const jg_key *key, jg_block *part);
 
 /* The workspace with which candidates are estimated and timed. For f32 that is within the default, and more only helps.
  * For f64 it is all that a call can use, since without it a native kernel serves at its usual speed. It takes any

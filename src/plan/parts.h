@@ -4,6 +4,15 @@
 
 #include "core/problem.h"
 
+/* The key of a part of that size. */
+static inline jg_key jg_parts_key(const jg_key *key, jg_block size) {
+    jg_key part = *key;
+    part.batch = size.batch;
+    part.m = size.row;
+    part.n = size.column;
+    return part;
+}
+
 /* The largest part that one launch can take. */
 jg_block jg_parts_largest(const jg_key *key);
 

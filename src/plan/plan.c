@@ -35,10 +35,7 @@ static void describe_part(const jg_plan *plan, jg_problem *part, uint64_t worksp
 
 /* How many clusters fit depends on which of this very chip's SMs work, and only the driver knows that. */
 static jitgemm_status outline_largest_part(jg_plan *plan, const jg_key *key, jg_error *error) {
-    jg_key part = *key;
-    part.batch = plan->largest_part.batch;
-    part.m = plan->largest_part.row;
-    part.n = plan->largest_part.column;
+    const jg_key part = jg_parts_key(key, plan->largest_part);
     outline_part(plan, &part, &plan->outline);
     jg_launch launch;
     memcpy(&launch, plan->outline.launch, sizeof launch);
@@ -86,12 +83,22 @@ void jg_plan_release(jg_plan *plan) {
     }
 }
 
+static bool place_emulation(const jg_plan *plan, const jg_key *key, int64_t available_bytes, jg_placement *placement) {
+    do {
+        const jg_key part = jg_parts_key(key, placement->part);
+        placement->offsets[JG_D] = jg_emulation_bytes(key, placement->part);
+        placement->workspace_bytes =
+            placement->offsets[JG_D] + (plan->kernels[JG_INTERPRETER_KERNEL] ? jg_unfused_bytes(&part) : 0);
+        if (placement->workspace_bytes <= available_bytes) return true;
+    } while (jg_emulation_halve(key, &placement->part));
+    return false;
+}
+
 bool jg_plan_place(const jg_plan *plan, const jg_problem *problem, int64_t available_bytes, jg_placement *placement) {
     const jg_candidate *candidate = &plan->candidate;
     const int64_t family_bytes = plan->outline.workspace_bytes;
     *placement = (jg_placement){.part = plan->largest_part, .workspace_bytes = family_bytes};
-    if (candidate->knobs[JG_EMULATED])
-        return jg_emulation_place(&problem->key, available_bytes, &placement->part, &placement->workspace_bytes);
+    if (candidate->knobs[JG_EMULATED]) return place_emulation(plan, &problem->key, available_bytes, placement);
     if (!plan->kernels[JG_REPACK_KERNEL] && !plan->kernels[JG_INTERPRETER_KERNEL])
         return family_bytes <= available_bytes;
 
@@ -160,20 +167,24 @@ static void describe_guarded(const jg_candidate *candidate, const jg_problem *pr
 
 /* As describe_launches. The products are so large that outlining them at each call costs nothing. Out of line, so that
  * other hits do without its stack. */
-__attribute__((noinline)) static int describe_emulation(const jg_plan *plan, const jg_problem *part, jg_block start,
+__attribute__((noinline)) static int describe_emulation(const jg_plan *plan, jg_problem *part,
+                                                        const jg_placement *placement, jg_block start,
                                                         uint64_t workspace, jg_launch *launches,
                                                         jg_plan_kernel *queue) {
+    const uint64_t amax = amax_to_clear(plan, part, start);
+    jg_clear_describe_launch(workspace, 0, amax, &launches[JG_CLEAR_KERNEL]);
+    if (plan->kernels[JG_INTERPRETER_KERNEL])
+        jg_unfused_split(part, workspace + (uint64_t)placement->offsets[JG_D], &launches[JG_INTERPRETER_KERNEL]);
     jg_emulation_launches own = {&launches[JG_MEASURE_KERNEL], &launches[JG_JUDGE_KERNEL], &launches[JG_SLICE_KERNEL],
                                  .reconstruct = &launches[JG_RECONSTRUCT_KERNEL]};
     jg_emulation_describe(part, workspace, &own);
     const jg_candidate native = jg_candidate_native(&part->key);
     describe_guarded(&plan->candidate, &own.sliced, &plan->device, own.sliced_verdict, &launches[JG_FAMILY_KERNEL]);
     describe_guarded(&native, &own.native, &plan->device, own.native_verdict, &launches[JG_NATIVE_KERNEL]);
-    const uint64_t amax = amax_to_clear(plan, part, start);
-    jg_clear_describe_launch(workspace, 0, amax, &launches[JG_CLEAR_KERNEL]);
 
-    static const jg_plan_kernel order[] = {JG_CLEAR_KERNEL,  JG_MEASURE_KERNEL,     JG_JUDGE_KERNEL, JG_SLICE_KERNEL,
-                                           JG_FAMILY_KERNEL, JG_RECONSTRUCT_KERNEL, JG_NATIVE_KERNEL};
+    static const jg_plan_kernel order[] = {JG_CLEAR_KERNEL,  JG_MEASURE_KERNEL,    JG_JUDGE_KERNEL,
+                                           JG_SLICE_KERNEL,  JG_FAMILY_KERNEL,     JG_RECONSTRUCT_KERNEL,
+                                           JG_NATIVE_KERNEL, JG_INTERPRETER_KERNEL};
     int count = 0;
     for (const jg_plan_kernel *kernel = order + !amax; kernel < order + JG_COUNT(order); ++kernel)
         if (plan->kernels[*kernel]) queue[count++] = *kernel;
@@ -213,7 +224,7 @@ static jitgemm_status launch_part(const jg_plan *plan, jg_problem *part, int64_t
     jg_launch launches[JG_MAX_PLAN_KERNELS];
     jg_plan_kernel queue[JG_MAX_PLAN_KERNELS];
     const int count = plan->candidate.knobs[JG_EMULATED]
-                          ? describe_emulation(plan, part, start, workspace, launches, queue)
+                          ? describe_emulation(plan, part, placement, start, workspace, launches, queue)
                           : describe_launches(plan, part, columns, placement, start, workspace, launches, queue);
     const bool uses_pdl = plan->kernels[JG_FAMILY_KERNEL] && launches[JG_FAMILY_KERNEL].uses_pdl;
     bool starts_early = uses_pdl && jg_pdl_may_pay(stream);

@@ -16,6 +16,8 @@
     X(CUBLAS_TENSOR_OP_MATH, 1)                                                                                        \
     X(CUBLAS_PEDANTIC_MATH, 2)                                                                                         \
     X(CUBLAS_TF32_TENSOR_OP_MATH, 3)                                                                                   \
+    X(CUBLAS_FP32_EMULATED_BF16X9_MATH, 4)                                                                             \
+    X(CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH, 8)                                                                         \
     X(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)                                                            \
     X(CUBLAS_GEMM_DEFAULT, -1)                                                                                         \
     X(CUBLAS_GEMM_DEFAULT_TENSOR_OP, 99)                                                                               \
@@ -30,6 +32,8 @@
     X(CUBLAS_COMPUTE_32F_FAST_16F, 74)                                                                                 \
     X(CUBLAS_COMPUTE_32F_FAST_16BF, 75)                                                                                \
     X(CUBLAS_COMPUTE_32F_FAST_TF32, 77)                                                                                \
+    X(CUBLAS_COMPUTE_32F_EMULATED_16BFX9, 78)                                                                          \
+    X(CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT, 79)                                                                      \
     X(CUDA_R_32F, 0)                                                                                                   \
     X(CUDA_R_64F, 1)                                                                                                   \
     X(CUDA_R_16F, 2)                                                                                                   \

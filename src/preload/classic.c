@@ -18,10 +18,22 @@ typedef struct arguments {
 static jg_obstacle merge_math_mode(const arguments *call, int mode, int32_t *compute_type) {
     const bool has_f32_inputs = call->a.type == JG_CUDA_R_32F || call->a.type == JG_CUDA_C_32F;
     *compute_type = call->compute_type;
+    const bool emulates_f32 = mode & JG_CUBLAS_FP32_EMULATED_BF16X9_MATH;
+    const bool emulates_f64 = mode & JG_CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH;
+    mode &= ~(JG_CUBLAS_FP32_EMULATED_BF16X9_MATH | JG_CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH);
     switch (mode & ~JG_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) { /* jitgemm never reduces so */
-    case JG_CUBLAS_DEFAULT_MATH: return NULL;
+    case JG_CUBLAS_DEFAULT_MATH:
+        if (emulates_f32 && has_f32_inputs && call->compute_type == JG_CUBLAS_COMPUTE_32F)
+            *compute_type = JG_CUBLAS_COMPUTE_32F_EMULATED_16BFX9;
+        if (emulates_f64 && call->compute_type == JG_CUBLAS_COMPUTE_64F)
+            *compute_type = JG_CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT;
+        return NULL;
     case JG_CUBLAS_PEDANTIC_MATH:
-        if (has_f32_inputs && call->compute_type == JG_CUBLAS_COMPUTE_32F) return NULL;
+        if (call->compute_type == JG_CUBLAS_COMPUTE_64F) *compute_type = JG_CUBLAS_COMPUTE_64F_PEDANTIC;
+        if (has_f32_inputs && call->compute_type == JG_CUBLAS_COMPUTE_32F) {
+            *compute_type = JG_CUBLAS_COMPUTE_32F_PEDANTIC;
+            return NULL;
+        }
         return call->a.type == JG_CUDA_R_64F || call->a.type == JG_CUDA_C_64F || call->a.type == JG_CUDA_R_8I
                    ? NULL
                    : "pedantic math";
@@ -32,7 +44,7 @@ static jg_obstacle merge_math_mode(const arguments *call, int mode, int32_t *com
         if (call->names_compute_type) return "a math mode that allows tf32, with a compute type that does not";
         *compute_type = JG_CUBLAS_COMPUTE_32F_FAST_TF32;
         return NULL;
-    default: return "an emulated or unknown math mode";
+    default: return "an unknown math mode";
     }
 }
 

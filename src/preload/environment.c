@@ -36,6 +36,8 @@ static size_t largest_buffer_bytes(const char *text) {
 static void read_environment(void) {
     environment = (jg_environment){
         .allows_tf32 = !is("NVIDIA_TF32_OVERRIDE", "0"),
+        .emulates_f32 = is("CUBLAS_EMULATE_SINGLE_PRECISION", "1"),
+        .emulates_f64 = is("CUBLAS_EMULATE_DOUBLE_PRECISION", "1"),
         .loads_eagerly = is("CUDA_MODULE_LOADING", "EAGER"),
         .wants_batch_invariance = jg_preload_is_switched_on("CUBLAS_BATCH_INVARIANCE_FLAGS"),
         .default_workspace_bytes = largest_buffer_bytes(variable("CUBLAS_WORKSPACE_CONFIG")),

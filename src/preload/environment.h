@@ -6,8 +6,9 @@
 
 typedef struct jg_environment {
     bool allows_tf32;
-    bool loads_eagerly;             /* the program relies on no module being loaded once its kernels run */
-    bool wants_batch_invariance;    /* of all calls */
+    bool emulates_f32, emulates_f64; /* as if every call in that precision had an emulated compute type */
+    bool loads_eagerly;              /* the program relies on no module being loaded once its kernels run */
+    bool wants_batch_invariance;     /* of all calls */
     size_t default_workspace_bytes; /* the largest buffer of a handle that was given none; SIZE_MAX if cuBLAS chooses */
     bool names_gpus;                /* the user has said whether to serve all GPUs */
     bool names_mode;                /* and when to tune */

@@ -78,6 +78,12 @@ static inline bool jg_preload_is_complex(jitgemm_type type) {
     return type == JITGEMM_CF32 || type == JITGEMM_CF64;
 }
 
+/* cuBLAS's emulated compute types are a permission, which only large products are served with. */
+static inline bool jg_preload_is_worth_splitting(int64_t m, int64_t n, int64_t k, bool has_pointer_arrays) {
+    enum { LEAST_SIZE = 1024 };
+    return m >= LEAST_SIZE && n >= LEAST_SIZE && k >= LEAST_SIZE && !has_pointer_arrays;
+}
+
 static inline bool jg_preload_is_fp8(jitgemm_type type) {
     return type == JITGEMM_E4M3 || type == JITGEMM_E5M2;
 }

@@ -139,7 +139,7 @@ static jg_verdict multiply(const jg_request *request) {
 
     jg_translation call;
     jitgemm_runtime *runtime = NULL;
-    jg_obstacle obstacle = jg_preload_translate(request, environment->allows_tf32, &call);
+    jg_obstacle obstacle = jg_preload_translate(request, environment, &call);
     if (!obstacle) obstacle = pick_runtime(request, &call.problem, &runtime);
     if (obstacle) return (jg_verdict){JG_PASSED_ON, obstacle, NULL};
     return run_in(runtime, &request->workspace, &call, request->stream);

@@ -9,27 +9,30 @@
 #define NARROW_FLOATS (BIT(JITGEMM_F16) | BIT(JITGEMM_BF16) | BIT(JITGEMM_E4M3) | BIT(JITGEMM_E5M2))
 
 /* The inputs that jitgemm multiplies at least as precisely as each compute type demands. Tensor cores truncate their
- * sums of narrow floats, which the pedantic types rule out. Where cuBLAS may round complex inputs, it is far faster. */
+ * sums of narrow floats, which the pedantic types rule out. Where cuBLAS may round or emulate complex inputs, it is far
+ * faster. */
 static const struct compute_type {
     int32_t number;
     jitgemm_type scalar_type;
     unsigned inputs;
-    bool allows_tf32;
+    jitgemm_math math; /* that it allows for inputs of its scalar type */
 } compute_types[] = {
-    {JG_CUBLAS_COMPUTE_32F, JITGEMM_F32, BIT(JITGEMM_F32) | NARROW_FLOATS, false},
-    {JG_CUBLAS_COMPUTE_32F_FAST_TF32, JITGEMM_F32, BIT(JITGEMM_F32) | NARROW_FLOATS, true},
-    {JG_CUBLAS_COMPUTE_32F_FAST_16F, JITGEMM_F32, BIT(JITGEMM_F32) | NARROW_FLOATS, true},
-    {JG_CUBLAS_COMPUTE_32F_FAST_16BF, JITGEMM_F32, BIT(JITGEMM_F32) | NARROW_FLOATS, true},
-    {JG_CUBLAS_COMPUTE_32F_PEDANTIC, JITGEMM_F32, BIT(JITGEMM_F32), false},
-    {JG_CUBLAS_COMPUTE_16F, JITGEMM_F16, BIT(JITGEMM_F16), false},
-    {JG_CUBLAS_COMPUTE_64F, JITGEMM_F64, BIT(JITGEMM_F64), false},
-    {JG_CUBLAS_COMPUTE_64F_PEDANTIC, JITGEMM_F64, BIT(JITGEMM_F64), false},
-    {JG_CUBLAS_COMPUTE_32F, JITGEMM_CF32, BIT(JITGEMM_CF32), false},
-    {JG_CUBLAS_COMPUTE_32F_PEDANTIC, JITGEMM_CF32, BIT(JITGEMM_CF32), false},
-    {JG_CUBLAS_COMPUTE_64F, JITGEMM_CF64, BIT(JITGEMM_CF64), false},
-    {JG_CUBLAS_COMPUTE_64F_PEDANTIC, JITGEMM_CF64, BIT(JITGEMM_CF64), false},
-    {JG_CUBLAS_COMPUTE_32I, JITGEMM_I32, BIT(JITGEMM_I8), false},
-    {JG_CUBLAS_COMPUTE_32I_PEDANTIC, JITGEMM_I32, BIT(JITGEMM_I8), false},
+    {JG_CUBLAS_COMPUTE_32F, JITGEMM_F32, BIT(JITGEMM_F32) | NARROW_FLOATS, 0},
+    {JG_CUBLAS_COMPUTE_32F_FAST_TF32, JITGEMM_F32, BIT(JITGEMM_F32) | NARROW_FLOATS, JITGEMM_MATH_TF32},
+    {JG_CUBLAS_COMPUTE_32F_FAST_16F, JITGEMM_F32, BIT(JITGEMM_F32) | NARROW_FLOATS, JITGEMM_MATH_TF32},
+    {JG_CUBLAS_COMPUTE_32F_FAST_16BF, JITGEMM_F32, BIT(JITGEMM_F32) | NARROW_FLOATS, JITGEMM_MATH_TF32},
+    {JG_CUBLAS_COMPUTE_32F_EMULATED_16BFX9, JITGEMM_F32, BIT(JITGEMM_F32), JITGEMM_MATH_SPLIT},
+    {JG_CUBLAS_COMPUTE_32F_PEDANTIC, JITGEMM_F32, BIT(JITGEMM_F32), 0},
+    {JG_CUBLAS_COMPUTE_16F, JITGEMM_F16, BIT(JITGEMM_F16), 0},
+    {JG_CUBLAS_COMPUTE_64F, JITGEMM_F64, BIT(JITGEMM_F64), 0},
+    {JG_CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT, JITGEMM_F64, BIT(JITGEMM_F64), JITGEMM_MATH_SPLIT},
+    {JG_CUBLAS_COMPUTE_64F_PEDANTIC, JITGEMM_F64, BIT(JITGEMM_F64), 0},
+    {JG_CUBLAS_COMPUTE_32F, JITGEMM_CF32, BIT(JITGEMM_CF32), 0},
+    {JG_CUBLAS_COMPUTE_32F_PEDANTIC, JITGEMM_CF32, BIT(JITGEMM_CF32), 0},
+    {JG_CUBLAS_COMPUTE_64F, JITGEMM_CF64, BIT(JITGEMM_CF64), 0},
+    {JG_CUBLAS_COMPUTE_64F_PEDANTIC, JITGEMM_CF64, BIT(JITGEMM_CF64), 0},
+    {JG_CUBLAS_COMPUTE_32I, JITGEMM_I32, BIT(JITGEMM_I8), 0},
+    {JG_CUBLAS_COMPUTE_32I_PEDANTIC, JITGEMM_I32, BIT(JITGEMM_I8), 0},
     {0},
 };
 
@@ -94,12 +97,30 @@ static jg_obstacle translate_factors(const jg_request *request, jitgemm_type sca
     return read_scalar(request->beta, scalar_type, &problem->beta, &problem->beta_imaginary);
 }
 
-static jg_obstacle translate_arithmetic(const jg_request *request, bool allows_tf32, jitgemm_problem *problem) {
+static int32_t compute_type_of(const jg_request *request, const jg_environment *environment) {
+    const bool has_f32_inputs = request->a.type == JG_CUDA_R_32F || request->a.type == JG_CUDA_C_32F;
+    if (environment->emulates_f32 && has_f32_inputs && request->compute_type == JG_CUBLAS_COMPUTE_32F)
+        return JG_CUBLAS_COMPUTE_32F_EMULATED_16BFX9;
+    if (environment->emulates_f64 && request->compute_type == JG_CUBLAS_COMPUTE_64F)
+        return JG_CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT;
+    return request->compute_type;
+}
+
+static bool is_worth_splitting(const jg_request *request, const jg_environment *environment) {
+    return jg_preload_is_worth_splitting(request->m, request->n, request->k, request->has_pointer_arrays) &&
+           !request->wants_invariance && !environment->wants_batch_invariance;
+}
+
+static jg_obstacle translate_arithmetic(const jg_request *request, const jg_environment *environment,
+                                        jitgemm_problem *problem) {
     const unsigned inputs = BIT(problem->a.type) | BIT(problem->b.type);
+    const int32_t number = compute_type_of(request, environment);
     const struct compute_type *compute = compute_types;
-    while (compute->inputs && (compute->number != request->compute_type || inputs & ~compute->inputs)) ++compute;
+    while (compute->inputs && (compute->number != number || inputs & ~compute->inputs)) ++compute;
     if (!compute->inputs) return "a compute type that jitgemm lacks for these inputs";
-    if (inputs == BIT(JITGEMM_F32) && compute->allows_tf32 && allows_tf32) problem->math = JITGEMM_MATH_TF32;
+    const bool is_wanted =
+        compute->math == JITGEMM_MATH_TF32 ? environment->allows_tf32 : is_worth_splitting(request, environment);
+    if (inputs == BIT(compute->scalar_type) && is_wanted) problem->math = compute->math;
     if (jg_preload_is_fp8(problem->a.type) && request->allows_fast_sums) problem->math = JITGEMM_MATH_FAST;
     return translate_factors(request, request->scalar_type ? request->scalar_type : compute->scalar_type, problem);
 }
@@ -194,7 +215,8 @@ static bool would_lose_to_tma(const jitgemm_problem *problem) {
     return problem->pointer_arrays && !is_slow && problem->m >= LEAST_SIDE && problem->n >= LEAST_SIDE;
 }
 
-jg_obstacle jg_preload_translate(const jg_request *request, bool allows_tf32, jg_translation *translation) {
+jg_obstacle jg_preload_translate(const jg_request *request, const jg_environment *environment,
+                                 jg_translation *translation) {
     if (request->sm_count_target) return "a target number of SMs";
     jitgemm_problem *problem = &translation->problem;
     *problem = (jitgemm_problem)JITGEMM_PROBLEM_INIT;
@@ -210,7 +232,7 @@ jg_obstacle jg_preload_translate(const jg_request *request, bool allows_tf32, jg
     JG_TRY_TO_SERVE(translate_matrix(request, &request->b, &problem->b));
     JG_TRY_TO_SERVE(translate_matrix(request, &request->d, &d));
     problem->d = (jitgemm_output){(void *)d.data, d.type, d.order, d.ld, d.batch_stride};
-    JG_TRY_TO_SERVE(translate_arithmetic(request, allows_tf32, problem));
+    JG_TRY_TO_SERVE(translate_arithmetic(request, environment, problem));
     if (would_lose_to_tma(problem)) return "arrays of pointers to large matrices for the tensor cores";
     JG_TRY_TO_SERVE(translate_epilogue(request, problem));
     JG_TRY_TO_SERVE(jg_preload_translate_scales(request, problem));

@@ -1,6 +1,7 @@
 /* From a request of cuBLAS to the jitgemm problem that means the same. */
 #pragma once
 
+#include "preload/environment.h"
 #include "preload/lt_epilogue.h"
 #include "preload/request.h"
 
@@ -12,4 +13,5 @@ typedef struct jg_translation {
 } jg_translation;
 
 /* Leaves to jitgemm_gemm the checks that it makes anyway. The problem points into the translation. */
-jg_obstacle jg_preload_translate(const jg_request *request, bool allows_tf32, jg_translation *translation);
+jg_obstacle jg_preload_translate(const jg_request *request, const jg_environment *environment,
+                                 jg_translation *translation);

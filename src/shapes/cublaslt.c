@@ -263,7 +263,13 @@ static void spell_program(const jg_lt_epilogue *epilogue, jg_lt_text *text, jg_r
     if (epilogue->aux_use) aux->type = jg_type_name(program.types[JG_LT_AUX]);
 }
 
-/* The compute type counts only for f32 inputs, which it may round, and fast accumulation only for fp8. */
+static bool asks_for_emulation(const matrix *matrices, const pairs *compute) {
+    const char *type = matrices[JG_A].type, *compute_type = find_or(compute, "computeType", "");
+    return (strcmp(type, "f32") == 0 && jg_cell_is_among(compute_type, "COMPUTE_32F_EMULATED_16BFX9")) ||
+           (strcmp(type, "f64") == 0 && jg_cell_is_among(compute_type, "COMPUTE_64F_EMULATED_FIXEDPOINT"));
+}
+
+/* Otherwise the compute type counts only for f32 inputs, which it may round, and fast accumulation only for fp8. */
 static void spell_inputs(const matrix *matrices, const pairs *compute, char *text, size_t bytes, jg_call *call) {
     const bool is_fast = jg_cell_is_among(matrices[JG_A].type, "e4m3 e5m2") &&
                          strcmp(find_or(compute, "fastAccumulationFlag", "0"), "0") != 0;
@@ -274,7 +280,8 @@ static void spell_inputs(const matrix *matrices, const pairs *compute, char *tex
     const char *compute_type = find_or(compute, "computeType", "COMPUTE_32F");
     if (is_real && jg_cell_is_among(compute_type, "COMPUTE_32F_FAST_TF32 COMPUTE_32F_FAST_16F COMPUTE_32F_FAST_16BF"))
         snprintf(text, bytes, "tf32");
-    else if (!jg_cell_is_among(compute_type, "COMPUTE_32F COMPUTE_32F_PEDANTIC"))
+    else if (!jg_cell_is_among(compute_type, "COMPUTE_32F COMPUTE_32F_PEDANTIC") &&
+             !asks_for_emulation(matrices, compute))
         jg_call_obstruct(call, "the compute type ", compute_type);
 }
 
@@ -365,7 +372,11 @@ static jitgemm_status read_call(char *text, jg_call *call, jg_error *error) {
     if (call->obstacle[0]) return JITGEMM_OK;
     spell_inputs(matrices, &compute, inputs, sizeof inputs, call);
     call->has_key = true;
-    return make_key(matrices, row, &call->key, error);
+    jg_key *key = &call->key;
+    JG_TRY(make_key(matrices, row, key, error));
+    if (asks_for_emulation(matrices, &compute) && jg_preload_is_worth_splitting(key->m, key->n, key->k, key->indirect))
+        key->math = JITGEMM_MATH_SPLIT;
+    return JITGEMM_OK;
 }
 
 static jitgemm_status read_record(char *text, jg_call *call, jg_error *error) {

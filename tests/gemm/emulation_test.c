@@ -246,6 +246,14 @@ Test(emulation, runs_a_program_with_an_amax_in_clusters) {
     }
 }
 
+Test(emulation, leaves_any_epilogue_to_the_interpreter) {
+    for (jitgemm_type type = JITGEMM_F32; type <= JITGEMM_F64; ++type) {
+        product_plan plan = split_plan(type, 50, 41, 256, "rcr");
+        plan.beta = 2, plan.activation = JITGEMM_RELU;
+        expect_exact(&plan, "unfused=1," ONE_TILE, JG_MIB);
+    }
+}
+
 Test(emulation, goes_in_parts_through_a_small_workspace) {
     const product_plan plan = split_plan(JITGEMM_F32, 1030, 24, 256, "rrr");
     expect_exact(&plan, ONE_TILE, JG_MIB);

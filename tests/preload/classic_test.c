@@ -1,5 +1,6 @@
 /* What each of cuBLAS's functions asks of jitgemm, and what it leaves to cuBLAS. */
 #include "calls.h"
+#include "preload/abi.h"
 #include "spy.h"
 
 #include <dlfcn.h>
@@ -159,6 +160,37 @@ Test(classic, the_override_forbids_tf32) {
     cr_assert(sgemm(&zero) == SERVED && !spied_problem.math);
 }
 
+/* The math mode that a cube of this side is served with. */
+static jitgemm_math math_of_cube(cudaDataType type, int compute_type, int side) {
+    const void *factor = type == CUDA_R_64F ? (const void *)doubles : floats;
+    cr_assert_eq((int)cublasGemmEx(&handle, CUBLAS_OP_N, CUBLAS_OP_N, side, side, side, factor, A, type, side, B, type,
+                                   side, factor, D, type, side, (cublasComputeType_t)compute_type, CUBLAS_GEMM_DEFAULT),
+                 SERVED);
+    return spied_problem.math;
+}
+
+Test(classic, large_products_are_split_where_emulation_is_asked_for) {
+    cr_expect_eq(math_of_cube(CUDA_R_32F, JG_CUBLAS_COMPUTE_32F_EMULATED_16BFX9, 1024), JITGEMM_MATH_SPLIT);
+    cr_expect_eq(math_of_cube(CUDA_R_64F, JG_CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT, 1024), JITGEMM_MATH_SPLIT);
+    cr_expect_eq(math_of_cube(CUDA_R_32F, JG_CUBLAS_COMPUTE_32F_EMULATED_16BFX9, 1000), JITGEMM_MATH_DEFAULT);
+    cr_expect_eq(math_of_cube(CUDA_R_64F, CUBLAS_COMPUTE_64F, 4096), JITGEMM_MATH_DEFAULT);
+
+    handle.math_mode = JG_CUBLAS_FP32_EMULATED_BF16X9_MATH;
+    cr_expect_eq(math_of_cube(CUDA_R_32F, CUBLAS_COMPUTE_32F, 1024), JITGEMM_MATH_SPLIT);
+    cr_expect_eq(math_of_cube(CUDA_R_32F, CUBLAS_COMPUTE_32F_PEDANTIC, 1024), JITGEMM_MATH_DEFAULT);
+    cr_expect_eq(math_of_cube(CUDA_R_64F, CUBLAS_COMPUTE_64F, 1024), JITGEMM_MATH_DEFAULT);
+    cr_expect_eq(math_of_cube(CUDA_R_16F, CUBLAS_COMPUTE_32F, 1024), JITGEMM_MATH_DEFAULT);
+    assert_passed_on(gemm_ex(CUDA_C_32F, CUDA_C_32F, CUBLAS_COMPUTE_32F, floats, floats), "a compute type");
+}
+
+Test(classic, the_variable_emulates_all_but_pedantic_calls) {
+    setenv("CUBLAS_EMULATE_DOUBLE_PRECISION", "1", 1);
+    cr_expect_eq(math_of_cube(CUDA_R_64F, CUBLAS_COMPUTE_64F, 1024), JITGEMM_MATH_SPLIT);
+    cr_expect_eq(math_of_cube(CUDA_R_32F, CUBLAS_COMPUTE_32F, 1024), JITGEMM_MATH_DEFAULT);
+    handle.math_mode = CUBLAS_PEDANTIC_MATH;
+    cr_expect_eq(math_of_cube(CUDA_R_64F, CUBLAS_COMPUTE_64F, 1024), JITGEMM_MATH_DEFAULT);
+}
+
 Test(classic, no_call_loses_precision) {
     assert_passed_on(gemm_ex(CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_64F, doubles, doubles), "a compute type");
     assert_passed_on(gemm_ex(CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F_PEDANTIC, &one, &zero), "a compute type");
@@ -187,8 +219,8 @@ Test(classic, what_is_not_understood_is_passed_on) {
     assert_passed_on(cublasGemmEx(&handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, A, CUDA_R_32F, 1, B, CUDA_R_32F, 1,
                                   &one, D, CUDA_R_32F, 1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_ALGO3),
                      "a chosen algorithm");
-    handle = (struct cublasContext){.math_mode = 4};
-    assert_passed_on(sgemm(&zero), "an emulated or unknown math mode");
+    handle = (struct cublasContext){.math_mode = 32};
+    assert_passed_on(sgemm(&zero), "an unknown math mode");
     handle = (struct cublasContext){.sm_count_target = 100};
     assert_passed_on(sgemm(&zero), "a target number of SMs");
 }

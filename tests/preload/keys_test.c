@@ -131,6 +131,16 @@ Test(keys, agree_with_cublaslt_logs) {
 }
 
 #if CUBLAS_VERSION >= 130000
+Test(keys, agree_on_emulated_math) {
+    handle.math_mode = CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH;
+    assert_recorded_as(cublasDgemm(&handle, CUBLAS_OP_N, CUBLAS_OP_N, 1024, 2048, 4096, &(double){1}, A, 1024, B, 4096,
+                                   &(double){0}, D, 1024),
+                       trace("0X1000", "R_64F", "rows=1024 cols=4096 ld=1024", "rows=4096 cols=2048 ld=4096", "R_64F",
+                             "rows=1024 cols=2048 ld=1024",
+                             "computeType=COMPUTE_64F_EMULATED_FIXEDPOINT scaleType=R_64F"));
+    cr_expect_eq(spied_problem.math, JITGEMM_MATH_SPLIT);
+}
+
 static char logged_descriptors[2048];
 
 static void keep_descriptors(int level, const char *function, const char *message) {

@@ -15,8 +15,9 @@ static int64_t random_size(generator *random, int bits) {
 static bool is_served(const jg_key *key) {
     const jitgemm_type a = key->formats[JG_A].type, b = key->formats[JG_B].type;
     if (jg_type_is_integer(a)) return a == JITGEMM_I8 && b == JITGEMM_I8 && key->formats[JG_D].type == JITGEMM_I32;
-    return key->math != JITGEMM_MATH_SPLIT && !(a == JITGEMM_E5M2 && b == JITGEMM_E5M2) &&
-           !(key->reproducible && jg_type_is_fp8(a)) &&
+    if (key->math == JITGEMM_MATH_SPLIT)
+        return jg_min(jg_min(key->m, key->n), key->k) >= 1024 && !key->reproducible && !key->indirect;
+    return !(a == JITGEMM_E5M2 && b == JITGEMM_E5M2) && !(key->reproducible && jg_type_is_fp8(a)) &&
            !(key->fusions[JG_A].scaling == JITGEMM_SCALE_128X128 &&
              key->fusions[JG_B].scaling == JITGEMM_SCALE_128X128);
 }
@@ -45,6 +46,7 @@ static jg_key random_key(generator *random) {
         if (which != FEATURE_PACKED && which != FEATURE_GATED && which != FEATURE_GROUPED &&
             which != FEATURE_GATHERED && one_in(random, 5))
             (void)add_feature(which, random, &key);
+    if (key.math == JITGEMM_MATH_SPLIT) key.m += 1024, key.n += 1024, key.k += 1024;
     if (one_in(random, 12))
         key.m = random_size(random, 5), key.n = random_size(random, 5), key.k = random_size(random, 5),
         key.batch *= 2000;

@@ -97,6 +97,7 @@ EACH_ORDER: tuple[Sizes, ...] = (
 # Only a tiny kernel that reads single elements suits odd sides, and that one then suits all others.
 ODD_TINY: Sizes = (7, 7, 7, 100000)
 EACH_COMPLEX_ORDER: tuple[Sizes, ...] = ((16, 16, 16, 1), (2048, 2048, 2048, 1), (64, 64, 262528, 1))
+EACH_SPLIT_ORDER: tuple[Sizes, ...] = ((1024, 1024, 1024, 1), (1024, 1024, 262528, 1), (4096, 4096, 4096, 1))
 
 Kind = dict[str, object]
 Problem = tuple[Kind, float, Sizes]  # with its weight
@@ -146,13 +147,15 @@ def models(rng: random.Random) -> Iterator[Problem]:
 
 
 def solvers(rng: random.Random) -> Iterator[Problem]:
-    """Tiny matrices, complex types and arrays of pointers.
+    """Tiny matrices, complex types, arrays of pointers, and large split products.
 
     Other real products by pointers run on copies, through the kernels for models and the interpreter.
     """
     for layout in LAYOUTS:
         for name in ("bf16", "f16", "tf32"):
             yield {"type": name, "out": "f32", "layout": layout}, 0.05, ODD_TINY
+        for name in ("f32split", "f64split"):
+            yield from (({"type": name, "layout": layout}, 0.1, sizes) for sizes in EACH_SPLIT_ORDER)
         for name, pointers in itertools.product(("bf16", "f16", "f32", "f64", "cf32", "cf64"), (0, 1)):
             kind: Kind = {"type": name, "layout": layout, "pointers": pointers}
             yield kind, 1.0, ODD_TINY
