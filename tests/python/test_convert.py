@@ -1,7 +1,10 @@
 """convert_, on small models of Transformers and on modules that only look like theirs."""
 
 import copy
+import csv
 import pickle
+import sqlite3
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -38,8 +41,8 @@ MODELS = {
 }
 
 
-def build(kind):
-    config = transformers.AutoConfig.for_model(kind, **MODELS[kind])
+def build(kind, **sizes):
+    config = transformers.AutoConfig.for_model(kind, **MODELS[kind] | sizes)
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16, experts_implementation="eager")
     for name, parameter in model.named_parameters():
         if name.endswith("bias"):
@@ -96,6 +99,24 @@ def test_a_quantized_model_stays_close_and_goes_through_safetensors(kind):
     other = jitgemm.convert_(build(kind), weights="int8")
     other.load_state_dict(safetensors.torch.load(safetensors.torch.save(model.state_dict())))
     assert torch.equal(logits(other), logits(model))
+
+
+@pytest.mark.parametrize(("kind", "weights"), [("gemma2", None), ("qwen3_moe", "int4"), ("gpt_oss", "mxfp4")])
+def test_each_product_is_of_a_kind_that_has_ready_kernels(kind, weights, configure, tmp_path):
+    columns = ("layout", "type", "out", "bias", "activation", "scale_b", "gated", "grouped", "gathered", "epilogue")
+    ready = set()
+    for path in (Path(__file__).parents[2] / "tools/data/ready").glob("*.csv"):
+        rows = csv.DictReader(line for line in path.read_text().splitlines() if not line.startswith("#"))
+        ready |= {tuple(row[column] for column in columns) for row in rows}
+
+    sizes = dict.fromkeys(("hidden_size", "intermediate_size", "moe_intermediate_size"), 256) | {"head_dim": 128}
+    model = jitgemm.convert_(build(kind, **sizes), weights=weights)
+    configure(db=str(tmp_path / "misses.db"), record_misses=True)
+    logits(model)
+    misses = sqlite3.connect(tmp_path / "misses.db").execute(f"select {','.join(columns)} from misses")
+    called = {tuple(str(cell) for cell in row) for row in misses}
+    assert len(called) > 1
+    assert called <= ready
 
 
 @pytest.mark.parametrize("kind", ["llama", "qwen3_moe"])

@@ -1,7 +1,9 @@
-/* Every problem that the preload library serves on Hopper has a ready kernel of the rule's order. */
+/* Every problem that the preload library serves on Hopper, or a converted model calls, has a ready kernel of the
+ * rule's order. */
 #include "choose/usability.h"
 #include "plan/at_hand.h"
 #include "plan/rule.h"
+#include "shapes/export.h"
 #include "support/kinds.h"
 
 #include <criterion/criterion.h>
@@ -60,15 +62,27 @@ static jg_key random_key(generator *random) {
     return jg_key_canonical(&key);
 }
 
-Test(coverage, no_problem_of_cublas_waits_for_the_compiler) {
-    static jg_at_hand at_hand = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-    const jg_logger logger = {.level = JITGEMM_LOG_OFF};
-    jg_device h100;
-    jg_store *store;
+static jg_at_hand at_hand = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+static jg_device h100;
+static jg_store *store;
+
+static void open_kernels(void) {
+    static const jg_logger logger = {.level = JITGEMM_LOG_OFF};
     jg_error error;
     cr_assert(!jg_device_named("h100", &h100, &error) &&
               !jg_store_open(":memory:", jg_judge_choice, &logger, &store, &error) &&
               !jg_kernels_open(store, &at_hand.kernels, &error));
+}
+
+static void close_kernels(void) {
+    jg_kernels_close(at_hand.kernels);
+    jg_at_hand_destroy(&at_hand);
+    jg_store_close(store);
+}
+
+TestSuite(coverage, .init = open_kernels, .fini = close_kernels);
+
+Test(coverage, no_problem_of_cublas_waits_for_the_compiler) {
     generator random = {1};
     double loss = 0; /* on average, for estimating only a few kernels */
     for (int served = 0, missed = 0; served < 10000 && missed < 10;) {
@@ -88,7 +102,28 @@ Test(coverage, no_problem_of_cublas_waits_for_the_compiler) {
     }
     cr_expect_lt(loss, 0.005);
     cr_expect_eq(jg_kernels_compiled(at_hand.kernels), 0);
-    jg_kernels_close(at_hand.kernels);
-    jg_at_hand_destroy(&at_hand);
-    jg_store_close(store);
+}
+
+/* A layer's sides are multiples of 64, but for a vocabulary's. */
+static jitgemm_status expect_other_sizes_ready(void *random, const jg_export_row *row, jg_error *error) {
+    (void)error;
+    for (int turn = 0; turn < 20; ++turn) {
+        jg_key key = row->key;
+        key.m = random_between(random, 1, (int64_t)1 << random_between(random, 0, 16));
+        key.n = 64 * random_between(random, 4, 1 << random_between(random, 3, 11)) + key.n % 2;
+        key.k = 64 * random_between(random, 4, 1 << random_between(random, 3, 9));
+        if (jg_key_is_grouped(&key)) key.batch = (int64_t)1 << random_between(random, 1, 9);
+        const jg_sum_order order = jg_rule_order(&key, &h100);
+        jg_offers offers;
+        jg_at_hand_rank(&at_hand, &(jg_wanted){&key, &h100, .order = &order}, 1, &offers);
+        cr_expect(offers.has_ready, "%s: order %d with %d warps, in %d parts", jg_key_describe(&key).text,
+                  order.arithmetic, order.warps, order.parts);
+    }
+    return JITGEMM_OK;
+}
+
+Test(coverage, no_size_of_a_converted_layer_waits_for_the_compiler) {
+    jg_error error;
+    cr_assert(!jg_export_read("data/converted.csv", expect_other_sizes_ready, &(generator){1}, &error), "%s",
+              error.message);
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Prints the problems that the ready kernels are chosen for: a seeded shape list of what programs ask cuBLAS.
+"""Prints the problems that the ready kernels are chosen for: a seeded shape list of what programs ask for.
 
-Usage: problems.py models | solvers. Each list is served by kernels of its own, since their weights do not compare.
+Usage: problems.py models | solvers | converted. Each list is served by kernels of its own, since their weights do not compare.
 
 Every kind of input is drawn with its accumulators as D, in every order of summation that the rule can give it, since
 the unfused form of any other problem runs on those kernels.
@@ -16,7 +16,10 @@ from collections.abc import Callable, Iterator
 
 Sizes = tuple[int, int, int, int]  # m, n, k, batch
 Draw = Callable[[random.Random, str], Sizes]
-COLUMNS = "m n k batch layout type out bias activation addend scale_a scale_b pointers align_d weight".split()  # noqa: SIM905
+COLUMNS = (
+    *("m", "n", "k", "batch", "layout", "type", "out", "bias", "activation", "addend", "scale_a", "scale_b"),
+    *("gated", "grouped", "gathered", "epilogue", "pointers", "align_d", "weight"),
+)
 LAYOUTS = ("rcr", "rrr", "crr", "ccr")
 
 
@@ -169,8 +172,56 @@ def solvers(rng: random.Random) -> Iterator[Problem]:
                 yield from ((kind, 0.2, blocks(rng, layout)) for _ in range(6))
 
 
+def experts(rng: random.Random, _: str) -> Sizes:
+    """Either product of a layer of experts, with a row for each of a token's choices."""
+    count, top_k = rng.choice(((8, 2), (32, 4), (64, 8), (128, 8), (256, 8)))
+    return top_k * spread(rng, 1, 8192), spread(rng, 512, 14336, 128), spread(rng, 512, 14336, 128), count
+
+
+# The weights that the Python package's convert_ makes, each with the weight of its problems.
+CONVERTED_TYPES: tuple[tuple[Kind, float], ...] = (
+    ({"type": "bf16"}, 1.0),
+    ({"type": "bf16xu4", "scale_b": "1x128"}, 1.0),
+    ({"type": "bf16xi8", "scale_b": "1x128"}, 0.2),
+    ({"type": "bf16xe4m3", "scale_b": "channel"}, 0.3),
+    ({"type": "bf16xmxfp4"}, 0.3),
+    ({"type": "bf16xnvfp4"}, 0.2),
+    ({"type": "f16"}, 0.2),
+    ({"type": "f16xu4", "scale_b": "1x128"}, 0.3),
+)
+EACH_PACKED_CUT: tuple[Sizes, ...] = ((32, 256, 262720, 1), (256, 512, 17344, 1))
+GPT_OSS_GATE = (
+    "t0 = min(acc_gate + x1:column:bf16, 7); (min(max(acc_up + x0:column:bf16, -7), 7) + 1) * (t0 * sigmoid(t0 * 1.702))"
+)
+
+
+def converted_roles(name: str) -> Iterator[tuple[Kind, float, Draw]]:
+    """The list for models has the plain layers of 16 bits."""
+    if "x" in name:
+        yield {}, 1.0, layer
+        yield {"bias": "column"}, 0.1, layer
+        yield {"align_d": 2}, 0.02, layer
+    yield {"gated": 1, "activation": "silu"}, 0.6, layer
+    yield {"gated": 1, "activation": "gelu_tanh"}, 0.05, layer
+    yield {"gated": 1, "activation": "silu", "grouped": 1, "gathered": 1}, 0.3, experts
+    yield {"grouped": 1}, 0.3, experts
+    if name == "bf16xmxfp4":
+        yield {"gated": 1, "epilogue": GPT_OSS_GATE, "grouped": 1, "gathered": 1}, 0.6, experts
+        yield {"bias": "column", "grouped": 1}, 0.6, experts
+
+
+def converted(rng: random.Random) -> Iterator[Problem]:
+    """Gated layers, experts and packed weights."""
+    for formats, type_weight in CONVERTED_TYPES:
+        for role, weight, draw in converted_roles(str(formats["type"])):
+            kind = {**formats, **role, "layout": "rcr"}
+            yield from ((kind, type_weight * weight, draw(rng, "rcr")) for _ in range(60))
+            if not role.get("gated") and draw is layer:
+                yield from ((kind, 0.01, sizes) for sizes in EACH_PACKED_CUT)
+
+
 def main() -> None:
-    problems = {"models": models, "solvers": solvers}[sys.argv[1]](random.Random(1))
+    problems = {"models": models, "solvers": solvers, "converted": converted}[sys.argv[1]](random.Random(1))
     writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
     writer.writeheader()
     for kind, weight, sizes in problems:
