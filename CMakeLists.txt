@@ -85,8 +85,14 @@ if(JITGEMM_BUILD_TOOLS)
   jitgemm_add_module(shapes PUBLIC jg_core PRIVATE jg_csv SQLite::SQLite3)
   target_sources(jg_shapes PRIVATE src/preload/lt_epilogue.c) # so that a logged call has the key of the live one
   file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
-  jitgemm_add_program(jitgemm_command SOURCES ${command_sources} LIBRARIES ${JITGEMM_READY} jg_runtime jg_shapes)
-  set_target_properties(jitgemm_command PROPERTIES OUTPUT_NAME jitgemm)
+  add_library(jg_command OBJECT ${command_sources})
+  target_link_libraries(jg_command PUBLIC jg_runtime jg_shapes)
+  jitgemm_add_program(jitgemm_command LIBRARIES ${JITGEMM_READY} jg_command)
+
+  # scripts/bundle takes this one, which shares its ready kernels with the tests.
+  jitgemm_add_program(jitgemm_bundled_command FOLDER tests LIBRARIES ${JITGEMM_READY_FOR_TRIALS} jg_command)
+  set_target_properties(jitgemm_bundled_command PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(jitgemm_command jitgemm_bundled_command PROPERTIES OUTPUT_NAME jitgemm)
 
   # The preload library opens the shared library, from its own folder, once it needs it.
   file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.c)

@@ -62,7 +62,7 @@ static jitgemm_status queue_call(const contender *entry, int set, jg_error *erro
     jitgemm_problem *given = jg_problem_public(&problem, &holder);
     given->epilogue = epilogue;
     given->workspace = (void *)self->workspace;
-    given->workspace_bytes = LT_WORKSPACE_BYTES;
+    given->workspace_bytes = problem.key.math == JITGEMM_MATH_SPLIT ? self->workspace_bytes : LT_WORKSPACE_BYTES;
     const jitgemm_status status = check(self, self->gemm(self->runtime, given, entry->stream->handle), error);
     if (epilogue) self->epilogue_destroy(epilogue);
     return status;

@@ -7,7 +7,10 @@
 typedef struct build {
     const char *name;
     jitgemm_options options;
-    uint64_t workspace; /* of LT_WORKSPACE_BYTES, for the caller to set */
+
+    /* For the caller to set. Split products may take all of it, and the others LT_WORKSPACE_BYTES. */
+    uint64_t workspace;
+    int64_t workspace_bytes;
 
     __typeof__(jitgemm_open) *open;
     __typeof__(jitgemm_close) *close;

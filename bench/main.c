@@ -1,5 +1,6 @@
 /* jitgemm-bench: shape lists beside their peers, and beside another build. */
 #include "core/validate.h"
+#include "plan/emulation.h"
 #include "report.h"
 
 #include <errno.h>
@@ -130,6 +131,20 @@ static jitgemm_status open_spacer(bench *self, jg_error *error) {
     return jg_spacer_load(&self->spacer, jg_runtime_kernels(self->ours.runtime), &self->stream, error);
 }
 
+/* Emulation can use more than the peer's workspace. */
+static jitgemm_status lend_workspace(bench *self, const request *asked, jg_error *error) {
+    int64_t bytes = LT_WORKSPACE_BYTES;
+    for (const row *entry = asked->rows; entry < asked->rows + asked->row_count; ++entry) {
+        const jg_key key = jg_key_canonical(&entry->shape.key);
+        if (!entry->skipped && !jg_emulation_reject_reason(&key))
+            bytes = jg_max(bytes, jg_emulation_bytes(&key, jg_emulation_largest_part(&key)));
+    }
+    if (bytes > LT_WORKSPACE_BYTES) JG_TRY(jg_memory_allocate(bytes, &self->large_workspace, error));
+    self->ours.workspace = self->other.workspace = self->large_workspace ? self->large_workspace : self->lt.workspace;
+    self->ours.workspace_bytes = self->other.workspace_bytes = bytes;
+    return JITGEMM_OK;
+}
+
 static jitgemm_status open_bench(bench *self, const request *asked, jg_error *error) {
     self->is_timed[BACK_TO_BACK] = !asked->spaced || asked->both_ways;
     self->is_timed[SPACED] = asked->spaced || asked->both_ways;
@@ -143,7 +158,7 @@ static jitgemm_status open_bench(bench *self, const request *asked, jg_error *er
     JG_TRY(jg_stream_create(legacy.context, &self->stream, error));
     if (self->is_timed[SPACED]) JG_TRY(open_spacer(self, error));
     JG_TRY(lt_open(&self->lt, error));
-    self->ours.workspace = self->other.workspace = self->lt.workspace;
+    JG_TRY(lend_workspace(self, asked, error));
 
     int64_t arena_bytes = 0;
     for (const row *entry = asked->rows; entry < asked->rows + asked->row_count; ++entry)
@@ -154,6 +169,7 @@ static jitgemm_status open_bench(bench *self, const request *asked, jg_error *er
 static void close_bench(bench *self) {
     jg_stream_destroy(&self->stream);
     jg_memory_free(self->arena);
+    jg_memory_free(self->large_workspace);
     jg_spacer_release(&self->spacer);
     jg_memory_free(self->spacer.memory);
     lt_close(&self->lt);

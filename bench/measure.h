@@ -15,7 +15,8 @@ typedef struct bench {
     jg_stream stream;
     lt_library lt;
     jg_spacer spacer;
-    uint64_t arena; /* with room for the rotation of every shape */
+    uint64_t arena;           /* with room for the rotation of every shape */
+    uint64_t large_workspace; /* 0 unless a shape can use more than that of `lt` */
 } bench;
 
 /* What jitgemm is compared with. */

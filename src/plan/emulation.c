@@ -71,9 +71,9 @@ int64_t jg_emulation_bytes(const jg_key *key, jg_block part) {
     return layout_of(key, part).bytes;
 }
 
-/* Each part slices its own inputs, which costs more of its time the smaller it is. */
+/* Each part slices its own inputs and must fill the SMs, which costs more of its time the smaller it is. */
 bool jg_emulation_halve(const jg_key *key, jg_block *part) {
-    const int64_t least_side = is_f64(key) ? 2048 : 512;
+    const int64_t least_side = is_f64(key) ? 2048 : 1024;
     return jg_max(part->row, part->column) >= 2 * least_side && jg_parts_halve_either(key, part);
 }
 
@@ -109,9 +109,7 @@ static double count_parts(const jg_key *key, jg_block part) {
 }
 
 /* All but the products. The inputs are read twice. */
-static double passes_us(const jg_key *key, const jg_device *device) {
-    jg_block part;
-    if (!find_assumed_part(key, &part)) return never_us;
+static double passes_us(const jg_key *key, jg_block part, const jg_device *device) {
     const int bytes = jg_type_bytes(key->formats[JG_A].type), slice_bytes = is_f64(key) ? JG_FEWEST_MODULI : bytes;
     const double moved = (double)((part.row + part.column) * key->k * (2 * bytes + slice_bytes) +
                                   is_f64(key) * part.row * part.column * (slice_bytes + bytes));
@@ -119,20 +117,28 @@ static double passes_us(const jg_key *key, const jg_device *device) {
            (counted.launches_us + moved / (counted.memory_share * device->memory_bytes_per_us));
 }
 
+/* Of the SMs, with large tiles. K is never cut. */
+static double busy_share(const jg_key *key, jg_block part, const jg_device *device) {
+    const double tiles = (is_f64(key) ? JG_FEWEST_MODULI : 1) * (double)part.row * (double)part.column / (128 * 256);
+    return fmin(tiles / device->sm_count, 1);
+}
+
 double jg_emulation_estimate_us(const jg_key *key, const jg_device *device, double family_us) {
+    jg_block part;
+    if (!find_assumed_part(key, &part)) return never_us;
+    const jg_block largest = jg_emulation_largest_part(key);
     const double usual_share = is_f64(key) ? (double)JG_FEWEST_MODULI / JG_MOST_MODULI : 1;
-    return passes_us(key, device) + count_parts(key, jg_emulation_largest_part(key)) * usual_share * family_us;
+    const double idling = busy_share(key, largest, device) / busy_share(key, part, device);
+    return passes_us(key, part, device) + count_parts(key, largest) * usual_share * idling * family_us;
 }
 
 double jg_emulation_gain(const jg_key *key, const jg_device *device) {
-    if (jg_emulation_reject_reason(key)) return 0;
+    jg_block part;
+    if (jg_emulation_reject_reason(key) || !find_assumed_part(key, &part)) return 0;
     const double native_us = jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count) /
                              (is_f64(key) ? counted.f64_share : counted.narrow_share);
-
-    /* K is never cut, so a part needs tiles for all SMs. */
-    const double tiles = (is_f64(key) ? JG_FEWEST_MODULI : 1) * (double)key->m * (double)key->n / (128 * 128);
-    const double busy_share = fmin(tiles / device->sm_count, 1);
-    return native_us / (jg_emulated_peak_us(key, device) / counted.narrow_share / busy_share + passes_us(key, device));
+    const double products_us = jg_emulated_peak_us(key, device) / counted.narrow_share / busy_share(key, part, device);
+    return native_us / (products_us + passes_us(key, part, device));
 }
 
 /* ---- Kernels ---- */

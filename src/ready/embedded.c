@@ -1,4 +1,5 @@
-/* The ready kernels that tools/ready/embed.c has compiled. Each is a frame of zstd. */
+/* The ready kernels that tools/ready/embed.c has compiled. Each is a frame of zstd, and their dictionary comes first.
+ */
 #include "jit/ready.h"
 
 #include <zstd.h>
@@ -12,8 +13,13 @@ __asm__(".pushsection .rodata\n"
 extern const unsigned char jg_ready_packed[] __attribute__((visibility("hidden")));
 
 static bool unpack(const jg_ready_kernel *kernel, void *image) {
-    return ZSTD_decompress(image, kernel->image_bytes, jg_ready_packed + kernel->packed_offset, kernel->packed_bytes) ==
-           kernel->image_bytes;
+    ZSTD_DCtx *unpacker = ZSTD_createDCtx();
+    if (!unpacker) return false;
+    const size_t bytes =
+        ZSTD_decompress_usingDict(unpacker, image, kernel->image_bytes, jg_ready_packed + kernel->packed_offset,
+                                  kernel->packed_bytes, jg_ready_packed, READY_DICTIONARY_BYTES);
+    ZSTD_freeDCtx(unpacker);
+    return bytes == kernel->image_bytes;
 }
 
 const jg_ready_set jg_ready = {READY_ARCH, READY_COMPILER, kernels, JG_COUNT(kernels), unpack};

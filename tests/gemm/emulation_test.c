@@ -255,8 +255,8 @@ Test(emulation, leaves_any_epilogue_to_the_interpreter) {
 }
 
 Test(emulation, goes_in_parts_through_a_small_workspace) {
-    const product_plan plan = split_plan(JITGEMM_F32, 1030, 24, 256, "rrr");
-    expect_exact(&plan, ONE_TILE, JG_MIB);
+    const product_plan plan = split_plan(JITGEMM_F32, 2060, 24, 256, "rrr");
+    expect_exact(&plan, ONE_TILE, 2 * JG_MIB);
 }
 
 Test(emulation, gives_way_to_a_native_kernel_without_enough_workspace) {

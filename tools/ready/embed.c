@@ -10,9 +10,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <zdict.h>
 #include <zstd.h>
 
-enum { MAX_RECIPES = 2048, COMPRESSION_LEVEL = 15 };
+enum { MAX_RECIPES = 2048, COMPRESSION_LEVEL = 15, DICTIONARY_BYTES = 110 << 10 };
 
 typedef struct list {
     const jg_device *device;
@@ -53,14 +54,26 @@ static int by_text(const void *left, const void *right) {
     return strcmp(left, right);
 }
 
-static jitgemm_status write_kernel(const jg_cubin *cubin, FILE *table, FILE *packed, jg_error *error) {
+/* Each cubin is unpacked alone, so what they have in common goes into a dictionary. Returns its bytes, or 0. */
+static size_t train_dictionary(const list *l, void *dictionary) {
+    size_t sizes[MAX_RECIPES], total_bytes = 0;
+    for (int index = 0; index < l->count; ++index) total_bytes += sizes[index] = l->cubins[index].image_bytes;
+    char *samples = malloc(total_bytes + 1), *end = samples;
+    if (!samples) return 0;
+    for (int index = 0; index < l->count; ++index) end = mempcpy(end, l->cubins[index].image, sizes[index]);
+    const size_t bytes = ZDICT_trainFromBuffer(dictionary, DICTIONARY_BYTES, samples, sizes, (unsigned)l->count);
+    free(samples);
+    return ZDICT_isError(bytes) ? 0 : bytes;
+}
+
+static jitgemm_status write_kernel(const jg_cubin *cubin, ZSTD_CCtx *packer, FILE *table, FILE *packed,
+                                   jg_error *error) {
     if (!jg_cubin_is_fit(cubin))
         fprintf(stderr, "embed-ready: warning: with %s, this spills or serialises: %s\n", cubin->compiler,
                 cubin->id.recipe.text);
     const size_t room_bytes = ZSTD_compressBound(cubin->image_bytes);
     void *frame = malloc(room_bytes);
-    const size_t bytes =
-        frame ? ZSTD_compress(frame, room_bytes, cubin->image, cubin->image_bytes, COMPRESSION_LEVEL) : 0;
+    const size_t bytes = frame ? ZSTD_compress2(packer, frame, room_bytes, cubin->image, cubin->image_bytes) : 0;
     const bool is_packed = frame && !ZSTD_isError(bytes);
     if (is_packed) {
         fprintf(table, "    {\"%s\", %d, %d, %zu, %ld, %zu},\n", cubin->id.recipe.text, cubin->registers,
@@ -72,12 +85,23 @@ static jitgemm_status write_kernel(const jg_cubin *cubin, FILE *table, FILE *pac
 }
 
 static jitgemm_status write_kernels(const list *l, FILE *table, FILE *packed, jg_error *error) {
-    fprintf(table, "#define READY_ARCH \"%s\"\n#define READY_COMPILER \"%s\"\n", l->device->arch,
-            l->cubins[0].compiler);
+    static char dictionary[DICTIONARY_BYTES];
+    const size_t dictionary_bytes = train_dictionary(l, dictionary);
+    ZSTD_CCtx *packer = ZSTD_createCCtx();
+    const bool can_pack = dictionary_bytes && packer &&
+                          !ZSTD_isError(ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, COMPRESSION_LEVEL)) &&
+                          !ZSTD_isError(ZSTD_CCtx_loadDictionary(packer, dictionary, dictionary_bytes));
+    jitgemm_status status =
+        can_pack ? JITGEMM_OK : JG_UNSUPPORTED(error, "zstd cannot make a dictionary of the cubins");
+    fwrite(dictionary, 1, dictionary_bytes, packed);
+    fprintf(table, "#define READY_ARCH \"%s\"\n#define READY_COMPILER \"%s\"\n#define READY_DICTIONARY_BYTES %zu\n",
+            l->device->arch, l->cubins[0].compiler, dictionary_bytes);
     fputs("static const jg_ready_kernel kernels[] = {\n", table);
-    for (int index = 0; index < l->count; ++index) JG_TRY(write_kernel(&l->cubins[index], table, packed, error));
+    for (int index = 0; index < l->count && status == JITGEMM_OK; ++index)
+        status = write_kernel(&l->cubins[index], packer, table, packed, error);
     fputs("};\n", table);
-    return JITGEMM_OK;
+    ZSTD_freeCCtx(packer);
+    return status;
 }
 
 static jitgemm_status write_files(const list *l, const char *table_path, const char *packed_path, jg_error *error) {
