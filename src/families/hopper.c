@@ -156,14 +156,17 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
     return knob[REDUCE] == JG_REDUCE_NONE ? 208 : 192;
 }
 
-/* Staged matrices pass through registers a slab at a time, and all of a tile's outputs wait there. */
+/* Staged matrices pass through registers a slab at a time, and all of a tile's outputs wait there. So do the
+ * scales of its columns. */
 static int staging_registers(const jg_config *config, const jg_hopper_block *b) {
     if (!config->knobs[STAGE_OPERANDS]) return 0;
     const int accumulators =
         b->consumer_rows * config->knobs[TILE_N] * jg_accumulator_bytes(config->key) / 4 / JG_WARPGROUP_THREADS;
     const int held = config->knobs[DEFER_STORES] ? 0 : registers_to_hold_slabs(config, b->consumer_rows);
     const int inputs = slab_columns(config) / 4 * padded_bytes(config->key, staged_matrices(config), 2, 4) / 4;
-    return (int)(jg_max(held - accumulators, 0) + (config->knobs[DEFER_STORES] ? jg_max(inputs - 16, 0) : inputs));
+    const int scales = jg_key_has_epilogue_scales(config->key, JG_B) * 8;
+    return scales +
+           (int)(jg_max(held - accumulators, 0) + (config->knobs[DEFER_STORES] ? jg_max(inputs - 16, 0) : inputs));
 }
 
 static const char *doubt_reason(const jg_config *config) {

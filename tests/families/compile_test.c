@@ -82,6 +82,17 @@ static void add_complex_products(recipe_list *list, const jg_device *device) {
     }
 }
 
+/* The cost model's pick for a large split product, which is emulated. */
+static void add_emulated_products(recipe_list *list, const jg_device *device) {
+    for (jitgemm_type type = JITGEMM_F32; type <= JITGEMM_F64; ++type) {
+        const jg_format rows = {type, JITGEMM_ROW_MAJOR, JG_FULL_ALIGN_BYTES};
+        const jg_key key = {4096, 4096, 4096, 1, .formats = {rows, rows, rows}, .math = JITGEMM_MATH_SPLIT};
+        const candidate_sample sampled = sample_candidates(&(generator){1}, NULL, &key, device);
+        cr_assert(sampled.likeliest.knobs[JG_EMULATED]);
+        add_candidate(list, &sampled.likeliest, &key, device);
+    }
+}
+
 static void expect_clean_compiles(const recipe_list *list, const char *compiler) {
     jg_jit_batch *batch = NULL;
     jg_error error;
@@ -110,6 +121,7 @@ static void compile_sample(int sm, int stride, const char *compiler) {
             add_family(&list, jg_families[index], &device, stride);
     add_documented_programs(&list, 4096, &device);
     add_complex_products(&list, &device);
+    if (sm == 90) add_emulated_products(&list, &device);
     for (jg_helper helper = 0; helper < JG_HELPERS; ++helper)
         add_recipe(&list, jg_helper_recipe(helper, &device), &device);
     add_recipe(&list, jg_fill_recipe(), &device);
