@@ -3,6 +3,7 @@
 #include "core/public.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 build build_linked(const jitgemm_options *options) {
     return (build){.name = "jitgemm",
@@ -37,35 +38,42 @@ static jitgemm_status check(const build *self, jitgemm_status status, jg_error *
 }
 
 jitgemm_status build_open(build *self, jg_error *error) {
+    self->last_epilogue = calloc(1, sizeof *self->last_epilogue);
+    if (!self->last_epilogue) return JG_FAIL_HOST_MEMORY(error);
     return check(self, self->open(&self->options, &self->runtime), error);
 }
 
 void build_close(build *self) {
     if (self->runtime) self->close(self->runtime);
+    if (self->last_epilogue && self->last_epilogue->parsed) self->epilogue_destroy(self->last_epilogue->parsed);
+    free(self->last_epilogue);
     self->runtime = NULL;
+    self->last_epilogue = NULL;
 }
 
 /* A jitgemm_epilogue belongs to the build that made it, so a program passes from one to another as text. */
-static jitgemm_status create_epilogue(const build *self, const jg_program *program, jitgemm_epilogue **epilogue,
-                                      jg_error *error) {
+static jitgemm_status parse_epilogue(const build *self, const jg_program *program, jg_error *error) {
+    struct build_epilogue *last = self->last_epilogue;
     if (!self->epilogue_create) return JG_UNSUPPORTED(error, "it has no epilogue programs");
-    return check(self, self->epilogue_create(jg_program_describe(program).text, epilogue), error);
+    if (last->parsed && memcmp((const char *)&last->program, (const char *)program, sizeof *program) == 0)
+        return JITGEMM_OK;
+    if (last->parsed) self->epilogue_destroy(last->parsed);
+    *last = (struct build_epilogue){.program = *program};
+    return check(self, self->epilogue_create(jg_program_describe(program).text, &last->parsed), error);
 }
 
 static jitgemm_status queue_call(const contender *entry, int set, jg_error *error) {
     const build *self = entry->context;
     const jg_problem problem = jg_rotation_problem(entry->operands, set);
-    jitgemm_epilogue *epilogue = NULL;
-    if (problem.key.program.node_count) JG_TRY(create_epilogue(self, &problem.key.program, &epilogue, error));
+    const bool has_program = problem.key.program.node_count;
+    if (has_program) JG_TRY(parse_epilogue(self, &problem.key.program, error));
 
     jg_public holder;
     jitgemm_problem *given = jg_problem_public(&problem, &holder);
-    given->epilogue = epilogue;
+    given->epilogue = has_program ? self->last_epilogue->parsed : NULL;
     given->workspace = (void *)self->workspace;
     given->workspace_bytes = problem.key.math == JITGEMM_MATH_SPLIT ? self->workspace_bytes : LT_WORKSPACE_BYTES;
-    const jitgemm_status status = check(self, self->gemm(self->runtime, given, entry->stream->handle), error);
-    if (epilogue) self->epilogue_destroy(epilogue);
-    return status;
+    return check(self, self->gemm(self->runtime, given, entry->stream->handle), error);
 }
 
 contender build_enter(const build *self, const jg_rotation *operands, const jg_stream *stream) {

@@ -19,7 +19,12 @@ typedef struct build {
     __typeof__(jitgemm_epilogue_create) *epilogue_create; /* both NULL in a release without epilogue programs */
     __typeof__(jitgemm_epilogue_destroy) *epilogue_destroy;
 
-    jitgemm_runtime *runtime; /* while it is open */
+    /* While it is open. The last epilogue is kept, since a program parses its text only once. */
+    jitgemm_runtime *runtime;
+    struct build_epilogue {
+        jg_program program;
+        jitgemm_epilogue *parsed;
+    } * last_epilogue;
 } build;
 
 /* Both keep the strings that they are given. The library stays loaded until the process ends. */

@@ -23,6 +23,7 @@ static const char usage[] =
     "  --runs N           go through the list N times and report medians (default 1)\n"
     "  --spaced           put a small plain kernel before each call, and take its time off every side\n"
     "  --both-ways        time each shape back to back, and then spaced\n"
+    "  --eager            also time each shape outside any graph\n"
     "  --against LIBRARY  also race another build's libjitgemm.so, at the same effort and with nothing forced\n"
     "  --against-db FILE  that build's own tuning database\n"
     "  --help             print this text\n";
@@ -31,7 +32,7 @@ typedef struct request {
     jitgemm_options options;
     const char *csv_path, *suites, *other_library, *other_db;
     int runs;
-    bool help, spaced, both_ways;
+    bool help, spaced, both_ways, eager;
     row *rows;
     int row_count;
     jg_column_set columns; /* that some row uses */
@@ -49,6 +50,7 @@ static jitgemm_status read_option(request *asked, int option, const char *value,
     case 'b': asked->other_db = value; break;
     case 'p': asked->spaced = true; break;
     case 'w': asked->both_ways = true; break;
+    case 'g': asked->eager = true; break;
     case 'h': asked->help = true; break;
     case 'e':
         asked->options.effort = jg_effort_named(value);
@@ -93,12 +95,19 @@ static jitgemm_status select_rows(request *asked, const jg_shapes *shapes, jg_er
 
 static jitgemm_status read_arguments(int count, char **arguments, request *asked, jg_error *error) {
     static const struct option options[] = {
-        {"db", required_argument, NULL, 'd'},      {"csv", required_argument, NULL, 'c'},
-        {"suite", required_argument, NULL, 's'},   {"effort", required_argument, NULL, 'e'},
-        {"force", required_argument, NULL, 'f'},   {"runs", required_argument, NULL, 'r'},
-        {"against", required_argument, NULL, 'a'}, {"against-db", required_argument, NULL, 'b'},
-        {"spaced", no_argument, NULL, 'p'},        {"both-ways", no_argument, NULL, 'w'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"db", required_argument, NULL, 'd'},
+        {"csv", required_argument, NULL, 'c'},
+        {"suite", required_argument, NULL, 's'},
+        {"effort", required_argument, NULL, 'e'},
+        {"force", required_argument, NULL, 'f'},
+        {"runs", required_argument, NULL, 'r'},
+        {"against", required_argument, NULL, 'a'},
+        {"against-db", required_argument, NULL, 'b'},
+        {"spaced", no_argument, NULL, 'p'},
+        {"both-ways", no_argument, NULL, 'w'},
+        {"eager", no_argument, NULL, 'g'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     for (int option = 0; (option = getopt_long(count, arguments, "", options, NULL)) != -1;)
         JG_TRY(read_option(asked, option, optarg, error));
@@ -148,6 +157,7 @@ static jitgemm_status lend_workspace(bench *self, const request *asked, jg_error
 static jitgemm_status open_bench(bench *self, const request *asked, jg_error *error) {
     self->is_timed[BACK_TO_BACK] = !asked->spaced || asked->both_ways;
     self->is_timed[SPACED] = asked->spaced || asked->both_ways;
+    self->is_timed[EAGER] = asked->eager;
     if (asked->other_library) JG_TRY(load_other_build(self, asked, error));
     self->ours = build_linked(&asked->options);
     JG_TRY(build_open(&self->ours, error));

@@ -62,7 +62,11 @@ static jitgemm_status queue_spacer(const contender *entry, int set, jg_error *er
 static jitgemm_status race(const bench *self, contender *ours, contender *other, peer *theirs, contender *spacer,
                            measurement *result, jg_error *error) {
     ours->spacer = other->spacer = result->way == SPACED ? &self->spacer : NULL;
-    for (int index = 0; index < theirs->count; ++index) theirs->entries[index].spacer = ours->spacer;
+    ours->is_eager = other->is_eager = result->way == EAGER;
+    for (contender *entry = theirs->entries; entry < theirs->entries + theirs->count; ++entry) {
+        entry->spacer = ours->spacer;
+        entry->is_eager |= ours->is_eager; /* some peers always are, and that way comes last */
+    }
 
     heat_winners others, peers;
     if (result->way == SPACED) JG_TRY(race_alone(spacer, LAUNCH_FLOOR_US, error));

@@ -5,8 +5,9 @@
 #include "build.h"
 #include "runtime/runtime.h"
 
-/* The ways in which calls follow each other. Spaced calls each come behind a small plain kernel, as in a model. */
-typedef enum way { BACK_TO_BACK, SPACED, WAYS } way;
+/* The ways in which calls follow each other. Spaced calls each come behind a small plain kernel, as in a model. Eager
+ * ones are in no graph, so the host's time counts where it is the longer. */
+typedef enum way { BACK_TO_BACK, SPACED, EAGER, WAYS } way;
 
 typedef struct bench {
     bool is_timed[WAYS];

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const way_names[WAYS] = {"back-to-back", "spaced"};
+static const char *const way_names[WAYS] = {"back-to-back", "spaced", "eager"};
 
 void report_heading(const jg_device *device) {
     printf("%s, jitgemm %s, cuBLASLt %zu. Times of one call in us; a ratio is the time to its left over jitgemm's.\n",

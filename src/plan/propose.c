@@ -38,13 +38,25 @@ static jitgemm_status check_family(const jg_family *family, const jg_settings *f
     return candidate.family == family ? JITGEMM_OK : JITGEMM_UNSUPPORTED;
 }
 
+static int count_known_knobs(const jg_family *family, const jg_settings *forced) {
+    int count = 0;
+    for (const jg_setting *setting = forced->knobs; setting < forced->knobs + forced->count; ++setting)
+        count += jg_candidate_find_knob(family, setting->name) >= 0;
+    return count;
+}
+
+/* Where no family is named, the message is that of the one which knows the most knobs. */
 jitgemm_status jg_propose_check_forced(const jg_settings *forced, jg_error *error) {
     char names[128] = "";
+    const jg_family *nearest = jg_families[0];
     for (int index = 0; index < jg_family_count; ++index) {
         if (check_family(jg_families[index], forced, error) == JITGEMM_OK) return JITGEMM_OK;
+        if (count_known_knobs(jg_families[index], forced) > count_known_knobs(nearest, forced))
+            nearest = jg_families[index];
         const size_t length = strlen(names);
         snprintf(names + length, sizeof names - length, "%s%s", index ? ", " : "", jg_families[index]->name);
     }
+    (void)check_family(nearest, forced, error);
     if (forced->family[0] && !jg_family_named(forced->family))
         jg_error_format(error, "there is no family '%s': the families are %s", forced->family, names);
     return JITGEMM_INVALID_ARGUMENT;

@@ -102,7 +102,8 @@ Test(options, forcing_is_obeyed_and_leaves_stored_choices_alone) {
 }
 
 Test(options, forcing_what_does_not_exist_is_refused_by_name) {
-    const char *const forced[][2] = {{"volta", "volta"}, {"tile_q=4", "tile_q"}, {"swap=7", "swap"}};
+    const char *const forced[][2] = {
+        {"volta", "volta"}, {"tile_q=4", "tile_q"}, {"swap=7", "swap"}, {"consumers=3,tile_m=384", "tile_m is 384"}};
     for (int index = 0; index < JG_COUNT(forced); ++index) {
         jitgemm_options options = JITGEMM_OPTIONS_INIT;
         options.force = forced[index][0];

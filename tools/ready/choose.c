@@ -1,6 +1,7 @@
-/* Usage: choose-ready PROBLEMS TRIALS CACHE COUNT
+/* Usage: choose-ready PROBLEMS TRIALS CACHE COUNT [LIST...]
  * Prints, as an export of choices, the COUNT kernels that best serve PROBLEMS, a shape list with a column `weight`, and
- * the measured problems of the same kinds in TRIALS. Each problem has the rule's order of summation. */
+ * the measured problems of the same kinds in TRIALS. Each problem has the rule's order of summation. The kernels of
+ * each LIST are ready already. */
 #include "choose/guess.h"
 #include "core/support.h"
 #include "plan/rule.h"
@@ -25,7 +26,7 @@ typedef struct problem {
     double best_us;                /* the lowest estimate of its order */
 } problem;
 
-/* A kernel that could be made ready, with a problem that it suits. */
+/* A kernel that could be made ready, with a problem that it suits; or without one, a kernel that is. */
 typedef struct kernel {
     jg_candidate candidate;
     const problem *example;
@@ -88,10 +89,23 @@ static void add_kernel(chooser *c, const problem *p, const jg_candidate *candida
     if (c->kernel_count < MAX_KERNELS) c->kernels[c->kernel_count++] = added;
 }
 
+static jitgemm_status add_given_kernel(void *closure, const jg_export_row *row, jg_error *error) {
+    chooser *c = closure;
+    if (c->kernel_count == MAX_KERNELS) return JG_INVALID(error, "the lists have over %d kernels", MAX_KERNELS);
+    kernel *given = &c->kernels[c->kernel_count++];
+    const jg_key key = jg_key_canonical(&row->key);
+    JG_TRY(jg_candidate_from_settings(&row->choice.winner, &given->candidate, error));
+    jg_candidate_recipe(&given->candidate, &key, JG_FAMILY_KERNEL, &given->recipe);
+    return JITGEMM_OK;
+}
+
+/* Of equal recipes, one that is given comes first. */
 static int by_recipe(const void *left, const void *right) {
     const kernel *first = left, *second = right;
     const int order = strcmp(first->recipe.text, second->recipe.text);
-    return order ? order : (first->example > second->example) - (first->example < second->example);
+    return order ? order
+                 : ((uintptr_t)first->example > (uintptr_t)second->example) -
+                       ((uintptr_t)first->example < (uintptr_t)second->example);
 }
 
 /* The fastest that raced on each problem, and the cost model's shortlist. */
@@ -115,6 +129,7 @@ static jitgemm_status gather_kernels(chooser *c, jg_error *error) {
         if (kept == 0 || strcmp(c->kernels[kept - 1].recipe.text, c->kernels[index].recipe.text) != 0)
             c->kernels[kept++] = c->kernels[index];
     c->kernel_count = kept;
+    for (int index = 0; index < kept; ++index) c->options[index].is_given = !c->kernels[index].example;
     return JITGEMM_OK;
 }
 
@@ -233,6 +248,7 @@ static jitgemm_status choose(chooser *c, char **arguments, jg_shapes *shapes, jg
     JG_TRY(jg_trials_read(arguments[1], trials, error));
     JG_TRY(jg_ready_cache_open(arguments[2], &c->cache, error));
     JG_TRY(add_problems(c, shapes, trials, error));
+    for (char **list = arguments + 4; *list; ++list) JG_TRY(jg_export_read(*list, add_given_kernel, c, error));
     JG_TRY(gather_kernels(c, error));
     for (c->current = c->problems; c->current < c->problems + c->problem_count; ++c->current)
         jg_propose_plans(&c->current->key, &c->cache.device, price_kernels, c);
@@ -252,8 +268,9 @@ int main(int argc, char **argv) {
     jg_shapes shapes = {&logger, .label_column = "weight"};
     jg_trials trials = {0};
     jg_error error;
-    const jitgemm_status status = argc == 5 ? choose(&c, argv + 1, &shapes, &trials, &error)
-                                            : JG_INVALID(&error, "usage: choose-ready PROBLEMS TRIALS CACHE COUNT");
+    const jitgemm_status status = argc >= 5
+                                      ? choose(&c, argv + 1, &shapes, &trials, &error)
+                                      : JG_INVALID(&error, "usage: choose-ready PROBLEMS TRIALS CACHE COUNT [LIST...]");
     if (status != JITGEMM_OK) fprintf(stderr, "choose-ready: %s\n", error.message);
     for (int index = 0; index < c.kernel_count; ++index) free(c.options[index].offers);
     jg_ready_cache_close(&c.cache);

@@ -25,7 +25,7 @@ static void take_offers(const cover *c, const jg_cover_option *option) {
 static void settle_costs(const cover *c) {
     for (int need = 0; need < c->need_count; ++need) c->needs[need].cost = JG_UNCOVERED_COST;
     for (int index = 0; index < c->option_count; ++index)
-        if (c->options[index].is_chosen) take_offers(c, &c->options[index]);
+        if (c->options[index].is_chosen || c->options[index].is_given) take_offers(c, &c->options[index]);
 }
 
 /* Returns the gain of the option that it has chosen, or 0 if none gains. */

@@ -13,6 +13,7 @@ typedef struct jg_cover_option {
     jg_cover_offer *offers;
     int offer_count;
     bool is_banned, is_chosen;
+    bool is_given; /* it serves without being chosen */
 } jg_cover_option;
 
 typedef struct jg_cover_need {

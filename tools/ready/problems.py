@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints the problems that the ready kernels are chosen for: a seeded shape list of what programs ask for.
 
-Usage: problems.py models | solvers | converted. Each list is served by kernels of its own, since their weights do not compare.
+Usage: problems.py models | solvers | converted | rest. Each list is served by kernels of its own, since their weights do not compare.
 
 Every kind of input is drawn with its accumulators as D, in every order of summation that the rule can give it, since
 the unfused form of any other problem runs on those kernels.
@@ -220,8 +220,42 @@ def converted(rng: random.Random) -> Iterator[Problem]:
                 yield from ((kind, 0.01, sizes) for sizes in EACH_PACKED_CUT)
 
 
+def anything(rng: random.Random, step: int) -> Sizes:
+    """From a short K to a long one, and at times a batch."""
+    if rng.random() < 0.2:
+        return spread(rng, 32, 2048, step), spread(rng, 32, 2048, step), spread(rng, 16, 2048, step), spread(rng, 4, 500)
+    return spread(rng, 32, 24000, step), spread(rng, 32, 24000, step), spread(rng, 16, 24000, step), 1
+
+
+def rare_kinds() -> Iterator[tuple[Kind, int]]:
+    """Each with the step of its sizes."""
+    for name, layout in itertools.product(("bf16", "f16", "f32", "tf32", "f64", "cf32", "cf64"), LAYOUTS):
+        kind: Kind = {"type": name, "layout": layout}
+        yield from ((kind, 16), (kind, 1), ({**kind, "pointers": 1}, 8))
+        if name.endswith("16"):
+            yield {**kind, "out": "f32"}, 16
+        elif name[0] != "c":
+            yield {**kind, "addend": 1}, 16
+    for name, layout, activation in itertools.product(("bf16", "f16"), LAYOUTS[:2], ("none", "relu", "gelu_tanh")):
+        yield {"type": name, "layout": layout, "bias": "column", "activation": activation}, 16
+    scalings = (("tensor", "tensor"), ("channel", "channel"), ("1x128", "128x128"))
+    for name, (a, b) in itertools.product(("e4m3", "e4m3fast", "e5m2xe4m3", "e4m3xe5m2"), scalings):
+        yield {"type": name, "layout": "rcr", "scale_a": a, "scale_b": b}, 128
+    yield {"type": "i8", "layout": "rcr"}, 16
+
+
+def rest(rng: random.Random) -> Iterator[Problem]:
+    """The other calls of cuBLAS. All weigh alike, so the kernels go where the earlier lists do worst."""
+    for kind, step in rare_kinds():
+        for _ in range(24):
+            m, n, k, batch = anything(rng, step)
+            if "pointers" in kind:
+                m, n, k, batch = min(m, spread(rng, 8, 512, 8)), min(n, 1024), min(k, 1024), spread(rng, 16, 5000)
+            yield kind, 1.0, (m, n, k, 1 if "scale_a" in kind else batch)
+
+
 def main() -> None:
-    problems = {"models": models, "solvers": solvers, "converted": converted}[sys.argv[1]](random.Random(1))
+    problems = {"models": models, "solvers": solvers, "converted": converted, "rest": rest}[sys.argv[1]](random.Random(1))
     writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
     writer.writeheader()
     for kind, weight, sizes in problems:
