@@ -101,8 +101,10 @@ static complex_product create_product(const complex_plan *plan) {
     complex_product self = {.problem = JITGEMM_PROBLEM_INIT};
     self.of[JG_A] = create_values(plan, plan->orders[JG_A], plan->m, plan->k, inputs);
     self.of[JG_B] = create_values(plan, plan->orders[JG_B], plan->k, plan->n, inputs);
-    self.of[JG_D] = create_values(plan, plan->orders[JG_D], plan->m, plan->n, plan->has_c ? NULL : addend);
-    self.of[JG_C] = create_values(plan, plan->orders[JG_D], plan->m, plan->n, addend);
+    complex_plan padded = *plan;
+    padded.padding += plan->d_padding;
+    self.of[JG_D] = create_values(&padded, plan->orders[JG_D], plan->m, plan->n, plan->has_c ? NULL : addend);
+    self.of[JG_C] = create_values(&padded, plan->orders[JG_D], plan->m, plan->n, addend);
     self.factors = uploaded_as(plan->type, (double complex[]){plan->alpha, plan->beta}, 2);
 
     jitgemm_problem *p = &self.problem;

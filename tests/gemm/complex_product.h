@@ -10,7 +10,8 @@ typedef struct complex_plan {
     int64_t m, n, k, batch;
     jitgemm_type type;
     const char *orders;
-    int64_t padding; /* elements after each line and each entry, and before the first */
+    int64_t padding;   /* elements after each line and each entry, and before the first */
+    int64_t d_padding; /* more for D and C */
     double complex alpha, beta;
     bool is_conjugated[2], has_c, has_pointer_arrays, has_device_factors;
     bool is_inexact;

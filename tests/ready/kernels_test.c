@@ -37,6 +37,7 @@ static complex_plan complex_plan_like(const jg_key *key, const jg_candidate *can
         .batch = jg_min(key->batch, key->m < 16 ? 500 : 3),
         .type = key->formats[JG_A].type,
         .orders = orders,
+        .d_padding = key->formats[JG_D].align_bytes < JG_FULL_ALIGN_BYTES,
         .alpha = 1 - I,
         .beta = 2 * I,
         .is_conjugated = {true, false},
@@ -50,8 +51,12 @@ static bool is_right_on(jitgemm_runtime *runtime, const jg_key *key, const jg_ca
         const complex_plan plan = complex_plan_like(key, candidate, orders);
         return complex_call_is_right(runtime, &plan);
     }
+    problem_kind kind = {.key = *key};
+    snprintf(kind.program.text, sizeof kind.program.text, "%.*s", (int)sizeof kind.program.text - 1,
+             jg_program_describe(&key->program).text);
+    kind.key.program = (jg_program){0};
     product_plan plan;
-    if (!draw_plan(&(problem_kind){.key = *key}, candidate, &(generator){seed}, &plan))
+    if (!draw_plan(&kind, candidate, &(generator){seed}, &plan))
         return device.simulated; /* whose limit on work may leave no problem that suits the kernel */
     product operands = product_create(&plan);
     const bool is_right = call_is_right(runtime, &operands, device.stream);
