@@ -142,7 +142,7 @@ def gated(rng: random.Random) -> Draft:
 
 def weights(rng: random.Random) -> Cells:
     name = rng.choice(("i4", "u4", "i8", "e4m3", "mxfp4", "nvfp4"))
-    return {"type": f"bf16x{name}", "layout": "rcr"} | ({"scale_b": "channel"} if name == "e4m3" else {})
+    return {"type": f"bf16x{name}", "layout": "rcr", "scale_b": "channel" if name == "e4m3" else ""}
 
 
 def packed(rng: random.Random) -> Draft:

@@ -262,8 +262,8 @@ static void describe_reconstruction(const jg_problem *part, const layout *l, uin
     jg_describe_output(part, launch, offsetof(jg_reconstruct_arguments, d));
 }
 
-static jg_storage matrices_at(uint64_t address, int64_t lines, int64_t ld, int64_t count) {
-    return (jg_storage){.address = address, .ld = ld, .batch_stride = count > 1 ? lines * ld : 0};
+static jg_storage matrices_at(uint64_t start, int64_t channels, int64_t ld, int64_t count) {
+    return (jg_storage){.address = start, .ld = ld, .batch_stride = count > 1 ? channels * ld : 0};
 }
 
 void jg_emulation_describe(const jg_problem *part, uint64_t workspace, jg_emulation_launches *launches) {

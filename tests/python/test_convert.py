@@ -114,7 +114,7 @@ def test_each_product_is_of_a_kind_that_has_ready_kernels(kind, weights, configu
     configure(db=str(tmp_path / "misses.db"), record_misses=True)
     logits(model)
     misses = sqlite3.connect(tmp_path / "misses.db").execute(f"select {','.join(columns)} from misses")
-    called = {tuple(str(cell) for cell in row) for row in misses}
+    called = {tuple("" if cell is None else str(cell) for cell in row) for row in misses}
     assert len(called) > 1
     assert called <= ready
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints the problems that the ready kernels are chosen for: a seeded shape list of what programs ask for.
 
-Usage: problems.py models | solvers | converted | rest. Each list is served by kernels of its own, since their weights do not compare.
+Usage: problems.py models | solvers | converted | rest. The lists are apart, since their weights do not compare.
 
 Every kind of input is drawn with its accumulators as D, in every order of summation that the rule can give it, since
 the unfused form of any other problem runs on those kernels.
@@ -158,7 +158,8 @@ def solvers(rng: random.Random) -> Iterator[Problem]:
         for name in ("bf16", "f16", "tf32"):
             yield {"type": name, "out": "f32", "layout": layout}, 0.05, ODD_TINY
         for name in ("f32split", "f64split"):
-            yield from (({"type": name, "layout": layout}, 0.1, sizes) for sizes in EACH_SPLIT_ORDER)
+            split: Kind = {"type": name, "layout": layout}
+            yield from ((split, 0.1, sizes) for sizes in EACH_SPLIT_ORDER)
         for name, pointers in itertools.product(("bf16", "f16", "f32", "f64", "cf32", "cf64"), (0, 1)):
             kind: Kind = {"type": name, "layout": layout, "pointers": pointers}
             yield kind, 1.0, ODD_TINY
@@ -191,7 +192,8 @@ CONVERTED_TYPES: tuple[tuple[Kind, float], ...] = (
 )
 EACH_PACKED_CUT: tuple[Sizes, ...] = ((32, 256, 262720, 1), (256, 512, 17344, 1))
 GPT_OSS_GATE = (
-    "t0 = min(acc_gate + x1:column:bf16, 7); (min(max(acc_up + x0:column:bf16, -7), 7) + 1) * (t0 * sigmoid(t0 * 1.702))"
+    "t0 = min(acc_gate + x1:column:bf16, 7); "
+    "(min(max(acc_up + x0:column:bf16, -7), 7) + 1) * (t0 * sigmoid(t0 * 1.702))"
 )
 
 
@@ -223,7 +225,12 @@ def converted(rng: random.Random) -> Iterator[Problem]:
 def anything(rng: random.Random, step: int) -> Sizes:
     """From a short K to a long one, and at times a batch."""
     if rng.random() < 0.2:
-        return spread(rng, 32, 2048, step), spread(rng, 32, 2048, step), spread(rng, 16, 2048, step), spread(rng, 4, 500)
+        return (
+            spread(rng, 32, 2048, step),
+            spread(rng, 32, 2048, step),
+            spread(rng, 16, 2048, step),
+            spread(rng, 4, 500),
+        )
     return spread(rng, 32, 24000, step), spread(rng, 32, 24000, step), spread(rng, 16, 24000, step), 1
 
 
@@ -255,7 +262,9 @@ def rest(rng: random.Random) -> Iterator[Problem]:
 
 
 def main() -> None:
-    problems = {"models": models, "solvers": solvers, "converted": converted, "rest": rest}[sys.argv[1]](random.Random(1))
+    problems = {"models": models, "solvers": solvers, "converted": converted, "rest": rest}[sys.argv[1]](
+        random.Random(1)
+    )
     writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
     writer.writeheader()
     for kind, weight, sizes in problems:
