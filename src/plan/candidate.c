@@ -99,19 +99,22 @@ jg_block jg_candidate_largest_part(const jg_candidate *candidate, const jg_key *
     return candidate->knobs[JG_EMULATED] ? jg_emulation_largest_part(key) : jg_parts_largest(key);
 }
 
+static jg_key general_part(const jg_candidate *candidate, const jg_key *key) {
+    const jg_key part = jg_parts_key(key, jg_candidate_largest_part(candidate, key));
+    return generalised(candidate, &part);
+}
+
 jg_candidate jg_candidate_native(const jg_key *key) {
+    jg_settings settings;
     jg_candidate native;
     jg_error ignored;
-    (void)jg_candidate_from_settings(jg_emulation_native_settings(key), &native, &ignored);
+    (void)jg_settings_parse(jg_emulation_native_settings(key), &settings, &ignored);
+    (void)jg_candidate_from_settings(&settings, &native, &ignored);
     return native;
 }
 
 jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key) {
-    const jg_block size = jg_candidate_largest_part(candidate, key);
-    jg_key seen = generalised(candidate, key);
-    seen.batch = size.batch;
-    seen.m = size.row;
-    seen.n = size.column;
+    jg_key seen = general_part(candidate, key);
     if (candidate->knobs[JG_EMULATED]) return jg_emulation_sliced_key(&seen);
     seen.math = jg_key_math(key);
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
@@ -132,8 +135,7 @@ static const char *reject_emulation_reason(const jg_candidate *candidate, const 
     if (reason) return reason;
     if (jg_candidate_has_pre_pass(candidate) || candidate->knobs[JG_SWAP] || candidate->knobs[JG_ANY_ALIGNMENT])
         return "an emulated product is not repacked, swapped or of any alignment";
-    const jg_key part = jg_parts_key(key, jg_emulation_largest_part(key)), general = generalised(candidate, &part);
-    const jg_key seen = jg_emulation_native_key(&general);
+    const jg_key part = general_part(candidate, key), seen = jg_emulation_native_key(&part);
     const jg_candidate native = jg_candidate_native(key);
     return native.family->reject_reason(&(jg_config){&seen, device, native.knobs + JG_PLAN_KNOBS});
 }
@@ -250,7 +252,7 @@ static bool emulation_recipe(const jg_candidate *candidate, const jg_key *key, j
         *recipe = family_recipe(&native, &native_key);
     } else if (kernel != JG_RECONSTRUCT_KERNEL) {
         *recipe = jg_emulation_input_recipe(names[kernel], key);
-    } else if (jg_emulation_reconstructs(key)) {
+    } else if (jg_is_f64(key)) {
         *recipe = jg_emulation_reconstruct_recipe(&general);
     } else {
         return false;

@@ -24,10 +24,6 @@ static const struct {
     .f64_share = 0.85,
 };
 
-static bool is_f64(const jg_key *key) {
-    return key->formats[JG_A].type == JITGEMM_F64;
-}
-
 const char *jg_emulation_reject_reason(const jg_key *key) {
     if (key->math != JITGEMM_MATH_SPLIT) return "only JITGEMM_MATH_SPLIT is emulated";
     if (key->reproducible) return "the verdict on one row would move the bits of the others";
@@ -58,12 +54,12 @@ static layout layout_of(const jg_key *key, jg_block part) {
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const int64_t channels = input == JG_A ? part.row : part.column;
         const int slice_bytes =
-            is_f64(key) ? JG_MOST_MODULI : jg_type_bytes(input == JG_A ? JITGEMM_F32 : JG_TF32_PAIR);
+            jg_is_f64(key) ? JG_MOST_MODULI : jg_type_bytes(input == JG_A ? JITGEMM_F32 : JG_TF32_PAIR);
         l.measures[input] = take(&l, channels * (int64_t)sizeof(jg_channel_measure));
         l.units[input] = take(&l, channels * jg_type_bytes(key->formats[input].type));
         l.slices[input] = take(&l, channels * l.padded_k * slice_bytes);
     }
-    l.residues = take(&l, is_f64(key) ? JG_MOST_MODULI * part.row * l.residue_ld : 0);
+    l.residues = take(&l, jg_is_f64(key) ? JG_MOST_MODULI * part.row * l.residue_ld : 0);
     return l;
 }
 
@@ -73,14 +69,14 @@ int64_t jg_emulation_bytes(const jg_key *key, jg_block part) {
 
 /* Each part slices its own inputs and must fill the SMs, which costs more of its time the smaller it is. */
 bool jg_emulation_halve(const jg_key *key, jg_block *part) {
-    const int64_t least_side = is_f64(key) ? 2048 : 1024;
+    const int64_t least_side = jg_is_f64(key) ? 2048 : 1024;
     return jg_max(part->row, part->column) >= 2 * least_side && jg_parts_halve_either(key, part);
 }
 
 jg_block jg_emulation_largest_part(const jg_key *key) {
     jg_block part = jg_parts_largest(key);
     part.batch = 1;
-    const int64_t planes = is_f64(key) ? JG_MOST_MODULI : 1;
+    const int64_t planes = jg_is_f64(key) ? JG_MOST_MODULI : 1;
     while (jg_emulation_bytes(key, part) > most_bytes ||
            planes * jg_divide_up(part.row, 8) * jg_divide_up(part.column, 8) > JG_LAUNCH_TILE_LIMIT)
         jg_parts_halve_either(key, &part);
@@ -89,7 +85,7 @@ jg_block jg_emulation_largest_part(const jg_key *key) {
 
 static bool find_assumed_part(const jg_key *key, jg_block *part) {
     *part = jg_emulation_largest_part(key);
-    while (!is_f64(key) && jg_emulation_bytes(key, *part) > JG_DEFAULT_WORKSPACE_BYTES)
+    while (!jg_is_f64(key) && jg_emulation_bytes(key, *part) > JG_DEFAULT_WORKSPACE_BYTES)
         if (!jg_emulation_halve(key, part)) return false;
     return true;
 }
@@ -99,7 +95,7 @@ int64_t jg_emulation_assumed_bytes(const jg_key *key) {
     jg_block part;
     if (jg_emulation_reject_reason(key) || !find_assumed_part(key, &part)) return 0;
     return jg_emulation_bytes(key, part) +
-           is_f64(key) * part.row * jg_round_up(part.column, 32) * (int64_t)sizeof(double);
+           jg_is_f64(key) * part.row * jg_round_up(part.column, 32) * (int64_t)sizeof(double);
 }
 
 /* ---- Costs ---- */
@@ -110,16 +106,16 @@ static double count_parts(const jg_key *key, jg_block part) {
 
 /* All but the products. The inputs are read twice. */
 static double passes_us(const jg_key *key, jg_block part, const jg_device *device) {
-    const int bytes = jg_type_bytes(key->formats[JG_A].type), slice_bytes = is_f64(key) ? JG_FEWEST_MODULI : bytes;
+    const int bytes = jg_type_bytes(key->formats[JG_A].type), slice_bytes = jg_is_f64(key) ? JG_FEWEST_MODULI : bytes;
     const double moved = (double)((part.row + part.column) * key->k * (2 * bytes + slice_bytes) +
-                                  is_f64(key) * part.row * part.column * (slice_bytes + bytes));
+                                  jg_is_f64(key) * part.row * part.column * (slice_bytes + bytes));
     return count_parts(key, part) *
            (counted.launches_us + moved / (counted.memory_share * device->memory_bytes_per_us));
 }
 
 /* Of the SMs, with large tiles. K is never cut. */
 static double busy_share(const jg_key *key, jg_block part, const jg_device *device) {
-    const double tiles = (is_f64(key) ? JG_FEWEST_MODULI : 1) * (double)part.row * (double)part.column / (128 * 256);
+    const double tiles = (jg_is_f64(key) ? JG_FEWEST_MODULI : 1) * (double)part.row * (double)part.column / (128 * 256);
     return fmin(tiles / device->sm_count, 1);
 }
 
@@ -127,7 +123,7 @@ double jg_emulation_estimate_us(const jg_key *key, const jg_device *device, doub
     jg_block part;
     if (!find_assumed_part(key, &part)) return never_us;
     const jg_block largest = jg_emulation_largest_part(key);
-    const double usual_share = is_f64(key) ? (double)JG_FEWEST_MODULI / JG_MOST_MODULI : 1;
+    const double usual_share = jg_is_f64(key) ? (double)JG_FEWEST_MODULI / JG_MOST_MODULI : 1;
     const double idling = busy_share(key, largest, device) / busy_share(key, part, device);
     return passes_us(key, part, device) + count_parts(key, largest) * usual_share * idling * family_us;
 }
@@ -136,7 +132,7 @@ double jg_emulation_gain(const jg_key *key, const jg_device *device) {
     jg_block part;
     if (jg_emulation_reject_reason(key) || !find_assumed_part(key, &part)) return 0;
     const double native_us = jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count) /
-                             (is_f64(key) ? counted.f64_share : counted.narrow_share);
+                             (jg_is_f64(key) ? counted.f64_share : counted.narrow_share);
     const double products_us = jg_emulated_peak_us(key, device) / counted.narrow_share / busy_share(key, part, device);
     return native_us / (products_us + passes_us(key, part, device));
 }
@@ -153,7 +149,7 @@ static jg_key guarded_key(const jg_key *part, jitgemm_type a, jitgemm_type b, ji
 }
 
 jg_key jg_emulation_sliced_key(const jg_key *part) {
-    if (is_f64(part)) {
+    if (jg_is_f64(part)) {
         jg_key bare = {part->m, part->n, part->k, .batch = JG_MOST_MODULI};
         bare.formats[JG_D] = (jg_format){JITGEMM_U8, JITGEMM_ROW_MAJOR, JG_FULL_ALIGN_BYTES};
         return guarded_key(&bare, JITGEMM_U8, JITGEMM_U8, JG_MATH_RESIDUES);
@@ -165,24 +161,15 @@ jg_key jg_emulation_sliced_key(const jg_key *part) {
 }
 
 jg_key jg_emulation_native_key(const jg_key *part) {
-    return is_f64(part) ? guarded_key(part, JITGEMM_F64, JITGEMM_F64, JITGEMM_MATH_DEFAULT)
-                        : guarded_key(part, JITGEMM_F32, JG_TF32_PAIR, JITGEMM_MATH_SPLIT);
+    return jg_is_f64(part) ? guarded_key(part, JITGEMM_F64, JITGEMM_F64, JITGEMM_MATH_DEFAULT)
+                           : guarded_key(part, JITGEMM_F32, JG_TF32_PAIR, JITGEMM_MATH_SPLIT);
 }
 
 /* Near those that win large products on an H100, with room for any epilogue. */
-const jg_settings *jg_emulation_native_settings(const jg_key *key) {
-#define SETTINGS(tile_k_bytes, stages)                                                                                 \
-    {                                                                                                                  \
-        "hopper", 7, {                                                                                                 \
-            {"consumers", 2}, {"tile_m", 128}, {"tile_n", 128}, {"tile_k_bytes", tile_k_bytes}, {"stages", stages},    \
-                {"band_tiles", 16}, {                                                                                  \
-                "dependent_launch", 1                                                                                  \
-            }                                                                                                          \
-        }                                                                                                              \
-    }
-    static const jg_settings f32 = SETTINGS(128, 4), f64 = SETTINGS(256, 3);
-#undef SETTINGS
-    return is_f64(key) ? &f64 : &f32;
+const char *jg_emulation_native_settings(const jg_key *key) {
+#define BOTH "hopper,consumers=2,tile_m=128,tile_n=128,band_tiles=16,dependent_launch=1"
+    return jg_is_f64(key) ? BOTH ",tile_k_bytes=256,stages=3" : BOTH ",tile_k_bytes=128,stages=4";
+#undef BOTH
 }
 
 jg_recipe jg_emulation_input_recipe(const char *name, const jg_key *key) {
@@ -272,17 +259,18 @@ void jg_emulation_describe(const jg_problem *part, uint64_t workspace, jg_emulat
     jg_problem *sliced = &launches->sliced, *native = &launches->native;
     describe_passes(part, &l, workspace, launches);
     *native = *part;
-    *sliced = is_f64(key) ? (jg_problem){.alpha = 1} : *part;
+    *sliced = jg_is_f64(key) ? (jg_problem){.alpha = 1} : *part;
     native->key = jg_emulation_native_key(key);
     sliced->key = jg_emulation_sliced_key(key);
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const uint64_t slices = workspace + (uint64_t)l.slices[input];
         const int64_t channels = jg_key_channels(key, input);
         native->storage[input] = matrices_at(slices, channels, l.padded_k, 1);
-        sliced->storage[input] = matrices_at(slices, channels, (is_f64(key) ? 1 : 2) * l.padded_k, sliced->key.batch);
+        sliced->storage[input] =
+            matrices_at(slices, channels, (jg_is_f64(key) ? 1 : 2) * l.padded_k, sliced->key.batch);
         sliced->storage[jg_scales_of(input)] = (jg_storage){.address = workspace + (uint64_t)l.units[input]};
     }
-    if (is_f64(key)) {
+    if (jg_is_f64(key)) {
         sliced->storage[JG_D] = matrices_at(workspace + (uint64_t)l.residues, key->m, l.residue_ld, JG_MOST_MODULI);
         describe_reconstruction(part, &l, workspace, launches->reconstruct);
     }

@@ -12,7 +12,6 @@
 #pragma once
 
 #include "core/family.h"
-#include "core/settings.h"
 
 /* NULL if the key can be emulated. Unless they say otherwise, the functions below take only such. */
 const char *jg_emulation_reject_reason(const jg_key *key);
@@ -42,18 +41,15 @@ double jg_emulation_estimate_us(const jg_key *key, const jg_device *device, doub
 
 /* ---- Kernels ---- */
 
-/* The keys of the two products, for a part. The native one is always computed with the same settings. */
+/* The keys of the two products, for a part. The native one is always computed with the same settings, which
+ * come as jg_settings_parse reads them. */
 jg_key jg_emulation_sliced_key(const jg_key *part);
 jg_key jg_emulation_native_key(const jg_key *part);
-const jg_settings *jg_emulation_native_settings(const jg_key *key);
-
-static inline bool jg_emulation_reconstructs(const jg_key *key) {
-    return key->formats[JG_A].type == JITGEMM_F64;
-}
+const char *jg_emulation_native_settings(const jg_key *key);
 
 /* `name` is "measure", "judge" or "slice". */
 jg_recipe jg_emulation_input_recipe(const char *name, const jg_key *key);
-jg_recipe jg_emulation_reconstruct_recipe(const jg_key *key);
+jg_recipe jg_emulation_reconstruct_recipe(const jg_key *key); /* for f64 */
 
 /* For a part. The two products take their verdict as their workspace. */
 typedef struct jg_emulation_launches {

@@ -51,12 +51,13 @@ static jitgemm_status outline_largest_part(jg_plan *plan, const jg_key *key, jg_
 
 jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_candidate *candidate, const jg_key *key,
                             jg_plan *plan, jg_error *error) {
-    *plan = (jg_plan){.device = *jg_context_device(context), .largest_part = jg_parts_largest(key)};
+    *plan = (jg_plan){.device = *jg_context_device(context)};
     if (candidate) {
         plan->candidate = *candidate;
         plan->largest_part = jg_candidate_largest_part(candidate, key);
     } else {
         jg_block *part = &plan->largest_part;
+        *part = jg_parts_largest(key);
         if (plan->device.sm < jg_key_oldest_sm(key)) return JG_UNSUPPORTED(error, "fp8 needs sm_89");
         while (jg_min(part->batch, jg_key_matrices(key, JG_D)) * part->row * part->column > JG_FINISH_LIMIT_ELEMENTS)
             if (!jg_parts_halve_either(key, part)) break;

@@ -14,19 +14,14 @@ typedef struct arguments {
     bool has_pointer_arrays;
 } arguments;
 
-/* The compute type that has the math mode in it, as cuBLASLt's do. */
+/* Puts the math mode into the compute type, as cuBLASLt has it. jitgemm never reduces in less precision. */
 static jg_obstacle merge_math_mode(const arguments *call, int mode, int32_t *compute_type) {
-    const bool has_f32_inputs = call->a.type == JG_CUDA_R_32F || call->a.type == JG_CUDA_C_32F;
+    enum { EMULATES_F32 = JG_CUBLAS_FP32_EMULATED_BF16X9_MATH, EMULATES_F64 = JG_CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH };
+    const bool has_f32_inputs = jg_preload_has_f32_parts(call->a.type);
     *compute_type = call->compute_type;
-    const bool emulates_f32 = mode & JG_CUBLAS_FP32_EMULATED_BF16X9_MATH;
-    const bool emulates_f64 = mode & JG_CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH;
-    mode &= ~(JG_CUBLAS_FP32_EMULATED_BF16X9_MATH | JG_CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH);
-    switch (mode & ~JG_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) { /* jitgemm never reduces so */
+    switch (mode & ~(JG_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION | EMULATES_F32 | EMULATES_F64)) {
     case JG_CUBLAS_DEFAULT_MATH:
-        if (emulates_f32 && has_f32_inputs && call->compute_type == JG_CUBLAS_COMPUTE_32F)
-            *compute_type = JG_CUBLAS_COMPUTE_32F_EMULATED_16BFX9;
-        if (emulates_f64 && call->compute_type == JG_CUBLAS_COMPUTE_64F)
-            *compute_type = JG_CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT;
+        *compute_type = jg_preload_emulated(call->compute_type, call->a.type, mode & EMULATES_F32, mode & EMULATES_F64);
         return NULL;
     case JG_CUBLAS_PEDANTIC_MATH:
         if (call->compute_type == JG_CUBLAS_COMPUTE_64F) *compute_type = JG_CUBLAS_COMPUTE_64F_PEDANTIC;

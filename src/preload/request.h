@@ -78,6 +78,18 @@ static inline bool jg_preload_is_complex(jitgemm_type type) {
     return type == JITGEMM_CF32 || type == JITGEMM_CF64;
 }
 
+static inline bool jg_preload_has_f32_parts(int32_t cuda_type) {
+    return cuda_type == JG_CUDA_R_32F || cuda_type == JG_CUDA_C_32F;
+}
+
+/* The compute type that stands for this one where a math mode or a variable asks to emulate either precision. */
+static inline int32_t jg_preload_emulated(int32_t compute_type, int32_t a_type, bool emulates_f32, bool emulates_f64) {
+    if (emulates_f32 && jg_preload_has_f32_parts(a_type) && compute_type == JG_CUBLAS_COMPUTE_32F)
+        return JG_CUBLAS_COMPUTE_32F_EMULATED_16BFX9;
+    return emulates_f64 && compute_type == JG_CUBLAS_COMPUTE_64F ? JG_CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT
+                                                                 : compute_type;
+}
+
 /* cuBLAS's emulated compute types are a permission, which only large products are served with. */
 static inline bool jg_preload_is_worth_splitting(int64_t m, int64_t n, int64_t k, bool has_pointer_arrays) {
     enum { LEAST_SIZE = 1024 };

@@ -76,8 +76,7 @@ static jg_obstacle pick_runtime(const jg_request *request, const jitgemm_problem
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const jg_environment *environment = jg_preload_environment();
     *runtime = jitgemm.runtime;
-    if (!(request->wants_invariance || environment->wants_batch_invariance) || problem->a.type == JITGEMM_I8)
-        return NULL;
+    if (!jg_preload_wants_invariance(request, environment) || problem->a.type == JITGEMM_I8) return NULL;
     if (environment->is_strict) return "batch invariance in strict mode";
     if (environment->loads_eagerly) return "batch invariance under CUDA_MODULE_LOADING=EAGER";
     if (jg_preload_is_fp8(problem->a.type)) return "batch invariance in fp8";

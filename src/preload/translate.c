@@ -97,24 +97,16 @@ static jg_obstacle translate_factors(const jg_request *request, jitgemm_type sca
     return read_scalar(request->beta, scalar_type, &problem->beta, &problem->beta_imaginary);
 }
 
-static int32_t compute_type_of(const jg_request *request, const jg_environment *environment) {
-    const bool has_f32_inputs = request->a.type == JG_CUDA_R_32F || request->a.type == JG_CUDA_C_32F;
-    if (environment->emulates_f32 && has_f32_inputs && request->compute_type == JG_CUBLAS_COMPUTE_32F)
-        return JG_CUBLAS_COMPUTE_32F_EMULATED_16BFX9;
-    if (environment->emulates_f64 && request->compute_type == JG_CUBLAS_COMPUTE_64F)
-        return JG_CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT;
-    return request->compute_type;
-}
-
 static bool is_worth_splitting(const jg_request *request, const jg_environment *environment) {
     return jg_preload_is_worth_splitting(request->m, request->n, request->k, request->has_pointer_arrays) &&
-           !request->wants_invariance && !environment->wants_batch_invariance;
+           !jg_preload_wants_invariance(request, environment);
 }
 
 static jg_obstacle translate_arithmetic(const jg_request *request, const jg_environment *environment,
                                         jitgemm_problem *problem) {
     const unsigned inputs = BIT(problem->a.type) | BIT(problem->b.type);
-    const int32_t number = compute_type_of(request, environment);
+    const int32_t number = jg_preload_emulated(request->compute_type, request->a.type, environment->emulates_f32,
+                                               environment->emulates_f64);
     const struct compute_type *compute = compute_types;
     while (compute->inputs && (compute->number != number || inputs & ~compute->inputs)) ++compute;
     if (!compute->inputs) return "a compute type that jitgemm lacks for these inputs";
