@@ -24,13 +24,19 @@ jitgemm_runtime *runtime_open(const char *force) {
     return runtime_open_with((jitgemm_options){.force = force});
 }
 
-jitgemm_runtime *runtime_open_on(int family, const char *knobs, const product_plan *plan, jitgemm_tune tune) {
+jitgemm_runtime *runtime_open_likeliest(const product_plan *plan, jitgemm_options options) {
     const jg_key key = key_of(plan);
-    char forced[256];
     jg_candidate candidate;
+    if (!pick_likeliest(&key, options.force, &candidate)) return NULL;
+    const jg_settings_text every_knob = force_text(&candidate);
+    options.force = every_knob.text;
+    return runtime_open_with(options);
+}
+
+jitgemm_runtime *runtime_open_on(int family, const char *knobs, const product_plan *plan, jitgemm_tune tune) {
+    char forced[256];
     snprintf(forced, sizeof forced, "%s,%s", jg_families[family]->name, knobs);
-    if (!pick_likeliest(&key, forced, &candidate)) return NULL;
-    return runtime_open_with((jitgemm_options){.force = force_text(&candidate).text, .tune = tune});
+    return runtime_open_likeliest(plan, (jitgemm_options){.force = forced, .tune = tune});
 }
 
 bool call_succeeds(jitgemm_runtime *runtime, const jitgemm_problem *problem, CUstream stream) {

@@ -12,6 +12,9 @@ static inline jitgemm_tune affordable_tune(void) {
     return device.simulated ? JITGEMM_TUNE_NEVER : JITGEMM_TUNE_FIRST_CALL;
 }
 
+/* Forces the plan's likeliest candidate among those that agree with `options.force`. NULL if it has none. */
+jitgemm_runtime *runtime_open_likeliest(const product_plan *plan, jitgemm_options options);
+
 /* Forces the family's likeliest candidate for the plan that has these knobs. NULL if it has none. */
 jitgemm_runtime *runtime_open_on(int family, const char *knobs, const product_plan *plan, jitgemm_tune tune);
 

@@ -1,6 +1,5 @@
 /* Emulated f32 and f64: their errors beside a native sum's, the guard's verdicts, and the plan around them. */
 #include "calls.h"
-#include "candidates.h"
 #include "plan/remainders.h"
 #include "support/suite.h"
 
@@ -26,15 +25,12 @@ typedef struct emulator {
 
 static emulator emulator_open(const product_plan *plan, const char *knobs, int64_t workspace_bytes) {
     if (device.facts.sm != 90) cr_skip_test("only Hopper emulates");
-    const jg_key key = key_of(plan);
     char forced[160];
     snprintf(forced, sizeof forced, "emulated=1,%s", knobs);
-    jg_candidate candidate;
-    cr_assert(pick_likeliest(&key, forced, &candidate), "nothing has %s", forced);
-    emulator self = {
-        runtime_open_with((jitgemm_options){.force = force_text(&candidate).text, .tune = affordable_tune()}),
-        matrix_create((matrix_layout){JITGEMM_I32, .order = JITGEMM_ROW_MAJOR},
-                      (matrix_shape){1, 1, workspace_bytes / 4}, ROLE_OTHER)};
+    emulator self = {runtime_open_likeliest(plan, (jitgemm_options){.force = forced, .tune = affordable_tune()}),
+                     matrix_create((matrix_layout){JITGEMM_I32, .order = JITGEMM_ROW_MAJOR},
+                                   (matrix_shape){1, 1, workspace_bytes / 4}, ROLE_OTHER)};
+    cr_assert(self.runtime, "nothing has %s", forced);
     matrix_upload(&self.workspace);
     return self;
 }

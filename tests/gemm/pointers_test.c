@@ -1,6 +1,5 @@
 /* Batches by arrays of pointers, on each path that follows them. */
 #include "calls.h"
-#include "candidates.h"
 #include "support/suite.h"
 
 DEVICE_SUITE(pointers);
@@ -18,17 +17,15 @@ static product_plan scattered(int64_t m, int64_t n, int64_t k, const char *order
 }
 
 static void expect_exact(const product_plan *plan, const char *forced, int64_t workspace_limit_bytes) {
-    const jg_key key = key_of(plan);
-    jg_candidate candidate;
-    if (!pick_likeliest(&key, forced, &candidate)) {
+    jitgemm_runtime *runtime = runtime_open_likeliest(
+        plan,
+        (jitgemm_options){.force = forced, .tune = affordable_tune(), .workspace_limit_bytes = workspace_limit_bytes});
+    if (!runtime) {
         cr_assert_neq(device.facts.sm, 90, "nothing has %s", forced);
         cr_skip_test("this GPU has no kernel with %s", forced);
     }
-    jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){.force = force_text(&candidate).text,
-                                                                   .tune = affordable_tune(),
-                                                                   .workspace_limit_bytes = workspace_limit_bytes});
     product operands = product_create(plan);
-    cr_expect(call_is_right(runtime, &operands, device.stream), "%s", force_text(&candidate).text);
+    cr_expect(call_is_right(runtime, &operands, device.stream), "%s", forced);
     product_destroy(&operands);
     jitgemm_close(runtime);
 }

@@ -14,17 +14,15 @@ static product_plan batch_of(int64_t m, int64_t n, int64_t k, const char *orders
 
 /* One kernel takes every offset from a vector's start. */
 static void expect_exact_at_each_offset(product_plan plan, const char *forced) {
-    const jg_key key = key_of(&plan);
-    jg_candidate candidate;
-    cr_assert(pick_likeliest(&key, forced, &candidate), "%s", forced);
     jitgemm_runtime *runtime =
-        runtime_open_with((jitgemm_options){.force = force_text(&candidate).text, .tune = affordable_tune()});
+        runtime_open_likeliest(&plan, (jitgemm_options){.force = forced, .tune = affordable_tune()});
+    cr_assert(runtime, "%s", forced);
     plan.a.unguarded = plan.b.unguarded = true;
     for (int offset = 0; offset * jg_type_bytes(plan.a.type) <= 16; ++offset) {
         plan.a.offset = offset;
         plan.b.offset = 3 * (int64_t)offset;
         product operands = product_create(&plan);
-        cr_expect(call_is_right(runtime, &operands, device.stream), "%s at %d", force_text(&candidate).text, offset);
+        cr_expect(call_is_right(runtime, &operands, device.stream), "%s at %d", forced, offset);
         product_destroy(&operands);
     }
     jitgemm_close(runtime);
