@@ -17,7 +17,8 @@ KERNEL(jitgemm_hopper, jg_hopper_arguments, (CONSUMERS + 1) * GROUP_THREADS, BLO
             if constexpr (SCALE_THREADS > 0) {
                 if (warp > 0 && !has_scale_runs(arguments)) produce_scales<SCALE_THREADS>(arguments, block);
             }
-            if (LOADS_BY_THREADS || (warp == 0 && (GROUPED || elect_one()))) produce(arguments, block);
+            if (LOADS_BY_THREADS || MEETS_STRAYS || (warp == 0 && (GROUPED || elect_one())))
+                produce(arguments, block, warp);
         }
         if constexpr (REDUCE == JG_REDUCE_CLUSTER_SPLIT_K) { // the two barriers of store_cluster_total
             meet_cluster();

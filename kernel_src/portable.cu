@@ -3,21 +3,17 @@
 //
 // Recipe: WARPS_M, WARPS_N, STAGES, and those of the parts.
 #include <parts/accumulator_tile.cuh>
-#include <parts/complex_multiply.cuh>
 #include <parts/gate.cuh>
-#include <parts/scalar_multiply.cuh>
+#include <parts/multiply_of_warp.cuh>
 #include <parts/scale_loader.cuh>
 #include <parts/split_k_writer.cuh>
 #include <parts/stream_k.cuh>
 #include <parts/tile_iterator.cuh>
-#include <parts/warp_multiply.cuh>
 
 constexpr int THREADS = WARPS_M * WARPS_N * WARP_THREADS;
 constexpr int WARP_ROWS = TILE_M / WARPS_M, WARP_COLUMNS = TILE_N / WARPS_N;
 constexpr int D_WARP_ROWS = D_TILE_M / WARPS_M, D_WARP_COLUMNS = D_TILE_N / WARPS_N;
-using Multiply = Choose<
-    MULTIPLIES_SCALARS, ScalarMultiply<WARP_ROWS, WARP_COLUMNS, 16>,
-    Choose<A_TYPE == CF64, ComplexMultiply<WARP_ROWS, WARP_COLUMNS, 16>, WarpMultiply<WARP_ROWS, WARP_COLUMNS, 16>>>;
+using Multiply = MultiplyOfWarp<WARP_ROWS, WARP_COLUMNS, 16>;
 using Accumulators = Multiply::Accumulators;
 
 template <typename Tile>

@@ -69,6 +69,9 @@ enum {
 /* Those that a thread of a producer that gathers keeps, where the consumers need the rest. */
 #define JG_GATHERING_REGISTERS(consumers) ((consumers) == 3 ? 56 : 72)
 
+/* Likewise of one that copies stray entries. */
+enum { JG_STRAY_REGISTERS = 40 };
+
 /* Whether an input's last box is cut to the channels that are left, which must then be known on the host. */
 #define JG_TRIMS_BOXES(k_major, gated, grouped) ((k_major) && !(gated) && !(grouped))
 
@@ -106,6 +109,7 @@ typedef struct jg_hopper_arguments {
 
     jg_iterator_arguments a, b;
     jg_scale_arguments scales[2];
+    jg_conjugation conjugation;
     jg_box_maps a_maps, b_maps;
     jg_tensor_map matrix_maps[JG_MATRIX_MAPS];
 } jg_hopper_arguments;

@@ -96,7 +96,7 @@ class AccumulatorTile {
     }
 
   private:
-    static constexpr int LANES = smaller(16 / ACCUMULATOR_BYTES, D_ALIGN_BYTES / D_BYTES);
+    static constexpr int LANES = smaller(16 / ACCUMULATOR_BYTES, D_RUN_ALIGN_BYTES / D_BYTES);
 
     const SharedAddress base;
 

@@ -1,6 +1,6 @@
-// Consumes a stage of cf64 with the mma.sync of f64. The two parts of each element count as two depths of K, so A goes
-// in as it is. One product with (real, -imaginary) of B gives the real parts, and one with (imaginary, real) the
-// others.
+// Consumes a stage of cf64 with the mma.sync of f64. The two parts of each element count as two depths of K, so B goes
+// in as it is. An instruction takes 8 rows of A twice: as (real, -imaginary) for the real parts of the sums, and as
+// (imaginary, real) for the others.
 #pragma once
 
 #include <parts/fragment.cuh>
@@ -17,35 +17,34 @@ struct ComplexMultiply {
     INLINE void add_stage(Accumulators &accumulators, SharedAddress stage, int /*k_tile*/) const {
 #pragma unroll
         for (int k = 0; k < TILE_K; k += STEP_K) {
-            double a[ROWS / 16][8];
+            double a[ROWS / 8][8];
 #pragma unroll
-            for (int down = 0; down < ROWS / 16; ++down)
-#pragma unroll
-                for (int index = 0; index < 4; ++index) {
-                    double *own = a[down] + index / 2 * 4 + index % 2;
-                    load<ATile>(own[0], own[2], stage, row + ROW_STEP * down + index % 2 * 8, k + index / 2);
-                }
+            for (int index = 0; index < ROWS / 4; ++index) {
+                const int down = index / 2;
+                double *own = a[down] + index % 2 * 4;
+                load<ATile>(own[0], own[1], stage, row + down / 2 * ROW_STEP + down % 2 * 8, k + index % 2);
+                own[2] = negated_by(conjugation.b_mask ^ 1u << 31, own[1]);
+                own[3] = negated_by(conjugation.b_mask, own[0]);
+            }
 #pragma unroll
             for (int across = 0; across < COLUMNS / 8; ++across) {
-                double b[2][4]; // for the real parts, and for the imaginary ones
+                double b[4];
 #pragma unroll
-                for (int index = 0; index < 4; index += 2) {
-                    double real, imaginary;
-                    load<BTile>(real, imaginary, stage + B_TILE_OFFSET, column + 8 * across, k + index / 2);
-                    b[0][index] = b[1][index + 1] = real;
-                    b[0][index + 1] = negated_by(conjugation.b_mask ^ 1u << 31, imaginary);
-                    b[1][index] = negated_by(conjugation.b_mask, imaginary);
-                }
+                for (int index = 0; index < 4; index += 2)
+                    load<BTile>(b[index], b[index + 1], stage + B_TILE_OFFSET, column + 8 * across, k + index / 2);
 #pragma unroll
-                for (int down = 0; down < ROWS / 16; ++down)
-                    add_product(accumulators + (down * (COLUMNS / 8) + across) * 4, a[down], b);
+                for (int down = 0; down < ROWS / 8; ++down)
+                    add_product(accumulators + (down / 2 * (COLUMNS / 8) + across) * 4 + down % 2 * 2, a[down], b);
             }
         }
     }
 
+    // Moves the accumulators to new registers. Stored straight from their own, the parts of each would have to be
+    // neighbours, and the main loop would move them for every instruction.
     INLINE void finish(Accumulators &accumulators) const {
 #pragma unroll
-        for (Complex<double> &sum : accumulators) sum = conjugated_by(conjugation.product_mask, sum);
+        for (Complex<double> &sum : accumulators)
+            sum = add(conjugated_by(conjugation.product_mask, sum), Complex<double>(0));
     }
 
   private:
@@ -57,14 +56,10 @@ struct ComplexMultiply {
         load_shared_f64(real, imaginary, tile + Tile::offset_of(u32(lane) / 4, k + u32(lane) % 4 * 2));
     }
 
-    static INLINE void add_product(Complex<double> *accumulators, const double (&a)[8], const double (&b)[2][4]) {
-        double reals[4], imaginaries[4];
-#pragma unroll
-        for (int index = 0; index < 4; ++index)
-            reals[index] = accumulators[index].real, imaginaries[index] = accumulators[index].imaginary;
-        multiply_warp(reals, a, b[0]);
-        multiply_warp(imaginaries, a, b[1]);
-#pragma unroll
-        for (int index = 0; index < 4; ++index) accumulators[index] = {reals[index], imaginaries[index]};
+    static INLINE void add_product(Complex<double> *pair, const double (&a)[8], const double (&b)[4]) {
+        double sums[4] = {pair[0].real, pair[1].real, pair[0].imaginary, pair[1].imaginary};
+        multiply_warp(sums, a, b);
+        pair[0] = {sums[0], sums[2]};
+        pair[1] = {sums[1], sums[3]};
     }
 };

@@ -54,7 +54,7 @@ class Epilogue {
   public:
     // Reads global memory.
     INLINE explicit Epilogue(const jg_output_arguments &output) : output(output) {
-        if constexpr (Operand<JG_D>::FLAGS & JG_IS_INDIRECT) found[0] = found[JG_C - JG_D] = {-1, 0};
+        forget_entries();
         for_each_load<1 << JG_FACTOR>([&](auto, auto operand) {
             using Own = decltype(operand);
             Factor &factor = factors[Own::INDEX - JG_ALPHA];
@@ -67,6 +67,11 @@ class Epilogue {
                 factor = factor_of(output.factor_bits[Own::INDEX - JG_ALPHA],
                                    output.operands[Own::INDEX - JG_D].imaginary_bits);
         });
+    }
+
+    // Frees the registers that hold the addresses of indirect entries, from their last use up to here.
+    INLINE void forget_entries() {
+        if constexpr (D_IS_INDIRECT) found[0] = found[JG_C - JG_D] = {-1, 0};
     }
 
     INLINE bool reads_matrices() const {
@@ -198,6 +203,7 @@ class Epilogue {
             if (8 * thread < (KIND == JG_PER_ROW ? ROWS : KIND == JG_PER_COLUMN ? COLUMNS : 1))
                 prefetch_to_l1(address_of_value<decltype(node)>(origin.moved(8 * thread, 8 * thread)));
         });
+        if (D_IS_INDIRECT && thread == 0) prefetch_to_l1(arguments_of<JG_D>().address + i64{origin.batch} * 8);
         if (!WITH_MATRICES || !reads_matrices()) return;
         for_each_operand<READ_MATRICES>([&](auto matrix) {
             constexpr int LINES = D_ROW_MAJOR ? ROWS : COLUMNS, STEP = 128 / decltype(matrix)::BYTES;

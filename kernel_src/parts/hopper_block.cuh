@@ -7,11 +7,9 @@
 #include <parts/multiply_by_warps.cuh>
 #include <parts/operand_stages.cuh>
 #include <parts/ring.cuh>
-#include <parts/scalar_multiply.cuh>
 #include <parts/scale_runs.cuh>
 #include <parts/schedule.cuh>
 #include <parts/slab_writer.cuh>
-#include <parts/warp_multiply.cuh>
 #include <parts/warpgroup_multiply.cuh>
 #include <parts/weight_multiply.cuh>
 
@@ -30,6 +28,10 @@ constexpr bool B_BY_TMA = BTile::ALIGN_BYTES == 16 && !BTile::IS_GATHERED;
 constexpr bool LOADS_BY_THREADS = ATile::ALIGN_BYTES < 16 || BTile::ALIGN_BYTES < 16;
 constexpr bool GATHERS_BY_COPIES = GATHERED && !LOADS_BY_THREADS;
 constexpr bool LOADS_BY_TMA = A_BY_TMA || B_BY_TMA;
+constexpr bool MEETS_STRAYS =
+    (A_BY_TMA && ATile::IS_INDIRECT && ATile::BITS < 128) || (B_BY_TMA && BTile::IS_INDIRECT && BTile::BITS < 128);
+constexpr bool PRODUCES_BY_WARPS = GROUPED || MEETS_STRAYS;
+static_assert(!MEETS_STRAYS || !LOADS_BY_THREADS);
 using ABoxes = BoxLoader<ATile, CLUSTER_N>;
 using BBoxes = BoxLoader<BTile, CLUSTER_M>;
 static_assert((A_BY_TMA && B_BY_TMA) || PLANE_BLOCKS == 1, "only TMA can multicast");
@@ -44,15 +46,15 @@ INLINE bool has_scale_runs(const jg_hopper_arguments &arguments) {
 }
 
 constexpr int WARP_ROWS = CONSUMER_ROWS / GROUP_WARPS;
+constexpr bool USES_WGMMA = !MULTIPLIES_SCALARS && A_TYPE != F64 && A_TYPE != CF64;
 using Multiply =
-    Choose<MULTIPLIES_SCALARS, MultiplyByWarps<ScalarMultiply<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>,
-           Choose<A_TYPE == F64, MultiplyByWarps<WarpMultiply<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>,
-                  Choose<WEIGHT_BITS != 0, WeightMultiply<CONSUMER_ROWS>, WarpgroupMultiply<CONSUMER_ROWS>>>>;
+    Choose<USES_WGMMA, Choose<WEIGHT_BITS != 0, WeightMultiply<CONSUMER_ROWS>, WarpgroupMultiply<CONSUMER_ROWS>>,
+           MultiplyByWarps<MultiplyOfWarp<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>>;
 using Accumulators = Multiply::Accumulators;
 constexpr bool SHARE_IN_TURN = Multiply::TAKES_TURNS && !PING_PONG;
 constexpr bool CAN_SKIP_PADDING =
     JG_CAN_SKIP_PADDING(GROUPED == JG_PER_ROW, !GROUPED && SCALES_BLOCKS, TILE_CONSUMERS, REDUCE) && !SHARE_IN_TURN;
-using OwnSlabs = Slabs<D_ROWS, D_TILE_N, Multiply::Order, !MULTIPLIES_SCALARS && A_TYPE != F64>;
+using OwnSlabs = Slabs<D_ROWS, D_TILE_N, Multiply::Order, USES_WGMMA>;
 using Writer = SlabWriter<OwnSlabs>;
 using Operands = OperandStages<OwnSlabs, TILE_CONSUMERS>;
 constexpr int WRITTEN_MAPS = OperandSet<WRITTEN_MATRICES>::COUNT,
@@ -66,10 +68,11 @@ constexpr int ENTRY_REGISTERS = JG_HOPPER_ENTRY_REGISTERS(CONSUMERS, BLOCKS_PER_
 constexpr bool MOVES_REGISTERS =
     CONSUMERS > 1 && BLOCKS_PER_SM == 1 && !LOADS_BY_THREADS && D_REGISTERS + 64 > ENTRY_REGISTERS;
 constexpr int PRODUCER_REGISTERS = GATHERED             ? JG_GATHERING_REGISTERS(CONSUMERS)
+                                   : MEETS_STRAYS       ? JG_STRAY_REGISTERS
                                    : CONSUMERS == 3     ? 32
                                    : D_REGISTERS >= 192 ? 24
                                                         : 40;
-constexpr int CONSUMER_REGISTERS = ENTRY_REGISTERS + (ENTRY_REGISTERS - PRODUCER_REGISTERS) / CONSUMERS;
+constexpr int CONSUMER_REGISTERS = ENTRY_REGISTERS + (ENTRY_REGISTERS - PRODUCER_REGISTERS) / CONSUMERS / 8 * 8;
 
 // A block's place in the grid.
 struct Block {

@@ -127,7 +127,8 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
         Multiply multiply(accumulators, row, thread,
                           has_scale_runs(arguments)
                               ? ScaleRuns<ATile>::shift_of(origin.row) + ScaleRuns<BTile>::shift_of(origin.column)
-                              : 0);
+                              : 0,
+                          arguments.conjugation);
         tile_turns.take();
 
         // Where they can, one stage's multiplications stay in flight while the stage before is released.
@@ -154,6 +155,7 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
         multiply.finish();
         if (Multiply::RUNS_ON) release(in_flight, block, lane);
         writer.flush();
+        epilogue.forget_entries();
         if constexpr (MATH == JG_RESIDUES) reduce_to_residues(accumulators, work.batch);
 
         if constexpr (REDUCE == JG_REDUCE_CLUSTER_SPLIT_K) {

@@ -4,16 +4,32 @@
 #include <parts/gather_loader.cuh>
 #include <parts/hopper_block.cuh>
 #include <parts/scale_loader.cuh>
+#include <parts/stray_loader.cuh>
 #include <parts/tile_iterator.cuh>
+
+template <typename Tile>
+INLINE auto entry_of(const jg_hopper_arguments &arguments, int batch) {
+    constexpr bool IS_A = Tile::SIDE == JG_PER_ROW;
+    if constexpr (Tile::IS_INDIRECT)
+        return EntryAddress{address_in_array((IS_A ? arguments.a : arguments.b).span.begin, batch)};
+    else
+        return batch * arguments.box_options[IS_A ? 0 : 1].batch_step;
+}
+
+// A thread must outlive its copies.
+INLINE void finish_copies() {
+    commit_copies();
+    wait_until_copies_pending<0>();
+}
 
 // What TMA brings of a tile's A and B.
 class TileLoader {
   public:
     INLINE TileLoader(const jg_hopper_arguments &arguments, const Block &block, const Place &origin)
-        : a(arguments.a_maps, arguments.box_options[0], arguments.d.rows, origin.batch, origin.row, block.column(),
-            block.ranks_in_row()),
-          b(arguments.b_maps, arguments.box_options[1], arguments.d.columns, origin.batch, origin.column, block.row(),
-            block.ranks_in_column()),
+        : a(arguments.a_maps, arguments.box_options[0], arguments.d.rows, entry_of<ATile>(arguments, origin.batch),
+            origin.row, block.column(), block.ranks_in_row()),
+          b(arguments.b_maps, arguments.box_options[1], arguments.d.columns, entry_of<BTile>(arguments, origin.batch),
+            origin.column, block.row(), block.ranks_in_column()),
           a_scales(arguments.scales[0], origin.batch, origin.row),
           b_scales(arguments.scales[1], origin.batch, origin.column), with_scales(has_scale_runs(arguments)) {}
 
@@ -28,6 +44,21 @@ class TileLoader {
         if (COPIES_BESIDE_RUNS) arrive_after_copies(ring.filled());
     }
 
+    INLINE bool has_strays() const { return MEETS_STRAYS && (is_stray(a.entry) || is_stray(b.entry)); }
+
+    // The whole warpgroup calls it before load(), once its first warp has found the stage empty.
+    INLINE void copy_strays(const jg_hopper_arguments &arguments, const Ring &ring, const Place &origin,
+                            int k_tile) const {
+        constexpr int BARRIER = 1 + CONSUMERS;
+        sync_group(BARRIER, GROUP_THREADS);
+        copy_if_stray<ATile, GROUP_THREADS>(ring.tiles(), a.entry, arguments.a, origin.row, k_tile, thread_index());
+        copy_if_stray<BTile, GROUP_THREADS>(ring.tiles() + B_TILE_OFFSET, b.entry, arguments.b, origin.column, k_tile,
+                                            thread_index());
+        finish_copies();
+        fence_async_proxy();
+        sync_group(BARRIER, GROUP_THREADS);
+    }
+
   private:
     const ABoxes a;
     const BBoxes b;
@@ -36,15 +67,10 @@ class TileLoader {
     const bool with_scales;
 };
 
-// A thread must outlive its copies.
-INLINE void finish_copies() {
-    commit_copies();
-    wait_until_copies_pending<0>();
-}
-
 // Fills the ring. One thread runs it; or a warp, which it takes to find groups; or the whole warpgroup if an operand is
-// misaligned.
-INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
+// misaligned, or may have strays. For aligned lines, only the first warp ever waits for the ring.
+INLINE void produce(const jg_hopper_arguments &arguments, const Block &block, int warp) {
+    const bool leads = !MEETS_STRAYS || warp == 0;
     Ring ring(arguments.stages);
     Schedule schedule(arguments.schedule, block.worker, block.k_part);
     Work work;
@@ -60,18 +86,24 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
         const Place origin = block.origin_of(work);
         const TileLoader loader(arguments, block, origin);
         if constexpr (!LOADS_BY_THREADS) {
+            if (!leads && !loader.has_strays()) {
+                ring.skip(work.k_tiles + operands.stage_count());
+                continue;
+            }
 #pragma unroll 1
             for (int k_tile = work.first_k_tile; k_tile < work.first_k_tile + work.k_tiles; ++k_tile, ring.advance()) {
-                ring.wait_until_emptied();
+                if (leads) ring.wait_until_emptied();
                 if (WEIGHT_BITS) fence_async_proxy(); // after WeightMultiply's loads from this stage
-                if (!GROUPED || elect_one()) loader.load(ring, k_tile);
+                if (loader.has_strays()) loader.copy_strays(arguments, ring, origin, k_tile);
+                if (leads && (!PRODUCES_BY_WARPS || elect_one())) loader.load(ring, k_tile);
             }
             if (GROUPED) epilogue.end_group_at(work.end_line);
 #pragma unroll 1
             for (int stage = 0; stage < operands.stage_count(); ++stage, ring.advance()) {
+                if (!leads) continue;
                 ring.wait_until_emptied();
                 if (WEIGHT_BITS) fence_async_proxy();
-                if (GROUPED && !elect_one()) continue;
+                if (PRODUCES_BY_WARPS && !elect_one()) continue;
                 operands.load(stage, arguments.matrix_maps + WRITTEN_MAPS, origin);
                 if (COPIES_BESIDE_RUNS && has_scale_runs(arguments)) arrive(ring.filled());
             }
@@ -99,6 +131,7 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block) {
             }
         }
     }
+    if (!leads) return;
     if (arguments.pdl == JG_PDL_AFTER_LOADS) let_next_kernel_start();
     if (COPIES_BESIDE_RUNS) finish_copies();
 

@@ -1,6 +1,7 @@
 // Consumes a warpgroup's share of a stage with one of the multiplications of a warp, for the products that wgmma lacks.
 #pragma once
 
+#include <parts/multiply_of_warp.cuh>
 #include <parts/ring.cuh>
 
 // It has the interface of a WarpgroupMultiply.
@@ -13,8 +14,9 @@ class MultiplyByWarps {
     static constexpr bool RUNS_ON = false, TAKES_TURNS = false;
     static constexpr int UNROLLED_STAGES = 1;
 
-    INLINE MultiplyByWarps(Accumulators &accumulators, int row, int thread, int /*scale_shift*/)
-        : accumulators(accumulators), warp{row + thread / WARP_THREADS * 16, 0, thread % WARP_THREADS} {
+    INLINE MultiplyByWarps(Accumulators &accumulators, int row, int thread, int /*scale_shift*/,
+                           jg_conjugation conjugation)
+        : accumulators(accumulators), warp{row + thread / WARP_THREADS * 16, 0, thread % WARP_THREADS, conjugation} {
         clear(accumulators);
     }
 

@@ -28,14 +28,15 @@ class OperandStages {
             const Place place =
                 Slabs::place_of(origin.moved(index % PARTS * Slabs::ROWS, 0), stage * STAGE_SLABS + index / PARTS);
             if (place.row >= epilogue.end().row || place.column >= epilogue.end().column) continue;
+            if (has_stray_matrix(epilogue, place.batch)) break;
             bytes += ELEMENTS * OperandSet<STAGED_MATRICES>::ALL_BYTES;
             for_each_operand<STAGED_MATRICES>([&](auto matrix) {
                 using Own = decltype(matrix);
                 using Before = OperandSet<operands_before(STAGED_MATRICES, Own::INDEX)>;
-                const int batch = epilogue.template arguments_of<Own::INDEX>().batch_bytes ? place.batch : 0;
+                const auto entry = box_entry<Own>(epilogue, place.batch);
                 Slabs::template for_each_box<Own>(ring.tiles() + index * SLAB_BYTES + Before::bytes_of(ELEMENTS, 1024),
                                                   place, [&](SharedAddress target, int element, int line) {
-                                                      load_box(target, maps[Before::COUNT], element, line, batch,
+                                                      load_box(target, maps[Before::COUNT], element, line, entry,
                                                                ring.filled());
                                                   });
             });

@@ -23,6 +23,10 @@ struct Operand {
 
 constexpr int D_TYPE = Operand<JG_D>::TYPE, D_BYTES = Operand<JG_D>::BYTES;
 
+// What threads can count on. D_ALIGN_BYTES tells only of the lines of an indirect D.
+constexpr bool D_IS_INDIRECT = Operand<JG_D>::FLAGS & JG_IS_INDIRECT;
+constexpr int D_RUN_ALIGN_BYTES = D_IS_INDIRECT ? D_BYTES : D_ALIGN_BYTES;
+
 INLINE constexpr int first_operand(u32 set) {
     return set & 1 ? 0 : 1 + first_operand(set >> 1);
 }
@@ -107,7 +111,8 @@ struct Place {
 // The pieces in which a run of a matrix can be moved, if the same run of D is aligned to its size.
 template <typename Matrix, int LANES>
 constexpr int PIECE_BYTES = smaller(LANES *Matrix::BYTES,
-                                    larger<int>(Matrix::FLAGS &JG_IS_ALIGNED_AS_D ? D_ALIGN_BYTES : 1, Matrix::BYTES));
+                                    larger<int>(Matrix::FLAGS &JG_IS_ALIGNED_AS_D ? D_RUN_ALIGN_BYTES : 1,
+                                                Matrix::BYTES));
 
 // These two move BYTES in pieces: load(byte) gives the piece at an offset, and store(byte, piece) takes it.
 template <int BYTES, int PIECE, typename Load>

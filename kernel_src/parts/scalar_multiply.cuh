@@ -53,7 +53,6 @@ struct ScalarMultiply {
     jg_conjugation conjugation = {};
 
     INLINE void add_stage(Accumulators &accumulators, SharedAddress stage, int /*k_tile*/) const {
-        constexpr int DOWN = ROWS / 4, ACROSS = COLUMNS / 8, RUN = Order::RUN;
         const auto row_of = [&](int down) { return row + down / 4 * ROW_STEP + Order::row_of(down % 4 * RUN, lane); };
         const auto column_of = [&](int across) {
             return column + Order::column_of(across / RUN * 4 * RUN + across % RUN, lane);
@@ -66,17 +65,7 @@ struct ScalarMultiply {
             for (int k = 0; k < STEP_K; ++k) {
                 a.load(stage, first_k, k, row_of);
                 b.load(stage + B_TILE_OFFSET, first_k, k, column_of);
-#pragma unroll
-                for (int index = 0; index < DOWN * ACROSS; ++index) {
-                    // To and fro, so that each instruction reuses an operand of the one before.
-                    constexpr int SWEEP = A_K_MAJOR ? ACROSS : DOWN;
-                    const int kept = index / SWEEP, swept = kept % 2 ? SWEEP - 1 - index % SWEEP : index % SWEEP;
-                    const int down = A_K_MAJOR ? kept : swept, across = A_K_MAJOR ? swept : kept;
-                    Scalar &sum =
-                        accumulators[down / 4 * 4 * ACROSS + (across / RUN * 4 + down % 4) * RUN + across % RUN];
-                    sum = multiply_add(a.values[k % 4][down],
-                                       conjugated_by(conjugation.b_mask, b.values[k % 4][across]), sum);
-                }
+                add_outer_product(accumulators, a.values[k % 4], b.values[k % 4]);
             }
         }
     }
@@ -86,5 +75,48 @@ struct ScalarMultiply {
     INLINE void finish(Accumulators &accumulators) const {
 #pragma unroll
         for (Scalar &sum : accumulators) sum = add(conjugated_by(conjugation.product_mask, sum), Scalar(0));
+    }
+
+  private:
+    static constexpr int DOWN = ROWS / 4, ACROSS = COLUMNS / 8, RUN = Order::RUN;
+
+    static INLINE constexpr int place_of(int down, int across) {
+        return down / 4 * 4 * ACROSS + (across / RUN * 4 + down % 4) * RUN + across % RUN;
+    }
+
+    // To and fro, so that each instruction reuses an operand of the one before.
+    static INLINE constexpr int swept_at(int index, int sweep) {
+        return index / sweep % 2 ? sweep - 1 - index % sweep : index % sweep;
+    }
+
+    INLINE void add_outer_product(float *sums, const float *a, const float *b) const {
+        constexpr int SWEEP = A_K_MAJOR ? ACROSS : DOWN;
+#pragma unroll
+        for (int index = 0; index < DOWN * ACROSS; ++index) {
+            const int kept = index / SWEEP, swept = swept_at(index, SWEEP);
+            const int down = A_K_MAJOR ? kept : swept, across = A_K_MAJOR ? swept : kept;
+            sums[place_of(down, across)] = multiply_add(a[down], b[across], sums[place_of(down, across)]);
+        }
+    }
+
+    // Two real outer products: B's real parts meet A, and its imaginary ones a copy of i A. Without the copy, a sum
+    // would meet both parts of A, and share a register bank with one.
+    INLINE void add_outer_product(Complex<float> *sums, const Complex<float> *a, const Complex<float> *b) const {
+        constexpr int SWEEP = 2 * DOWN;
+        float parts[2][SWEEP];
+#pragma unroll
+        for (int down = 0; down < DOWN; ++down) {
+            parts[0][2 * down] = a[down].real;
+            parts[0][2 * down + 1] = a[down].imaginary;
+            parts[1][2 * down] = negated_by(conjugation.b_mask ^ 1u << 31, a[down].imaginary);
+            parts[1][2 * down + 1] = negated_by(conjugation.b_mask, a[down].real);
+        }
+#pragma unroll
+        for (int index = 0; index < 2 * ACROSS * SWEEP; ++index) {
+            const int pass = index / (ACROSS * SWEEP), across = index / SWEEP % ACROSS, swept = swept_at(index, SWEEP);
+            Complex<float> &sum = sums[place_of(swept / 2, across)];
+            float &part = swept % 2 ? sum.imaginary : sum.real;
+            part = multiply_add(parts[pass][swept], pass ? b[across].imaginary : b[across].real, part);
+        }
     }
 };

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <arguments/hopper.h>
+#include <parts/boxes.cuh>
 #include <parts/epilogue.cuh>
 #include <parts/shared_tile.cuh>
 
@@ -14,6 +15,25 @@ using SlabMatrices = OperandSet<WRITTEN_MATRICES | STAGED_MATRICES>;
 INLINE bool stages_matrices(const Epilogue &epilogue) {
     constexpr bool IS_CERTAIN = !(Operand<JG_ALPHA>::FLAGS & JG_HAS_ADDRESS);
     return STAGE_OPERANDS && (IS_CERTAIN || epilogue.reads_matrices());
+}
+
+// The batch entry of a matrix that TMA moves. A C that repeats has one.
+template <typename Matrix>
+INLINE auto box_entry(const Epilogue &epilogue, int batch) {
+    if constexpr (Matrix::FLAGS & JG_IS_INDIRECT)
+        return EntryAddress{epilogue.address_of<Matrix::INDEX>({batch, 0, 0})};
+    else
+        return WRITTEN_MATRICES >> Matrix::INDEX & 1 || epilogue.arguments_of<Matrix::INDEX>().batch_bytes ? batch : 0;
+}
+
+// Whether threads must move this batch entry's slabs.
+INLINE bool has_stray_matrix(const Epilogue &epilogue, int batch) {
+    bool has_one = false;
+    for_each_operand<D_IS_INDIRECT ? WRITTEN_MATRICES | STAGED_MATRICES : 0>([&](auto matrix) {
+        using Own = decltype(matrix);
+        if (Own::INDEX == JG_D || stages_matrices(epilogue)) has_one |= is_stray(box_entry<Own>(epilogue, batch));
+    });
+    return has_one;
 }
 
 // A warpgroup has ROWS by WIDTH of D, in accumulators that lie in an Order.
@@ -45,7 +65,8 @@ struct Slabs {
         using Own = Layout<Matrix>;
 #pragma unroll
         for (int byte = 0; byte < Own::PANELS * Own::PANEL_BYTES; byte += Own::PANEL_BYTES)
-            move(slab + Own::unswizzled_offset(0, byte), place.element() + byte / Matrix::BYTES, place.line());
+            move(slab + Own::unswizzled_offset(0, byte),
+                 mapped_elements<8 * Matrix::BYTES>(place.element() + byte / Matrix::BYTES), place.line());
     }
 
     // These two move a thread's elements of a matrix between its registers and a slab in shared memory.
@@ -105,7 +126,7 @@ struct Slabs {
     template <typename Matrix>
     static constexpr bool MOVES_SQUARES = Matrix::BYTES == 2 && Order::HAS_SQUARES;
     template <typename Matrix>
-    static constexpr int RUN_BYTES = (D_ROW_MAJOR ? 2 : 1) * Matrix::BYTES;
+    static constexpr int RUN_BYTES = smaller((D_ROW_MAJOR ? 2 : 1) * Matrix::BYTES, 16);
 
     template <typename Matrix>
     static INLINE u32 offset_of_element(u32 thread, int index) {

@@ -37,7 +37,8 @@ class SlabWriter {
     // hopper_consumer.cuh.
     template <typename Stages>
     INLINE void store(const Accumulators &accumulators, const Place &origin, const Stages &stages) {
-        if (D_ALIGN_BYTES == 16 && (STAGE_OPERANDS || !epilogue.reads_matrices()) && !has_ragged_edge(origin))
+        if (D_ALIGN_BYTES == 16 && (STAGE_OPERANDS || !epilogue.reads_matrices()) && !has_ragged_edge(origin) &&
+            !has_stray_matrix(epilogue, origin.batch))
             return store_by_tma(accumulators, origin, stages);
         stages.skip();
         stages.wait_for_buffers();
@@ -146,7 +147,7 @@ class SlabWriter {
             const int clipped = larger(place.line() + Slabs::LINES - end_line, 0);
             const auto send_box = [&](SharedAddress source, int element, int line) {
                 if (!GROUPED)
-                    store_box(map, element, line, place.batch, source);
+                    store_box(map, element, line, box_entry<Matrix>(epilogue, place.batch), source);
                 else if (clipped < Slabs::LINES)
                     store_box(map, element, clipped, line - clipped, source);
             };

@@ -112,7 +112,8 @@ struct Vector {
 
     INLINE Scalar operator[](int lane) const {
         if constexpr (BITS == 128)
-            return bit_cast<Scalar>(bytes); // the only lane
+            return bit_cast<Scalar>(Bytes<16>{{bytes.words[4 * lane], bytes.words[4 * lane + 1],
+                                               bytes.words[4 * lane + 2], bytes.words[4 * lane + 3]}});
         else if constexpr (BITS == 64)
             return bit_cast<Scalar>(Bytes<8>{{bytes.words[2 * lane], bytes.words[2 * lane + 1]}});
         else

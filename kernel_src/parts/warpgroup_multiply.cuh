@@ -34,7 +34,7 @@ class WarpgroupMultiply {
     static constexpr int UNROLLED_STAGES = SCALES_BLOCKS && TILE_N >= 96 ? larger(4 * GROUP_K / TILE_K, 1) : 1;
 
     // The scales of the grouped input lie `scale_shift` words late.
-    INLINE WarpgroupMultiply(Accumulators &accumulators, int row, int thread, int scale_shift)
+    INLINE WarpgroupMultiply(Accumulators &accumulators, int row, int thread, int scale_shift, jg_conjugation)
         : accumulators(accumulators), row(row), thread(thread), scale_shift(scale_shift) {
         clear(accumulators);
         if constexpr (PROMOTES) {

@@ -22,7 +22,7 @@ class WeightMultiply {
     static constexpr bool RUNS_ON = !PROMOTES, TAKES_TURNS = false;
     static constexpr int UNROLLED_STAGES = 1;
 
-    INLINE WeightMultiply(Accumulators &accumulators, int row, int thread, int /*scale_shift*/)
+    INLINE WeightMultiply(Accumulators &accumulators, int row, int thread, int /*scale_shift*/, jg_conjugation)
         : accumulators(accumulators), row(row + thread / WARP_THREADS * 16), lane(thread % WARP_THREADS) {
         clear(accumulators);
         if constexpr (PROMOTES) {

@@ -10,16 +10,43 @@ INLINE void prefetch_map(const jg_tensor_map &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+// A box's batch entry is a number, or for the map of an indirect matrix this.
+struct EntryAddress {
+    GlobalAddress address;
+};
+
+INLINE int third_coordinate(int batch) {
+    return batch;
+}
+INLINE int fourth_coordinate(int) {
+    return 0;
+}
+INLINE int third_coordinate(EntryAddress entry) {
+    return entry.address % (1ull << JG_COARSE_STEP_LOG) >> JG_FINE_STEP_LOG;
+}
+INLINE int fourth_coordinate(EntryAddress entry) {
+    return entry.address >> JG_COARSE_STEP_LOG;
+}
+
 // The whole box's bytes count towards `barrier`, those outside the tensor too, which are zero. With `evicts_first`, L2
 // gives up these lines before others. Without, no policy is named: even evict_normal halves the speed of some products.
-#define LOAD_BOX(qualifiers, more_operands)                                                                            \
+#define LOAD_BOX_OF_RANK(rank, last_coordinate, qualifiers, more_operands)                                             \
     asm volatile("{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"                             \
-                 "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" qualifiers              \
-                 " [%0], [%1, {%2, %3, %4}], [%5]" more_operands "; }" ::"r"(target),                                  \
-                 "l"(&map), "r"(inner), "r"(outer), "r"(batch), "r"(barrier), "h"(ranks)                               \
+                 "cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes" qualifiers        \
+                 " [%0], [%1, {%2, %3, %4" last_coordinate "}], [%5]" more_operands "; }" ::"r"(target),               \
+                 "l"(&map), "r"(inner), "r"(outer), "r"(third_coordinate(entry)), "r"(barrier), "h"(ranks),            \
+                 "r"(fourth_coordinate(entry))                                                                         \
                  : "memory")
+#define LOAD_BOX(qualifiers, more_operands)                                                                            \
+    do {                                                                                                               \
+        if constexpr (sizeof(Entry) == sizeof(int))                                                                    \
+            LOAD_BOX_OF_RANK("3d", "", qualifiers, more_operands);                                                     \
+        else                                                                                                           \
+            LOAD_BOX_OF_RANK("4d", ", %7", qualifiers, more_operands);                                                 \
+    } while (0)
 
-INLINE void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
+template <typename Entry>
+INLINE void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, Entry entry,
                      SharedAddress barrier, bool evicts_first = false) {
     const u16 ranks = 0;
     if (evicts_first)
@@ -29,7 +56,8 @@ INLINE void load_box(SharedAddress target, const jg_tensor_map &map, int inner, 
 }
 
 // Likewise, to the same target and barrier in each block whose rank's bit is set in `ranks`.
-INLINE void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
+template <typename Entry>
+INLINE void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, Entry entry,
                           SharedAddress barrier, u16 ranks, bool evicts_first) {
     if (evicts_first)
         LOAD_BOX(".multicast::cluster.L2::cache_hint", ", %6, policy");
@@ -49,6 +77,11 @@ INLINE void load_run(SharedAddress target, GlobalAddress source, int bytes, Shar
 INLINE void store_box(const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress source) {
     asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(&map),
                  "r"(inner), "r"(outer), "r"(batch), "r"(source)
+                 : "memory");
+}
+INLINE void store_box(const jg_tensor_map &map, int inner, int outer, EntryAddress entry, SharedAddress source) {
+    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];" ::"l"(&map),
+                 "r"(inner), "r"(outer), "r"(third_coordinate(entry)), "r"(fourth_coordinate(entry)), "r"(source)
                  : "memory");
 }
 

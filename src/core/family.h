@@ -68,7 +68,9 @@ typedef struct jg_family {
     int knob_count;
     int min_sm, max_sm;
     bool finds_alignments; /* its kernel does, as it runs, so the family sees A and B as aligned to their elements */
-    bool emulates;         /* it takes guarded keys, and the math modes of arguments/emulation.h */
+    bool moves_strays; /* it takes an indirect matrix whose lines are fully aligned as such, wherever its entries start
+                        */
+    bool emulates;     /* it takes guarded keys, and the math modes of arguments/emulation.h */
 
     /* NULL if some knobs may suit the key. The functions below take only such keys. */
     const char *(*reject_key_reason)(const jg_key *key, const jg_device *device);

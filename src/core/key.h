@@ -15,7 +15,8 @@ enum { JG_FULL_ALIGN_BYTES = 16 };
 typedef struct jg_format {
     jitgemm_type type;
     jitgemm_order order;
-    int32_t align_bytes; /* the power of two, up to JG_FULL_ALIGN_BYTES, that divides the address and both strides */
+    int32_t align_bytes; /* the power of two, up to JG_FULL_ALIGN_BYTES, that divides the address and both strides; see
+                            jg_storage_align_bytes */
 } jg_format;
 
 /* What is fused with A or B. Callers can gate only B and group only A, but a family may see the two swapped. */

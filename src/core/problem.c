@@ -94,6 +94,9 @@ static jg_storage packed_storage(const jg_key *key, jg_operand operand) {
     } else if (facts.kind == JG_INPUT || facts.kind == JG_MATRIX) {
         const int align_bytes = key->formats[facts.kind == JG_INPUT ? operand : JG_D].align_bytes;
         storage.ld = jg_round_up(jg_max(facts.extent.inner, 1), jg_max(1, 8 * align_bytes / jg_type_bits(facts.type)));
+        if (operand <= JG_C && jg_key_is_indirect(key, operand) &&
+            jg_storage_align_bytes(key, operand, &storage) > align_bytes)
+            storage.ld += align_bytes / jg_type_bytes(facts.type);
         storage.batch_stride = facts.matrices > 1 ? storage.ld * facts.extent.outer : 0;
         if (operand < JG_MATRICES && jg_storage_align_bytes(key, operand, &storage) > align_bytes)
             storage.address = (uint64_t)align_bytes;

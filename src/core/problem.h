@@ -62,16 +62,16 @@ void jg_problem_place_weights(jg_problem *problem, jg_operand input, uint64_t ad
 int64_t jg_problem_span_bytes(const jg_problem *problem, jg_operand operand);
 
 /* The alignment class of one matrix so stored. A stride that is never taken does not count. Where K ends inside a byte
- * the class is 1, since only loads through registers can clear the spare bits. The entries of an indirect matrix may
- * start at any element. */
+ * the class is 1, since only loads through registers can clear the spare bits. The class of an indirect matrix is that
+ * of its leading dimension alone, since each entry may start at any element. */
 static JG_ALWAYS_INLINE int jg_storage_align_bytes(const jg_key *key, jg_operand operand, const jg_storage *storage) {
     const jitgemm_type type = jg_key_operand_type(key, operand);
     const jg_extent extent = jg_key_extent(key, operand < JG_D ? operand : JG_D);
-    if (jg_key_is_indirect(key, operand)) return jg_type_bytes(type);
+    const bool is_indirect = jg_key_is_indirect(key, operand);
     if (operand < JG_D && extent.inner * jg_type_bits(type) & 7 && jg_key_is_k_major(key, operand)) return 1;
-    uint64_t offsets = storage->address | JG_FULL_ALIGN_BYTES;
+    uint64_t offsets = (is_indirect ? 0 : storage->address) | JG_FULL_ALIGN_BYTES;
     if (extent.outer > 1 || jg_key_gathers(key, operand)) offsets |= (uint64_t)jg_type_span_bytes(type, storage->ld);
-    if (key->batch > 1) offsets |= (uint64_t)jg_type_span_bytes(type, storage->batch_stride);
+    if (key->batch > 1 && !is_indirect) offsets |= (uint64_t)jg_type_span_bytes(type, storage->batch_stride);
     if (operand < JG_D && key->fusions[operand].is_gated && !jg_key_is_k_major(key, operand))
         offsets |= (uint64_t)jg_type_span_bytes(type, extent.inner / 2);
     return (int)(offsets & -offsets);

@@ -108,7 +108,7 @@ double jg_dequantising_us(const jg_key *key, int rows, int depth) {
 }
 
 double jg_warp_peak_share(const jg_key *key, int rows, int columns) {
-    const double side = 2.0 * rows * columns / (rows + columns);
+    const double side = (jg_key_is_complex(key) ? 4.0 : 2.0) * rows * columns / (rows + columns);
     if (jg_is_f64(key)) return fitted.f64_share / (1 + fitted.f64_side / side);
     return fitted.scalar_shares[jg_key_is_k_major(key, JG_A) + jg_key_is_k_major(key, JG_B)] /
            (1 + fitted.scalar_side / side);

@@ -141,6 +141,7 @@ static int consumer_registers(const jg_config *config) {
     const int consumers = config->knobs[CONSUMERS], entry = JG_HOPPER_ENTRY_REGISTERS(consumers, 1);
     if (config->key->is_gathered && consumers > 1)
         return entry + (entry - JG_GATHERING_REGISTERS(consumers)) / consumers;
+    if (meets_strays(config->key) && consumers > 1) return entry + (entry - JG_STRAY_REGISTERS) / consumers / 8 * 8;
     return consumers == 3 ? 160 : 240;
 }
 
@@ -150,7 +151,7 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
     const jg_key *key = config->key;
     if (knob[CONSUMERS] == 3) return b->register_chunks ? 64 : 96;
     if (knob[CONSUMERS] == 2 && b->register_chunks) return 104;
-    if (b->gathered_chunks) return 192;
+    if (b->gathered_chunks || (meets_strays(key) && uses_wgmma(key))) return 192;
     if (column_passes(config) > 1 && knob[REDUCE] == JG_REDUCE_NONE) return 224;
     if (!uses_wgmma(key)) return key->activation || key->program.node_count ? 160 : 176;
     return knob[REDUCE] == JG_REDUCE_NONE ? 208 : 192;
@@ -183,12 +184,17 @@ static bool has_own_sums(const jg_key *key) {
     return jg_type_is_fp8(jg_input_type(key)) || key->math == JITGEMM_MATH_SPLIT;
 }
 
+/* M and N come in parts that are in reach, unless a tensor map counts each element twice. */
+static bool is_in_reach(const jg_key *key) {
+    if (jg_input_bits(key) <= 8 * JG_WIDEST_MAPPED_BYTES) return key->k <= JG_LAUNCH_SIZE_LIMIT;
+    return jg_max(jg_max(key->m, key->n), key->k) <= JG_LAUNCH_SIZE_LIMIT / 2;
+}
+
 static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
     (void)device;
     const int bits = jg_input_bits(key);
     if ((jg_staged_scaling(key, JG_A) || jg_weight_bits(key)) && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
         return "scales of blocks and packed weights need aligned inputs, which leave the producer's warps free";
-    if (jg_key_is_complex(key)) return "the family has no complex numbers";
     if (bits == 4 || key->math == JITGEMM_MATH_XOR) return "wgmma has no such product";
     if (key->formats[JG_A].type == JG_TF32_PAIR ||
         jg_type_bits(key->formats[JG_B].type) != (key->math == JITGEMM_MATH_SPLIT ? 2 * bits : bits))
@@ -200,8 +206,7 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
         return "only TMA rounds to tf32, and it needs aligned inputs";
     if (key->reproducible && has_own_sums(key)) return "wgmma groups these sums as no other family can";
     if (key->is_gathered && !loads_by_threads(key) && key->k % 8) return "gathering needs a K of whole 16-byte vectors";
-    if (key->k > JG_LAUNCH_SIZE_LIMIT) return "K is past the reach of TMA's coordinates";
-    return NULL;
+    return is_in_reach(key) ? NULL : "a size is past the reach of TMA's coordinates";
 }
 
 static const char *reject_block_reason(const jg_config *config, const jg_hopper_block *b) {
@@ -222,8 +227,9 @@ static const char *reject_block_reason(const jg_config *config, const jg_hopper_
     if (config->key->formats[JG_D].order == JITGEMM_ROW_MAJOR &&
         d_tile_n(config) * slab_matrices(config).narrowest_bytes % 16)
         return "a tile's rows of D are multiples of 16 bytes";
-    if (!uses_wgmma(config->key) && (knob[TILE_N] % 16 || b->tiles[JG_A].depth % 16))
-        return "without wgmma, a tile's width and depth are multiples of 16";
+    if (!uses_wgmma(config->key) &&
+        (knob[TILE_N] % 16 || (b->tiles[JG_A].depth << jg_key_is_complex(config->key)) % 16))
+        return "without wgmma, a tile's width, and its depth in real numbers, are multiples of 16";
     if (b->d_registers >= consumer_registers(config)) return "a consumer has too few registers for its accumulators";
     if (b->tiles[JG_B].lines > MAX_TILE_SIDE) return "a box has at most 256 lines";
     if (!has_only_boxes(config->key) && b->plane_blocks > 1)
@@ -255,6 +261,8 @@ static const char *reject_reason(const jg_config *config) {
     if (knob[BLOCKS_PER_SM] > b.most_per_sm) return "the registers do not allow that many blocks on an SM";
     if (jg_hopper_shared_bytes(config, &b) > jg_hopper_shared_limit_bytes(config->device, knob[BLOCKS_PER_SM]))
         return "the stages do not fit in shared memory";
+    if (knob[PREFETCH_K_TILES] && jg_key_is_indirect(config->key, streamed_input(config->key)))
+        return "an array of pointers cannot be read before the dependency wait";
     if ((knob[PING_PONG] || knob[DEFER_STORES]) && !knob[PERSISTENT])
         return "only persistent blocks have a next tile to overlap";
     if (knob[DEFER_STORES] && (knob[PING_PONG] || !is_aligned(config->key, JG_D) || !JG_STORES_SLABS(knob[REDUCE])))
@@ -288,8 +296,7 @@ static void steer(const jg_config *config, const jg_sum_order *order, int knob, 
 }
 
 static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
-    if ((key->reproducible && has_own_sums(key)) || jg_key_is_complex(key) || key->k > JG_LAUNCH_SIZE_LIMIT)
-        return false;
+    if ((key->reproducible && has_own_sums(key)) || !is_in_reach(key)) return false;
     *order = arithmetic_of(key, JG_RULE_K_BYTES);
     jg_cuts_by_rule(key, device, true, order);
     return true;
@@ -306,6 +313,7 @@ const jg_family jg_family_hopper = {
     .min_sm = 90,
     .max_sm = 90,
     .emulates = true,
+    .moves_strays = true,
     .reject_key_reason = reject_key_reason,
     .propose = jg_hopper_propose,
     .reject_reason = reject_reason,

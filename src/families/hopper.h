@@ -61,6 +61,12 @@ static inline bool has_only_boxes(const jg_key *key) {
     return has_boxes(key, JG_A) && has_boxes(key, JG_B);
 }
 
+/* As MEETS_STRAYS in parts/hopper_block.cuh. */
+static inline bool meets_strays(const jg_key *key) {
+    return has_only_boxes(key) && jg_input_bits(key) < 128 &&
+           (jg_key_is_indirect(key, JG_A) || jg_key_is_indirect(key, JG_B));
+}
+
 static inline bool trims_boxes(const jg_key *key, jg_operand input) {
     return JG_TRIMS_BOXES(jg_key_is_k_major(key, input), key->fusions[input].is_gated, key->fusions[input].is_grouped);
 }

@@ -96,7 +96,7 @@ static const struct {
 
 /* Of the tensor cores' time, for one K tile. */
 static double peak_us(const jg_config *config, const jg_tiling *tiling) {
-    return 2.0 * config->knobs[TILE_M] * config->knobs[TILE_N] * tiling->depth /
+    return jg_key_operations_per_product(config->key) * config->knobs[TILE_M] * config->knobs[TILE_N] * tiling->depth /
            jg_sm_operations_per_us(config->key, config->device) / fitted.tensor_share;
 }
 

@@ -17,7 +17,7 @@ static void outline_map(jg_launch *launch, size_t argument_offset, const jg_key 
     const jg_operand_facts facts = jg_key_operand(key, operand);
     const jitgemm_type type = facts.type;
     const jg_extent extent = facts.extent;
-    const int unit_bytes = jg_type_bytes(type);
+    const int unit_bytes = (int)jg_min(jg_type_bytes(type), JG_WIDEST_MAPPED_BYTES);
     const int64_t units =
         type == JG_TF32_PAIR ? jg_round_up(extent.inner, 8) : jg_type_span_bytes(type, extent.inner) / unit_bytes;
     launch->maps[launch->map_count++] = (jg_tensor_map_request){
@@ -57,13 +57,26 @@ static int outline_slab_maps(const jg_config *config, jg_operand_set matrices, i
     return place;
 }
 
+/* As arguments/tensor_map.h describes for an indirect matrix. */
+static void span_memory(jg_tensor_map_request *map) {
+    enum { ADDRESS_BITS = 57 };
+    map->stride_bytes[1] = (uint64_t)1 << JG_FINE_STEP_LOG;
+    map->stride_bytes[2] = (uint64_t)1 << JG_COARSE_STEP_LOG;
+    map->extents[2] = (uint64_t)1 << (JG_COARSE_STEP_LOG - JG_FINE_STEP_LOG);
+    map->extents[3] = (uint64_t)1 << (ADDRESS_BITS - JG_COARSE_STEP_LOG);
+}
+
 /* A batch stride that is never taken is given a harmless value. */
 static void bind_map(jg_tensor_map_request *map, const jg_problem *problem) {
     const jg_storage *storage = jg_problem_storage(problem, map->operand);
     const jitgemm_type type = jg_key_operand_type(&problem->key, map->operand);
+    map->stride_bytes[0] = (uint64_t)jg_type_span_bytes(type, storage->ld);
+    if (jg_key_is_indirect(&problem->key, map->operand)) {
+        span_memory(map);
+        return;
+    }
     map->address = storage->address;
     map->extents[2] = storage->batch_stride ? (uint64_t)problem->key.batch : 1;
-    map->stride_bytes[0] = (uint64_t)jg_type_span_bytes(type, storage->ld);
     map->stride_bytes[1] =
         (uint64_t)jg_type_span_bytes(type, storage->batch_stride ? storage->batch_stride : storage->ld);
 }
@@ -138,10 +151,11 @@ static jg_iterator_arguments describe_iterator(const jg_config *config, const jg
     return jg_describe_iterator(problem, input, &tile, JG_WARPGROUP_THREADS);
 }
 
-/* Threads walk an input if they load it, or prefetch it. */
+/* Threads walk an input if they load or prefetch it, or may meet a stray entry. */
 static bool has_iterator(const jg_config *config, const jg_launch *launch, jg_operand input) {
     const jg_hopper_arguments *arguments = (const jg_hopper_arguments *)launch->argument;
-    return !has_boxes(config->key, input) || arguments->box_options[input].prefetched_k_tiles;
+    return !has_boxes(config->key, input) || jg_key_is_indirect(config->key, input) ||
+           arguments->box_options[input].prefetched_k_tiles;
 }
 
 /* Whether parts/scale_runs.cuh can load an input's scales. It has no zeros for those past K. */
@@ -181,6 +195,8 @@ void jg_hopper_bind_launch(const jg_config *config, const jg_problem *problem, u
     JG_SET_ARGUMENT(launch, jg_hopper_arguments, box_options[JG_B].batch_step,
                     problem->storage[JG_B].batch_stride != 0);
     jg_describe_output(problem, launch, offsetof(jg_hopper_arguments, d));
+    if (jg_key_is_complex(config->key))
+        JG_SET_ARGUMENT(launch, jg_hopper_arguments, conjugation, jg_describe_conjugation(problem));
     if (problem->storage[JG_GROUP_OFFSETS].address) bind_groups(problem, launch);
     if (jg_staged_scaling(config->key, JG_A)) bind_scales(config, problem, launch);
     if (has_iterator(config, launch, JG_A))

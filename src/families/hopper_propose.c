@@ -47,7 +47,7 @@ static void propose_tile_k_for_weights(const jg_config *config, jg_proposals *pr
 static void propose_tile_k(const jg_config *config, jg_proposals *proposals) {
     const int64_t k_bytes = jg_k_bytes(config->key, JG_A);
     const int lines = config->knobs[TILE_M] + config->knobs[TILE_N];
-    if (k_bytes > 64 || jg_input_bits(config->key) == 64) jg_propose(proposals, 128);
+    if (k_bytes > 64 || jg_input_bits(config->key) >= 64) jg_propose(proposals, 128);
     if (k_bytes <= 64 || lines > 384 || config->key->math == JITGEMM_MATH_SPLIT) jg_propose(proposals, 64);
     if (k_bytes >= 512 && lines <= (uses_wgmma(config->key) && !jg_staged_scaling(config->key, JG_B) ? 192 : 256))
         jg_propose(proposals, 256);

@@ -1,5 +1,5 @@
 /* The family of kernel_src/tiny.cu, for large batches of small matrices: a block takes many whole entries, and a tile
- * is one thread's. */
+ * is one thread's, or on the tensor cores one warp's. */
 #include "core/graph.h"
 #include "families/cost.h"
 #include "families/operands.h"
@@ -9,9 +9,10 @@
 #include <assert.h>
 #include <math.h>
 
-enum { LANES, TILE_M, TILE_N, THREAD_TILES, PDL, KNOBS };
+enum { TENSOR_CORES, LANES, TILE_M, TILE_N, THREAD_TILES, PDL, KNOBS };
 
 static const jg_knob knobs[KNOBS] = {
+    [TENSOR_CORES] = {"tensor_cores", JG_KNOB_COMPILED, 0, 1, 1, 0, false},
     [LANES] = {"vector_lanes", JG_KNOB_COMPILED, 1, 4, 0, 1, false},
     [TILE_M] = {"tile_m", JG_KNOB_COMPILED, 1, 4, 1, 2, false},
     [TILE_N] = {"tile_n", JG_KNOB_COMPILED, 1, 4, 1, 2, false},
@@ -19,9 +20,28 @@ static const jg_knob knobs[KNOBS] = {
     [PDL] = {"dependent_launch", JG_KNOB_POLISH, JG_PDL_OFF, JG_PDL_AT_ONCE, 1, JG_PDL_OFF, false},
 };
 
-enum { MAX_SIDE = 48, USUAL_SIDE = 32, LEAST_SM_ENTRIES = 8, USUAL_SHARED_BYTES = 48 << 10 };
+enum {
+    MAX_SIDE = 48,
+    USUAL_SIDE = 32,
+    TENSOR_CORE_PRODUCTS = 1536,
+    LEAST_SM_ENTRIES = 8,
+    USUAL_SHARED_BYTES = 48 << 10
+};
 
 /* ---- A block ---- */
+
+/* A tile's sides count elements, or on the tensor cores fragments of 16 x 8. */
+static int side_unit(const jg_config *config, jg_operand input) {
+    return !config->knobs[TENSOR_CORES] ? 1 : input == JG_A ? 16 : 8;
+}
+
+static int tile_side(const jg_config *config, jg_operand input) {
+    return side_unit(config, input) * config->knobs[input == JG_A ? TILE_M : TILE_N];
+}
+
+static int tile_threads(const jg_config *config) {
+    return config->knobs[TENSOR_CORES] ? 32 : 1;
+}
 
 typedef struct block {
     int tiles_down, tiles_across;
@@ -50,17 +70,18 @@ static jg_tiny_layout layout_of_input(const jg_key *key, jg_operand input) {
 static block block_of(const jg_config *config) {
     const jg_key *key = config->key;
     const int *knob = config->knobs;
-    block b = {.tiles_down = (int)jg_divide_up(key->m, knob[TILE_M]),
-               .tiles_across = (int)jg_divide_up(key->n, knob[TILE_N]),
+    block b = {.tiles_down = (int)jg_divide_up(key->m, tile_side(config, JG_A)),
+               .tiles_across = (int)jg_divide_up(key->n, tile_side(config, JG_B)),
                .layouts = {layout_of_input(key, JG_A), layout_of_input(key, JG_B)}};
     jg_tiny_layout *sums = &b.layouts[JG_D];
-    const int vector_bytes = knob[LANES] * jg_accumulator_bytes(key);
-    const int64_t columns = jg_round_up((int64_t)b.tiles_across * knob[TILE_N], knob[LANES]);
-    sums->line_bytes = odd_units(columns * jg_accumulator_bytes(key), vector_bytes);
-    sums->entry_bytes = odd_units((int64_t)b.tiles_down * knob[TILE_M] * sums->line_bytes, vector_bytes);
+    const int unit_bytes = (knob[TENSOR_CORES] ? side_unit(config, JG_B) : knob[LANES]) * jg_accumulator_bytes(key);
+    const int64_t columns = jg_round_up((int64_t)b.tiles_across * tile_side(config, JG_B), knob[LANES]);
+    const int64_t rows = knob[TENSOR_CORES] ? key->m : (int64_t)b.tiles_down * knob[TILE_M];
+    sums->line_bytes = odd_units(columns * jg_accumulator_bytes(key), unit_bytes);
+    sums->entry_bytes = odd_units(rows * sums->line_bytes, unit_bytes);
 
     const int entry_bytes = b.layouts[JG_A].entry_bytes + b.layouts[JG_B].entry_bytes + sums->entry_bytes;
-    const int wanted = knob[THREAD_TILES] * JG_TINY_THREADS / (b.tiles_down * b.tiles_across);
+    const int wanted = knob[THREAD_TILES] * JG_TINY_THREADS / (b.tiles_down * b.tiles_across * tile_threads(config));
     const int64_t most = jg_min(USUAL_SHARED_BYTES / entry_bytes, jg_divide_up(key->batch, config->device->sm_count));
     b.entries = (int)jg_max(jg_min(wanted, most), 1);
     for (jg_tiny_layout *layout = b.layouts; layout < b.layouts + JG_MATRICES; ++layout) {
@@ -97,16 +118,17 @@ static bool suits_lanes(const jg_key *key, int lanes) {
            jg_key_extent(key, JG_A).inner % lanes == 0;
 }
 
-static bool suits_tile(const jg_key *key, jg_operand input, int side, int lanes) {
-    return jg_key_is_k_major(key, input) || side % lanes == 0;
+static bool suits_tile(const jg_config *config, jg_operand input, int side) {
+    return config->knobs[TENSOR_CORES] || jg_key_is_k_major(config->key, input) || side % config->knobs[LANES] == 0;
 }
 
 static const char *reject_reason(const jg_config *config) {
     const jg_key *key = config->key;
     const int *knob = config->knobs;
     if (longest_side(key) > MAX_SIDE) return "the family takes sides of up to 48";
+    if (knob[TENSOR_CORES] && jg_input_bits(key) != 16) return "the family gives the tensor cores only 16-bit inputs";
     if (!suits_lanes(key, knob[LANES])) return "K and each line are whole vectors, of at most 16 bytes of sums";
-    if (!suits_tile(key, JG_A, knob[TILE_M], knob[LANES]) || !suits_tile(key, JG_B, knob[TILE_N], knob[LANES]))
+    if (!suits_tile(config, JG_A, knob[TILE_M]) || !suits_tile(config, JG_B, knob[TILE_N]))
         return "a tile is whole vectors of an input that is not K-major";
     if (knob[PDL] && config->device->sm < 90) return "PDL needs sm_90";
     return block_of(config).shared_bytes > config->device->shared_bytes_per_block
@@ -120,11 +142,10 @@ static const char *doubt_reason(const jg_config *config) {
 
 /* Of the sides that give the same number of tiles, only the shortest. */
 static void propose_tile_side(const jg_config *config, jg_operand input, jg_proposals *proposals) {
-    const int64_t channels = jg_key_channels(config->key, input);
+    const int64_t channels = jg_divide_up(jg_key_channels(config->key, input), side_unit(config, input));
     int64_t fewest_tiles = INT64_MAX;
     for (int side = 1; side <= knobs[TILE_M].max; ++side) {
-        if (!suits_tile(config->key, input, side, config->knobs[LANES]) || jg_divide_up(channels, side) >= fewest_tiles)
-            continue;
+        if (!suits_tile(config, input, side) || jg_divide_up(channels, side) >= fewest_tiles) continue;
         fewest_tiles = jg_divide_up(channels, side);
         jg_propose(proposals, side);
     }
@@ -133,6 +154,10 @@ static void propose_tile_side(const jg_config *config, jg_operand input, jg_prop
 static void propose(const jg_config *config, int knob, jg_proposals *proposals) {
     int lanes = knobs[LANES].max;
     switch (knob) {
+    case TENSOR_CORES:
+        jg_propose(proposals, 0);
+        if (jg_input_bits(config->key) == 16) jg_propose(proposals, 1);
+        break;
     case LANES:
         while (!suits_lanes(config->key, lanes)) lanes /= 2;
         jg_propose(proposals, lanes);
@@ -140,7 +165,8 @@ static void propose(const jg_config *config, int knob, jg_proposals *proposals) 
     case TILE_M: propose_tile_side(config, JG_A, proposals); break;
     case TILE_N: propose_tile_side(config, JG_B, proposals); break;
     case THREAD_TILES: { /* first what gives a block some 16 KiB to load and store */
-        const int tile_bytes = 3 * config->knobs[TILE_M] * config->knobs[TILE_N] * jg_input_bits(config->key) / 8;
+        const int tile_bytes = 3 * tile_side(config, JG_A) * tile_side(config, JG_B) / tile_threads(config) *
+                               jg_input_bits(config->key) / 8;
         int tiles = 1;
         while (tiles < knobs[THREAD_TILES].max / 2 && 2 * tiles * tile_bytes * JG_TINY_THREADS <= 16 << 10) tiles *= 2;
         jg_propose(proposals, tiles);
@@ -162,19 +188,21 @@ static bool loads_by_threads(const jg_key *key) {
 }
 
 static jg_sum_order sum_order(const jg_config *config) {
-    (void)config;
-    return (jg_sum_order){.arithmetic = JG_SUM_BY_THREADS};
+    return (jg_sum_order){.arithmetic = config->knobs[TENSOR_CORES] ? JG_SUM_STEPWISE : JG_SUM_BY_THREADS};
 }
 
 static void steer(const jg_config *config, const jg_sum_order *order, int knob, jg_proposals *proposals) {
-    (void)config, (void)knob;
-    if (order->arithmetic != JG_SUM_BY_THREADS) proposals->count = 0;
+    const bool is_stepwise = order->arithmetic == JG_SUM_STEPWISE && jg_input_bits(config->key) == 16;
+    if (order->arithmetic != JG_SUM_BY_THREADS && !is_stepwise)
+        proposals->count = 0;
+    else if (knob == TENSOR_CORES)
+        jg_propose_only(proposals, is_stepwise);
 }
 
-/* Tensor cores keep the narrow types where an entry fills their tiles. Scalar multiply-adds would take longer there
- * than memory does. */
+/* Tensor cores keep the narrow types where an entry fills much of a fragment. Scalar multiply-adds would take longer
+ * there than memory does. */
 static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
-    const bool fills_tiles = jg_min(key->m, key->n) > 16 && (key->m | key->n | key->k) % 8 == 0;
+    const bool fills_tiles = key->m * key->n * key->k >= TENSOR_CORE_PRODUCTS;
     if (longest_side(key) > USUAL_SIDE || !has_many_entries(key, device) || jg_input_bits(key) < 16 ||
         reject_key_reason(key, device) || (jg_input_bits(key) == 16 && fills_tiles))
         return false;
@@ -206,18 +234,23 @@ static double estimate_us(const jg_config *config) {
     const jg_device *device = config->device;
     const int *knob = config->knobs;
     const block b = block_of(config);
-    const double k = (double)key->k, sums = knob[TILE_M] * knob[TILE_N], values = k * (knob[TILE_M] + knob[TILE_N]);
-    const double tiles = (double)jg_round_up((int64_t)b.entries * b.tiles_down * b.tiles_across, 32);
+    const bool is_warps = knob[TENSOR_CORES];
+    const double k = (double)(is_warps ? jg_round_up(key->k, 16) : key->k), threads = tile_threads(config);
+    const double sums = tile_side(config, JG_A) * tile_side(config, JG_B) / threads;
+    const double values = k * (tile_side(config, JG_A) + tile_side(config, JG_B)) / threads;
+    const double tiles =
+        (double)jg_round_up((int64_t)b.entries * b.tiles_down * b.tiles_across * tile_threads(config), 32);
     const double pieces = (double)b.layouts[JG_D].offset / JG_TINY_PIECE_BYTES;
     const double elements = (double)(b.entries * key->m * key->n);
 
-    const double product_slots = jg_key_operations_per_product(key) / 2 * (jg_is_f64(key) ? 2 : 1);
-    const double value_slots = 1.0 / knob[LANES] + (jg_input_bits(key) < 32 || key->math == JITGEMM_MATH_TF32);
+    const double product_slots =
+        is_warps ? 1.0 / 16 : jg_key_operations_per_product(key) / 2 * (jg_is_f64(key) ? 2 : 1);
+    const double value_loads = is_warps ? 1 : 1.0 / knob[LANES];
+    const double value_slots = value_loads + is_warps + (jg_input_bits(key) < 32 || key->math == JITGEMM_MATH_TF32);
     const double slots = pieces * counted.piece_slots +
                          tiles * (counted.tile_slots + sums * (2 + k * product_slots) + values * value_slots) +
                          elements * (counted.vector_slots / knob[LANES] + 2 + jg_key_epilogue_issue_slots(key));
-    const double accesses = 4 * pieces +
-                            tiles * (2 * sums + values * fmax(1.0 / knob[LANES], jg_input_bits(key) / 64.0)) +
+    const double accesses = 4 * pieces + tiles * (2 * sums + values * fmax(value_loads, jg_input_bits(key) / 64.0)) +
                             elements * jg_accumulator_bytes(key) / 4;
 
     const double sm_blocks = (double)jg_divide_up(jg_divide_up(key->batch, b.entries), device->sm_count);

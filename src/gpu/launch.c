@@ -27,12 +27,13 @@ static CUtensorMapL2promotion promotion_of(const jg_tensor_map_request *request)
 }
 
 static CUresult encode_map(const jg_tensor_map_request *request, unsigned char *argument) {
-    static const cuuint32_t element_strides[3] = {1, 1, 1};
-    const cuuint32_t box[3] = {request->box[0], request->box[1], 1};
-    return jg_driver.cuTensorMapEncodeTiled(
-        (CUtensorMap *)(argument + request->argument_offset), type_of(request), 3, (void *)(uintptr_t)request->address,
-        request->extents, request->stride_bytes, box, element_strides, CU_TENSOR_MAP_INTERLEAVE_NONE,
-        swizzle_of_width(request->swizzle_bytes), promotion_of(request), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    static const cuuint32_t element_strides[4] = {1, 1, 1, 1};
+    const cuuint32_t box[4] = {request->box[0], request->box[1], 1, 1};
+    return jg_driver.cuTensorMapEncodeTiled((CUtensorMap *)(argument + request->argument_offset), type_of(request),
+                                            request->extents[3] ? 4 : 3, (void *)(uintptr_t)request->address,
+                                            request->extents, request->stride_bytes, box, element_strides,
+                                            CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of_width(request->swizzle_bytes),
+                                            promotion_of(request), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 static CUlaunchConfig config_along_x(int blocks, int threads, int shared_bytes, CUlaunchAttribute *attributes) {

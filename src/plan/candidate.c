@@ -8,6 +8,7 @@
 #include "plan/parts.h"
 #include "plan/unfused.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,10 +84,20 @@ jitgemm_status jg_candidate_from_settings(const jg_settings *settings, jg_candid
     return JITGEMM_OK;
 }
 
+/* Makes each indirect matrix whose lines are aligned to less than `least_bytes` count as aligned only to its element.
+ */
+static void expect_strays(jg_key *key, int least_bytes) {
+    for (jg_operand matrix = JG_A; matrix < JG_MATRICES; ++matrix)
+        if (jg_key_is_indirect(key, matrix) && key->formats[matrix].align_bytes < least_bytes)
+            key->formats[matrix].align_bytes = jg_type_bytes(key->formats[matrix].type);
+}
+
 /* The key that the family's kernel and finish.cu are compiled for, before any repacking and swapping. */
 static jg_key generalised(const jg_candidate *candidate, const jg_key *key) {
     jg_key general = *key;
     if (candidate->knobs[JG_UNFUSED]) jg_unfused_strip(&general);
+    const bool moves_strays = candidate->family->moves_strays && !candidate->knobs[JG_ANY_ALIGNMENT];
+    if (general.indirect) expect_strays(&general, moves_strays ? JG_FULL_ALIGN_BYTES : INT_MAX);
     for (jg_operand matrix = JG_A; matrix < JG_MATRICES && candidate->knobs[JG_ANY_ALIGNMENT]; ++matrix) {
         jg_format *format = &general.formats[matrix];
         if (format->align_bytes < JG_FULL_ALIGN_BYTES || candidate->family->finds_alignments)
@@ -126,6 +137,8 @@ jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key)
         if (candidate->family->finds_alignments)
             seen.formats[input].align_bytes = jg_type_bytes(seen.formats[input].type);
     }
+    if (seen.indirect && jg_min(seen.formats[JG_A].align_bytes, seen.formats[JG_B].align_bytes) < JG_FULL_ALIGN_BYTES)
+        expect_strays(&seen, INT_MAX); /* a kernel whose threads load an input moves all indirect matrices by threads */
     if (candidate->knobs[JG_SWAP]) jg_key_transpose(&seen);
     return seen;
 }
@@ -228,7 +241,8 @@ void jg_candidate_read_recipe_end(const char *text, jg_candidate *candidate) {
 }
 
 static jg_recipe finish_recipe(const jg_candidate *candidate, const jg_key *key) {
-    const jg_key general = candidate ? generalised(candidate, key) : *key;
+    jg_key general = candidate ? generalised(candidate, key) : *key;
+    expect_strays(&general, INT_MAX);
     return jg_finish_recipe(&general);
 }
 

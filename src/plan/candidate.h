@@ -11,8 +11,8 @@ typedef enum jg_plan_knob {
     JG_REPACK_B,
     JG_SWAP,          /* compute D' = B' A' */
     JG_UNFUSED,       /* as in plan/unfused.h */
-    JG_ANY_ALIGNMENT, /* a misaligned matrix, or any if the family finds_alignments, counts as aligned only to its
-                         element */
+    JG_ANY_ALIGNMENT, /* a misaligned or indirect matrix, or any if the family finds_alignments, counts as aligned
+                         only to its element */
     JG_K_IN_ORDER,    /* threads load the last K tile last, as TMA does; they always do in reproducible mode */
     JG_EMULATED,      /* as in plan/emulation.h */
     JG_PLAN_KNOBS,

@@ -83,7 +83,8 @@ static void start_family(walk *w, const jg_family *family, const jg_settings *fo
 
 static bool can_lose_alignment(const jg_family *family, const jg_key *key) {
     for (jg_operand matrix = JG_A; matrix < JG_MATRICES; ++matrix)
-        if ((key->formats[matrix].align_bytes < JG_FULL_ALIGN_BYTES || family->finds_alignments) &&
+        if ((key->formats[matrix].align_bytes < JG_FULL_ALIGN_BYTES || family->finds_alignments ||
+             jg_key_is_indirect(key, matrix)) &&
             key->formats[matrix].align_bytes > jg_type_bytes(key->formats[matrix].type))
             return true;
     return false;

@@ -26,7 +26,7 @@ static bool can_widen(const jg_key *key) {
 void jg_repack_propose(const jg_key *key, jg_operand input, jg_proposals *proposals) {
     const bool lies_well = jg_key_is_k_major(key, input) != jg_key_multiplies_scalars(key);
     jg_propose(proposals, JG_REPACK_NONE);
-    if (key->formats[input].align_bytes < JG_FULL_ALIGN_BYTES || jg_key_gathers(key, input))
+    if (key->formats[input].align_bytes < JG_FULL_ALIGN_BYTES || jg_key_gathers(key, input) || key->indirect)
         jg_propose(proposals, JG_REPACK_COPY);
     if (JG_REPACK_TRANSPOSES(element_bits(key)) && !lies_well) jg_propose(proposals, JG_REPACK_TRANSPOSE);
     if (can_widen(key)) jg_propose(proposals, JG_REPACK_WIDEN);

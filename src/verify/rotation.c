@@ -59,7 +59,7 @@ jg_rotation jg_rotation_lay_out(const jg_key *key, int64_t traffic_bytes, int ma
 jg_rotation jg_rotation_lay_out_after(const jg_rotation *first) {
     jg_problem packed = jg_problem_packed(&first->key);
     for (jg_operand input = JG_A; input <= JG_B && first->key.indirect; ++input)
-        packed.storage[input].address = (uint64_t)first->key.formats[input].align_bytes;
+        packed.storage[input].address = (uint64_t)jg_type_bytes(first->key.formats[input].type);
     jg_rotation rotation = *first;
     rotation.sets = 1;
     JG_FOR_OPERANDS (operand, placed_operands(&first->key))

@@ -352,7 +352,9 @@ Test(validate, complex_products) {
 
 Test(validate, arrays_of_pointers) {
     ACCEPTED(POINTERS, p.b.data = at(0x100020), p.d.data = at(0x100040)); /* side by side in one allocation */
-    cr_expect_eq(problem.key.formats[JG_A].align_bytes, 2);
+    cr_expect_eq(problem.key.formats[JG_A].align_bytes, 16);
+    ACCEPTED(POINTERS, p.a.data = at(0x100008), p.a.ld = 1002); /* the array's own address does not count */
+    cr_expect_eq(problem.key.formats[JG_A].align_bytes, 4);
     ACCEPTED(POINTERS, p.beta = 1, p.c = (jitgemm_input){p.d.data, JITGEMM_BF16, .order = JITGEMM_ROW_MAJOR});
     INVALID("pointer_arrays is 2", p.pointer_arrays = 2);
     INVALID("b.batch_stride is 384: with pointer_arrays", POINTERS, p.b.batch_stride = 384);

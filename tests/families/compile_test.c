@@ -82,6 +82,18 @@ static void add_complex_products(recipe_list *list, const jg_device *device) {
     }
 }
 
+/* Likewise for arrays of pointers to large entries, and to tiny ones. */
+static void add_indirect_products(recipe_list *list, const jg_device *device) {
+    for (int64_t side = 20; side <= 1000; side *= 50) {
+        const jg_format rows = {JITGEMM_BF16, JITGEMM_ROW_MAJOR, side % 8 ? 8 : JG_FULL_ALIGN_BYTES};
+        const jg_key key = {
+            side, side, side, 4096, .formats = {rows, rows, rows}, .has_addend = 1, .indirect = JG_ALL_INDIRECT};
+        const candidate_sample sampled = sample_candidates(&(generator){1}, NULL, &key, device);
+        cr_assert_gt(sampled.count, 0);
+        add_candidate(list, &sampled.likeliest, &key, device);
+    }
+}
+
 /* The cost model's pick for a large split product, which is emulated. */
 static void add_emulated_products(recipe_list *list, const jg_device *device) {
     for (jitgemm_type type = JITGEMM_F32; type <= JITGEMM_F64; ++type) {
@@ -121,6 +133,7 @@ static void compile_sample(int sm, int stride, const char *compiler) {
             add_family(&list, jg_families[index], &device, stride);
     add_documented_programs(&list, 4096, &device);
     add_complex_products(&list, &device);
+    add_indirect_products(&list, &device);
     if (sm == 90) add_emulated_products(&list, &device);
     for (jg_helper helper = 0; helper < JG_HELPERS; ++helper)
         add_recipe(&list, jg_helper_recipe(helper, &device), &device);

@@ -25,11 +25,19 @@ static void expect_exact_on(const jg_candidate *candidate, complex_plan plan) {
 /* In turn each layout of the inputs, and each way to add up K or the tiny family. A GPU goes round many times. */
 static void sweep_type(jitgemm_type type) {
     static const char *const layouts[] = {"rcr", "ccc", "rrc", "rcc", "crr", "rrr", "ccr"};
-    static const char *const kernels[] = {"portable,reduce=0", "portable,reduce=3,split_k=3", "tiny",
-                                          "portable,reduce=2,split_k=2", "tiny"};
+    static const char *const kernels[] = {"portable,reduce=0",
+                                          "portable,reduce=3,split_k=3",
+                                          "tiny",
+                                          "portable,reduce=2,split_k=2",
+                                          "hopper,reduce=0",
+                                          "hopper,reduce=1,split_k=2",
+                                          "hopper,reduce=2,split_k=2",
+                                          "hopper,reduce=3,split_k=2",
+                                          "hopper,reduce=0,stage_operands=1"};
     generator random = {sweep_seed() + type};
-    for (int turn = 0; turn < (device.simulated ? JG_COUNT(layouts) : 10 * JG_COUNT(layouts)); ++turn) {
+    for (int turn = 0; turn < (device.simulated ? 1 : 3) * JG_COUNT(kernels); ++turn) {
         const char *forced = kernels[turn % JG_COUNT(kernels)];
+        if (strstr(forced, "hopper") && device.facts.sm != 90) continue;
         const int64_t longest = strcmp(forced, "tiny") == 0 ? 12 : device.simulated ? 70 : 300;
         complex_plan plan = {.type = type, .orders = layouts[turn % JG_COUNT(layouts)], .alpha = 2 - I};
         plan.m = random_between(&random, 1, longest);
@@ -37,7 +45,9 @@ static void sweep_type(jitgemm_type type) {
         plan.k = random_between(&random, 1, longest) + (longest > 12 ? 100 : 0);
         plan.batch = longest > 12 ? random_between(&random, 1, 2) : 9 * device.facts.sm_count + 1;
         plan.padding = random_between(&random, 0, 2);
-        plan.beta = one_in(&random, 3) ? 0 : one_in(&random, 2) ? 3 * I : -1 + I;
+        if (strstr(forced, "stage"))
+            plan.m += plan.m % 2, plan.n += plan.n % 2, plan.k += plan.k % 2, plan.padding &= 2;
+        plan.beta = one_in(&random, 3) && !strstr(forced, "stage") ? 0 : one_in(&random, 2) ? 3 * I : -1 + I;
         plan.has_c = one_in(&random, 3);
         plan.has_pointer_arrays = one_in(&random, 3);
         plan.has_device_factors = one_in(&random, 4);
@@ -71,6 +81,7 @@ Test(complexes, a_first_call_tunes_and_factors_of_zero_hide_their_operands) {
 
 Test(complexes, equal_orders_give_equal_bits) {
     static const char *const rivals[] = {"tile_m=16,tile_n=32,tile_k_bytes=128",
+                                         "tile_m=64,tile_n=16,tile_k_bytes=128,persistent=0",
                                          "tile_m=32,tile_n=16,tile_k_bytes=256"};
     for (jitgemm_type type = JITGEMM_CF32; type <= JITGEMM_CF64; ++type) {
         const complex_plan plan = {

@@ -72,6 +72,13 @@ Test(orders, uncut_sums_agree_across_families_and_loads_by_threads) {
                   EXPECT_EQUAL_BITS(plan, &last_first, {"portable", 0, 0}, {"hopper,repack_a=0", 1, 0}));
 }
 
+Test(orders, the_tiny_familys_tensor_cores_agree_with_wgmma) {
+    product_plan plan = deep_plan(JITGEMM_BF16, 0, 24, "rcr");
+    plan.n = 20, plan.k = 40, plan.batch = 8 * (int64_t)device.facts.sm_count;
+    const jg_sum_order in_order = order_of(&plan, "hopper,reduce=0");
+    EXPECT_EQUAL_BITS(plan, &in_order, {"hopper", 0, 0}, {"tiny", 1, 0});
+}
+
 Test(orders, clusters_and_workspace_add_parts_alike) {
     const product_plan plan = deep_plan(JITGEMM_F16, 0, 40, "rrr");
     const jg_sum_order three = order_of(&plan, "hopper,reduce=3,split_k=3,tile_k_bytes=128");
@@ -99,20 +106,31 @@ Test(orders, fp8_agrees_where_it_is_promoted_alike) {
         EXPECT_EQUAL_BITS(plan, &short_groups, {"hopper", 0, 0}));
 }
 
-Test(orders, each_type_keeps_the_rules_order_on_any_candidate) {
+static void expect_each_type_keeps_the_rules_order(int64_t m, bool is_wide) {
     if (device.simulated) cr_skip_test("the simulator would compile for too long");
-    for (int kind = 0; kind < input_kind_count(); ++kind)
-        for (int64_t m = 4; m <= 256; m *= 8) {
-            const input_kind input = input_kind_at(kind);
-            if (jg_type_is_integer(input.type)) continue;
-            product_plan plan = deep_plan(input.type, input.math, m, "rcr");
-            plan.n = 1024;
-            plan.k *= 5;
-            const jg_key key = key_of(&plan);
-            const jg_sum_order order = jg_rule_order(&key, &device.facts);
-            EXPECT_EQUAL_BITS(plan, &order, {"", 0, 0}, {"", 1, 0});
-        }
+    for (int kind = 0; kind < input_kind_count(); ++kind) {
+        const input_kind input = input_kind_at(kind);
+        if (jg_type_is_integer(input.type) || (jg_type_bits(input.type) > 16) != is_wide) continue;
+        product_plan plan = deep_plan(input.type, input.math, m, "rcr");
+        plan.n = 1024;
+        plan.k *= 5;
+        const jg_key key = key_of(&plan);
+        const jg_sum_order order = jg_rule_order(&key, &device.facts);
+        EXPECT_EQUAL_BITS(plan, &order, {"", 0, 0}, {"", 1, 0});
+    }
 }
+
+/* Each test compiles dozens of kernels one after another, so there are several to share the cores. */
+#define TEST_THE_RULES_ORDER(m)                                                                                        \
+    Test(orders, each_narrow_type_keeps_the_rules_order_at_##m##_rows) {                                               \
+        expect_each_type_keeps_the_rules_order(m, false);                                                              \
+    }                                                                                                                  \
+    Test(orders, each_wide_type_keeps_the_rules_order_at_##m##_rows) {                                                 \
+        expect_each_type_keeps_the_rules_order(m, true);                                                               \
+    }
+TEST_THE_RULES_ORDER(4)
+TEST_THE_RULES_ORDER(32)
+TEST_THE_RULES_ORDER(256)
 
 /* ---- The interpreter ---- */
 

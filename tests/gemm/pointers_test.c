@@ -2,6 +2,8 @@
 #include "calls.h"
 #include "support/suite.h"
 
+#include <stdio.h>
+
 DEVICE_SUITE(pointers);
 
 /* Lines are whole vectors, and entries an odd number of elements apart, so each entry has another alignment. */
@@ -38,7 +40,38 @@ Test(pointers, cp_async_takes_whole_vectors_of_aligned_entries_alone) {
 
 Test(pointers, hoppers_threads_load_and_store_them) {
     const product_plan plan = scattered(72, 40, 136, "rcr", JITGEMM_BF16);
-    expect_exact(&plan, "hopper,repack_a=0,repack_b=0,swap=0,reduce=0", 0);
+    expect_exact(&plan, "hopper,repack_a=0,repack_b=0,swap=0,any_alignment=1,reduce=0", 0);
+}
+
+/* Among 17 entries, each of A, B, C and D is a stray beside aligned ones, and the other way round. */
+Test(pointers, tma_moves_aligned_entries_and_threads_the_strays) {
+    static const struct {
+        const char *orders;
+        jitgemm_type type;
+        jitgemm_math math;
+        const char *forced;
+    } cases[] = {
+        {"rcr", JITGEMM_BF16, 0, "consumers=1,tile_n=32,cluster_m=2,reduce=0,persistent=1,stages=2,stage_operands=1"},
+        {"ccc", JITGEMM_F16, 0, "ping_pong=1,tile_m=64,tile_n=16,reduce=0,persistent=1,stages=3,stage_operands=1"},
+        {"rrr", JITGEMM_F64, 0, "consumers=2,tile_n=32,reduce=0,persistent=0,stage_operands=0"},
+        {"crr", JITGEMM_F32, 0, "consumers=1,tile_n=48,reduce=1,split_k=2"},
+        {"rcr", JITGEMM_F32, JITGEMM_MATH_TF32, "consumers=2,tile_n=16,reduce=0,persistent=1,defer_stores=1"},
+    };
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        product_plan plan = scattered(72, 40, 136, cases[index].orders, cases[index].type);
+        const int64_t half_vector = 8 / jg_type_bytes(cases[index].type);
+        plan.batch = 17;
+        plan.math = cases[index].math;
+        plan.a.batch_stride = plan.m * plan.k + (index % 2 ? half_vector : 1);
+        plan.b.batch_stride = plan.k * plan.n + (index % 2 ? 1 : half_vector);
+        plan.d.batch_stride = plan.m * plan.n + (index == 1 ? 0 : half_vector);
+        plan.c = plan.d;
+        plan.c.batch_stride += index == 0 ? half_vector : 1;
+        plan.beta = index < 3 ? 2 : 0;
+        char forced[200];
+        snprintf(forced, sizeof forced, "hopper,repack_a=0,repack_b=0,swap=0,%s", cases[index].forced);
+        expect_exact(&plan, forced, 0);
+    }
 }
 
 Test(pointers, copies_and_a_separate_c_go_in_parts_of_the_batch) {

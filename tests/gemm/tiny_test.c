@@ -30,16 +30,21 @@ static void expect_exact_at_each_offset(product_plan plan, const char *forced) {
 
 Test(tiny, odd_entries_are_one_run) {
     expect_exact_at_each_offset(batch_of(3, 3, 3, "ccc", JITGEMM_F64), "tiny");
-    expect_exact_at_each_offset(batch_of(5, 7, 3, "rcr", JITGEMM_BF16), "tiny");
+    expect_exact_at_each_offset(batch_of(5, 7, 3, "rcr", JITGEMM_BF16), "tiny,tensor_cores=0");
 }
 
 Test(tiny, vectors_are_read_whatever_the_offset) {
     expect_exact_at_each_offset(batch_of(4, 12, 4, "crr", JITGEMM_F32), "tiny,vector_lanes=4");
-    expect_exact_at_each_offset(batch_of(6, 6, 6, "rrr", JITGEMM_F16), "tiny,vector_lanes=2");
+    expect_exact_at_each_offset(batch_of(6, 6, 6, "rrr", JITGEMM_F16), "tiny,tensor_cores=0,vector_lanes=2");
 }
 
 Test(tiny, padded_lines_and_entries) {
-    expect_exact_at_each_offset(batch_of(16, 8, 16, "rcr", JITGEMM_BF16), "tiny");
+    expect_exact_at_each_offset(batch_of(16, 8, 16, "rcr", JITGEMM_BF16), "tiny,tensor_cores=0");
+}
+
+Test(tiny, tensor_cores_see_zeros_past_k_in_either_layout) {
+    expect_exact_at_each_offset(batch_of(19, 9, 17, "rrr", JITGEMM_BF16), "tiny,tensor_cores=1,tile_m=2,tile_n=1");
+    expect_exact_at_each_offset(batch_of(18, 20, 10, "ccr", JITGEMM_F16), "tiny,tensor_cores=1,tile_m=1,tile_n=3");
 }
 
 Test(tiny, a_broadcast_input_is_copied_once) {
@@ -79,8 +84,8 @@ Test(tiny, the_rule_gives_it_large_batches_that_would_not_fill_tensor_cores) {
         jitgemm_type type;
         bool is_tiny;
     } cases[] = {{3, 100, JITGEMM_F64, true},   {3, 2, JITGEMM_F64, false},    {32, 100, JITGEMM_F32, true},
-                 {33, 100, JITGEMM_F32, false}, {16, 100, JITGEMM_BF16, true}, {32, 100, JITGEMM_BF16, false},
-                 {31, 100, JITGEMM_BF16, true}};
+                 {33, 100, JITGEMM_F32, false}, {11, 100, JITGEMM_BF16, true}, {32, 100, JITGEMM_BF16, false},
+                 {12, 100, JITGEMM_BF16, false}};
     for (int index = 0; index < JG_COUNT(cases); ++index) {
         product_plan plan = batch_of(cases[index].side, cases[index].side, cases[index].side, "ccc", cases[index].type);
         plan.batch = cases[index].sm_entries * device.facts.sm_count;

@@ -145,7 +145,7 @@ Test(import, trace_lines_are_calls) {
         {SQUARE_CALL("C_32F", "transa=OP_C"), "8x8x8 rcc cf32>cf32"},
         {SQUARE_CALL("C_32F", "computeType=COMPUTE_32F_FAST_TF32"), ""},
         {SQUARE_CALL("C_16F", ""), ""},
-        {CALL(BY_POINTERS, BY_POINTERS, BY_POINTERS, ""), "8x8x8 ccc f16>f16 batch 3 by pointers align 2,2,2"},
+        {CALL(BY_POINTERS, BY_POINTERS, BY_POINTERS, ""), "8x8x8 ccc f16>f16 batch 3 by pointers"},
         {CALL(HALF " batchCount=3", BY_POINTERS, BY_POINTERS, ""), ""},
         {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_GELU_BIAS"), "8x8x8 ccc f16>f16 f16 row bias gelu_tanh"},
         {SQUARE_CALL("R_16F", "epilogue=EPILOGUE_RELU pointerMode=MODE_DEVICE"),

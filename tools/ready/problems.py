@@ -80,8 +80,13 @@ def solver(rng: random.Random, _: str) -> Sizes:
 
 def blocks(rng: random.Random, _: str) -> Sizes:
     """A batch of square blocks."""
-    side = spread(rng, 40, 512, 8)
-    return side, side, side, spread(rng, 16, 2000)
+    side = spread(rng, 40, 1024, 8)
+    return side, side, side, spread(rng, 16, 1000000 // side)
+
+
+def tiny(rng: random.Random, _: str) -> Sizes:
+    side = spread(rng, 2, 32)
+    return side, side, side, 10**7 // side**2
 
 
 # Among them they have each of the rule's orders, on either side of D, and the fewest tiles. The long sums
@@ -152,7 +157,8 @@ def models(rng: random.Random) -> Iterator[Problem]:
 def solvers(rng: random.Random) -> Iterator[Problem]:
     """Tiny matrices, complex types, arrays of pointers, and large split products.
 
-    Other real products by pointers run on copies, through the kernels for models and the interpreter.
+    Where these lists have no kernel for a real product by pointers, it runs on copies, through the kernels for models
+    and the interpreter.
     """
     for layout in LAYOUTS:
         for name in ("bf16", "f16", "tf32"):
@@ -163,14 +169,17 @@ def solvers(rng: random.Random) -> Iterator[Problem]:
         for name, pointers in itertools.product(("bf16", "f16", "f32", "f64", "cf32", "cf64"), (0, 1)):
             kind: Kind = {"type": name, "layout": layout, "pointers": pointers}
             yield kind, 1.0, ODD_TINY
+            if layout != "ccr":
+                yield from ((kind, 0.2, tiny(rng, layout)) for _ in range(8))
             if name.startswith("c"):
                 yield from ((kind, 0.05, sizes) for sizes in EACH_COMPLEX_ORDER)
             if name == "cf32" and not pointers:  # no interpreter stands between a complex product and D
                 yield from (({**kind, "align_d": 8}, 0.05, sizes) for sizes in EACH_COMPLEX_ORDER)
             if name.startswith("c") and not pointers:
-                yield from ((kind, 0.3, draw(rng, layout)) for draw in (dense, solver, update) * 6)
+                yield from ((kind, 0.3, draw(rng, layout)) for draw in (dense, solver) * 6)
+                yield from (({**kind, "addend": 1}, 0.3, update(rng, layout)) for _ in range(6))
             if pointers and layout != "ccr":
-                yield from ((kind, 0.2, blocks(rng, layout)) for _ in range(6))
+                yield from (({**kind, "addend": turn % 2}, 0.3, blocks(rng, layout)) for turn in range(10))
 
 
 def experts(rng: random.Random, _: str) -> Sizes:

@@ -3,6 +3,8 @@
 
 #include <xxhash.h>
 
+#include <arguments/tensor_map.h>
+
 #include <algorithm>
 #include <cstring>
 #include <elf.h>
@@ -96,7 +98,10 @@ FUNCTION(cuTensorMapEncodeTiled, 12000, CUtensorMap *encoded, CUtensorMapDataTyp
                                                        {CU_TENSOR_MAP_DATA_TYPE_UINT32, 4},
                                                        {CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, 4},
                                                        {CU_TENSOR_MAP_DATA_TYPE_UINT64, 8}};
-    REQUIRE(device_sm() >= 90 && rank == 3 && box[2] == 1 && widths.count(type), NOT_SUPPORTED);
+    const bool spans_memory = rank == 4 && !base && box[3] == 1 && strides[1] == u64{1} << JG_FINE_STEP_LOG &&
+                              strides[2] == u64{1} << JG_COARSE_STEP_LOG && extents[2] * strides[1] == strides[2] &&
+                              extents[3] * strides[2] >= u64{1} << 57;
+    REQUIRE(device_sm() >= 90 && (rank == 3 || spans_memory) && box[2] == 1 && widths.count(type), NOT_SUPPORTED);
     REQUIRE(!interleave && !fill && swizzle <= CU_TENSOR_MAP_SWIZZLE_128B, NOT_SUPPORTED);
     const simulator::TensorMap map = {simulator::TensorMap::ENCODED,
                                       reinterpret_cast<GlobalAddress>(base),
@@ -105,9 +110,11 @@ FUNCTION(cuTensorMapEncodeTiled, 12000, CUtensorMap *encoded, CUtensorMapDataTyp
                                       {box[0], box[1]},
                                       widths.at(type),
                                       16U << swizzle,
-                                      type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32};
-    REQUIRE(reinterpret_cast<size_t>(encoded) % 64 == 0 && map.address != 0 && map.address % 16 == 0, INVALID_VALUE);
-    for (int side = 0; side < 3; ++side) {
+                                      type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
+                                      spans_memory};
+    REQUIRE(reinterpret_cast<size_t>(encoded) % 64 == 0 && (base || spans_memory) && map.address % 16 == 0,
+            INVALID_VALUE);
+    for (u32 side = 0; side < rank; ++side) {
         REQUIRE(extents[side] >= 1 && extents[side] <= u64{1} << 32, INVALID_VALUE);
         REQUIRE(box[side] >= 1 && box[side] <= 256, INVALID_VALUE);
         REQUIRE(steps[side] == 1, NOT_SUPPORTED);

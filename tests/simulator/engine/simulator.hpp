@@ -29,6 +29,7 @@ struct TensorMap {
     u32 box[2];
     u32 element_bytes, swizzle_bytes; // 16 for no swizzle
     bool rounds_to_tf32 = false;
+    bool spans_memory = false; // as arguments/tensor_map.h describes for an indirect matrix
 };
 
 struct Launch {

@@ -34,9 +34,22 @@ TensorMap decode(const jg_tensor_map &encoded) {
     return map;
 }
 
-Box describe(const jg_tensor_map &map, int inner, int outer, int batch, ClusterAddress address) {
+void choose_entry(Box &box, int batch) {
+    if (box.map.spans_memory) fail("a box has three coordinates, and its map four sides");
+    box.batch = batch;
+}
+
+void choose_entry(Box &box, EntryAddress entry) {
+    if (!box.map.spans_memory) fail("a box has four coordinates, and its map three sides");
+    if (entry.address % CHUNK_BYTES) fail("misaligned box: its entry is at %#llx", entry.address);
+    box.map.address = entry.address;
+}
+
+template <typename Entry>
+Box describe(const jg_tensor_map &map, int inner, int outer, Entry entry, ClusterAddress address) {
     check_global_access();
-    Box box = {decode(map), inner, outer, batch, address, {}};
+    Box box = {decode(map), inner, outer, 0, address, {}};
+    choose_entry(box, entry);
     if (i64{inner} * box.map.element_bytes % CHUNK_BYTES != 0) fail("misaligned box: it starts at element %d", inner);
     if (box.map.swizzle_bytes > CHUNK_BYTES && line_bytes(box) != box.map.swizzle_bytes)
         fail("boxes narrower than their swizzle are not simulated");
@@ -81,18 +94,20 @@ void prefetch_map(const jg_tensor_map &map) {
     decode(map);
 }
 
-void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress barrier,
+template <typename Entry>
+void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, Entry entry, SharedAddress barrier,
               bool /*evicts_first*/) {
     check_own_block(target);
     check_own_block(barrier);
-    start_load(describe(map, inner, outer, batch, target), barrier);
+    start_load(describe(map, inner, outer, entry, target), barrier);
 }
 
-void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
+template <typename Entry>
+void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, Entry entry,
                    SharedAddress barrier, u16 ranks, bool /*evicts_first*/) {
     for (int rank = 0; ranks >> rank != 0; ++rank)
         if (ranks >> rank & 1)
-            start_load(describe(map, inner, outer, batch, in_block(target, rank)), in_block(barrier, rank));
+            start_load(describe(map, inner, outer, entry, in_block(target, rank)), in_block(barrier, rank));
 }
 
 // A run is a box of one line.
@@ -122,10 +137,11 @@ void simulator::land_loads(Block &block, MemoryBarrier &barrier) {
     }
 }
 
-void store_box(const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress source) {
+template <typename Entry>
+void store_box(const jg_tensor_map &map, int inner, int outer, Entry entry, SharedAddress source) {
     check_own_block(source);
-    if (inner < 0 || outer < 0 || batch < 0) fail("a box store starts at a negative coordinate");
-    Box &box = current->box_stores.start() = describe(map, inner, outer, batch, source);
+    Box &box = current->box_stores.start() = describe(map, inner, outer, entry, source);
+    if (inner < 0 || outer < 0 || box.batch < 0) fail("a box store starts at a negative coordinate");
     const u64 chunk_elements = CHUNK_BYTES / box.map.element_bytes; // the H100 clips a line only between chunks
     box.map.extents[0] = (box.map.extents[0] + chunk_elements - 1) / chunk_elements * chunk_elements;
     box.data.resize(box_bytes(box));
@@ -133,6 +149,13 @@ void store_box(const jg_tensor_map &map, int inner, int outer, int batch, Shared
         memcpy(&box.data[offset], published_chunk(chunk_address(box, offset)), CHUNK_BYTES);
     ++current->block->reading_box_stores;
 }
+
+#define INSTANTIATE_BOXES(Entry)                                                                                       \
+    template void load_box(SharedAddress, const jg_tensor_map &, int, int, Entry, SharedAddress, bool);                \
+    template void multicast_box(SharedAddress, const jg_tensor_map &, int, int, Entry, SharedAddress, u16, bool);      \
+    template void store_box(const jg_tensor_map &, int, int, Entry, SharedAddress)
+INSTANTIATE_BOXES(int);
+INSTANTIATE_BOXES(EntryAddress);
 
 void commit_box_stores() {
     current->box_stores.commit();

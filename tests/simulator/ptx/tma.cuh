@@ -7,13 +7,20 @@ namespace simulator {
 void wait_for_box_stores(int reading_groups);
 }
 
+struct EntryAddress {
+    GlobalAddress address;
+};
+
 void prefetch_map(const jg_tensor_map &map);
-void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress barrier,
+template <typename Entry>
+void load_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, Entry entry, SharedAddress barrier,
               bool evicts_first = false);
-void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, int batch,
+template <typename Entry>
+void multicast_box(SharedAddress target, const jg_tensor_map &map, int inner, int outer, Entry entry,
                    SharedAddress barrier, u16 ranks, bool evicts_first);
 void load_run(SharedAddress target, GlobalAddress source, int bytes, SharedAddress barrier);
-void store_box(const jg_tensor_map &map, int inner, int outer, int batch, SharedAddress source);
+template <typename Entry>
+void store_box(const jg_tensor_map &map, int inner, int outer, Entry entry, SharedAddress source);
 void commit_box_stores();
 
 template <int GROUPS>

@@ -1,0 +1,11 @@
+// How one warp multiplies the recipe's type.
+#pragma once
+
+#include <parts/complex_multiply.cuh>
+#include <parts/scalar_multiply.cuh>
+#include <parts/warp_multiply.cuh>
+
+template <int ROWS, int COLUMNS, int ROW_STEP>
+using MultiplyOfWarp =
+    Choose<MULTIPLIES_SCALARS, ScalarMultiply<ROWS, COLUMNS, ROW_STEP>,
+           Choose<A_TYPE == CF64, ComplexMultiply<ROWS, COLUMNS, ROW_STEP>, WarpMultiply<ROWS, COLUMNS, ROW_STEP>>>;
