@@ -16,6 +16,7 @@ typedef struct jg_tensor_map_request {
     uint64_t address;
     int element_bytes;
     bool rounds_to_tf32; /* as it loads, to nearest even */
+    bool fetches_ahead;  /* L2 takes the next 128 bytes of a line from memory too */
     uint64_t extents[4]; /* the last is 0 if there are three */
     uint64_t stride_bytes[3];
     uint32_t box[2];   /* elements; the other sides are 1 */

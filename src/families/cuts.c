@@ -24,18 +24,21 @@ void jg_cuts_of_tiling(const jg_tiling *tiling, const jg_key *key, jg_sum_order 
 /* ---- The rule ---- */
 
 enum { REDUCTION_K_TILES = 30 }; /* that take a small tile as long as adding up its parts does */
+enum { VERY_LONG_K_TILES = 128 };
 
 /* The parts that fill the SMs with tiles of so many rows and columns. Up to four times a cluster's blocks, the most
- * that fit in clusters are taken instead, since those need no workspace. */
+ * that fit in clusters are taken instead, since those need no workspace. Smaller tiles then fill the SMs, but for large
+ * ones with a very long K that costs too many reads. */
 static int filling_parts(const jg_key *key, const jg_device *device, bool has_clusters, const int tile[2],
-                         int64_t most_parts) {
+                         int64_t most_parts, int64_t k_tiles) {
     const int64_t tiles = jg_divide_up(jg_max(key->m, key->n), tile[0]) * jg_divide_up(jg_min(key->m, key->n), tile[1]);
     if (tiles > device->sm_count || key->batch > device->sm_count) return 1;
-    int parts = (int)jg_min(device->sm_count / (tiles * key->batch), most_parts);
-    if (!has_clusters || parts > 4 * JG_MAX_CLUSTER_BLOCKS) return (int)jg_max(parts, 1);
-    parts = (int)jg_min(parts, JG_MAX_CLUSTER_BLOCKS);
+    const int filling = (int)jg_max(jg_min(device->sm_count / (tiles * key->batch), most_parts), 1);
+    if (!has_clusters || filling > 4 * JG_MAX_CLUSTER_BLOCKS) return filling;
+    int parts = (int)jg_min(filling, JG_MAX_CLUSTER_BLOCKS);
     while (parts > 1 && tiles * key->batch > device->resident_clusters[parts]) --parts;
-    return (int)jg_max(parts, 1);
+    const bool is_worth_workspace = tile[1] >= 128 && 2 * filling >= 3 * parts && k_tiles / parts >= VERY_LONG_K_TILES;
+    return is_worth_workspace ? filling : parts;
 }
 
 void jg_cuts_by_rule(const jg_key *key, const jg_device *device, bool has_clusters, jg_sum_order *order) {
@@ -56,7 +59,7 @@ void jg_cuts_by_rule(const jg_key *key, const jg_device *device, bool has_cluste
     int parts = 1;
     for (int size = 0; size < JG_COUNT(sizes); ++size) {
         const int64_t most_parts = jg_min(work / sizes[size].least_k_tiles, JG_MAX_SPLIT_K);
-        const int own = filling_parts(key, device, has_clusters, sizes[size].tile, most_parts);
+        const int own = filling_parts(key, device, has_clusters, sizes[size].tile, most_parts, k_tiles);
         if (own >= sizes[size].least_parts && jg_min(key->m, key->n) >= sizes[size].least_side)
             parts = (int)jg_max(parts, own);
     }

@@ -25,10 +25,17 @@ static void outline_map(jg_launch *launch, size_t argument_offset, const jg_key 
         .operand = (int)operand,
         .element_bytes = unit_bytes,
         .rounds_to_tf32 = key->math == JITGEMM_MATH_TF32 && facts.kind == JG_INPUT,
+        .fetches_ahead = true,
         .extents = {(uint64_t)units, (uint64_t)extent.outer},
         .box = {(uint32_t)(box_line_bytes / unit_bytes), (uint32_t)box_lines},
         .swizzle_bytes = facts.kind == JG_MATRIX || jg_is_swizzled(key, operand) ? box_line_bytes : 16,
     };
+}
+
+/* It streams short lines from memory up to 4% faster, and otherwise costs up to 1%. */
+static bool gains_by_fetching_ahead(const jg_config *config, const jg_operand_tile *tile) {
+    const double bytes = jg_key_operand_bytes(config->key, JG_A) + jg_key_operand_bytes(config->key, JG_B);
+    return tile->line_bytes < 256 && bytes > (double)config->device->l2_bytes;
 }
 
 static void outline_input_maps(const jg_config *config, jg_operand input, const jg_operand_tile *tile,
@@ -37,11 +44,14 @@ static void outline_input_maps(const jg_config *config, jg_operand input, const 
     const size_t offset = input == JG_A ? offsetof(jg_hopper_arguments, a_maps) : offsetof(jg_hopper_arguments, b_maps);
     const int lines = tile->lines / config->knobs[input == JG_A ? CLUSTER_N : CLUSTER_M];
     const int64_t channels = trims_boxes(key, input) ? jg_key_channels(key, input) : lines;
+    const int first_map = launch->map_count;
     if (channels >= lines)
         outline_map(launch, offset + offsetof(jg_box_maps, whole), key, input, lines, tile->panel_bytes);
     if (channels % lines)
         outline_map(launch, offset + offsetof(jg_box_maps, last), key, input, (int)(channels % lines),
                     tile->panel_bytes);
+    for (int map = first_map; map < launch->map_count; ++map)
+        launch->maps[map].fetches_ahead = gains_by_fetching_ahead(config, tile);
 }
 
 /* Adds a map for each matrix, from `matrix_maps[place]` on. Returns the next free place. */

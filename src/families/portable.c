@@ -261,17 +261,17 @@ static const struct {
     double narrow_store_rate;
     double between_us;
 } fitted = {
-    .hopper_share = 0.33,
+    .hopper_share = 0.317,
     .gather_share = 0.01,
     .copying_share = 0.72,
-    .shared_rate = 250000,
-    .chunk_bytes = 175,
-    .copy_bytes = 35,
-    .load_us = 1.36,
-    .warp_us = 0.00148,
-    .start_us = 2.15,
-    .store_rate = 20500,
-    .narrow_store_rate = 6400,
+    .shared_rate = 209000,
+    .chunk_bytes = 120,
+    .copy_bytes = 56.8,
+    .load_us = 1.24,
+    .warp_us = 0.00147,
+    .start_us = 3.55,
+    .store_rate = 20800,
+    .narrow_store_rate = 5540,
     .between_us = 0.15,
 };
 

@@ -23,22 +23,22 @@ static const struct {
     double issue_drag, latency_drag; /* the shares of them that nothing hides */
     double cluster_us, split_us;
 } fitted = {
-    .start_us = 1.7,
-    .multiply_us = 0.00306,
-    .dequantise_us = 0.005,
-    .fp8_us = 0.00565,
-    .copy_us = 0.001,
-    .warp_us = 0.298,
-    .scan_us = 0.11,
-    .lone_cost = 0.719,
-    .memory_share = 0.929,
-    .shallow_cost = 0.0778,
-    .sm_rate = 90400,
-    .load_us = 0.961,
-    .issue_drag = 0.227,
+    .start_us = 3,
+    .multiply_us = 0.00261,
+    .dequantise_us = 0.00928,
+    .fp8_us = 0.00754,
+    .copy_us = 0.000817,
+    .warp_us = 0.184,
+    .scan_us = 0.141,
+    .lone_cost = 0.809,
+    .memory_share = 0.953,
+    .shallow_cost = 0.0323,
+    .sm_rate = 136000,
+    .load_us = 0.422,
+    .issue_drag = 0.128,
     .latency_drag = 0.03,
-    .cluster_us = 0.106,
-    .split_us = 0.194,
+    .cluster_us = 0.101,
+    .split_us = 0.139,
 };
 
 /* What one block needs. */

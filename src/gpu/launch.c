@@ -20,10 +20,11 @@ static CUtensorMapSwizzle swizzle_of_width(int bytes) {
     }
 }
 
-/* Wide fetches into L2 stream memory a few percent faster, but cost a fifth more where lines start within a sector. */
+/* Fetching ahead costs a fifth more where lines start within a sector. */
 static CUtensorMapL2promotion promotion_of(const jg_tensor_map_request *request) {
     const bool on_sectors = (request->address | request->stride_bytes[0]) % 32 == 0;
-    return on_sectors ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
+    return request->fetches_ahead && on_sectors ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B
+                                                : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
 }
 
 static CUresult encode_map(const jg_tensor_map_request *request, unsigned char *argument) {

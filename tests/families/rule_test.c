@@ -54,14 +54,14 @@ static jg_key linear_key(int64_t m, int64_t n, int64_t k) {
     return (jg_key){m, n, k, 1, .formats = {rows, {JITGEMM_BF16, JITGEMM_COL_MAJOR, JG_FULL_ALIGN_BYTES}, rows}};
 }
 
-Test(rule, needs_workspace_only_where_clusters_would_leave_most_sms_idle) {
+Test(rule, needs_workspace_only_where_clusters_would_leave_most_sms_idle_or_k_is_very_long) {
     generator random = {6};
     const jg_device device = sample_device(90);
     for (int round = 0; round < 300; ++round) {
         const jg_key key = linear_key(1 << random_between(&random, 0, 11), 8 << random_between(&random, 0, 10),
                                       8 * random_between(&random, 1, 1 << random_between(&random, 4, 16)));
-        cr_expect(has_proposal(&key, &device, true) || jg_rule_order(&key, &device).parts > 4 * JG_MAX_CLUSTER_BLOCKS,
-                  "%s", jg_key_describe(&key).text);
+        const bool is_exempt = key.k > 65000 || jg_rule_order(&key, &device).parts > 4 * JG_MAX_CLUSTER_BLOCKS;
+        cr_expect(has_proposal(&key, &device, true) || is_exempt, "%s", jg_key_describe(&key).text);
     }
 }
 
