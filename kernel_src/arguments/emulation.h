@@ -9,8 +9,8 @@
 /* Math modes that only families see, numbered like the private formats.
  *
  * With JG_F16_PAIRS, each 16 high parts along K are followed by their low ones. With JG_RESIDUES, batch entry i is
- * a product of u8 modulo the i-th modulus. */
-enum { JG_F16_PAIRS = 127, JG_RESIDUES = 126 };
+ * a product of u8 modulo the i-th modulus. With JG_IN_F64, cf32 is multiplied and summed as cf64. */
+enum { JG_F16_PAIRS = 127, JG_RESIDUES = 126, JG_IN_F64 = 125 };
 
 /* They are coprime. A product takes the first JG_FEWEST_MODULI, or more if its data needs them. */
 enum { JG_FEWEST_MODULI = 14, JG_MOST_MODULI = 16, JG_MODULUS_COUNTS = JG_MOST_MODULI - JG_FEWEST_MODULI + 1 };

@@ -5,9 +5,11 @@
 /* A tensor map has no type that is wider, so it counts a cf64 as two elements. */
 enum { JG_WIDEST_MAPPED_BYTES = 8 };
 
-/* One map serves every entry of an indirect matrix. It starts at address 0, and its third and fourth sides step through
- * all of memory, by 2 to these powers in bytes. So an entry's address makes two coordinates. */
+/* One map serves every entry of an indirect matrix. Its third and fourth sides step through all 64 bits of address, by
+ * 2 to these powers in bytes, so an entry's distance from the base makes two coordinates. The base must be readable,
+ * since TMA touches it for each line that it fills with zeros. It lies at the array of pointers. */
 enum { JG_FINE_STEP_LOG = 4, JG_COARSE_STEP_LOG = 34 };
+#define JG_INDIRECT_MAP_BASE(array) ((array) / 256 * 256)
 
 /* The driver's CUtensorMap. */
 typedef struct __attribute__((aligned(128))) jg_tensor_map {

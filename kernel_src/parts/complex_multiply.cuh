@@ -1,6 +1,6 @@
-// Consumes a stage of cf64 with the mma.sync of f64. The two parts of each element count as two depths of K, so B goes
-// in as it is. An instruction takes 8 rows of A twice: as (real, -imaginary) for the real parts of the sums, and as
-// (imaginary, real) for the others.
+// Consumes a stage of complex numbers with the mma.sync of f64. The two parts of each element count as two depths of K,
+// so B goes in as it is. An instruction takes 8 rows of A twice: as (real, -imaginary) for the real parts of the sums,
+// and as (imaginary, real) for the others.
 #pragma once
 
 #include <parts/fragment.cuh>
@@ -19,19 +19,22 @@ struct ComplexMultiply {
         for (int k = 0; k < TILE_K; k += STEP_K) {
             double a[ROWS / 8][8];
 #pragma unroll
-            for (int index = 0; index < ROWS / 4; ++index) {
-                const int down = index / 2;
-                double *own = a[down] + index % 2 * 4;
-                load<ATile>(own[0], own[1], stage, row + down / 2 * ROW_STEP + down % 2 * 8, k + index % 2);
-                own[2] = negated_by(conjugation.b_mask ^ 1u << 31, own[1]);
-                own[3] = negated_by(conjugation.b_mask, own[0]);
+            for (int down = 0; down < ROWS / 8; ++down) {
+                double parts[4];
+                load<ATile>(parts, stage, row + down / 2 * ROW_STEP + down % 2 * 8, k);
+#pragma unroll
+                for (int index = 0; index < 4; index += 2) {
+                    double *own = a[down] + 2 * index;
+                    own[0] = parts[index];
+                    own[1] = parts[index + 1];
+                    own[2] = negated_by(conjugation.b_mask ^ 1u << 31, own[1]);
+                    own[3] = negated_by(conjugation.b_mask, own[0]);
+                }
             }
 #pragma unroll
             for (int across = 0; across < COLUMNS / 8; ++across) {
                 double b[4];
-#pragma unroll
-                for (int index = 0; index < 4; index += 2)
-                    load<BTile>(b[index], b[index + 1], stage + B_TILE_OFFSET, column + 8 * across, k + index / 2);
+                load<BTile>(b, stage + B_TILE_OFFSET, column + 8 * across, k);
 #pragma unroll
                 for (int down = 0; down < ROWS / 8; ++down)
                     add_product(accumulators + (down / 2 * (COLUMNS / 8) + across) * 4 + down % 2 * 2, a[down], b);
@@ -48,12 +51,26 @@ struct ComplexMultiply {
     }
 
   private:
-    // The lane's element among 8 channels from `mn` on. Lanes take every other depth, so that each load covers all
-    // banks whichever way the tile lies.
+    // The lane's two elements among 8 channels from `mn` on. They are neighbours along K, so that a load of cf64 covers
+    // all banks whichever way the tile lies.
     template <typename Tile>
-    INLINE void load(double &real, double &imaginary, SharedAddress tile, int mn, int k) const {
-        tile += mn * (Tile::K_MAJOR ? Tile::Layout::PANEL_BYTES : 16 * Tile::DEPTH); // whole swizzle patterns
-        load_shared_f64(real, imaginary, tile + Tile::offset_of(u32(lane) / 4, k + u32(lane) % 4 * 2));
+    INLINE void load(double (&parts)[4], SharedAddress tile, int mn, int first_k) const {
+        const int k = first_k + u32(lane) % 4 * 2;
+        if constexpr (Tile::TYPE == CF64) {
+            tile += mn * (Tile::K_MAJOR ? Tile::Layout::PANEL_BYTES : 16 * Tile::DEPTH); // whole swizzle patterns
+#pragma unroll
+            for (int index = 0; index < 4; index += 2)
+                load_shared_f64(parts[index], parts[index + 1], tile + Tile::offset_of(u32(lane) / 4, k + index / 2));
+        } else {
+            constexpr int BYTES = Tile::K_MAJOR ? 16 : 8;
+#pragma unroll
+            for (int first = 0; first < 4; first += BYTES / 4) {
+                const Bytes<BYTES> loaded =
+                    load_shared<BYTES>(tile + Tile::offset_of(mn + u32(lane) / 4, k + first / 2));
+#pragma unroll
+                for (int word = 0; word < BYTES / 4; ++word) parts[first + word] = bit_cast<float>(loaded.words[word]);
+            }
+        }
     }
 
     static INLINE void add_product(Complex<double> *pair, const double (&a)[8], const double (&b)[4]) {

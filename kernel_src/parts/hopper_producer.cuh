@@ -10,8 +10,9 @@
 template <typename Tile>
 INLINE auto entry_of(const jg_hopper_arguments &arguments, int batch) {
     constexpr bool IS_A = Tile::SIDE == JG_PER_ROW;
+    const GlobalAddress array = (IS_A ? arguments.a : arguments.b).span.begin;
     if constexpr (Tile::IS_INDIRECT)
-        return EntryAddress{address_in_array((IS_A ? arguments.a : arguments.b).span.begin, batch)};
+        return EntryAddress{address_in_array(array, batch), array};
     else
         return batch * arguments.box_options[IS_A ? 0 : 1].batch_step;
 }

@@ -21,7 +21,8 @@ INLINE bool stages_matrices(const Epilogue &epilogue) {
 template <typename Matrix>
 INLINE auto box_entry(const Epilogue &epilogue, int batch) {
     if constexpr (Matrix::FLAGS & JG_IS_INDIRECT)
-        return EntryAddress{epilogue.address_of<Matrix::INDEX>({batch, 0, 0})};
+        return EntryAddress{epilogue.address_of<Matrix::INDEX>({batch, 0, 0}),
+                            epilogue.arguments_of<Matrix::INDEX>().address};
     else
         return WRITTEN_MATRICES >> Matrix::INDEX & 1 || epilogue.arguments_of<Matrix::INDEX>().batch_bytes ? batch : 0;
 }

@@ -12,7 +12,7 @@ INLINE void prefetch_map(const jg_tensor_map &map) {
 
 // A box's batch entry is a number, or for the map of an indirect matrix this.
 struct EntryAddress {
-    GlobalAddress address;
+    GlobalAddress address, array;
 };
 
 INLINE int third_coordinate(int batch) {
@@ -22,10 +22,10 @@ INLINE int fourth_coordinate(int) {
     return 0;
 }
 INLINE int third_coordinate(EntryAddress entry) {
-    return entry.address % (1ull << JG_COARSE_STEP_LOG) >> JG_FINE_STEP_LOG;
+    return (entry.address - JG_INDIRECT_MAP_BASE(entry.array)) % (1ull << JG_COARSE_STEP_LOG) >> JG_FINE_STEP_LOG;
 }
 INLINE int fourth_coordinate(EntryAddress entry) {
-    return entry.address >> JG_COARSE_STEP_LOG;
+    return (entry.address - JG_INDIRECT_MAP_BASE(entry.array)) >> JG_COARSE_STEP_LOG;
 }
 
 // The whole box's bytes count towards `barrier`, those outside the tensor too, which are zero. With `evicts_first`, L2

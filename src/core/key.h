@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#define JG_MATH_IN_F64 ((jitgemm_math)JG_IN_F64)
 #define JG_MATH_F16_PAIRS ((jitgemm_math)JG_F16_PAIRS)
 #define JG_MATH_RESIDUES ((jitgemm_math)JG_RESIDUES)
 

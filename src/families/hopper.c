@@ -63,7 +63,8 @@ static int operand_stages(const jg_config *config, const jg_hopper_block *b) {
 static int multiply_registers(const jg_config *config, const jg_hopper_block *b) {
     const jg_key *key = config->key;
     const int *knob = config->knobs;
-    if (!uses_wgmma(key)) return JG_WARP_MULTIPLY_REGISTERS;
+    const int wider_sums = (key->math == JG_MATH_IN_F64) * b->consumer_rows * knob[TILE_N] * 2 / JG_WARPGROUP_THREADS;
+    if (!uses_wgmma(key)) return JG_WARP_MULTIPLY_REGISTERS + wider_sums;
     if (jg_weight_bits(key))
         return b->consumer_rows / JG_WGMMA_ROWS *
                (JG_WEIGHT_REGISTERS(jg_weight_bits(key), jg_input_bits(key), b->tiles[JG_A].depth) +
@@ -179,9 +180,9 @@ static const char *doubt_reason(const jg_config *config) {
     return NULL;
 }
 
-/* Whether wgmma groups the sums as no other family can. */
+/* Whether it groups or rounds the sums as no other family can. */
 static bool has_own_sums(const jg_key *key) {
-    return jg_type_is_fp8(jg_input_type(key)) || key->math == JITGEMM_MATH_SPLIT;
+    return jg_type_is_fp8(jg_input_type(key)) || key->math == JITGEMM_MATH_SPLIT || jg_input_type(key) == JITGEMM_CF32;
 }
 
 /* M and N come in parts that are in reach, unless a tensor map counts each element twice. */
@@ -204,7 +205,7 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
         return "wgmma needs these inputs K-major";
     if (key->math == JITGEMM_MATH_TF32 && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
         return "only TMA rounds to tf32, and it needs aligned inputs";
-    if (key->reproducible && has_own_sums(key)) return "wgmma groups these sums as no other family can";
+    if (key->reproducible && has_own_sums(key)) return "no other family has these sums";
     if (key->is_gathered && !loads_by_threads(key) && key->k % 8) return "gathering needs a K of whole 16-byte vectors";
     return is_in_reach(key) ? NULL : "a size is past the reach of TMA's coordinates";
 }
@@ -314,6 +315,7 @@ const jg_family jg_family_hopper = {
     .max_sm = 90,
     .emulates = true,
     .moves_strays = true,
+    .widens_cf32 = true, /* the assembler cannot keep its multiply-adds clear of bank conflicts */
     .reject_key_reason = reject_key_reason,
     .propose = jg_hopper_propose,
     .reject_reason = reject_reason,

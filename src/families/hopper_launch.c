@@ -68,12 +68,12 @@ static int outline_slab_maps(const jg_config *config, jg_operand_set matrices, i
 }
 
 /* As arguments/tensor_map.h describes for an indirect matrix. */
-static void span_memory(jg_tensor_map_request *map) {
-    enum { ADDRESS_BITS = 57 };
+static void span_memory(jg_tensor_map_request *map, uint64_t array) {
+    map->address = JG_INDIRECT_MAP_BASE(array);
     map->stride_bytes[1] = (uint64_t)1 << JG_FINE_STEP_LOG;
     map->stride_bytes[2] = (uint64_t)1 << JG_COARSE_STEP_LOG;
     map->extents[2] = (uint64_t)1 << (JG_COARSE_STEP_LOG - JG_FINE_STEP_LOG);
-    map->extents[3] = (uint64_t)1 << (ADDRESS_BITS - JG_COARSE_STEP_LOG);
+    map->extents[3] = (uint64_t)1 << (64 - JG_COARSE_STEP_LOG);
 }
 
 /* A batch stride that is never taken is given a harmless value. */
@@ -82,7 +82,7 @@ static void bind_map(jg_tensor_map_request *map, const jg_problem *problem) {
     const jitgemm_type type = jg_key_operand_type(&problem->key, map->operand);
     map->stride_bytes[0] = (uint64_t)jg_type_span_bytes(type, storage->ld);
     if (jg_key_is_indirect(&problem->key, map->operand)) {
-        span_memory(map);
+        span_memory(map, storage->pointers);
         return;
     }
     map->address = storage->address;

@@ -32,9 +32,9 @@ static inline int jg_accumulator_bytes(const jg_key *key) {
     return jg_type_bytes(jg_key_accumulator_type(key));
 }
 
-/* Complex or not, as for the next. */
+/* What the products are computed in, complex or not. */
 static inline bool jg_is_f64(const jg_key *key) {
-    return jg_type_of_parts(key->formats[JG_A].type) == JITGEMM_F64;
+    return jg_type_of_parts(key->formats[JG_A].type) == JITGEMM_F64 || key->math == JG_MATH_IN_F64;
 }
 /* Plain f32 and f64, which no wgmma instruction takes. */
 static inline bool jg_is_full_precision(const jg_key *key) {

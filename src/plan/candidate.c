@@ -127,7 +127,8 @@ jg_candidate jg_candidate_native(const jg_key *key) {
 jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key) {
     jg_key seen = general_part(candidate, key);
     if (candidate->knobs[JG_EMULATED]) return jg_emulation_sliced_key(&seen);
-    seen.math = jg_key_math(key);
+    const bool is_widened = candidate->family->widens_cf32 && key->formats[JG_A].type == JITGEMM_CF32;
+    seen.math = is_widened ? JG_MATH_IN_F64 : jg_key_math(key);
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         if (jg_candidate_repacks(candidate, input)) {
             seen.formats[input] = jg_repack_format(key, input, jg_candidate_repacks(candidate, input));

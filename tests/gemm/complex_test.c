@@ -80,18 +80,19 @@ Test(complexes, a_first_call_tunes_and_factors_of_zero_hide_their_operands) {
 }
 
 Test(complexes, equal_orders_give_equal_bits) {
-    static const char *const rivals[] = {"tile_m=16,tile_n=32,tile_k_bytes=128",
-                                         "tile_m=64,tile_n=16,tile_k_bytes=128,persistent=0",
-                                         "tile_m=32,tile_n=16,tile_k_bytes=256"};
+    static const char *const rivals[][2] = {{"hopper,tile_n=32,tile_k_bytes=128", "hopper,tile_n=16,tile_k_bytes=64"},
+                                            {"hopper,tile_n=16", "portable,tile_m=32,tile_n=16,tile_k_bytes=256"}};
+    if (device.facts.sm != 90) cr_skip_test("the rivals are Hopper's");
     for (jitgemm_type type = JITGEMM_CF32; type <= JITGEMM_CF64; ++type) {
         const complex_plan plan = {
             20, 30, 77, 1, type, "rcr", .alpha = 0.3 + I, .is_conjugated = {true}, .is_inexact = true};
         const jg_key key = complex_key_of(&plan);
         const jg_sum_order order = jg_rule_order(&key, &device.facts);
-        uint64_t digests[JG_COUNT(rivals)];
-        for (int index = 0; index < JG_COUNT(rivals); ++index) {
+        uint64_t digests[2];
+        for (int index = 0; index < 2; ++index) {
             jg_candidate candidate;
-            cr_assert(pick_in_order(&key, rivals[index], &order, &(generator){1}, &candidate), "%s", rivals[index]);
+            cr_assert(pick_in_order(&key, rivals[type - JITGEMM_CF32][index], &order, &(generator){1}, &candidate),
+                      "%s", rivals[type - JITGEMM_CF32][index]);
             jitgemm_runtime *runtime =
                 runtime_open_with((jitgemm_options){.force = force_text(&candidate).text, .tune = JITGEMM_TUNE_NEVER});
             digests[index] = complex_call_digest(runtime, &plan);

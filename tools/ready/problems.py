@@ -18,7 +18,7 @@ Sizes = tuple[int, int, int, int]  # m, n, k, batch
 Draw = Callable[[random.Random, str], Sizes]
 COLUMNS = (
     *("m", "n", "k", "batch", "layout", "type", "out", "bias", "activation", "addend", "scale_a", "scale_b"),
-    *("gated", "grouped", "gathered", "epilogue", "pointers", "align_d", "weight"),
+    *("gated", "grouped", "gathered", "epilogue", "pointers", "reproducible", "align_d", "weight"),
 )
 LAYOUTS = ("rcr", "rrr", "crr", "ccr")
 
@@ -173,8 +173,9 @@ def solvers(rng: random.Random) -> Iterator[Problem]:
                 yield from ((kind, 0.2, tiny(rng, layout)) for _ in range(8))
             if name.startswith("c"):
                 yield from ((kind, 0.05, sizes) for sizes in EACH_COMPLEX_ORDER)
-            if name == "cf32" and not pointers:  # no interpreter stands between a complex product and D
-                yield from (({**kind, "align_d": 8}, 0.05, sizes) for sizes in EACH_COMPLEX_ORDER)
+            if name == "cf32":  # no interpreter stands between a complex product and D
+                yield from ((kind, 0.05, (m + 1, n + 1, k + 1, 1)) for m, n, k, _ in EACH_COMPLEX_ORDER)
+                yield {**kind, "reproducible": 1}, 0.05, (17, 17, 17, 1)
             if name.startswith("c") and not pointers:
                 yield from ((kind, 0.3, draw(rng, layout)) for draw in (dense, solver) * 6)
                 yield from (({**kind, "addend": 1}, 0.3, update(rng, layout)) for _ in range(6))

@@ -98,9 +98,9 @@ FUNCTION(cuTensorMapEncodeTiled, 12000, CUtensorMap *encoded, CUtensorMapDataTyp
                                                        {CU_TENSOR_MAP_DATA_TYPE_UINT32, 4},
                                                        {CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, 4},
                                                        {CU_TENSOR_MAP_DATA_TYPE_UINT64, 8}};
-    const bool spans_memory = rank == 4 && !base && box[3] == 1 && strides[1] == u64{1} << JG_FINE_STEP_LOG &&
+    const bool spans_memory = rank == 4 && box[3] == 1 && strides[1] == u64{1} << JG_FINE_STEP_LOG &&
                               strides[2] == u64{1} << JG_COARSE_STEP_LOG && extents[2] * strides[1] == strides[2] &&
-                              extents[3] * strides[2] >= u64{1} << 57;
+                              extents[3] == u64{1} << (64 - JG_COARSE_STEP_LOG);
     REQUIRE(device_sm() >= 90 && (rank == 3 || spans_memory) && box[2] == 1 && widths.count(type), NOT_SUPPORTED);
     REQUIRE(!interleave && !fill && swizzle <= CU_TENSOR_MAP_SWIZZLE_128B, NOT_SUPPORTED);
     const simulator::TensorMap map = {simulator::TensorMap::ENCODED,
@@ -112,8 +112,7 @@ FUNCTION(cuTensorMapEncodeTiled, 12000, CUtensorMap *encoded, CUtensorMapDataTyp
                                       16U << swizzle,
                                       type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
                                       spans_memory};
-    REQUIRE(reinterpret_cast<size_t>(encoded) % 64 == 0 && (base || spans_memory) && map.address % 16 == 0,
-            INVALID_VALUE);
+    REQUIRE(reinterpret_cast<size_t>(encoded) % 64 == 0 && map.address != 0 && map.address % 16 == 0, INVALID_VALUE);
     for (u32 side = 0; side < rank; ++side) {
         REQUIRE(extents[side] >= 1 && extents[side] <= u64{1} << 32, INVALID_VALUE);
         REQUIRE(box[side] >= 1 && box[side] <= 256, INVALID_VALUE);

@@ -42,7 +42,8 @@ void choose_entry(Box &box, int batch) {
 void choose_entry(Box &box, EntryAddress entry) {
     if (!box.map.spans_memory) fail("a box has four coordinates, and its map three sides");
     if (entry.address % CHUNK_BYTES) fail("misaligned box: its entry is at %#llx", entry.address);
-    box.map.address = entry.address;
+    global_bytes(box.map.address, 1); // the H100 reads there for each line outside the tensor
+    box.map.address += entry.address - JG_INDIRECT_MAP_BASE(entry.array);
 }
 
 template <typename Entry>

@@ -8,7 +8,7 @@ void wait_for_box_stores(int reading_groups);
 }
 
 struct EntryAddress {
-    GlobalAddress address;
+    GlobalAddress address, array;
 };
 
 void prefetch_map(const jg_tensor_map &map);
