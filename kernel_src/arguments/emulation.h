@@ -9,7 +9,7 @@
 /* Math modes that only families see, numbered like the private formats.
  *
  * With JG_F16_PAIRS, each 16 high parts along K are followed by their low ones. With JG_RESIDUES, batch entry i is
- * a product of u8 modulo the i-th modulus. With JG_IN_F64, cf32 is multiplied and summed as cf64. */
+ * a product of u8 modulo the i-th modulus. With JG_IN_F64, f32 and cf32 are multiplied and summed in f64. */
 enum { JG_F16_PAIRS = 127, JG_RESIDUES = 126, JG_IN_F64 = 125 };
 
 /* They are coprime. A product takes the first JG_FEWEST_MODULI, or more if its data needs them. */

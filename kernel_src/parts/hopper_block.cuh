@@ -46,7 +46,7 @@ INLINE bool has_scale_runs(const jg_hopper_arguments &arguments) {
 }
 
 constexpr int WARP_ROWS = CONSUMER_ROWS / GROUP_WARPS;
-constexpr bool USES_WGMMA = !MULTIPLIES_SCALARS && A_TYPE != F64 && !MULTIPLIES_CF64;
+constexpr bool USES_WGMMA = !MULTIPLIES_SCALARS && !MULTIPLIES_F64;
 using Multiply =
     Choose<USES_WGMMA, Choose<WEIGHT_BITS != 0, WeightMultiply<CONSUMER_ROWS>, WarpgroupMultiply<CONSUMER_ROWS>>,
            MultiplyByWarps<MultiplyOfWarp<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>>;

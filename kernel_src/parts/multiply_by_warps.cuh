@@ -4,6 +4,13 @@
 #include <parts/multiply_of_warp.cuh>
 #include <parts/ring.cuh>
 
+INLINE float rounded(double sum) {
+    return float(sum);
+}
+INLINE Complex<float> rounded(const Complex<double> &sum) {
+    return {float(sum.real), float(sum.imaginary)};
+}
+
 // It has the interface of a WarpgroupMultiply. With JG_IN_F64 the sums run in accumulators of their own, twice as wide,
 // and are rounded at the end.
 template <typename WarpMultiply>
@@ -35,8 +42,7 @@ class MultiplyByWarps {
         warp.finish(sums());
         if constexpr (IS_WIDENED) {
 #pragma unroll
-            for (int index = 0; index < COUNT; ++index)
-                accumulators[index] = {float(wide_sums[index].real), float(wide_sums[index].imaginary)};
+            for (int index = 0; index < COUNT; ++index) accumulators[index] = rounded(wide_sums[index]);
         }
     }
 

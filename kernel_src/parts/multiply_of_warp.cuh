@@ -8,4 +8,4 @@
 template <int ROWS, int COLUMNS, int ROW_STEP>
 using MultiplyOfWarp =
     Choose<MULTIPLIES_SCALARS, ScalarMultiply<ROWS, COLUMNS, ROW_STEP>,
-           Choose<MULTIPLIES_CF64, ComplexMultiply<ROWS, COLUMNS, ROW_STEP>, WarpMultiply<ROWS, COLUMNS, ROW_STEP>>>;
+           Choose<is_complex(A_TYPE), ComplexMultiply<ROWS, COLUMNS, ROW_STEP>, WarpMultiply<ROWS, COLUMNS, ROW_STEP>>>;

@@ -10,8 +10,10 @@
 #include <parts/types.cuh>
 
 constexpr int INPUT_BITS = Type<A_TYPE>::BITS, TILE_K = 8 * TILE_K_BYTES / INPUT_BITS;
-constexpr bool MULTIPLIES_CF64 = A_TYPE == CF64 || MATH == JG_IN_F64;
-constexpr int STEP_K = MULTIPLIES_CF64 ? 8 : A_TYPE == F64 ? 16 : 256 / INPUT_BITS; // of one tensor-core instruction
+constexpr bool MULTIPLIES_F64 = A_TYPE == F64 || A_TYPE == CF64 || MATH == JG_IN_F64;
+constexpr int STEP_K = !MULTIPLIES_F64      ? 256 / INPUT_BITS
+                       : is_complex(A_TYPE) ? 8
+                                            : 16; // of one tensor-core instruction
 constexpr bool MULTIPLIES_SCALARS = (A_TYPE == F32 || A_TYPE == CF32) && MATH == MATH_DEFAULT;
 
 // Whether the tensor cores' accumulators are too coarse to run through all of K, and must often be added to ordinary

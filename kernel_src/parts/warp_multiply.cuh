@@ -5,15 +5,35 @@
 #include <parts/promotion.cuh>
 #include <parts/weights.cuh>
 
+struct BlockOfF64 {
+    double words[8];
+};
+
+// A lane takes four neighbours along K, whichever way the tile lies. Any order will do that A and B share.
+template <typename Tile>
+INLINE BlockOfF64 load_widened(SharedAddress tile, int mn, int k, u32 lane) {
+    constexpr int RUN = Tile::K_MAJOR ? 4 : 1;
+    BlockOfF64 block;
+#pragma unroll
+    for (int first = 0; first < 8; first += RUN) {
+        const int half = first / 4, depth = first % 4;
+        const Vector<F32, RUN> run = {
+            load_shared<4 * RUN>(tile + Tile::offset_of(mn + 8 * half + lane / 4, k + lane % 4 * 4 + depth))};
+#pragma unroll
+        for (int own = 0; own < RUN; ++own) block.words[2 * (depth + own) + half] = run[own];
+    }
+    return block;
+}
+
 // An operand's block, ready for the tensor cores: 4-bit integers and split f32 become a zip of two.
 template <typename Tile>
 INLINE auto load_block(SharedAddress tile, int mn, int k, int lane) {
     if constexpr (Tile::TYPE == F64) {
-        struct {
-            double words[8];
-        } block;
+        BlockOfF64 block;
         Fragment<Tile>::load(block.words, tile, mn, k, lane);
         return block;
+    } else if constexpr (Tile::TYPE == F32 && MATH == JG_IN_F64) {
+        return load_widened<Tile>(tile, mn, k, lane);
     } else {
         Bytes<16> block;
         Fragment<Tile>::load(block, tile, mn, k, lane);
@@ -57,7 +77,7 @@ template <int ROWS, int COLUMNS, int ROW_STEP>
 struct WarpMultiply {
     static_assert(ROWS % 16 == 0 && COLUMNS % 16 == 0 && TILE_K % STEP_K == 0);
     using Order = TensorOrder;
-    using Accumulator = Type<A_TYPE>::Scalar;
+    using Accumulator = Choose<MULTIPLIES_F64, double, Type<A_TYPE>::Scalar>;
     using Accumulators = Accumulator[ROWS * COLUMNS / WARP_THREADS];
 
     int row, column, lane;

@@ -49,6 +49,11 @@ static void estimate_resident_clusters(jg_device *device) {
     }
 }
 
+/* Two models of Hopper have about 1 TFLOP/s of f64, which no attribute is known to tell. */
+static bool has_capped_f64(const char *name) {
+    return strstr(name, " H800") || (strstr(name, " H20") && !strstr(name, " H200"));
+}
+
 void jg_device_complete(jg_device *device) {
     /* wgmma exists only in the architecture-specific target. */
     snprintf(device->arch, sizeof device->arch, "sm_%d%s", device->sm, device->sm == 90 ? "a" : "");
@@ -56,7 +61,7 @@ void jg_device_complete(jg_device *device) {
     const struct known_device *alike = most_alike(device->name, device->sm);
     device->sm_flops_per_us = alike->tflops * 1e6 / alike->sm_count;
     device->f32_share = alike->f32_tflops / alike->tflops;
-    device->f64_share = alike->f64_tflops / alike->tflops;
+    device->f64_share = (has_capped_f64(device->name) ? 1 : alike->f64_tflops) / alike->tflops;
     device->memory_bytes_per_us = alike->memory_gb_per_s * 1e3;
     estimate_resident_clusters(device);
 }

@@ -70,7 +70,7 @@ typedef struct jg_family {
     bool finds_alignments; /* its kernel does, as it runs, so the family sees A and B as aligned to their elements */
     bool moves_strays; /* it takes an indirect matrix whose lines are fully aligned as such, wherever its entries start
                         */
-    bool widens_cf32;  /* it sees such a key with JG_MATH_IN_F64 */
+    bool widens_f32;   /* it takes keys of f32 and cf32 with JG_MATH_IN_F64 */
     bool emulates;     /* it takes guarded keys, and the math modes of arguments/emulation.h */
 
     /* NULL if some knobs may suit the key. The functions below take only such keys. */

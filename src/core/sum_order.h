@@ -9,10 +9,11 @@
 typedef enum jg_arithmetic {
     JG_SUM_EXACT,         /* of integers, whose order is all zeros */
     JG_SUM_STEPWISE,      /* one running sum, an instruction at a time; wgmma and mma.sync agree on it */
-    JG_SUM_BY_WARPGROUPS, /* the Hopper family's own, for fp8, split f32 and cf32 */
+    JG_SUM_BY_WARPGROUPS, /* wgmma's own, for fp8 and split f32 */
     JG_SUM_BY_WARPS,      /* the warps of a block take stretches of K in turn, and then add up */
     JG_SUM_BY_THREADS,    /* one thread's multiply-adds in the order of K, whatever the type */
     JG_SUM_EMULATED,      /* as in plan/emulation.h; all such candidates agree, so the rest is zeros */
+    JG_SUM_IN_F64,        /* stepwise, of f32 on the tensor cores of f64 */
 } jg_arithmetic;
 
 /* Has no padding, so orders are compared as bytes. Lengths count elements of K, and what does not apply is 0. */

@@ -7,13 +7,13 @@
 
 /* Fitted to times on an H100. Rates are in bytes a microsecond. */
 static const struct {
-    double scalar_shares[3]; /* by how many inputs are K-major */
-    double f64_share;
-    double scalar_side, f64_side; /* of a square warp tile whose loads would take as long as its multiplications */
-    double memory_share;          /* of the peak, that streaming reaches */
-    double shallow_cost;          /* of reading memory in runs of 128 bytes rather than long ones */
-    double written_share;         /* of the bytes of D, that cost memory's time before the kernel ends */
-    double resident_share;        /* of L2, that an operand can fill and still stay there */
+    double scalar_shares[3];         /* by how many inputs are K-major */
+    double f64_share, widened_share; /* the zeros in widened f32 take less power */
+    double scalar_side, f64_side;    /* of a square warp tile whose loads would take as long as its multiplications */
+    double memory_share;             /* of the peak, that streaming reaches */
+    double shallow_cost;             /* of reading memory in runs of 128 bytes rather than long ones */
+    double written_share;            /* of the bytes of D, that cost memory's time before the kernel ends */
+    double resident_share;           /* of L2, that an operand can fill and still stay there */
     double l2_rate_per_sm;
     double paired_gain;       /* of the reads that a pair of SMs has in common */
     double lone_gain;         /* of all reads, which others nearby also make */
@@ -31,6 +31,7 @@ static const struct {
 } fitted = {
     .scalar_shares = {1.04, 0.85, 0.711},
     .f64_share = 1.32,
+    .widened_share = 1.42,
     .scalar_side = 6.73,
     .f64_side = 5.06,
     .memory_share = 0.96,
@@ -109,7 +110,8 @@ double jg_dequantising_us(const jg_key *key, int rows, int depth) {
 
 double jg_warp_peak_share(const jg_key *key, int rows, int columns) {
     const double side = (jg_key_is_complex(key) ? 4.0 : 2.0) * rows * columns / (rows + columns);
-    if (jg_is_f64(key)) return fitted.f64_share / (1 + fitted.f64_side / side);
+    const double f64_share = key->math == JG_MATH_IN_F64 ? fitted.widened_share : fitted.f64_share;
+    if (jg_is_f64(key)) return f64_share / (1 + fitted.f64_side / side);
     return fitted.scalar_shares[jg_key_is_k_major(key, JG_A) + jg_key_is_k_major(key, JG_B)] /
            (1 + fitted.scalar_side / side);
 }

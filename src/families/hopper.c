@@ -59,12 +59,16 @@ static int operand_stages(const jg_config *config, const jg_hopper_block *b) {
     return stage_slabs ? (int)jg_divide_up(slab_count(config, b->consumer_rows), stage_slabs) : INT_MAX;
 }
 
+static int accumulator_registers(const jg_config *config, const jg_hopper_block *b) {
+    return b->consumer_rows * config->knobs[TILE_N] * jg_accumulator_bytes(config->key) / 4 / JG_WARPGROUP_THREADS;
+}
+
 /* As REGISTERS in the multiplications of kernel_src/parts. */
 static int multiply_registers(const jg_config *config, const jg_hopper_block *b) {
     const jg_key *key = config->key;
     const int *knob = config->knobs;
-    const int wider_sums = (key->math == JG_MATH_IN_F64) * b->consumer_rows * knob[TILE_N] * 2 / JG_WARPGROUP_THREADS;
-    if (!uses_wgmma(key)) return JG_WARP_MULTIPLY_REGISTERS + wider_sums;
+    if (!uses_wgmma(key))
+        return JG_WARP_MULTIPLY_REGISTERS + (key->math == JG_MATH_IN_F64) * accumulator_registers(config, b);
     if (jg_weight_bits(key))
         return b->consumer_rows / JG_WGMMA_ROWS *
                (JG_WEIGHT_REGISTERS(jg_weight_bits(key), jg_input_bits(key), b->tiles[JG_A].depth) +
@@ -95,8 +99,7 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
     b.slab_bytes = knob[SLAB_BUFFERS] * b.slab_buffer_bytes;
     b.stage_bytes = jg_stage_bytes(b.tiles);
     b.operand_stages = operand_stages(config, &b);
-    b.d_registers = b.consumer_rows * knob[TILE_N] * jg_accumulator_bytes(config->key) / 4 / JG_WARPGROUP_THREADS +
-                    multiply_registers(config, &b) +
+    b.d_registers = accumulator_registers(config, &b) + multiply_registers(config, &b) +
                     (knob[DEFER_STORES] ? registers_to_hold_slabs(config, b.consumer_rows) : 0);
     b.most_per_sm = JG_HOPPER_BLOCKS_PER_SM(knob[CONSUMERS], b.d_registers, !has_only_boxes(config->key));
     b.cluster_blocks = b.plane_blocks * (knob[REDUCE] == JG_REDUCE_CLUSTER_SPLIT_K ? (int)jg_max(1, knob[SPLIT_K]) : 1);
@@ -162,8 +165,7 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
  * scales of its columns. */
 static int staging_registers(const jg_config *config, const jg_hopper_block *b) {
     if (!config->knobs[STAGE_OPERANDS]) return 0;
-    const int accumulators =
-        b->consumer_rows * config->knobs[TILE_N] * jg_accumulator_bytes(config->key) / 4 / JG_WARPGROUP_THREADS;
+    const int accumulators = accumulator_registers(config, b);
     const int held = config->knobs[DEFER_STORES] ? 0 : registers_to_hold_slabs(config, b->consumer_rows);
     const int inputs = slab_columns(config) / 4 * padded_bytes(config->key, staged_matrices(config), 2, 4) / 4;
     const int scales = jg_key_has_epilogue_scales(config->key, JG_B) * 8;
@@ -180,9 +182,9 @@ static const char *doubt_reason(const jg_config *config) {
     return NULL;
 }
 
-/* Whether it groups or rounds the sums as no other family can. */
+/* Whether wgmma groups the sums as no other family can. */
 static bool has_own_sums(const jg_key *key) {
-    return jg_type_is_fp8(jg_input_type(key)) || key->math == JITGEMM_MATH_SPLIT || jg_input_type(key) == JITGEMM_CF32;
+    return jg_type_is_fp8(jg_input_type(key)) || key->math == JITGEMM_MATH_SPLIT;
 }
 
 /* M and N come in parts that are in reach, unless a tensor map counts each element twice. */
@@ -205,7 +207,7 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
         return "wgmma needs these inputs K-major";
     if (key->math == JITGEMM_MATH_TF32 && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
         return "only TMA rounds to tf32, and it needs aligned inputs";
-    if (key->reproducible && has_own_sums(key)) return "no other family has these sums";
+    if (key->reproducible && has_own_sums(key)) return "wgmma groups these sums as no other family can";
     if (key->is_gathered && !loads_by_threads(key) && key->k % 8) return "gathering needs a K of whole 16-byte vectors";
     return is_in_reach(key) ? NULL : "a size is past the reach of TMA's coordinates";
 }
@@ -274,6 +276,7 @@ static const char *reject_reason(const jg_config *config) {
 
 /* The order without cuts, for tiles of so many bytes. It is the same for a key and its twin. */
 static jg_sum_order arithmetic_of(const jg_key *key, int tile_k_bytes) {
+    if (key->math == JG_MATH_IN_F64) return (jg_sum_order){.arithmetic = JG_SUM_IN_F64};
     if (!has_own_sums(key)) return (jg_sum_order){.arithmetic = JG_SUM_STEPWISE};
     const int stretch_k = jg_tile_depth(key, (int)jg_min(tile_k_bytes, JG_GROUP_K_BYTES));
     return (jg_sum_order){.arithmetic = JG_SUM_BY_WARPGROUPS, .stretch_k = jg_promotes(key) ? stretch_k : 0};
@@ -298,7 +301,9 @@ static void steer(const jg_config *config, const jg_sum_order *order, int knob, 
 
 static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
     if ((key->reproducible && has_own_sums(key)) || !is_in_reach(key)) return false;
-    *order = arithmetic_of(key, JG_RULE_K_BYTES);
+    jg_key seen = *key;
+    if (jg_widening_pays(key, device)) seen.math = JG_MATH_IN_F64;
+    *order = arithmetic_of(&seen, JG_RULE_K_BYTES);
     jg_cuts_by_rule(key, device, true, order);
     return true;
 }
@@ -315,7 +320,7 @@ const jg_family jg_family_hopper = {
     .max_sm = 90,
     .emulates = true,
     .moves_strays = true,
-    .widens_cf32 = true, /* the assembler cannot keep its multiply-adds clear of bank conflicts */
+    .widens_f32 = true,
     .reject_key_reason = reject_key_reason,
     .propose = jg_hopper_propose,
     .reject_reason = reject_reason,

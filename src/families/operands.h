@@ -41,6 +41,11 @@ static inline bool jg_is_full_precision(const jg_key *key) {
     return jg_key_multiplies_scalars(key) || jg_is_f64(key);
 }
 
+/* Multiply-adds of f32 fall well short of their peak, so tensor cores of f64 that have the same one are faster. */
+static inline bool jg_widening_pays(const jg_key *key, const jg_device *device) {
+    return jg_key_multiplies_scalars(key) && !key->reproducible && device->f64_share >= device->f32_share;
+}
+
 /* As PROMOTES in parts/stage.cuh. */
 static inline bool jg_promotes(const jg_key *key) {
     return key->math == JITGEMM_MATH_SPLIT || key->math == JG_MATH_F16_PAIRS ||

@@ -21,6 +21,7 @@ static const jg_knob plan_knobs[JG_PLAN_KNOBS] = {
     [JG_ANY_ALIGNMENT] = {"any_alignment", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
     [JG_K_IN_ORDER] = {"k_in_order", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
     [JG_EMULATED] = {"emulated", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
+    [JG_WIDENED] = {"in_f64", JG_KNOB_COMPILED, 0, 1, 1, 0, true},
 };
 
 int jg_candidate_knob_count(const jg_family *family) {
@@ -127,8 +128,7 @@ jg_candidate jg_candidate_native(const jg_key *key) {
 jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key) {
     jg_key seen = general_part(candidate, key);
     if (candidate->knobs[JG_EMULATED]) return jg_emulation_sliced_key(&seen);
-    const bool is_widened = candidate->family->widens_cf32 && key->formats[JG_A].type == JITGEMM_CF32;
-    seen.math = is_widened ? JG_MATH_IN_F64 : jg_key_math(key);
+    seen.math = candidate->knobs[JG_WIDENED] ? JG_MATH_IN_F64 : jg_key_math(key);
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         if (jg_candidate_repacks(candidate, input)) {
             seen.formats[input] = jg_repack_format(key, input, jg_candidate_repacks(candidate, input));
@@ -158,6 +158,8 @@ const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const 
     if (device->sm < jg_key_oldest_sm(key)) return "fp8 needs sm_89";
     const jg_family *family = candidate->family;
     if (!jg_family_runs_on(family, device)) return "the family does not run on this GPU";
+    if (candidate->knobs[JG_WIDENED] && !(family->widens_f32 && jg_widening_pays(key, device)))
+        return "in_f64 is for plain f32 and cf32 outside reproducible mode, on a Hopper whose f64 is fast";
     const char *form_reason = candidate->knobs[JG_UNFUSED] ? jg_unfused_reject_reason(key, device) : NULL;
     if (!form_reason && candidate->knobs[JG_EMULATED]) form_reason = reject_emulation_reason(candidate, key, device);
     if (form_reason) return form_reason;

@@ -15,6 +15,7 @@ typedef enum jg_plan_knob {
                          only to its element */
     JG_K_IN_ORDER,    /* threads load the last K tile last, as TMA does; they always do in reproducible mode */
     JG_EMULATED,      /* as in plan/emulation.h */
+    JG_WIDENED,       /* the family sees plain f32 or cf32 with JG_MATH_IN_F64 */
     JG_PLAN_KNOBS,
 } jg_plan_knob;
 

@@ -1,6 +1,7 @@
 #include "plan/propose.h"
 
 #include "families/families.h"
+#include "families/operands.h"
 #include "plan/emulation.h"
 
 #include <math.h>
@@ -108,12 +109,19 @@ static void propose_emulation(const walk *w, jg_proposals *proposals) {
     if (!w->order && jg_emulation_gain(w->key, w->device) > least_gain) jg_propose(proposals, 1);
 }
 
+static void propose_widening(const walk *w, jg_proposals *proposals) {
+    jg_propose(proposals, w->order && w->order->arithmetic == JG_SUM_IN_F64);
+    if (!w->order && jg_widening_pays(w->key, w->device)) jg_propose(proposals, 1);
+}
+
 /* The optional knobs make slower kernels, which are worth compiling only where the order of summation needs them. */
 static void propose_for_plan(const walk *w, jg_plan_knob knob, jg_proposals *proposals) {
     if (knob == JG_REPACK_A || knob == JG_REPACK_B) {
         jg_repack_propose(w->key, knob == JG_REPACK_A ? JG_A : JG_B, proposals);
     } else if (knob == JG_EMULATED) {
         propose_emulation(w, proposals);
+    } else if (knob == JG_WIDENED) {
+        propose_widening(w, proposals);
     } else if (knob == JG_K_IN_ORDER && w->order && !w->order->last_tile_k) {
         jg_propose(proposals, !wants_emulation(w) && has_effect(w, knob));
     } else {

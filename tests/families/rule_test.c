@@ -4,6 +4,7 @@
 #include "plan/rule.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 
 static void note_proposal(void *found, const jg_candidate *candidate) {
     *(jg_candidate *)found = *candidate;
@@ -78,5 +79,22 @@ Test(rule, cuts_k_as_the_measured_winners_do) {
         const jg_sum_order order = jg_rule_order(&key, &device);
         cr_expect(order.warps == winners[index].warps && order.parts == winners[index].parts, "%s has %d and %d",
                   jg_key_describe(&key).text, order.warps, order.parts);
+    }
+}
+
+Test(rule, sums_f32_in_f64_only_where_f64_is_fast) {
+    static const struct {
+        const char *name;
+        bool is_fast;
+    } cases[] = {{"NVIDIA H100 PCIe", true}, {"NVIDIA H200", true}, {"NVIDIA GH200 480GB", true},
+                 {"NVIDIA H800", false},     {"NVIDIA H20", false}, {"NVIDIA H20-3e", false}};
+    jg_key key = linear_key(2048, 2048, 2048);
+    for (jg_operand matrix = JG_A; matrix <= JG_D; ++matrix) key.formats[matrix].type = JITGEMM_F32;
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        jg_device device = sample_device(90);
+        snprintf(device.name, sizeof device.name, "%s", cases[index].name);
+        jg_device_complete(&device);
+        cr_expect_eq(jg_rule_order(&key, &device).arithmetic == JG_SUM_IN_F64, cases[index].is_fast, "%s", device.name);
+        cr_expect(has_proposal(&key, &device, true), "%s", device.name);
     }
 }

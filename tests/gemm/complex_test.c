@@ -29,6 +29,7 @@ static void sweep_type(jitgemm_type type) {
                                           "portable,reduce=3,split_k=3",
                                           "tiny",
                                           "portable,reduce=2,split_k=2",
+                                          "hopper,reduce=0,in_f64=0",
                                           "hopper,reduce=0",
                                           "hopper,reduce=1,split_k=2",
                                           "hopper,reduce=2,split_k=2",

@@ -82,3 +82,20 @@ Test(numbers, a_long_sum_of_fp8_products_keeps_every_bit) {
     const product_plan plan = product_plan_of(8, 16, 8192, "rcr", JITGEMM_E5M2, JITGEMM_F32);
     expect_exact(&plan, "split_k=1", make_same_sign);
 }
+
+/* Each sum passes 2^25 with odd terms, and comes back. */
+static void make_cancelling(product *operands) {
+    matrix_set_constant(&operands->a, 4099);
+    matrix_set_constant(&operands->b, 0);
+    for (int64_t column = 0; column < operands->b.period.columns; ++column) {
+        matrix_row(&operands->b, 0, 0)[column] = 16385;
+        matrix_row(&operands->b, 0, 1)[column] = (double)column;
+        matrix_row(&operands->b, 0, 2)[column] = -16385;
+    }
+}
+
+Test(numbers, f32_in_f64_rounds_each_sum_once) {
+    if (device.facts.sm != 90) cr_skip_test("only Hopper widens f32");
+    const product_plan plan = product_plan_of(40, 24, 20, "crr", JITGEMM_F32, JITGEMM_F32);
+    expect_exact(&plan, "split_k=1,in_f64=1", make_cancelling);
+}

@@ -2,14 +2,16 @@
 
 import contextlib
 import ctypes
+import multiprocessing
 import os
+from concurrent.futures import ProcessPoolExecutor
 import sys
 import types
 
 import numpy
 import pytest
 import torch
-from support import assert_close, integers, needs_device, needs_gpu, needs_simulator, normal
+from support import OPTIONS, assert_close, integers, needs_device, needs_gpu, needs_simulator, normal
 
 import jitgemm
 from jitgemm import ops
@@ -123,8 +125,16 @@ def test_cupy():
 
 @needs_gpu
 def test_jax():
+    """In a process of its own, since a thread of JAX's invalidates any long capture that follows."""
+    pytest.importorskip("jax")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(use_jax).result()
+
+
+def use_jax():
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = pytest.importorskip("jax")
+    jitgemm.configure(**OPTIONS)
     x, weight, bias = normal(64, 256), normal(128, 256), normal(128)
     arrays = [jax.numpy.asarray(tensor.float().cpu().numpy()).astype("bfloat16") for tensor in (x, weight, bias)]
     result = jitgemm.linear(*arrays, activation="relu")

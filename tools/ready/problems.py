@@ -149,6 +149,8 @@ def common_kinds() -> Iterator[tuple[Kind, float, dict[Draw, int]]]:
 
 def models(rng: random.Random) -> Iterator[Problem]:
     yield from ((kind, 0.05, sizes) for kind in bare_kinds() for sizes in EACH_ORDER)
+    for layout in LAYOUTS:  # reproducible f32 is not summed in f64
+        yield from (({"type": "f32", "layout": layout, "reproducible": 1}, 0.05, sizes) for sizes in EACH_ORDER[:2])
     for kind, weight, counts in common_kinds():
         for draw, count in counts.items():
             yield from ((kind, weight, draw(rng, str(kind["layout"]))) for _ in range(count))
