@@ -91,17 +91,26 @@ static jitgemm_status take_eager_turn(contender *entry, jg_error *error) {
     return status;
 }
 
+/* A turn's time depends on the power that those before it drew. So each round starts one contender further on, and
+ * every other round goes backwards. */
+static void order_turns(int count, int rounds, int *order) {
+    for (int round = 0; round < rounds; ++round)
+        for (int place = 0; place < count; ++place) *order++ = (round + (round % 2 ? count - place : place)) % count;
+}
+
 /* Eager contenders take their turns after each round of the others. */
 static jitgemm_status run_rounds(contender *const *entries, int count, int rounds, jg_error *error) {
     if (count == 0) return JITGEMM_OK;
     jg_turn *recorded[RACE_MAX_CONTENDERS];
-    jg_race race = {.turns = recorded, .rounds = rounds};
+    int order[RACE_MAX_CONTENDERS * RACE_FINAL_ROUNDS];
+    jg_race race = {.turns = recorded, .rounds = rounds, .order = order};
     for (int index = 0; index < count; ++index)
         if (!entries[index]->is_eager) recorded[race.count++] = &entries[index]->turn;
+    order_turns(race.count, rounds, order);
     if (race.count == count) return jg_race_run(&race, entries[0]->stream, error);
 
     race.rounds = 1;
-    for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; round < rounds; ++round, race.order += race.count) {
         JG_TRY(jg_race_run(&race, entries[0]->stream, error));
         for (int index = 0; index < count; ++index)
             if (entries[index]->is_eager) JG_TRY(take_eager_turn(entries[index], error));
