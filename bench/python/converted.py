@@ -2,7 +2,6 @@
 
 import argparse
 import copy
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 import transformers
-from targets import Verdicts
+from targets import Verdicts, race
 from torch import Tensor
 
 import jitgemm
@@ -117,8 +116,7 @@ def compare(verdicts: Verdicts, name: str) -> None:
     for row in rows:
         start_s = time.perf_counter()
         theirs, ours = Captured(step_of(stock, row)), Captured(step_of(converted, row))
-        rounds = [(theirs.time_ms(), ours.time_ms()) for _ in range(5)]
-        theirs_ms, ours_ms = (statistics.median(times) for times in zip(*rounds, strict=True))
+        theirs_ms, ours_ms = race(theirs.time_ms, ours.time_ms, rounds=5)
         likeness = float(torch.cosine_similarity(theirs.logits.float(), ours.logits.float()).mean())
         verdicts.judge(
             f"{name}, {row.sequences} x {row.tokens} tokens: {ours_ms:.3f} ms against {theirs_ms:.3f} ms, "

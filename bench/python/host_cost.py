@@ -1,12 +1,12 @@
 """The host's time for an eager jitgemm.linear, beside that for torch.nn.functional.linear."""
 
-import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 
 import torch
-from targets import Verdicts
+from targets import Verdicts, race
 
 import jitgemm
 
@@ -29,8 +29,8 @@ def main() -> int:
     for name, arguments in {"without": (x, layer.weight), "with": (x, layer.weight, layer.bias)}.items():
         with jitgemm.preparing():
             jitgemm.linear(*arguments)
-        rounds = [[host_us(f, *arguments) for f in (jitgemm.linear, torch.nn.functional.linear)] for _ in range(ROUNDS)]
-        ours_us, theirs_us = (statistics.median(times) for times in zip(*rounds, strict=True))
+        theirs, ours = (partial(host_us, f, *arguments) for f in (torch.nn.functional.linear, jitgemm.linear))
+        theirs_us, ours_us = race(theirs, ours, ROUNDS)
         verdicts.judge(f"linear {name} a bias: {ours_us:.2f} us, PyTorch's {theirs_us:.2f} us", ours_us <= theirs_us)
     return bool(verdicts.misses)
 
