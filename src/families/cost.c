@@ -29,30 +29,30 @@ static const struct {
     double issue_rate;             /* of the slots that an epilogue takes, for one SM */
     double dequantising_rate;      /* in elements, likewise */
 } fitted = {
-    .scalar_shares = {1.04, 0.85, 0.711},
-    .f64_share = 1.32,
-    .widened_share = 1.42,
-    .scalar_side = 6.73,
-    .f64_side = 5.06,
+    .scalar_shares = {1.07, 0.952, 0.84},
+    .f64_share = 1.34,
+    .widened_share = 1.32,
+    .scalar_side = 10,
+    .f64_side = 4.32,
     .memory_share = 0.96,
-    .shallow_cost = 0.0275,
-    .written_share = 1.1,
+    .shallow_cost = 0.0318,
+    .written_share = 1.12,
     .resident_share = 0.4,
-    .l2_rate_per_sm = 93500,
-    .paired_gain = 0.125,
-    .lone_gain = 0.344,
-    .shared_read_share = 0.632,
-    .idle_gain = 0.182,
-    .l2_drag = 0.18,
-    .memory_drag = 0.183,
-    .stream_k_drag = 0.276,
-    .partial_rate = 63100,
-    .partial_us = 0.227,
-    .stream_k_us = 2.82,
-    .finish_us = 1.42,
-    .finish_rate = 2600000,
-    .issue_rate = 129000,
-    .dequantising_rate = 54300,
+    .l2_rate_per_sm = 96800,
+    .paired_gain = 0.231,
+    .lone_gain = 0.223,
+    .shared_read_share = 0.634,
+    .idle_gain = 0.173,
+    .l2_drag = 0.212,
+    .memory_drag = 0.152,
+    .stream_k_drag = 0.253,
+    .partial_rate = 59800,
+    .partial_us = 0.228,
+    .stream_k_us = 2.74,
+    .finish_us = 1.35,
+    .finish_rate = 2560000,
+    .issue_rate = 112000,
+    .dequantising_rate = 52400,
 };
 
 static double eighth_power(double value) {
@@ -142,10 +142,12 @@ static double memory_us(const jg_config *config, const jg_tiling *tiling) {
 /* Every worker reads its own rows of A and columns of B. A lone block that keeps step with the next in its raster group
  * shares the reading of one of the two; `paired_share` is how much of the time it does. */
 static double l2_us(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
-                    double paired_share) {
+                    const double excess_reads[2], double paired_share) {
     const jg_key *key = config->key;
-    const double a_bytes = (double)(jg_key_channels(key, JG_A) * counts->across) * (double)jg_k_bytes(key, JG_A);
-    const double b_bytes = (double)(jg_key_channels(key, JG_B) * counts->down) * (double)jg_k_bytes(key, JG_B);
+    const double a_bytes = (double)(jg_key_channels(key, JG_A) * counts->across) * (double)jg_k_bytes(key, JG_A) *
+                           (1 + excess_reads[JG_A]);
+    const double b_bytes =
+        (double)(jg_key_channels(key, JG_B) * counts->down) * (double)jg_k_bytes(key, JG_B) * (1 + excess_reads[JG_B]);
     const double shared_bytes =
         tiling->raster_by_columns ? a_bytes * (counts->across > 1) : b_bytes * (counts->down > 1);
     const double bytes =
@@ -189,7 +191,8 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
         jg_overlapped_us((steps + fitted.stream_k_drag * stream_k_steps) * step_us + (tiles - 1) * between_us,
                          (tiles - 1) * block->tile_least_us);
     const double paired_share = block->worker_blocks == 1 && (parts == 1 || splits) ? 1 - stream_k_steps / steps : 0;
-    const double l2 = l2_us(config, tiling, &counts, paired_share), memory = memory_us(config, tiling);
+    const double l2 = l2_us(config, tiling, &counts, block->excess_reads, paired_share),
+                 memory = memory_us(config, tiling);
     const double main_us =
         jg_overlapped_us(jg_overlapped_us(sm_us + fitted.memory_drag * memory, l2), memory) + fitted.l2_drag * l2;
     return block->start_us + main_us + reduce_us + block->finish_us;

@@ -7,13 +7,14 @@
 /* What a family knows about one of its blocks. */
 typedef struct jg_block_cost {
     int worker_blocks, blocks_per_sm;
-    int steps_in_flight;  /* K tiles that are loading from the start, and so never wait for a stage */
-    double start_us;      /* from the launch to the first multiplication */
-    double step_us;       /* of its SM's time, for one K tile */
-    double step_wait_us;  /* the least that a K tile takes, however idle the SM */
-    double between_us;    /* of its SM's time, from one tile to the next */
-    double tile_least_us; /* the least that a tile takes, however short K is */
-    double finish_us;     /* after the last multiplication */
+    int steps_in_flight;    /* K tiles that are loading from the start, and so never wait for a stage */
+    double start_us;        /* from the launch to the first multiplication */
+    double step_us;         /* of its SM's time, for one K tile */
+    double step_wait_us;    /* the least that a K tile takes, however idle the SM */
+    double between_us;      /* of its SM's time, from one tile to the next */
+    double tile_least_us;   /* the least that a tile takes, however short K is */
+    double finish_us;       /* after the last multiplication */
+    double excess_reads[2]; /* of A and of B from L2, for each byte that a tile needs */
 } jg_block_cost;
 
 double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block);

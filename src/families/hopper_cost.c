@@ -24,9 +24,11 @@ static const struct {
     double fill_rate;      /* into one SM */
     double zero_fill_cost; /* of a byte outside the matrix, against one inside */
     double box_us;
-    double narrow_box_cost;  /* of boxes whose lines are under 128 bytes */
-    double split_line_us[3]; /* for each line of a box that is aligned to only 16, 32 or 64 bytes */
-    double chunk_us;         /* for each that a producer thread moves through registers */
+    double narrow_box_cost;    /* of boxes whose lines are under 128 bytes */
+    double split_line_us[3];   /* for each line of a box that is aligned to only 16, 32 or 64 bytes */
+    double split_read_cost[3]; /* of L2's time, likewise */
+    double padding_read_cost;  /* of a byte that fills up a panel, against one that is needed */
+    double chunk_us;           /* for each that a producer thread moves through registers */
     double chunk_wait_us;
     double gathered_chunk_us;
     double load_us; /* from a stage's release to its refill */
@@ -48,50 +50,52 @@ static const struct {
     double ping_pong_share;
     double shared_sm_share;
 } fitted = {
-    .tensor_share = 0.921,
-    .thin_step_cost = 1.04,
-    .padding_gain = 0.0345,
-    .operand_rate = 307000,
-    .operand_drag = 0.0231,
-    .step_us = 0.002,
-    .lone_step_us = 0.00421,
-    .lone_scalar_cost = 0.0992,
-    .lone_f64_cost = 0.476,
-    .f64_step_us = 0.0322,
-    .scaled_step_us = 0.049,
-    .lone_dequantising_cost = 0.181,
-    .lone_dequantising_us = 0.0946,
-    .dequantising_drag = 0.207,
-    .waiting_drag = 0.164,
-    .wait_us = 0.0524,
-    .wait_register_us = 0.00161,
-    .waiting_dequantising_cost = 1.61,
-    .fill_rate = 169000,
-    .zero_fill_cost = 3.37,
-    .box_us = 0.00345,
-    .narrow_box_cost = 0.857,
-    .split_line_us = {0.00272, 0.00137, 0.00125},
-    .chunk_us = 0.0666,
-    .chunk_wait_us = 0.721,
-    .gathered_chunk_us = 0.00889,
-    .load_us = 0.799,
-    .least_step_us = 0.109,
-    .shallow_ring_drag = 0.533,
-    .start_us = 2.91,
-    .first_fill_cost = 0.0598,
-    .multicast_us = 0.194,
-    .store_rate = 54700,
-    .row_store_rate = 16400,
-    .row_ends_elements = 191,
-    .thread_store_rate = 1720,
-    .partial_store_rate = 15900,
-    .split_us = 0.922,
-    .split_rate = 2380,
-    .between_us = 0.0931,
-    .between_share = 0.782,
-    .deferred_share = 0.854,
-    .ping_pong_share = 0.265,
-    .shared_sm_share = 1.19,
+    .tensor_share = 0.93,
+    .thin_step_cost = 1.02,
+    .padding_gain = 0.0381,
+    .operand_rate = 334000,
+    .operand_drag = 0.0264,
+    .step_us = 0.00186,
+    .lone_step_us = 0.00309,
+    .lone_scalar_cost = 0.128,
+    .lone_f64_cost = 0.615,
+    .f64_step_us = 0.0284,
+    .scaled_step_us = 0.0502,
+    .lone_dequantising_cost = 0.108,
+    .lone_dequantising_us = 0.1,
+    .dequantising_drag = 0.213,
+    .waiting_drag = 0.174,
+    .wait_us = 0.044,
+    .wait_register_us = 0.00176,
+    .waiting_dequantising_cost = 1.52,
+    .fill_rate = 182000,
+    .zero_fill_cost = 4.66,
+    .box_us = 0.00495,
+    .narrow_box_cost = 1.15,
+    .split_line_us = {0.00306, 0.00112, 0.00132},
+    .split_read_cost = {0.513, 0.615, 0.299},
+    .padding_read_cost = 1.87,
+    .chunk_us = 0.0665,
+    .chunk_wait_us = 0.746,
+    .gathered_chunk_us = 0.0104,
+    .load_us = 0.786,
+    .least_step_us = 0.106,
+    .shallow_ring_drag = 0.502,
+    .start_us = 2.9,
+    .first_fill_cost = 0.0696,
+    .multicast_us = 0.175,
+    .store_rate = 54600,
+    .row_store_rate = 19200,
+    .row_ends_elements = 226,
+    .thread_store_rate = 1610,
+    .partial_store_rate = 15300,
+    .split_us = 0.911,
+    .split_rate = 2310,
+    .between_us = 0.244,
+    .between_share = 0.84,
+    .deferred_share = 0.694,
+    .ping_pong_share = 0.25,
+    .shared_sm_share = 1.11,
 };
 
 /* Of the tensor cores' time, for one K tile. */
@@ -160,23 +164,37 @@ static double fill_us(const jg_config *config, const jg_hopper_block *b, const j
     return time_us;
 }
 
-/* Lines that straddle L2's lines, or worse its sectors, load slower, which only multicast can offset. The key does not
- * hold strides, so this takes them to be packed. */
+/* 0, 1 or 2 if the lines of an input's boxes straddle L2's lines and start on multiples of only 16, 32 or 64 bytes;
+ * else -1. The key does not hold strides, so this takes them to be packed. */
+static int straddling_of(const jg_key *key, const jg_hopper_block *b, jg_operand input) {
+    const jg_operand_tile *tile = &b->tiles[input];
+    const jg_extent extent = jg_key_extent(key, input);
+    const int64_t line_bytes = jg_type_span_bytes(key->formats[input].type, extent.inner);
+    const int64_t starts = tile->panel_bytes | (extent.outer > 1 && line_bytes % 16 == 0 ? line_bytes : 0) |
+                           (line_bytes > tile->line_bytes ? tile->line_bytes & -16 : 0);
+    const int align_log = __builtin_ctzll((uint64_t)starts);
+    return has_boxes(key, input) && 1 << align_log < tile->panel_bytes ? align_log - 4 : -1;
+}
+
+/* Such lines load slower, which only multicast can offset. */
 static double split_lines_us(const jg_config *config, const jg_hopper_block *b) {
-    const jg_key *key = config->key;
     double time_us = 0;
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const jg_operand_tile *tile = &b->tiles[input];
-        const jg_extent extent = jg_key_extent(key, input);
-        const int64_t line_bytes = jg_type_span_bytes(key->formats[input].type, extent.inner);
-        const int64_t starts = tile->panel_bytes | (extent.outer > 1 && line_bytes % 16 == 0 ? line_bytes : 0) |
-                               (line_bytes > tile->line_bytes ? tile->line_bytes & -16 : 0);
-        const int align_log = __builtin_ctzll((uint64_t)starts);
-        if (has_boxes(key, input) && 1 << align_log < tile->panel_bytes)
-            time_us += fitted.split_line_us[align_log - 4] * tile->lines * tile->panels * tile->parts /
+        const int straddling = straddling_of(config->key, b, input);
+        if (straddling >= 0)
+            time_us += fitted.split_line_us[straddling] * tile->lines * tile->panels * tile->parts /
                        config->knobs[input == JG_A ? CLUSTER_N : CLUSTER_M];
     }
     return time_us;
+}
+
+/* TMA reads whole panels, and asks L2 twice for a line that straddles. */
+static double excess_reads(const jg_config *config, const jg_hopper_block *b, jg_operand input) {
+    const jg_operand_tile *tile = &b->tiles[input];
+    const int straddling = straddling_of(config->key, b, input);
+    const double padding = (double)tile->panels * tile->panel_bytes / tile->line_bytes - 1;
+    return fitted.padding_read_cost * padding + (straddling >= 0 ? fitted.split_read_cost[straddling] : 0);
 }
 
 static double store_us(const jg_config *config) {
@@ -235,6 +253,7 @@ double jg_hopper_estimate_us(const jg_config *config) {
         .between_us = exposed_share * (fitted.between_us + store),
         .tile_least_us = fitted.between_us + store,
         .finish_us = store,
+        .excess_reads = {excess_reads(config, &b, JG_A), excess_reads(config, &b, JG_B)},
     };
     return jg_estimate_us(config, &tiling, &cost);
 }

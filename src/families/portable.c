@@ -261,17 +261,17 @@ static const struct {
     double narrow_store_rate;
     double between_us;
 } fitted = {
-    .hopper_share = 0.317,
+    .hopper_share = 0.307,
     .gather_share = 0.01,
-    .copying_share = 0.72,
-    .shared_rate = 209000,
-    .chunk_bytes = 120,
-    .copy_bytes = 56.8,
-    .load_us = 1.24,
-    .warp_us = 0.00147,
-    .start_us = 3.55,
-    .store_rate = 20800,
-    .narrow_store_rate = 5540,
+    .copying_share = 0.715,
+    .shared_rate = 206000,
+    .chunk_bytes = 116,
+    .copy_bytes = 60.4,
+    .load_us = 1.25,
+    .warp_us = 0.00146,
+    .start_us = 3.58,
+    .store_rate = 21200,
+    .narrow_store_rate = 4810,
     .between_us = 0.15,
 };
 

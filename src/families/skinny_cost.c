@@ -23,22 +23,22 @@ static const struct {
     double issue_drag, latency_drag; /* the shares of them that nothing hides */
     double cluster_us, split_us;
 } fitted = {
-    .start_us = 3,
-    .multiply_us = 0.00261,
-    .dequantise_us = 0.00928,
-    .fp8_us = 0.00754,
-    .copy_us = 0.000817,
-    .warp_us = 0.184,
-    .scan_us = 0.141,
-    .lone_cost = 0.809,
-    .memory_share = 0.953,
-    .shallow_cost = 0.0323,
-    .sm_rate = 136000,
-    .load_us = 0.422,
-    .issue_drag = 0.128,
-    .latency_drag = 0.03,
-    .cluster_us = 0.101,
-    .split_us = 0.139,
+    .start_us = 2.92,
+    .multiply_us = 0.0026,
+    .dequantise_us = 0.00907,
+    .fp8_us = 0.00904,
+    .copy_us = 0.000708,
+    .warp_us = 0.147,
+    .scan_us = 0.152,
+    .lone_cost = 0.934,
+    .memory_share = 0.933,
+    .shallow_cost = 0.02,
+    .sm_rate = 126000,
+    .load_us = 0.346,
+    .issue_drag = 0.115,
+    .latency_drag = 0.0312,
+    .cluster_us = 0.0979,
+    .split_us = 0.116,
 };
 
 /* What one block needs. */

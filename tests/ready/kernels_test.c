@@ -37,7 +37,7 @@ static complex_plan complex_plan_like(const jg_key *key, const jg_candidate *can
         .batch = jg_min(key->batch, key->m < 16 ? 500 : 3),
         .type = key->formats[JG_A].type,
         .orders = orders,
-        .d_padding = key->formats[JG_D].align_bytes < JG_FULL_ALIGN_BYTES,
+        .d_padding = key->formats[JG_D].align_bytes < JG_FULL_ALIGN_BYTES && key->n % 2 == 0,
         .alpha = 1 - I,
         .beta = 2 * I,
         .is_conjugated = {true, false},
@@ -70,7 +70,8 @@ static jitgemm_status run_row(void *closure, const jg_export_row *row, jg_error 
     jg_candidate candidate;
     JG_TRY(jg_candidate_from_settings(&row->choice.winner, &candidate, error));
     const jg_settings_text force = force_text(&candidate);
-    jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){.force = force.text, .tune = JITGEMM_TUNE_NEVER});
+    jitgemm_runtime *runtime = runtime_open_with(
+        (jitgemm_options){.force = force.text, .tune = JITGEMM_TUNE_NEVER, .reproducible = row->key.reproducible});
     cr_expect(is_right_on(runtime, &row->key, &candidate, (uint64_t)own->rows), "%s, as for %s", force.text,
               jg_key_describe(&row->key).text);
     cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_COMPILES), 0, "row %d was not served by its kernel", own->rows);
@@ -105,10 +106,8 @@ Test(kernels, shard_3) {
 Test(kernels, a_warp_that_diverged_multiplies_as_one) {
     product_plan plan = product_plan_of(16, 128, 4096, "rcr", JITGEMM_BF16, JITGEMM_BF16);
     plan.c = plan.d, plan.beta = 1;
-    jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){
-        .force = "hopper,swap=1,consumers=1,tile_m=64,tile_n=16,tile_k_bytes=128,cluster_m=1,cluster_n=1,reduce=1,"
-                 "split_k=2,blocks_per_sm=2",
-        .tune = JITGEMM_TUNE_NEVER});
+    jitgemm_runtime *runtime = runtime_open_with(
+        (jitgemm_options){.force = "hopper,swap=1,consumers=1,tile_m=64,tile_n=16", .tune = JITGEMM_TUNE_NEVER});
     product operands = product_create(&plan);
     cr_expect(call_is_right(runtime, &operands, device.stream));
     cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_COMPILES), 0, "no ready kernel served");

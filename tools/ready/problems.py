@@ -156,6 +156,18 @@ def models(rng: random.Random) -> Iterator[Problem]:
             yield from ((kind, weight, draw(rng, str(kind["layout"]))) for _ in range(count))
 
 
+def each_cf32_alignment(kind: Kind) -> Iterator[Problem]:
+    """Reproducible products have an order of their own, since they are not summed in f64."""
+    for reproducible, orders in enumerate((EACH_COMPLEX_ORDER, EACH_COMPLEX_ORDER[1:2])):
+        for m, n, k, batch in orders:
+            own = {**kind, "reproducible": reproducible}
+            yield own, 0.05, (m, n, k, batch)
+            if kind["pointers"]:
+                yield own, 0.05, (m + 1, n + 1, k + 1, batch)
+            else:
+                yield {**own, "align_d": 8}, 0.05, (m, n, k, batch)
+
+
 def solvers(rng: random.Random) -> Iterator[Problem]:
     """Tiny matrices, complex types, arrays of pointers, and large split products.
 
@@ -176,8 +188,7 @@ def solvers(rng: random.Random) -> Iterator[Problem]:
             if name.startswith("c"):
                 yield from ((kind, 0.05, sizes) for sizes in EACH_COMPLEX_ORDER)
             if name == "cf32":  # no interpreter stands between a complex product and D
-                yield from ((kind, 0.05, (m + 1, n + 1, k + 1, 1)) for m, n, k, _ in EACH_COMPLEX_ORDER)
-                yield {**kind, "reproducible": 1}, 0.05, (17, 17, 17, 1)
+                yield from each_cf32_alignment(kind)
             if name.startswith("c") and not pointers:
                 yield from ((kind, 0.3, draw(rng, layout)) for draw in (dense, solver) * 6)
                 yield from (({**kind, "addend": 1}, 0.3, update(rng, layout)) for _ in range(6))
