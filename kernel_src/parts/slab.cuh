@@ -17,14 +17,15 @@ INLINE bool stages_matrices(const Epilogue &epilogue) {
     return STAGE_OPERANDS && (IS_CERTAIN || epilogue.reads_matrices());
 }
 
-// The batch entry of a matrix that TMA moves. A C that repeats has one.
+// The batch entry of a matrix that TMA moves. A C that repeats has one, as has any matrix whose lines groups share out.
 template <typename Matrix>
 INLINE auto box_entry(const Epilogue &epilogue, int batch) {
+    constexpr bool CANNOT_REPEAT = !GROUPED && WRITTEN_MATRICES >> Matrix::INDEX & 1;
     if constexpr (Matrix::FLAGS & JG_IS_INDIRECT)
         return EntryAddress{epilogue.address_of<Matrix::INDEX>({batch, 0, 0}),
                             epilogue.arguments_of<Matrix::INDEX>().address};
     else
-        return WRITTEN_MATRICES >> Matrix::INDEX & 1 || epilogue.arguments_of<Matrix::INDEX>().batch_bytes ? batch : 0;
+        return CANNOT_REPEAT || epilogue.arguments_of<Matrix::INDEX>().batch_bytes ? batch : 0;
 }
 
 // Whether threads must move this batch entry's slabs.

@@ -88,6 +88,16 @@ Test(programs, an_addend_is_staged_in_place_and_apart) {
     expect_right_with(&plan, "stage_operands=1");
 }
 
+/* Groups share one entry of each matrix, which every group's tiles read. */
+Test(programs, matrices_are_staged_in_place_with_groups) {
+    product_plan plan = usual_plan("rcr", JITGEMM_BF16);
+    plan.batch = 3;
+    plan.groups = GROUPS_OF_SOME_ROWS;
+    product_plan_set_program(&plan, "store(h, h + acc); d:matrix * 0.5 + acc");
+    expect_right_with(&plan, "swap=0,stage_operands=1");
+    expect_right_with(&plan, "swap=1,stage_operands=1");
+}
+
 /* C holds NaN. */
 Test(programs, a_staged_addend_does_not_count_where_beta_is_0_on_the_device) {
     product_plan plan = usual_plan("rcr", JITGEMM_BF16);
