@@ -22,7 +22,7 @@ typedef struct jg_kind {
     jg_key key;
     int sm;
     int version; /* of the cache's cubins when the list was made */
-    int count;
+    int count, own_ready_count;
     kernel kernels[];
 } kind;
 
@@ -51,6 +51,8 @@ static void add_kernel(void *closure, const char *recipe_end, bool is_ready) {
     if (l->list->count == MAX_KERNELS) return;
     jg_candidate_read_recipe_end(recipe_end, &l->candidate);
     const bool swaps = l->candidate.knobs[JG_SWAP];
+    l->list->own_ready_count +=
+        is_ready && !l->candidate.knobs[JG_UNFUSED] && !jg_candidate_has_pre_pass(&l->candidate);
     l->list->kernels[l->list->count++] = (kernel){l->candidate, is_ready, knob_of(&l->candidate, "reduce") != 0,
                                                   .channels = {knob_of(&l->candidate, swaps ? "tile_n" : "tile_m"),
                                                                knob_of(&l->candidate, swaps ? "tile_m" : "tile_n")}};
@@ -161,6 +163,7 @@ void jg_at_hand_rank(jg_at_hand *at_hand, const jg_wanted *wanted, int most, jg_
     if (wanted->forced && !jg_settings_are_empty(wanted->forced)) return;
     pthread_mutex_lock(&at_hand->mutex);
     const kind *list = kind_of(at_hand, wanted->key, wanted->device);
+    if (list) offers->own_ready_count = list->own_ready_count;
     if (list) rank(list, 0, wanted, most, offers);
     if (list && may_unfused_lead(wanted, offers)) rank(list, 1, wanted, most, offers);
     pthread_mutex_unlock(&at_hand->mutex);

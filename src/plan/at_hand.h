@@ -26,7 +26,8 @@ typedef struct jg_offers {
     int count;
     jg_candidate candidates[JG_MAX_OFFERS];
     double estimates_us[JG_MAX_OFFERS];
-    bool has_ready; /* a ready kernel was among those ranked */
+    bool has_ready;      /* a ready kernel was among those ranked */
+    int own_ready_count; /* the ready kernels that take this kind of key whole, with no pass before or after */
 } jg_offers;
 
 /* Gives up to `most`, and none if any knob is forced. */

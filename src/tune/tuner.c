@@ -19,11 +19,12 @@ static const jg_effort_sizes reusing_effort = {1, 8, 8, 16, 1, 2, 3, 5};
 enum {
     EXTRA_POLISH_PASSES = 3, /* while each gains: a pass changes one knob, and knobs can gain together */
     SPARE_GENERATIONS = 2,   /* for when no candidate of the planned ones passes */
+    AMPLE_READY_KERNELS = 15,
 };
 static const double long_call_us = 100; /* from here on, a small gain soon repays more compiling */
 static const double final_turn_us = JG_LONGEST_COLD_TURN_US;
 static const double telling_gain = 1.01, telling_disturbed_gain = 1.02;
-static const double compiling_gain = 1.05; /* that the model must expect over the ready kernels, given its errors */
+static const double model_error = 1.05;
 
 static void enter(void *closure, const jg_candidate *candidate) {
     jg_tuning *t = closure;
@@ -53,6 +54,12 @@ static jg_contender *best_fallback(jg_tuning *t) {
     return best;
 }
 
+/* The estimate that a kernel must beat to be compiled while a call waits. The model also chose the ready kernels, and
+ * only a race among many of them makes up for its errors. Among few, the winner is up to a sixth off the best. */
+static double compiling_limit_us(const jg_offers *offers) {
+    return offers->estimates_us[0] * (offers->own_ready_count >= AMPLE_READY_KERNELS ? 1 / model_error : model_error);
+}
+
 /* Enters the best of the kernels at hand, if some are ready. Those are not among the proposals where they serve more
  * keys than this one. */
 static void enter_ready(jg_tuning *t) {
@@ -63,7 +70,7 @@ static void enter_ready(jg_tuning *t) {
     t->has_spared_compiles = t->search->spares_compiles && t->search->effort != JITGEMM_EFFORT_EXHAUSTIVE;
     if (!t->has_spared_compiles) return;
     jg_search_admit_compiled(t->search, t->shortlist, t->key, t->device);
-    jg_shortlist_drop_new(t->shortlist, offers.estimates_us[0] / compiling_gain);
+    jg_shortlist_drop_new(t->shortlist, compiling_limit_us(&offers));
 }
 
 static void enter_generation(jg_tuning *t) {
