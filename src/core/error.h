@@ -7,7 +7,7 @@ typedef struct jg_error {
     char message[1024];
 } jg_error;
 
-__attribute__((format(printf, 2, 3))) void jg_error_format(jg_error *error, const char *format, ...);
+__attribute__((cold, format(printf, 2, 3))) void jg_error_format(jg_error *error, const char *format, ...);
 
 /* Sets the message and yields the status, for `return JG_FAIL(...)`. */
 #define JG_FAIL(error, status, ...) (jg_error_format(error, __VA_ARGS__), (status))

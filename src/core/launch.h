@@ -9,18 +9,18 @@
 enum { JG_MAX_TENSOR_MAPS = 11, JG_MAX_ARGUMENT_BYTES = 2304, JG_WORKSPACE_ALIGN_BYTES = 256 };
 #define JG_DEFAULT_WORKSPACE_BYTES (256 * JG_MIB)
 
-/* A tiled tensor map of three or four sides, innermost first, that reads zeros outside its extents. */
+/* A tiled tensor map of three or four sides, innermost first, that reads zeros outside its extents. It has no padding,
+ * so that it compares as bytes. */
 typedef struct jg_tensor_map_request {
     size_t argument_offset; /* where in the kernel's argument the encoded map belongs */
-    int operand;
     uint64_t address;
-    int element_bytes;
-    bool rounds_to_tf32; /* as it loads, to nearest even */
-    bool fetches_ahead;  /* L2 takes the next 128 bytes of a line from memory too */
+    int operand, element_bytes;
     uint64_t extents[4]; /* the last is 0 if there are three */
     uint64_t stride_bytes[3];
-    uint32_t box[2];   /* elements; the other sides are 1 */
-    int swizzle_bytes; /* 32, 64 or 128; 16 for none */
+    uint32_t box[2];        /* elements; the other sides are 1 */
+    int swizzle_bytes;      /* 32, 64 or 128; 16 for none */
+    int16_t rounds_to_tf32; /* as it loads, to nearest even */
+    int16_t fetches_ahead;  /* L2 takes the next 128 bytes of a line from memory too */
 } jg_tensor_map_request;
 
 typedef struct jg_launch {

@@ -7,8 +7,8 @@
 
 /* ---- Strides ---- */
 
-static inline jitgemm_status validate_matrix(const jg_given *given, const jg_operand_facts *facts, jitgemm_order order,
-                                             jg_storage *storage, jg_error *error) {
+static JG_ALWAYS_INLINE jitgemm_status validate_matrix(const jg_given *given, const jg_operand_facts *facts,
+                                                       jitgemm_order order, jg_storage *storage, jg_error *error) {
     if (facts->is_written && given->batch_stride == JITGEMM_BROADCAST)
         return JG_INVALID(error, "%s.batch_stride is JITGEMM_BROADCAST: only an input can repeat", given->name);
     const jitgemm_input matrix = {given->data, facts->type, order, given->ld, given->batch_stride};

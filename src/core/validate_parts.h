@@ -2,10 +2,7 @@
 #pragma once
 
 #include "core/public.h"
-
-/* The largest size, and the most bytes that one operand may span: what the copy engine's strides can hold. */
-#define JG_SIZE_LIMIT ((int64_t)1 << 34)
-#define JG_SPAN_LIMIT_BYTES ((int64_t)1 << 40)
+#include "core/validate_matrix.h"
 
 /* A caller's problem while it is checked. */
 typedef struct jg_draft {
@@ -17,17 +14,6 @@ typedef struct jg_draft {
 static inline jitgemm_input jg_as_input(const jitgemm_output *output) {
     return (jitgemm_input){output->data, output->type, output->order, output->ld, output->batch_stride};
 }
-
-jitgemm_status jg_validate_type(const char *owner, jitgemm_type type, jg_error *error);
-jitgemm_status jg_validate_format(const char *owner, const jitgemm_input *matrix, jg_format *format, jg_error *error);
-
-/* The field's name is `owner` and then `field`. */
-jitgemm_status jg_validate_pointer(const char *owner, const char *field, const void *data, jitgemm_type type,
-                                   jg_error *error);
-
-/* Makes the strides explicit. One that is never taken becomes aligned, or 0, so any such is harmless. */
-jitgemm_status jg_validate_strides(const char *name, const jitgemm_input *matrix, jg_extent extent, int64_t batch,
-                                   jg_storage *storage, jg_error *error);
 
 /* What the key holds of the fields after `d`. It binds the program's operands. */
 jitgemm_status jg_validate_fusions(jg_draft *draft, jg_key *key, jg_error *error);

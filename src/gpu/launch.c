@@ -1,41 +1,7 @@
 /* From a described launch to the driver's. */
 #include "gpu/kernel.h"
 #include "gpu/recording.h"
-
-static CUtensorMapDataType type_of(const jg_tensor_map_request *request) {
-    switch (request->element_bytes) {
-    case 1: return CU_TENSOR_MAP_DATA_TYPE_UINT8;
-    case 2: return CU_TENSOR_MAP_DATA_TYPE_UINT16;
-    case 4: return request->rounds_to_tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
-    default: return CU_TENSOR_MAP_DATA_TYPE_UINT64;
-    }
-}
-
-static CUtensorMapSwizzle swizzle_of_width(int bytes) {
-    switch (bytes) {
-    case 32: return CU_TENSOR_MAP_SWIZZLE_32B;
-    case 64: return CU_TENSOR_MAP_SWIZZLE_64B;
-    case 128: return CU_TENSOR_MAP_SWIZZLE_128B;
-    default: return CU_TENSOR_MAP_SWIZZLE_NONE;
-    }
-}
-
-/* Fetching ahead costs a fifth more where lines start within a sector. */
-static CUtensorMapL2promotion promotion_of(const jg_tensor_map_request *request) {
-    const bool on_sectors = (request->address | request->stride_bytes[0]) % 32 == 0;
-    return request->fetches_ahead && on_sectors ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B
-                                                : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
-}
-
-static CUresult encode_map(const jg_tensor_map_request *request, unsigned char *argument) {
-    static const cuuint32_t element_strides[4] = {1, 1, 1, 1};
-    const cuuint32_t box[4] = {request->box[0], request->box[1], 1, 1};
-    return jg_driver.cuTensorMapEncodeTiled((CUtensorMap *)(argument + request->argument_offset), type_of(request),
-                                            request->extents[3] ? 4 : 3, (void *)(uintptr_t)request->address,
-                                            request->extents, request->stride_bytes, box, element_strides,
-                                            CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of_width(request->swizzle_bytes),
-                                            promotion_of(request), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-}
+#include "gpu/tensor_map.h"
 
 static CUlaunchConfig config_along_x(int blocks, int threads, int shared_bytes, CUlaunchAttribute *attributes) {
     return (CUlaunchConfig){
@@ -80,7 +46,8 @@ static jitgemm_status queue(jg_kernel *kernel, const jg_stream *stream, CUlaunch
 static jitgemm_status encode_and_launch(jg_kernel *kernel, const jg_stream *stream, jg_launch *launch,
                                         jg_error *error) {
     for (int map = 0; map < launch->map_count; ++map)
-        JG_TRY(jg_driver_check(encode_map(&launch->maps[map], launch->argument), "encode a tensor map", error));
+        JG_TRY(jg_driver_check(jg_tensor_map_encode(stream->context, &launch->maps[map], launch->argument),
+                               "encode a tensor map", error));
 
     CUlaunchAttribute attributes[2];
     CUlaunchConfig config = config_along_x(launch->blocks, launch->threads, launch->shared_bytes, attributes);

@@ -1,4 +1,5 @@
 /* Finding a stream's context, and loading. */
+#include "gpu/tensor_map.h"
 #include "support/suite.h"
 
 #include <string.h>
@@ -80,4 +81,23 @@ Test(gpu, a_green_context_is_a_gpu_of_its_own) {
     cr_expect_eq(part->sm_count, sm_count);
     cr_expect_eq(part->resident_clusters[2], sm_count / 2);
     cr_expect_str_neq(part->name, device.facts.name);
+}
+
+Test(gpu, a_tensor_map_is_remembered_only_for_the_same_request) {
+    if (device.facts.sm < 90) cr_skip_test("this GPU has no TMA");
+    jg_tensor_map_request first = {
+        .element_bytes = 2, .extents = {64, 64, 1}, .stride_bytes = {128, 8192}, .box = {64, 8}, .swizzle_bytes = 128};
+    MUST(jg_memory_allocate(JG_MIB, &first.address, &error));
+    jg_tensor_map_request wider = first, illegal = first;
+    wider.stride_bytes[0] = 256;
+    illegal.stride_bytes[0] = 130;
+    const jg_tensor_map_request *const requests[] = {&first, &first, &wider, &illegal, &illegal, &first};
+    alignas(128) unsigned char maps[JG_COUNT(requests)][sizeof(CUtensorMap)];
+    for (int index = 0; index < JG_COUNT(requests); ++index)
+        cr_expect_eq(jg_tensor_map_encode(stream.context, requests[index], maps[index]) == CUDA_SUCCESS,
+                     requests[index] != &illegal, "request %d", index);
+    cr_expect_arr_eq(maps[1], maps[0], sizeof maps[0]);
+    cr_expect_arr_neq(maps[2], maps[0], sizeof maps[0]);
+    cr_expect_arr_eq(maps[5], maps[0], sizeof maps[0]);
+    jg_memory_free(first.address);
 }

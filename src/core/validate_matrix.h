@@ -1,14 +1,22 @@
-/* The checks of one matrix. */
-#include "core/validate_parts.h"
+/* The checks of one matrix. They are inline, since every call makes them for each of its matrices. `owner` names a
+ * field of the public struct, for messages. */
+#pragma once
+
+#include "core/problem.h"
 
 #include <inttypes.h>
 
-jitgemm_status jg_validate_type(const char *owner, jitgemm_type type, jg_error *error) {
+/* The largest size, and the most bytes that one operand may span: what the copy engine's strides can hold. */
+#define JG_SIZE_LIMIT ((int64_t)1 << 34)
+#define JG_SPAN_LIMIT_BYTES ((int64_t)1 << 40)
+
+static JG_ALWAYS_INLINE jitgemm_status jg_validate_type(const char *owner, jitgemm_type type, jg_error *error) {
     return jg_type_is_valid(type) ? JITGEMM_OK
                                   : JG_INVALID(error, "%s.type is %d: not a jitgemm_type", owner, (int)type);
 }
 
-jitgemm_status jg_validate_format(const char *owner, const jitgemm_input *matrix, jg_format *format, jg_error *error) {
+static JG_ALWAYS_INLINE jitgemm_status jg_validate_format(const char *owner, const jitgemm_input *matrix,
+                                                          jg_format *format, jg_error *error) {
     JG_TRY(jg_validate_type(owner, matrix->type, error));
     if (matrix->order != JITGEMM_ROW_MAJOR && matrix->order != JITGEMM_COL_MAJOR)
         return JG_INVALID(error, "%s.order is %d: use JITGEMM_ROW_MAJOR or JITGEMM_COL_MAJOR", owner,
@@ -17,8 +25,9 @@ jitgemm_status jg_validate_format(const char *owner, const jitgemm_input *matrix
     return JITGEMM_OK;
 }
 
-jitgemm_status jg_validate_pointer(const char *owner, const char *field, const void *data, jitgemm_type type,
-                                   jg_error *error) {
+/* The field's name is `owner` and then `field`. */
+static JG_ALWAYS_INLINE jitgemm_status jg_validate_pointer(const char *owner, const char *field, const void *data,
+                                                           jitgemm_type type, jg_error *error) {
     if (!data) return JG_INVALID(error, "%s%s is NULL", owner, field);
     if ((uintptr_t)data & (uintptr_t)(jg_type_bytes(type) - 1))
         return JG_INVALID(error, "%s%s is %p: %s needs a multiple of %d", owner, field, data, jg_type_name(type),
@@ -26,8 +35,8 @@ jitgemm_status jg_validate_pointer(const char *owner, const char *field, const v
     return JITGEMM_OK;
 }
 
-static jitgemm_status validate_whole_bytes(const char *owner, const char *field, int64_t given, int64_t stride,
-                                           jitgemm_type type, jg_error *error) {
+static inline jitgemm_status validate_whole_bytes(const char *owner, const char *field, int64_t given, int64_t stride,
+                                                  jitgemm_type type, jg_error *error) {
     if ((stride * jg_type_bits(type) & 7) == 0) return JITGEMM_OK;
     return JG_INVALID(error,
                       "%s.%s is %" PRId64 ": a stride of %" PRId64
@@ -35,8 +44,10 @@ static jitgemm_status validate_whole_bytes(const char *owner, const char *field,
                       owner, field, given, stride, jg_type_name(type), 8 / jg_type_bits(type));
 }
 
-jitgemm_status jg_validate_strides(const char *name, const jitgemm_input *matrix, jg_extent extent, int64_t batch,
-                                   jg_storage *storage, jg_error *error) {
+/* Makes the strides explicit. One that is never taken becomes aligned, or 0, so any such is harmless. */
+static JG_ALWAYS_INLINE jitgemm_status jg_validate_strides(const char *name, const jitgemm_input *matrix,
+                                                           jg_extent extent, int64_t batch, jg_storage *storage,
+                                                           jg_error *error) {
     const bool broadcast = matrix->batch_stride == JITGEMM_BROADCAST;
     if (matrix->ld != 0 && matrix->ld < extent.inner)
         return JG_INVALID(error,
