@@ -102,15 +102,33 @@ Test(kernels, shard_3) {
     run_shard(3);
 }
 
-/* Half a warp prefetches this tile's addend, just before the first wgmma. See wait_for_phase in ptx/cluster.cuh. */
-Test(kernels, a_warp_that_diverged_multiplies_as_one) {
+static jitgemm_status run_with_addend(void *ran, const jg_export_row *row, jg_error *error) {
     product_plan plan = product_plan_of(16, 128, 4096, "rcr", JITGEMM_BF16, JITGEMM_BF16);
+    jg_key key = key_of(&plan);
+    key.m = row->key.m, key.n = row->key.n, key.k = row->key.k, key.batch = row->key.batch;
+    jg_candidate candidate;
+    JG_TRY(jg_candidate_from_settings(&row->choice.winner, &candidate, error));
+    if (jg_key_compare(&key, &row->key) != 0 || strcmp(candidate.family->name, "hopper") != 0 ||
+        knob_value(&candidate, "tile_n", 0) > (device.simulated ? 16 : 32))
+        return JITGEMM_OK;
+
     plan.c = plan.d, plan.beta = 1;
-    jitgemm_runtime *runtime = runtime_open_with(
-        (jitgemm_options){.force = "hopper,swap=1,consumers=1,tile_m=64,tile_n=16", .tune = JITGEMM_TUNE_NEVER});
+    const jg_settings_text force = force_text(&candidate);
+    jitgemm_runtime *runtime = runtime_open_with((jitgemm_options){.force = force.text, .tune = JITGEMM_TUNE_NEVER});
     product operands = product_create(&plan);
-    cr_expect(call_is_right(runtime, &operands, device.stream));
-    cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_COMPILES), 0, "no ready kernel served");
+    cr_expect(call_is_right(runtime, &operands, device.stream), "%s", force.text);
+    cr_expect_eq(jitgemm_count(runtime, JITGEMM_COUNT_COMPILES), 0, "%s is not ready", force.text);
     product_destroy(&operands);
     jitgemm_close(runtime);
+    ++*(int *)ran;
+    return JITGEMM_OK;
+}
+
+/* In a narrow tile, part of a warp prefetches the addend just before the first wgmma. See wait_for_phase in
+ * ptx/cluster.cuh. */
+Test(kernels, a_warp_that_diverged_multiplies_as_one) {
+    int ran = 0;
+    jg_error error;
+    cr_assert(!jg_export_read("data/models.csv", run_with_addend, &ran, &error), "%s", error.message);
+    cr_expect_gt(ran, 0);
 }
