@@ -199,14 +199,6 @@ static bool overwrites_input(const jg_request *request, bool reads_c) {
     return request->aux_use == JG_READS_AUX && aux == d;
 }
 
-/* TMA cannot follow an array of pointers, and without it only the slow arithmetic of f32 and f64 hides large loads. */
-static bool would_lose_to_tma(const jitgemm_problem *problem) {
-    enum { LEAST_SIDE = 128 };
-    const unsigned slow_types = BIT(JITGEMM_F32) | BIT(JITGEMM_F64) | BIT(JITGEMM_CF32) | BIT(JITGEMM_CF64);
-    const bool is_slow = BIT(problem->a.type) & slow_types && problem->math == JITGEMM_MATH_DEFAULT;
-    return problem->pointer_arrays && !is_slow && problem->m >= LEAST_SIDE && problem->n >= LEAST_SIDE;
-}
-
 jg_obstacle jg_preload_translate(const jg_request *request, const jg_environment *environment,
                                  jg_translation *translation) {
     if (request->sm_count_target) return "a target number of SMs";
@@ -225,7 +217,6 @@ jg_obstacle jg_preload_translate(const jg_request *request, const jg_environment
     JG_TRY_TO_SERVE(translate_matrix(request, &request->d, &d));
     problem->d = (jitgemm_output){(void *)d.data, d.type, d.order, d.ld, d.batch_stride};
     JG_TRY_TO_SERVE(translate_arithmetic(request, environment, problem));
-    if (would_lose_to_tma(problem)) return "arrays of pointers to large matrices for the tensor cores";
     JG_TRY_TO_SERVE(translate_epilogue(request, problem));
     JG_TRY_TO_SERVE(jg_preload_translate_scales(request, problem));
     translation->overwrites_input = overwrites_input(request, problem->c.type);

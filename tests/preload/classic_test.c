@@ -143,15 +143,11 @@ Test(classic, complex_calls_keep_their_conjugates_and_an_imaginary_beta) {
     assert_passed_on(cgemm(CUBLAS_OP_N, CUBLAS_OP_N, complexes[1]), "a compute type");
 }
 
-static cublasStatus_t gemm_by_pointers(cudaDataType type, int m) {
-    return cublasGemmBatchedEx(&handle, CUBLAS_OP_N, CUBLAS_OP_N, m, 512, 64, &one, A, type, m, B, type, 64, &zero, D,
-                               type, m, 8, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
-}
-
-Test(classic, large_matrices_by_pointers_are_left_to_cublas_where_tensor_cores_outrun_the_loads) {
-    cr_expect_eq((int)gemm_by_pointers(CUDA_R_32F, 512), SERVED);
-    cr_expect_eq((int)gemm_by_pointers(CUDA_R_16F, 127), SERVED);
-    assert_passed_on(gemm_by_pointers(CUDA_R_16F, 128), "arrays of pointers to large matrices");
+Test(classic, large_matrices_by_pointers_are_served) {
+    cr_expect_eq((int)cublasGemmBatchedEx(&handle, CUBLAS_OP_N, CUBLAS_OP_N, 512, 512, 64, &one, A, CUDA_R_16F, 512, B,
+                                          CUDA_R_16F, 64, &zero, D, CUDA_R_16F, 512, 8, CUBLAS_COMPUTE_32F,
+                                          CUBLAS_GEMM_DEFAULT),
+                 SERVED);
 }
 
 Test(classic, the_override_forbids_tf32) {
