@@ -19,7 +19,7 @@ static const jg_effort_sizes reusing_effort = {1, 8, 8, 16, 1, 2, 3, 5};
 enum {
     EXTRA_POLISH_PASSES = 3, /* while each gains: a pass changes one knob, and knobs can gain together */
     SPARE_GENERATIONS = 2,   /* for when no candidate of the planned ones passes */
-    AMPLE_READY_KERNELS = 15,
+    AMPLE_READY_KERNELS = 24,
 };
 static const double long_call_us = 100; /* from here on, a small gain soon repays more compiling */
 static const double final_turn_us = JG_LONGEST_COLD_TURN_US;

@@ -104,12 +104,13 @@ Test(kernels, shard_3) {
 
 static jitgemm_status run_with_addend(void *ran, const jg_export_row *row, jg_error *error) {
     product_plan plan = product_plan_of(16, 128, 4096, "rcr", JITGEMM_BF16, JITGEMM_BF16);
-    jg_key key = key_of(&plan);
+    const jg_key asked = key_of(&plan);
+    jg_key key = asked;
     key.m = row->key.m, key.n = row->key.n, key.k = row->key.k, key.batch = row->key.batch;
     jg_candidate candidate;
     JG_TRY(jg_candidate_from_settings(&row->choice.winner, &candidate, error));
     if (jg_key_compare(&key, &row->key) != 0 || strcmp(candidate.family->name, "hopper") != 0 ||
-        knob_value(&candidate, "tile_n", 0) > (device.simulated ? 16 : 32))
+        knob_value(&candidate, "tile_n", 0) > 32 || jg_candidate_reject_reason(&candidate, &asked, &device.facts))
         return JITGEMM_OK;
 
     plan.c = plan.d, plan.beta = 1;
