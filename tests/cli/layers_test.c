@@ -111,7 +111,8 @@ Test(layers, a_stale_row_gives_way_and_a_newer_versions_fails_the_command) {
     shell(0, "jitgemm export >choices.csv");
     static const char *const commands[] = {TUNE, "jitgemm import choices.csv", "jitgemm merge seed.db"};
     for (int index = 0; index < JG_COUNT(commands); ++index) {
-        query("UPDATE winners SET state = 'pinned', effort = 'exhaustive', family = 'hopper', " ILLEGAL);
+        shell(0, "cp seed.db tuning.db"); /* the last command's winner may be of any family */
+        query("UPDATE winners SET state = 'pinned', effort = 'exhaustive', " ILLEGAL);
         shell(0, "jitgemm prune");
         shell(0, commands[index]);
         assert_contains(messages, "which this version cannot use, is replaced by the ");

@@ -4,9 +4,9 @@ import contextlib
 import ctypes
 import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor
 import sys
 import types
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy
 import pytest
