@@ -109,6 +109,11 @@ include(cmake/install.cmake)
 
 # ---- Tests and benchmarks ----
 
+if(JITGEMM_BUILD_TOOLS AND PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(bench)
+  add_subdirectory(tools)
+endif()
+
 set(JITGEMM_GPU_TESTS ${PROJECT_BINARY_DIR}/gpu-tests.txt) # the list that scripts/bundle reads
 file(WRITE ${JITGEMM_GPU_TESTS} "")
 if(JITGEMM_BUILD_TESTS)
@@ -120,9 +125,4 @@ if(JITGEMM_BUILD_TESTS)
     cmake_path(GET list PARENT_PATH folder)
     add_subdirectory(${folder})
   endforeach()
-endif()
-
-if(JITGEMM_BUILD_TOOLS AND PROJECT_IS_TOP_LEVEL)
-  add_subdirectory(bench)
-  add_subdirectory(tools)
 endif()

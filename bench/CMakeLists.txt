@@ -14,7 +14,7 @@ endif()
 
 jitgemm_add_program(jitgemm-bench
                     SOURCES main.c measure.c report.c race.c capture.c build.c peer.c lt.c classic_peer.c
-                            gated_peer.c groups.c loop_peer.c grouped_peer.c
+                            gated_peer.c groups.c loop_peer.c grouped_peer.c preloaded.c
                     LIBRARIES ${JITGEMM_READY_FOR_TRIALS} jg_runtime jg_shapes jg_csv jg_cuda_headers jg_kernel_arguments
                               ${JITGEMM_CUBLASLT_LIBRARY} ${JITGEMM_CUBLAS_LIBRARY} ${CMAKE_DL_LIBS}
                     DATA shapes/benchmark.csv shapes/squares.csv shapes/odd-squares.csv

@@ -1,6 +1,5 @@
 #include "grouped_peer.h"
 
-#include "classic_peer.h"
 #include "core/support.h"
 
 #include <complex.h>
@@ -30,7 +29,7 @@ static jitgemm_status queue_call(const contender *entry, int set, jg_error *erro
     void *pointers[JG_MATRICES];
     for (jg_operand operand = JG_A; operand < JG_MATRICES; ++operand)
         pointers[operand] = (void *)(self->pointers + (uint64_t)first_pointer(self, set, operand) * sizeof(uint64_t));
-    return lt_check(cublasGemmGroupedBatchedEx(self->handle, arrays->transposes[JG_A], arrays->transposes[JG_B],
+    return lt_check(cublasGemmGroupedBatchedEx(self->classic.handle, arrays->transposes[JG_A], arrays->transposes[JG_B],
                                                arrays->m, arrays->n, arrays->k, arrays->alphas, pointers[JG_A],
                                                self->types[JG_A], arrays->lds[JG_A], pointers[JG_B], self->types[JG_B],
                                                arrays->lds[JG_B], arrays->betas, pointers[JG_D], self->types[JG_D],
@@ -85,7 +84,7 @@ jitgemm_status grouped_peer_prepare(grouped_peer *self, const groups *list, cons
         describe_group(self->arrays, index, &form);
     }
     JG_TRY(write_pointers(self, list, operands, stream, error));
-    JG_TRY(classic_open(library, stream, &self->handle, error));
+    JG_TRY(classic_open(library, stream, &self->classic, error));
 
     /* The call takes its sizes from host memory, and a graph that came to read those later could fault the GPU. */
     *entry = (contender){"cuBLAS's grouped call", operands, stream, queue_call, self, .is_eager = true};
@@ -93,7 +92,7 @@ jitgemm_status grouped_peer_prepare(grouped_peer *self, const groups *list, cons
 }
 
 void grouped_peer_release(grouped_peer *self) {
-    if (self->handle) (void)cublasDestroy(self->handle);
+    classic_close(&self->classic);
     jg_memory_free(self->pointers);
     free(self->arrays);
     *self = (grouped_peer){0};

@@ -1,13 +1,11 @@
 /* A peer of a grouped GEMM: cublasGemmGroupedBatchedEx. */
 #pragma once
 
+#include "classic_peer.h"
 #include "groups.h"
-#include "lt.h"
-
-#include <cublas_v2.h>
 
 typedef struct grouped_peer {
-    cublasHandle_t handle;
+    classic classic;
     cudaDataType_t types[JG_MATRICES];
     struct grouped_arrays *arrays;
     int group_count;

@@ -1,6 +1,7 @@
 #include "lt.h"
 
 #include "core/columns.h"
+#include "preload/abi.h"
 
 #include <complex.h>
 
@@ -35,9 +36,13 @@ static jitgemm_type type_of_sums(const jg_key *key) {
     return jg_type_of_accumulators(key->formats[JG_A].type);
 }
 
-cublasComputeType_t lt_compute_type(const jg_key *key) {
+cublasComputeType_t lt_compute_type(const lt_library *library, const jg_key *key) {
+    const bool is_f64 = jg_type_of_parts(type_of_sums(key)) == JITGEMM_F64;
+    if (key->math == JITGEMM_MATH_SPLIT && library->asks_for_emulation)
+        return (cublasComputeType_t)(is_f64 ? JG_CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT
+                                            : JG_CUBLAS_COMPUTE_32F_EMULATED_16BFX9);
     if (type_of_sums(key) == JITGEMM_I32) return CUBLAS_COMPUTE_32I;
-    if (jg_type_of_parts(type_of_sums(key)) == JITGEMM_F64) return CUBLAS_COMPUTE_64F;
+    if (is_f64) return CUBLAS_COMPUTE_64F;
     return key->math == JITGEMM_MATH_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
@@ -135,7 +140,7 @@ static jitgemm_status describe_operation(lt_gemm *gemm, const jg_problem *proble
     const jg_key *key = &problem->key;
     cudaDataType_t type = CUDA_R_32F;
     JG_TRY(lt_data_type(type_of_sums(key), &type, error));
-    JG_TRY(lt_check(cublasLtMatmulDescCreate(&gemm->operation, lt_compute_type(key), type), error));
+    JG_TRY(lt_check(cublasLtMatmulDescCreate(&gemm->operation, lt_compute_type(gemm->library, key), type), error));
     SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_TRANSA, int32_t,
         key->formats[JG_A].order == JITGEMM_COL_MAJOR ? CUBLAS_OP_N : CUBLAS_OP_T);
     SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_TRANSB, int32_t,
@@ -154,7 +159,7 @@ static jitgemm_status ask_heuristic(lt_gemm *gemm, const jg_problem *problem, cu
     SET(cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t,
         output_is_wide ? CUBLASLT_REDUCTION_SCHEME_MASK : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
     SET(cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t,
-        LT_WORKSPACE_BYTES);
+        (uint64_t)gemm->library->workspace_bytes);
 
     const jg_operand c = c_of(&problem->key);
     const struct {
@@ -180,7 +185,11 @@ static jitgemm_status ask_heuristic(lt_gemm *gemm, const jg_problem *problem, cu
 }
 
 jitgemm_status lt_open(lt_library *library, jg_error *error) {
-    *library = (lt_library){0};
+    *library = (lt_library){.workspace_bytes = LT_WORKSPACE_BYTES,
+                            .matmul = cublasLtMatmul,
+                            .gemm_batched = cublasGemmBatchedEx_64,
+                            .gemm_strided = cublasGemmStridedBatchedEx_64,
+                            .set_workspace = cublasSetWorkspace_v2};
     JG_TRY(lt_check(cublasLtCreate(&library->handle), error));
     return jg_memory_allocate(LT_WORKSPACE_BYTES, &library->workspace, error);
 }
@@ -190,7 +199,12 @@ void lt_close(lt_library *library) {
     if (library->handle) (void)cublasLtDestroy(library->handle);
 }
 
-jitgemm_status lt_prepare(lt_gemm *gemm, const lt_library *library, const jg_problem *problem, jg_error *error) {
+bool lt_is_one_call(const jg_key *key) {
+    return !jg_key_is_gated(key) && !jg_key_is_grouped(key) && !jg_key_has_packed_weights(key) &&
+           !key->program.node_count;
+}
+
+jitgemm_status lt_describe(lt_gemm *gemm, const lt_library *library, const jg_problem *problem, jg_error *error) {
     *gemm = (lt_gemm){.library = library};
     const jg_key *key = &problem->key;
     if (key->batch > INT32_MAX) return lt_check(CUBLAS_STATUS_NOT_SUPPORTED, error);
@@ -203,8 +217,12 @@ jitgemm_status lt_prepare(lt_gemm *gemm, const lt_library *library, const jg_pro
     JG_TRY(describe_operation(gemm, &form, error));
     for (jg_operand operand = JG_A; operand < JG_MATRICES; ++operand)
         JG_TRY(describe_operand(gemm, &form, operand, error));
-    if (key->has_addend) JG_TRY(describe_operand(gemm, &form, JG_C, error));
+    return key->has_addend ? describe_operand(gemm, &form, JG_C, error) : JITGEMM_OK;
+}
 
+jitgemm_status lt_prepare(lt_gemm *gemm, const lt_library *library, const jg_problem *problem, jg_error *error) {
+    JG_TRY(lt_describe(gemm, library, problem, error));
+    const jg_problem form = lt_column_major_form(problem);
     cublasLtMatmulPreference_t preference = NULL;
     JG_TRY(lt_check(cublasLtMatmulPreferenceCreate(&preference), error));
     const jitgemm_status status = ask_heuristic(gemm, &form, preference, error);
@@ -237,11 +255,12 @@ jitgemm_status lt_queue(const lt_gemm *gemm, int algorithm, const jg_problem *pr
     JG_TRY(point_at_scales(gemm, &form, error));
     const jg_operand c = c_of(&form.key);
     const cublasLtMatrixLayout_t *layouts = gemm->layouts;
-    return lt_check(cublasLtMatmul(gemm->library->handle, gemm->operation, &alpha, lt_data_of(&form, JG_A),
-                                   layouts[JG_A], lt_data_of(&form, JG_B), layouts[JG_B], &beta, lt_data_of(&form, c),
-                                   layouts[c], lt_data_of(&form, JG_D), layouts[JG_D],
-                                   &gemm->algorithms[algorithm].algo, (void *)gemm->library->workspace,
-                                   LT_WORKSPACE_BYTES, stream->handle),
+    const lt_library *library = gemm->library;
+    return lt_check(library->matmul(library->handle, gemm->operation, &alpha, lt_data_of(&form, JG_A), layouts[JG_A],
+                                    lt_data_of(&form, JG_B), layouts[JG_B], &beta, lt_data_of(&form, c), layouts[c],
+                                    lt_data_of(&form, JG_D), layouts[JG_D],
+                                    algorithm == LT_NO_ALGORITHM ? NULL : &gemm->algorithms[algorithm].algo,
+                                    (void *)library->workspace, (size_t)library->workspace_bytes, stream->handle),
                     error);
 }
 
@@ -250,8 +269,12 @@ static jitgemm_status queue_call(const contender *entry, int set, jg_error *erro
     return lt_queue(entry->context, entry->algorithm, &problem, entry->stream, error);
 }
 
+contender lt_contender(const lt_gemm *gemm, int algorithm, const jg_rotation *operands, const jg_stream *stream) {
+    return (contender){"cuBLASLt", operands, stream, queue_call, gemm, .algorithm = algorithm};
+}
+
 int lt_enter(const lt_gemm *gemm, const jg_rotation *operands, const jg_stream *stream, contender *entries) {
     for (int algorithm = 0; algorithm < gemm->algorithm_count; ++algorithm)
-        entries[algorithm] = (contender){"cuBLASLt", operands, stream, queue_call, gemm, .algorithm = algorithm};
+        entries[algorithm] = lt_contender(gemm, algorithm, operands, stream);
     return gemm->algorithm_count;
 }

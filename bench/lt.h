@@ -4,12 +4,21 @@
 #include "race.h"
 
 #include <cublasLt.h>
+#include <cublas_v2.h>
 
 #define LT_WORKSPACE_BYTES (256 * JG_MIB)
 
 typedef struct lt_library {
     cublasLtHandle_t handle;
-    uint64_t workspace; /* of LT_WORKSPACE_BYTES */
+    uint64_t workspace;
+    int64_t workspace_bytes;
+    bool asks_for_emulation; /* for split products, which are otherwise native */
+
+    /* The functions that the preload library can stand in for. */
+    __typeof__(cublasLtMatmul) *matmul;
+    __typeof__(cublasGemmBatchedEx_64) *gemm_batched;
+    __typeof__(cublasGemmStridedBatchedEx_64) *gemm_strided;
+    __typeof__(cublasSetWorkspace_v2) *set_workspace;
 } lt_library;
 
 /* In the current context. lt_close accepts a zeroed or half-opened library. */
@@ -21,7 +30,7 @@ void lt_close(lt_library *library);
 /* What it does not have is UNSUPPORTED. */
 jitgemm_status lt_check(cublasStatus_t status, jg_error *error);
 jitgemm_status lt_data_type(jitgemm_type type, cudaDataType_t *data_type, jg_error *error);
-cublasComputeType_t lt_compute_type(const jg_key *key);
+cublasComputeType_t lt_compute_type(const lt_library *library, const jg_key *key);
 void *lt_data_of(const jg_problem *problem, jg_operand operand);
 
 /* Both are at their best with a column-major D, which is how their callers use them. */
@@ -45,14 +54,23 @@ typedef struct lt_gemm {
     int algorithm_count;
 } lt_gemm;
 
-/* Asks for the algorithms that keep partial sums at full width, and is UNSUPPORTED where there are none. The problem
- * has no gate, groups, packed weights or program. Release the GEMM even after a failure; a zeroed one is allowed. */
+/* Whether the problem has no gate, groups, packed weights or program, as the functions below need. */
+bool lt_is_one_call(const jg_key *key);
+
+/* Makes the descriptors alone. Release the GEMM even after a failure; a zeroed one is allowed. */
+jitgemm_status lt_describe(lt_gemm *gemm, const lt_library *library, const jg_problem *problem, jg_error *error);
+
+/* Also asks for the algorithms that keep partial sums at full width, and is UNSUPPORTED where there are none. */
 jitgemm_status lt_prepare(lt_gemm *gemm, const lt_library *library, const jg_problem *problem, jg_error *error);
 void lt_release(lt_gemm *gemm);
+
+enum { LT_NO_ALGORITHM = -1 }; /* which leaves the choice to the call */
 
 /* Queues the prepared problem on operands that are stored and aligned like its own. */
 jitgemm_status lt_queue(const lt_gemm *gemm, int algorithm, const jg_problem *problem, const jg_stream *stream,
                         jg_error *error);
+
+contender lt_contender(const lt_gemm *gemm, int algorithm, const jg_rotation *operands, const jg_stream *stream);
 
 /* Writes a contender for each algorithm, and returns how many. */
 int lt_enter(const lt_gemm *gemm, const jg_rotation *operands, const jg_stream *stream, contender *entries);

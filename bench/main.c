@@ -26,11 +26,12 @@ static const char usage[] =
     "  --eager            also time each shape outside any graph\n"
     "  --against LIBRARY  also race another build's libjitgemm.so, at the same effort and with nothing forced\n"
     "  --against-db FILE  that build's own tuning database\n"
+    "  --preload LIBRARY  race a libjitgemm_cublas.so in that build's place, with the options of its variables\n"
     "  --help             print this text\n";
 
 typedef struct request {
     jitgemm_options options;
-    const char *csv_path, *suites, *other_library, *other_db;
+    const char *csv_path, *suites, *other_library, *other_db, *preload_library;
     int runs;
     bool help, spaced, both_ways, eager;
     row *rows;
@@ -48,6 +49,7 @@ static jitgemm_status read_option(request *asked, int option, const char *value,
     case 'f': asked->options.force = value; break;
     case 'a': asked->other_library = value; break;
     case 'b': asked->other_db = value; break;
+    case 'l': asked->preload_library = value; break;
     case 'p': asked->spaced = true; break;
     case 'w': asked->both_ways = true; break;
     case 'g': asked->eager = true; break;
@@ -95,25 +97,22 @@ static jitgemm_status select_rows(request *asked, const jg_shapes *shapes, jg_er
 
 static jitgemm_status read_arguments(int count, char **arguments, request *asked, jg_error *error) {
     static const struct option options[] = {
-        {"db", required_argument, NULL, 'd'},
-        {"csv", required_argument, NULL, 'c'},
-        {"suite", required_argument, NULL, 's'},
-        {"effort", required_argument, NULL, 'e'},
-        {"force", required_argument, NULL, 'f'},
-        {"runs", required_argument, NULL, 'r'},
-        {"against", required_argument, NULL, 'a'},
-        {"against-db", required_argument, NULL, 'b'},
-        {"spaced", no_argument, NULL, 'p'},
-        {"both-ways", no_argument, NULL, 'w'},
-        {"eager", no_argument, NULL, 'g'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"db", required_argument, NULL, 'd'},      {"csv", required_argument, NULL, 'c'},
+        {"suite", required_argument, NULL, 's'},   {"effort", required_argument, NULL, 'e'},
+        {"force", required_argument, NULL, 'f'},   {"runs", required_argument, NULL, 'r'},
+        {"against", required_argument, NULL, 'a'}, {"against-db", required_argument, NULL, 'b'},
+        {"preload", required_argument, NULL, 'l'}, {"spaced", no_argument, NULL, 'p'},
+        {"both-ways", no_argument, NULL, 'w'},     {"eager", no_argument, NULL, 'g'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
     for (int option = 0; (option = getopt_long(count, arguments, "", options, NULL)) != -1;)
         JG_TRY(read_option(asked, option, optarg, error));
     if (asked->help) return JITGEMM_OK;
     if (!asked->other_library != !asked->other_db)
         return JG_INVALID(error, "--against and --against-db go together, since each build needs its own database");
+    if (asked->other_library && asked->preload_library)
+        return JG_INVALID(
+            error, "--against and --preload cannot go together, since the preload library would open the other build");
 
     const jg_logger logger = {.level = JITGEMM_LOG_WARN};
     jg_shapes shapes = {.logger = &logger, .label_column = "suite"};
@@ -169,6 +168,9 @@ static jitgemm_status open_bench(bench *self, const request *asked, jg_error *er
     if (self->is_timed[SPACED]) JG_TRY(open_spacer(self, error));
     JG_TRY(lt_open(&self->lt, error));
     JG_TRY(lend_workspace(self, asked, error));
+    if (asked->preload_library)
+        JG_TRY(preloaded_open(&self->preloaded, asked->preload_library, &self->lt, self->ours.workspace,
+                              self->ours.workspace_bytes, &self->stream, error));
 
     int64_t arena_bytes = 0;
     for (const row *entry = asked->rows; entry < asked->rows + asked->row_count; ++entry)
@@ -177,6 +179,7 @@ static jitgemm_status open_bench(bench *self, const request *asked, jg_error *er
 }
 
 static void close_bench(bench *self) {
+    preloaded_close(&self->preloaded);
     jg_stream_destroy(&self->stream);
     jg_memory_free(self->arena);
     jg_memory_free(self->large_workspace);

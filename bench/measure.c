@@ -58,7 +58,7 @@ static jitgemm_status queue_spacer(const contender *entry, int set, jg_error *er
     return jg_spacer_queue(entry->context, error);
 }
 
-/* `other` runs only if that build is open, and `spacer` only if calls are spaced. */
+/* `other` runs only if it has a function to queue, and `spacer` only if calls are spaced. */
 static jitgemm_status race(const bench *self, contender *ours, contender *other, peer *theirs, contender *spacer,
                            measurement *result, jg_error *error) {
     ours->spacer = other->spacer = result->way == SPACED ? &self->spacer : NULL;
@@ -71,7 +71,7 @@ static jitgemm_status race(const bench *self, contender *ours, contender *other,
     heat_winners others, peers;
     if (result->way == SPACED) JG_TRY(race_alone(spacer, LAUNCH_FLOOR_US, error));
     JG_TRY(race_alone(ours, result->floor_us, error));
-    JG_TRY(race_heats(other, self->other.runtime ? 1 : 0, result->floor_us, &others, error));
+    JG_TRY(race_heats(other, other->queue ? 1 : 0, result->floor_us, &others, error));
     JG_TRY(race_heats(theirs->entries, theirs->count, result->floor_us, &peers, error));
 
     contender *finalists[2 + RIVALS] = {ours};
@@ -95,7 +95,8 @@ jitgemm_status measure(bench *self, const jg_key *key, measurement results[WAYS]
     jg_rotation operands = race_lay_out(key);
     operands.memory = self->arena;
     contender ours = build_enter(&self->ours, &operands, &self->stream);
-    contender other = build_enter(&self->other, &operands, &self->stream);
+    contender other = self->other.open ? build_enter(&self->other, &operands, &self->stream) : (contender){0};
+    if (self->preloaded.classic.handle) (void)preloaded_enter(&self->preloaded, &operands, &self->stream, &other);
     contender spacer = {"the spacer", &operands, &self->stream, queue_spacer, .context = &self->spacer};
     JG_TRY(race_fill(&operands, jg_runtime_kernels(self->ours.runtime), &self->stream, error));
     JG_TRY(make_first_call(self, &ours, &common, error));

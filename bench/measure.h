@@ -1,8 +1,9 @@
-/* Times one shape with jitgemm, its peer and any other build, and checks all results. docs/performance.md has the
- * method. */
+/* Times one shape with jitgemm, its peer and any other build or preload library, and checks all results.
+ * docs/performance.md has the method. */
 #pragma once
 
 #include "build.h"
+#include "preloaded.h"
 #include "runtime/runtime.h"
 
 /* The ways in which calls follow each other. Spaced calls each come behind a small plain kernel, as in a model. Eager
@@ -11,8 +12,9 @@ typedef enum way { BACK_TO_BACK, SPACED, EAGER, WAYS } way;
 
 typedef struct bench {
     bool is_timed[WAYS];
-    build ours;  /* open */
-    build other; /* zeroed if there is none */
+    build ours;          /* open */
+    build other;         /* zeroed if there is none */
+    preloaded preloaded; /* likewise; it takes the other build's place */
     jg_stream stream;
     lt_library lt;
     jg_spacer spacer;

@@ -110,6 +110,6 @@ void peer_release(peer *self) {
     groups_release(&self->list);
     gated_peer_release(&self->gated);
     lt_release(&self->gemm);
-    if (self->classic) (void)cublasDestroy(self->classic);
+    classic_close(&self->classic);
     jg_memory_free(self->own_operands.memory);
 }

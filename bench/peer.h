@@ -16,7 +16,7 @@ typedef struct peer {
     /* Private. */
     jg_rotation own_operands;
     lt_gemm gemm;
-    cublasHandle_t classic;
+    classic classic;
     gated_peer gated;
     groups list;
     loop_peer loop;

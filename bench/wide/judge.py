@@ -12,11 +12,20 @@ from pathlib import Path
 LEAST_TUNED, NEAR, MOST_SHARE_UNDER_NEAR, LEAST_UNTUNED = 0.9, 0.97, 0.03, 0.7
 LISTED = 15
 
-# The suites of draw.py that are calls of cuBLAS, which the preload library serves untuned.
-CUBLAS_SUITES = (
-    *("plain", "decode", "ragged", "wide_types", "complex_types", "split", "eight_bits"),
-    *("batched", "tiny", "pointers", "fused"),
-)
+
+@dataclass(frozen=True)
+class Interface:
+    """Where its results are: the end of their files' names, and the columns of the peer's time and of its own."""
+
+    name: str
+    suffix: str
+    peer_column: str
+    own_column: str
+
+
+C_API = Interface("C API", ".csv", "cublas_best_us", "jitgemm_us")
+PRELOAD = Interface("preload", ".csv", "cublas_best_us", "other_us")
+PYTHON = Interface("Python", "-python.csv", "torch_us", "jitgemm_us")
 
 
 @dataclass(frozen=True, order=True)
@@ -37,27 +46,38 @@ def describe(row: dict[str, str]) -> str:
     return " ".join([sizes, *(f"{name}={cell}" for name, cell in cells.items() if cell not in ("", "0", "none"))])
 
 
-def read(path: Path) -> tuple[list[Gap], list[str]]:
-    """The gaps from the worst on, each by its median run, and what gave a wrong result."""
-    ratios: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    wrong = []
+def read_rows(path: Path) -> list[dict[str, str]]:
     with path.open(newline="") as file:
-        for row in csv.DictReader(file):
-            if row["check"] != "ok":
-                wrong.append(f"{describe(row)}: {row['check']}")
-            if row["ratio"]:
-                ratios[row["suite"], describe(row)][row["calls"]].append(float(row["ratio"]))
-    gaps = (
+        return list(csv.DictReader(file))
+
+
+def gaps_of(rows: list[dict[str, str]], interface: Interface) -> list[Gap]:
+    """From the worst on, each by its median run."""
+    ratios: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        peer_us, own_us = row[interface.peer_column], row[interface.own_column]
+        if peer_us and own_us:
+            ratios[row["suite"], describe(row)][row["calls"]].append(float(peer_us) / float(own_us))
+    return sorted(
         min(Gap(statistics.median(runs), suite, calls, problem) for calls, runs in ways.items())
         for (suite, problem), ways in ratios.items()
     )
-    return sorted(gaps), wrong
 
 
-def holds(title: str, gaps: list[Gap], least: float, most_share: float = 0) -> bool:
+def print_kinds(title: str, gaps: list[Gap]) -> None:
+    """The kind with the worst problem comes first."""
+    kinds = defaultdict(list)
+    for gap in gaps:
+        kinds[gap.suite].append(gap.ratio)
+    print(f"\n{title:22} problems   mean  worst")
+    for suite, ratios in kinds.items():
+        print(f"{suite:22} {len(ratios):8} {statistics.geometric_mean(ratios):6.3f} {ratios[0]:6.3f}")
+
+
+def holds(gaps: list[Gap], least: float, most_share: float = 0) -> bool:
     under = [gap for gap in gaps if gap.ratio < least]
     is_met = bool(gaps) and len(under) <= most_share * len(gaps)
-    print(f"{'met' if is_met else 'MISSED':6} {title}: {len(under)} of {len(gaps)} are under {least}")
+    print(f"{'met' if is_met else 'MISSED':6} {len(under)} of {len(gaps)} are under {least}; {most_share:.0%} may be")
     for gap in under[:LISTED]:
         print(f"       {gap.ratio:.3f} {gap.suite:14} {gap.calls:12} {gap.problem}")
     return is_met
@@ -65,19 +85,23 @@ def holds(title: str, gaps: list[Gap], least: float, most_share: float = 0) -> b
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tuned", type=Path, help="the CSV of jitgemm-bench")
-    parser.add_argument("untuned", type=Path, help="likewise under JITGEMM_TUNE=never, with no database")
-    arguments = parser.parse_args()
-    (tuned, wrong), (untuned, also_wrong) = read(arguments.tuned), read(arguments.untuned)
-    for line in wrong + also_wrong:
-        print("WRONG ", line)
-    verdicts = [
-        not wrong + also_wrong,
-        holds("tuned", tuned, LEAST_TUNED),
-        holds(f"tuned, all but {MOST_SHARE_UNDER_NEAR:.0%}", tuned, NEAR, MOST_SHARE_UNDER_NEAR),
-        holds("untuned calls of cuBLAS", [gap for gap in untuned if gap.suite in CUBLAS_SUITES], LEAST_UNTUNED),
-    ]
-    return 0 if all(verdicts) else 1
+    parser.add_argument("folder", type=Path, help="where run.sh left its results")
+    folder = parser.parse_args().folder
+    verdicts, wrong = [], {}
+    for state in ("tuned", "untuned"):
+        for interface in (C_API, PRELOAD, PYTHON):
+            path = folder / (state + interface.suffix)
+            rows = read_rows(path) if path.exists() else []
+            wrong |= {f"{path.name}: {describe(row)}": row["check"] for row in rows if row["check"] != "ok"}
+            gaps = gaps_of(rows, interface)
+            print_kinds(f"{interface.name}, {state}", gaps)
+            if state == "tuned":
+                verdicts += [holds(gaps, LEAST_TUNED), holds(gaps, NEAR, MOST_SHARE_UNDER_NEAR)]
+            elif interface is PRELOAD:
+                verdicts.append(holds(gaps, LEAST_UNTUNED))
+    for problem, fault in wrong.items():
+        print(f"WRONG  {problem}: {fault}")
+    return 0 if all(verdicts) and not wrong else 1
 
 
 if __name__ == "__main__":

@@ -1,16 +1,38 @@
 #!/usr/bin/env bash
 # Usage: bench/wide/run.sh SEED FOLDER [COUNT]
-# Draws problems, times each through the C API, untuned and tuned, and judges the results, which it leaves in FOLDER.
-# jitgemm-bench must be on the path, and have the ready kernels.
+# Draws problems, times each through the C API, the preload library and Python, untuned and tuned, and judges the
+# results, which it leaves in FOLDER. A rerun skips the steps that passed. jitgemm and jitgemm-bench must be on the path,
+# libjitgemm_cublas.so on the loader's, and the package installed, all with the ready kernels.
 set -euo pipefail
 here=$(dirname "$0")
 folder=${2:?usage: bench/wide/run.sh SEED FOLDER [COUNT]}
+problems=$folder/problems.csv
 mkdir -p "$folder"
-"$here/draw.py" "$1" --count "${3:-300}" >"$folder/problems.csv"
+drawn=$("$here/draw.py" "$1" --count "${3:-300}")
+if [[ -e $problems && $(<"$problems") != "$drawn" ]]; then
+    echo "$0: $folder holds another draw" >&2
+    exit 2
+fi
+echo "$drawn" >"$problems"
 
+# step NAME COMMAND...: its output goes to NAME in the folder.
 status=0
-bench() { jitgemm-bench "$folder/problems.csv" --both-ways --eager "$@" || status=1; }
-JITGEMM_TUNE=never bench --db :memory: --csv "$folder/untuned.csv"
-bench --db "$folder/tuning.db" --csv "$folder/tuned.csv"
-"$here/judge.py" "$folder"/{tuned,untuned}.csv || status=1
+step() {
+    local output=$folder/$1
+    [[ ! -e $output.passed ]] || return 0
+    echo "== $1" >&2
+    "${@:2}" >"$output" && touch "$output.passed" || status=1
+}
+
+time_all() {
+    step "$1.txt" jitgemm-bench "$problems" --both-ways --eager --preload libjitgemm_cublas.so --csv "$folder/$1.csv"
+    step "$1-python.csv" "$here/package.py" "$problems"
+}
+
+export JITGEMM_CUBLAS_REPORT=1 JITGEMM_DB=:memory: JITGEMM_TUNE=never
+time_all untuned
+export JITGEMM_DB=$folder/tuning.db JITGEMM_TUNE=first-call
+step tuning.txt jitgemm tune "$problems"
+time_all tuned
+"$here/judge.py" "$folder" || status=1
 exit "$status"

@@ -42,3 +42,14 @@ jitgemm_register_test(preload_gpu PROGRAM test_preload_simulated ARGUMENTS --fil
 set_tests_properties(preload_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "Tested: 0 ")
 add_dependencies(test_preload jitgemm_cublas plugin_11 plugin_12 plugin_with_stubs)
 add_dependencies(test_preload_simulated jitgemm_cublas jitgemm_command jg_stand_in)
+
+if(TARGET jitgemm-bench)
+  set(bench ${PROJECT_SOURCE_DIR}/bench)
+  jitgemm_add_test(bench_preloaded
+                   SOURCES bench_test.c ${bench}/preloaded.c ${bench}/classic_peer.c ${bench}/lt.c ${bench}/race.c
+                           ${bench}/capture.c
+                   LIBRARIES jg_runtime jg_shapes ${cublas} jg_test_support jg_test_scratch ${CMAKE_DL_LIBS}
+                   ENVIRONMENT ${JITGEMM_STAND_IN})
+  target_include_directories(test_bench_preloaded PRIVATE ${PROJECT_SOURCE_DIR})
+  add_dependencies(test_bench_preloaded jitgemm_cublas jg_stand_in)
+endif()

@@ -25,6 +25,11 @@ int cublasSetStream_v2(struct cublasContext *handle, void *stream) {
     return 0;
 }
 
+int cublasSetMathMode(struct cublasContext *handle, int mode) {
+    handle->math_mode = mode;
+    return 0;
+}
+
 int cublasSetWorkspace_v2(struct cublasContext *handle, void *address, size_t bytes) {
     (void)handle, (void)bytes;
     return (uintptr_t)address % 256 ? MOCK_STATUS : 0;

@@ -1,8 +1,11 @@
+include(../simulator/stand_in.cmake)
+jitgemm_add_test(precompile SOURCES ../cli/shell.c precompile_test.c LIBRARIES jg_test_scratch
+                 ENVIRONMENT ${JITGEMM_STAND_IN})
+add_dependencies(test_precompile jitgemm-precompile jitgemm_command jg_nvrtc_stand_in)
+
 if(NOT JITGEMM_CMINPACK_LIBRARY)
   return()
 endif()
-
-include(../simulator/stand_in.cmake)
 jitgemm_add_test(refit SOURCES ../cli/shell.c dump_test.c refit_test.c LIBRARIES jg_refit jg_test_scratch
                  ENVIRONMENT ${JITGEMM_STAND_IN})
 target_compile_definitions(test_refit PRIVATE REPOSITORY="${PROJECT_SOURCE_DIR}")

@@ -1,4 +1,5 @@
-/* The cubins of ready kernels, kept in a tuning database between runs. Use one database for each compiler. */
+/* Cubins for the GPU of the ready kernels, kept in a tuning database between runs. Use one database for each compiler.
+ */
 #pragma once
 
 #include "plan/kernels.h"
