@@ -67,10 +67,14 @@ class Problem:
         """The package has no complex or sub-byte tensors, arrays of pointers, split products or fast sums."""
         return self.a_type in TYPES and "pointers" not in self.cells
 
-    def random(self, *shape: int, kind: str = "", order: str = "r", is_aligned: bool = True, scale: float = 1) -> Tensor:
+    def random(
+        self, *shape: int, kind: str = "", order: str = "r", is_aligned: bool = True, scale: float = 1
+    ) -> Tensor:
         dtype, skipped = TYPES[kind or self.a_type], int(not is_aligned)
         stored = torch.Size(shape if order == "r" else (*shape[:-2], shape[-1], shape[-2]))
-        drawn = torch.empty(stored.numel() + skipped, dtype=dtype if dtype.itemsize > 1 else torch.half, device=self.device)
+        drawn = torch.empty(
+            stored.numel() + skipped, dtype=dtype if dtype.itemsize > 1 else torch.half, device=self.device
+        )
         tensor = drawn.normal_(std=16 if dtype is torch.int8 else scale).to(dtype)[skipped:].view(stored)
         return tensor if order == "r" else tensor.mT
 
@@ -78,7 +82,13 @@ class Problem:
         batch = (self.batch,) if self.batch > 1 else ()
         a = self.random(*batch, self.m, self.k, order=self.orders[0], is_aligned=self.aligns[0])
         b = self.random(
-            *batch, self.k, self.n, kind=self.b_type, order=self.orders[1], is_aligned=self.aligns[1], scale=self.k**-0.5
+            *batch,
+            self.k,
+            self.n,
+            kind=self.b_type,
+            order=self.orders[1],
+            is_aligned=self.aligns[1],
+            scale=self.k**-0.5,
         )
         return a, b
 
@@ -111,7 +121,8 @@ class Problem:
         if "addend" in self.cells:
             c = self.random(self.m, self.n)
             return Calls(
-                lambda: torch.addmm(c, a, b), lambda: jitgemm.matmul(a, b, epilogue=lambda acc, c: acc + c, operands=(c,))
+                lambda: torch.addmm(c, a, b),
+                lambda: jitgemm.matmul(a, b, epilogue=lambda acc, c: acc + c, operands=(c,)),
             )
         if "align_d" in self.cells:
             theirs, ours = (self.random(self.m, self.n, is_aligned=False) for _ in range(2))
@@ -140,7 +151,9 @@ class Problem:
         function, ranks = EPILOGUES[self.cells["epilogue"]]
         a, b = self.inputs()
         operands = [self.random(*(self.m, self.n)[-rank:]) for rank in ranks]
-        return Calls(lambda: function(a @ b, *operands), lambda: jitgemm.matmul(a, b, epilogue=function, operands=operands))
+        return Calls(
+            lambda: function(a @ b, *operands), lambda: jitgemm.matmul(a, b, epilogue=function, operands=operands)
+        )
 
     def layer(self) -> Calls:
         is_gated = "gated" in self.cells

@@ -87,7 +87,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where run.sh left its results")
     folder = parser.parse_args().folder
-    verdicts, wrong = [], {}
+    verdicts = []
+    wrong: dict[str, str] = {}
     for state in ("tuned", "untuned"):
         for interface in (C_API, PRELOAD, PYTHON):
             path = folder / (state + interface.suffix)

@@ -96,7 +96,11 @@ def measure(problem: Problem) -> Iterator[dict[str, str]]:
     sides: list[Call] = [lambda index: sets[index].theirs(), lambda index: sets[index].ours()]
     for way, time_us in WAYS.items():
         theirs_us, ours_us = time_us(sides, len(sets))
-        figures = {"torch_us": f"{theirs_us:.2f}", "jitgemm_us": f"{ours_us:.2f}", "ratio": f"{theirs_us / ours_us:.4f}"}
+        figures = {
+            "torch_us": f"{theirs_us:.2f}",
+            "jitgemm_us": f"{ours_us:.2f}",
+            "ratio": f"{theirs_us / ours_us:.4f}",
+        }
         yield {"calls": way, **figures, "check": check}
 
 
@@ -121,7 +125,6 @@ def time_all(rows: list[dict[str, str]], device: str) -> bool:
     return are_right
 
 
-@torch.no_grad()
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", type=Path, help="what draw.py printed")

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from jitgemm import _engine, _native, _runtime
+from jitgemm import _engine, _into, _native, _runtime
 from jitgemm._engine import Array, Arrays, Function, Plan
 from jitgemm._specs import CUDA_DEVICE_TYPES, Shape, describe
 from jitgemm._trace_cache import trace_once as trace
@@ -183,7 +183,7 @@ def matmul_into(out: Array, arrays: Arrays, options: tuple[object, ...]) -> None
     if type(out).__module__.startswith("jax"):
         raise ValueError("out is a JAX array, which cannot be written")
     library = _Call("a", arrays[0])
-    _engine.matmul_into(library, out, library.capsule("out", out), arrays, options)
+    _into.matmul_into(library, out, library.capsule("out", out), arrays, options)
 
 
 def behind_zero(offsets: Array) -> Array:

@@ -109,14 +109,14 @@ def _create_call(lowered: _lowering.Lowered, device: int, math: str) -> "_native
     return _native.create_call(lowered.function, device, fields, lowered.epilogue, lowered.operands)
 
 
-def _describe_all(function: Function, handles: Sequence[object]) -> list[Described | None]:
+def describe_all(function: Function, handles: Sequence[object]) -> list[Described | None]:
     return [None if h is None else describe(function.array_name(slot), h, slot) for slot, h in enumerate(handles)]
 
 
-def _make_plan(
-    function: Function, handles: Sequence[object], option_values: Sequence[object], math: str, out: Spec | None
+def make_plan(
+    function: Function, handles: Sequence[object], option_values: Sequence[object], math: str, out: Spec | None = None
 ) -> Plan | Copy:
-    described = _describe_all(function, handles)
+    described = describe_all(function, handles)
     device = common_device([array for array in described if array])
     specs = [array.spec if array else None for array in described]
     options = dict(zip(function.options, option_values, strict=True))
@@ -147,23 +147,21 @@ def _make_plan(
     return Plan(call, device, results, WORKSPACE_BYTES + (_native.size_bytes(call) if is_layer else 0), tuple(products))
 
 
-def find_plan(
-    function: Function, handles: tuple[object, ...], options: tuple[object, ...], math: str, out: Spec | None = None
-) -> Plan | Copy:
+def find_plan(function: Function, handles: tuple[object, ...], options: tuple[object, ...], math: str) -> Plan | Copy:
     try:
-        key = (function.name, options, math, out, _native.signature(handles))
+        key = (function.name, options, math, _native.signature(handles))
     except (BufferError, RuntimeError):
-        _describe_all(function, handles)  # names the array
+        describe_all(function, handles)  # names the array
         raise
     plan = _plans.get(key)
     if plan is None:
         if len(_plans) >= MAX_PLANS:
             _plans.clear()
-        plan = _plans[key] = _make_plan(function, handles, options, math, out)
+        plan = _plans[key] = make_plan(function, handles, options, math)
     return plan
 
 
-def _with_copy(library: Library, arrays: Arrays, copy: Copy) -> Arrays:
+def with_copy(library: Library, arrays: Arrays, copy: Copy) -> Arrays:
     return (*arrays[: copy.slot], library.copy(arrays[copy.slot], copy.shape), *arrays[copy.slot + 1 :])
 
 
@@ -173,46 +171,7 @@ def execute(library: Library, function: Function, arrays: Arrays, options: tuple
     handles = library.export(function, arrays)
     plan = find_plan(function, handles, options, library.math(first))
     if isinstance(plan, Copy):
-        return execute(library, function, _with_copy(library, arrays, plan), options)
+        return execute(library, function, with_copy(library, arrays, plan), options)
     results = tuple([library.empty(first, shape, dtype) for shape, dtype in plan.results])
     library.launch(plan, first, handles, results)
     return results
-
-
-def _has_distinct_elements(spec: Spec) -> bool:
-    """A sufficient test: each axis steps past all that the finer ones reach."""
-    reach = 1
-    for stride, size in sorted((abs(stride), size) for stride, size in zip(spec.strides, spec.shape, strict=True)):
-        if size > 1 and stride < reach:
-            return False
-        reach += (size - 1) * stride
-    return True
-
-
-def _can_write_directly(out: Described, inputs: Sequence[Described | None]) -> bool:
-    """An operand may be exactly the output. Any other array that might overlap it calls for a temporary."""
-    span = out.span()
-    for slot, array in enumerate(inputs):
-        assert array
-        is_in_place = slot >= 2 and (array.address, array.spec[1:4]) == (out.address, out.spec[1:4])
-        if not is_in_place and array.span().start < span.stop and span.start < array.span().stop:
-            return False
-    return _has_distinct_elements(out.spec)
-
-
-def matmul_into(library: Library, out: Array, out_handle: object, arrays: Arrays, options: tuple[object, ...]) -> None:
-    handles = library.export(MATMUL, arrays)
-    target, inputs = describe("out", out_handle, len(arrays)), _describe_all(MATMUL, handles)
-    common_device([array for array in (*inputs, target) if array])
-    if target.is_read_only:
-        raise ValueError("out is read-only")
-    sizes_and_strides = zip(target.spec.shape, target.spec.strides, strict=True)
-    if 0 not in target.spec.shape and any(size > 1 and stride == 0 for size, stride in sizes_and_strides):
-        raise ValueError("out is expanded, so several of its elements share one place")
-    plan = find_plan(MATMUL, handles, options, library.math(arrays[0]), target.spec)
-    if isinstance(plan, Copy) and plan.slot < len(arrays):
-        matmul_into(library, out, out_handle, _with_copy(library, arrays, plan), options)
-    elif isinstance(plan, Plan) and _can_write_directly(target, inputs):
-        library.launch(plan, arrays[0], handles, (out,))
-    else:
-        out[...] = execute(library, MATMUL, arrays, options)[0]

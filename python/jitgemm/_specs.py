@@ -49,6 +49,12 @@ class Spec(NamedTuple):
         axes = zip(self.shape, self.strides, contiguous_strides(self.shape), strict=True)
         return 0 in self.shape or all(size == 1 or stride == wanted for size, stride, wanted in axes)
 
+    def span(self) -> range:
+        """From its first byte to its last, counted from its address."""
+        reaches = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
+        low, high = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + 1
+        return range(low * self.element_bytes, high * self.element_bytes)
+
     def transposed(self) -> "Spec":
         (*sizes, rows, columns), (*strides, row_stride, column_stride) = self.shape, self.strides
         return self._replace(shape=(*sizes, columns, rows), strides=(*strides, column_stride, row_stride))
@@ -84,21 +90,12 @@ def contiguous_strides(shape: Shape) -> Shape:
 class Described(NamedTuple):
     spec: Spec
     device: int
-    address: int
-    is_read_only: bool
-
-    def span(self) -> range:
-        """The addresses from its first byte to its last."""
-        spec = self.spec
-        reaches = [(size - 1) * stride for size, stride in zip(spec.shape, spec.strides, strict=True)]
-        low, high = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + 1
-        return range(self.address + low * spec.element_bytes, self.address + high * spec.element_bytes)
 
 
 def describe(name: str, handle: object, slot: int = 0) -> Described:
     """`handle` is an array as the extension takes it."""
     try:
-        address, (device_type, device), kind, shape, strides, is_read_only = _native.describe(handle)
+        _, (device_type, device), kind, shape, strides, _ = _native.describe(handle)
     except (BufferError, RuntimeError) as error:
         raise TypeError(f"{name} is no strided array in memory: {str(error).splitlines()[0]}") from error
     if device_type not in CUDA_DEVICE_TYPES:
@@ -106,7 +103,7 @@ def describe(name: str, handle: object, slot: int = 0) -> Described:
     if kind not in _TYPE_NAMES:
         raise TypeError(f"{name} has a type that is none of {', '.join(TYPES)}")
     spec = Spec(name, shape, _TYPE_NAMES[kind], contiguous_strides(shape) if strides is None else strides, slot)
-    return Described(spec, device, address, is_read_only)
+    return Described(spec, device)
 
 
 def common_device(arrays: Sequence[Described]) -> int:

@@ -59,7 +59,7 @@ class EagerTensors(Tensors):
 
     def __init__(self) -> None:
         self.kept = _Workspaces()
-        self.shortcuts: dict[object, tuple[_native.Call, Shape, int]] = {}
+        self.shortcuts: dict[object, tuple[_native.Call, Shape, torch.dtype | None, int]] = {}
 
     def workspace(self, plan: Plan, first: Tensor, stream: int) -> Tensor:
         if plan.workspace_bytes > _engine.WORKSPACE_BYTES or _native.is_capturing(stream):
@@ -73,18 +73,19 @@ class EagerTensors(Tensors):
         return workspace
 
     def execute(self, function: Function, tensors: Arrays, options: tuple[object, ...]) -> Arrays:
-        """As the engine's. The usual call, with one result of its first tensor's type, takes the fewest steps."""
+        """As the engine's. The usual call, with one result, takes the fewest steps."""
         first, key = tensors[0], None
         try:
             key = (function.name, options, _native.signature(tensors), first.dtype is _FLOAT32 and self.math(first))
-            call, sizes, device = self.shortcuts[key]
+            call, sizes, other_dtype, device = self.shortcuts[key]
             stream = _native.current_stream(first)
             workspace = self.kept.by_stream[device, stream]
         except (KeyError, RuntimeError):  # the engine tells what is wrong
             workspace = None
         if workspace is None or _runtime.preparations or _native.is_capturing(stream):
             return self._execute_and_remember(function, tensors, options, key)
-        result = first.new_empty(*sizes)  # which parses faster than a tuple
+        # PyTorch parses loose sizes faster than a tuple, and a call without a keyword faster still.
+        result = first.new_empty(*sizes, dtype=other_dtype) if other_dtype else first.new_empty(*sizes)
         _native.launch(call, _runtime.runtimes[_is_deterministic()], stream, workspace, (*tensors, result))
         return (result,)
 
@@ -93,11 +94,12 @@ class EagerTensors(Tensors):
     ) -> Arrays:
         results, first = _engine.execute(self, function, tensors, options), tensors[0]
         plan = _engine.find_plan(function, tensors, options, self.math(first))
-        is_usual = len(results) == 1 and results[0].ndim > 0 and results[0].dtype is first.dtype
+        is_usual = len(results) == 1 and results[0].ndim > 0
         if is_usual and isinstance(plan, Plan) and plan.workspace_bytes == _engine.WORKSPACE_BYTES:
             if len(self.shortcuts) >= _engine.MAX_PLANS:
                 self.shortcuts.clear()
-            self.shortcuts[key] = (plan.call, plan.results[0].shape, plan.device)
+            other_dtype = None if results[0].dtype is first.dtype else results[0].dtype
+            self.shortcuts[key] = (plan.call, plan.results[0].shape, other_dtype, plan.device)
         return results
 
 

@@ -12,7 +12,7 @@ from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
 import jitgemm.operators  # noqa: F401
-from jitgemm import _dlpack, _engine, _tensors
+from jitgemm import _dlpack, _engine, _into, _tensors
 from jitgemm._engine import Array, Arrays, Function
 from jitgemm._trace_cache import trace_once
 from jitgemm._tracing import Traced, trace_function
@@ -80,7 +80,7 @@ def call(function: Function, arrays: Arrays, options: tuple[object, ...]) -> Arr
 def matmul_into(out: Array, arrays: Arrays, options: tuple[object, ...]) -> None:
     """As with torch.matmul, autocast leaves such a call alone."""
     if _needs_no_dispatch((*arrays, out)):
-        _engine.matmul_into(_tensors.EAGER, out, out, arrays, options)
+        _into.matmul_into(_tensors.EAGER, out, out, arrays, options)
         torch.autograd.graph.increment_version(out)
     elif not _are_tensors((*arrays, out)):
         _dlpack.matmul_into(out, arrays, options)

@@ -1,5 +1,6 @@
 /* The benchmark's calls through the preload library, on the simulator. The mock cuBLAS fails any that is passed on. */
 #include "bench/preloaded.h"
+#include "mock_cublas.h"
 #include "scratch/scratch.h"
 #include "shapes/shapes.h"
 #include "tune/tools.h"
@@ -16,7 +17,8 @@ static void open_door(void) {
     setenv("JITGEMM_TUNE", "never", 1);
     setenv("JITGEMM_DB", ":memory:", 1);
     open_runtime_with(JITGEMM_TUNE_NEVER);
-    const lt_library real = {.handle = (cublasLtHandle_t)&door}; /* which a served call never follows */
+    static struct cublasContext handle;
+    const lt_library real = {.handle = (cublasLtHandle_t)&handle};
     MUST(jg_memory_allocate(WORKSPACE_BYTES, &workspace, &error));
     MUST(preloaded_open(&door, "./libjitgemm_cublas.so", &real, workspace, WORKSPACE_BYTES, &stream, &error));
 }

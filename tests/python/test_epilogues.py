@@ -149,6 +149,28 @@ def test_a_lambda_is_traced_once_for_each_value_that_it_reads(monkeypatch):
     assert len(traces) == 3
 
 
+def test_pytorchs_functions_are_traced_once_and_its_state_each_time(monkeypatch):
+    traces = []
+    original = _trace_cache.trace_function
+    monkeypatch.setattr(_trace_cache, "trace_function", lambda *args: traces.append(args) or original(*args))
+
+    def rounded(dtype, last):
+        return text(lambda acc: last(functional.gelu(torch.sigmoid(acc))).to(dtype).to(torch.bfloat16))
+
+    lasts = (torch.tanh, functional.silu, functional.gelu)
+    assert len({rounded(dtype, last) for dtype in (torch.float16, torch.float32) * 2 for last in lasts}) == 6
+    assert len(traces) == 6
+
+    def stateful(acc):
+        return acc * (2 if torch.is_grad_enabled() else 3)
+
+    def imported(acc, is_grad_enabled=torch.is_grad_enabled):
+        return acc * (2 if is_grad_enabled() else 3)
+
+    for function in (stateful, imported):
+        assert text(function) != torch.no_grad()(text)(function)
+
+
 LIMIT = 1.0
 
 

@@ -5,10 +5,10 @@ import random
 
 import pytest
 import torch
-from support import DEVICE, assert_close, integers, needs_device, normal
+from support import DEVICE, integers, needs_device
 
 import jitgemm
-from jitgemm import _tensors
+from jitgemm import _engine, _tensors
 
 pytestmark = needs_device
 
@@ -153,14 +153,24 @@ def test_out_takes_any_view_and_only_that(view):
     assert out._version > version
 
 
-def test_out_may_overlap_an_input():
-    memory, b = normal(24, 32), normal(32, 32).T
-    expected = memory[8:].double() @ b.double()
-    assert_close(jitgemm.matmul(memory[8:], b, out=memory[:16]), expected)
+@pytest.mark.parametrize("shared", ["a", "operand"])
+def test_out_is_written_directly_unless_it_overlaps_an_input_at_that_call(shared, monkeypatch):
+    temporaries, execute = [], _engine.execute
+    monkeypatch.setattr(_engine, "execute", lambda *arguments: temporaries.append(1) or execute(*arguments))
+    for distance in (128, 120, 0, -120, -128, 8, 256):  # all with one signature
+        memory, b = integers(640), integers(16, 16).T
+        out, moved = (memory[start : start + 128].view(8, 16) for start in (256, 256 + distance))
+        a, operand = (moved, integers(8, 16)) if shared == "a" else (integers(8, 16), moved)
+        expected = operand + a.double() @ b.double()
+        temporaries.clear()
+        jitgemm.matmul(a, b, out=out, epilogue=lambda acc, old: acc + old, operands=(operand,))
+        assert torch.equal(out.double(), expected)
+        assert bool(temporaries) == (abs(distance) < 128 and (shared, distance) != ("operand", 0))
 
 
-def test_out_may_be_an_operand():
-    a, b, total = integers(8, 32), integers(16, 32).T, integers(8, 16)
-    expected = total + a.double() @ b.double()
-    jitgemm.matmul(a, b, out=total, epilogue=lambda acc, old: acc + old, operands=(total,))
-    assert torch.equal(total.double(), expected)
+def test_a_repeated_call_keeps_the_type_of_its_result():
+    a, b = integers(8, 32), integers(16, 32).T
+    for dtype in (torch.float32, torch.bfloat16) * 3:
+        result = jitgemm.matmul(a, b, out_dtype=dtype)
+        assert result.dtype is dtype
+        assert torch.equal(result.double(), a.double() @ b.double())

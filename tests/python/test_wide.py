@@ -79,13 +79,17 @@ def drawn(script, count):
 
 def test_both_sides_of_each_drawn_problem_give_results_of_one_shape_and_type(script, monkeypatch):
     calls = script("calls")
-    monkeypatch.setattr(calls.Problem, "weights", lambda self, *shape: [self.random(*shape)] * 2)  # packing needs values
+    monkeypatch.setattr(
+        calls.Problem, "weights", lambda self, *shape: [self.random(*shape)] * 2
+    )  # packing needs values
     problems = [calls.Problem(cells, "meta") for cells in drawn(script, 300) if not cells["grouped"]]
     problems = [problem for problem in problems if problem.is_in_package()]
     assert len(problems) > 200
     for problem in problems:
         sides = problem.calls()
-        theirs, ours = (result[-1] if isinstance(result, tuple) else result for result in (sides.theirs(), sides.ours()))
+        theirs, ours = (
+            result[-1] if isinstance(result, tuple) else result for result in (sides.theirs(), sides.ours())
+        )
         assert (theirs.shape, theirs.dtype) == (ours.shape, ours.dtype), problem.cells
         assert ours.numel() == problem.m * problem.n * problem.batch
 
