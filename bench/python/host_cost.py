@@ -22,16 +22,18 @@ def host_us(function: Callable[..., object], *arguments: object) -> float:
     return (time.perf_counter() - start) * 1e6 / CALLS
 
 
-@torch.no_grad()
 def main() -> int:
     verdicts, layer = Verdicts(), torch.nn.Linear(1024, 1024, device="cuda", dtype=torch.bfloat16)
     x = torch.randn(1, 16, 1024, device="cuda", dtype=torch.bfloat16)
-    for name, arguments in {"without": (x, layer.weight), "with": (x, layer.weight, layer.bias)}.items():
+    cases = {"without a bias": (None, False), "with a bias": (layer.bias, False), "with gradients": (layer.bias, True)}
+    for name, (bias, records) in cases.items():
+        torch.set_grad_enabled(records)
         with jitgemm.preparing():
-            jitgemm.linear(*arguments)
-        theirs, ours = (partial(host_us, f, *arguments) for f in (torch.nn.functional.linear, jitgemm.linear))
+            jitgemm.linear(x, layer.weight, bias)
+        functions = (torch.nn.functional.linear, jitgemm.linear)
+        theirs, ours = (partial(host_us, function, x, layer.weight, bias) for function in functions)
         theirs_us, ours_us = race(theirs, ours, ROUNDS)
-        verdicts.judge(f"linear {name} a bias: {ours_us:.2f} us, PyTorch's {theirs_us:.2f} us", ours_us <= theirs_us)
+        verdicts.judge(f"linear {name}: {ours_us:.2f} us, PyTorch's {theirs_us:.2f} us", ours_us <= theirs_us)
     return bool(verdicts.misses)
 
 

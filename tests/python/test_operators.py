@@ -2,13 +2,13 @@
 
 import pytest
 import torch
-from support import DEVICE, HAS_GPU, assert_close, integers, needs_device, normal, swiglu
+from support import DEVICE, HAS_GPU, assert_close, integers, needs_device, normal
 from torch.autograd import forward_ad
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 import jitgemm
-import jitgemm.operators
-from jitgemm import ops
+from jitgemm import operators, ops
 
 pytestmark = needs_device
 
@@ -46,24 +46,62 @@ def test_matmuls_gradients(a, b):
     assert_same_gradients(jitgemm.matmul, torch.matmul, [leaf(*a), leaf(*b)])
 
 
-@pytest.mark.parametrize(
-    ("activation", "gated", "reference"),
-    [(None, False, lambda y: y), ("gelu", False, functional.gelu), ("silu", True, swiglu)],
-)
-def test_linears_gradients(activation, gated, reference):
+ACTIVATIONS = {
+    None: lambda y: y,
+    "relu": torch.relu,
+    "relu2": lambda y: y.relu().square(),
+    "gelu": functional.gelu,
+    "gelu_tanh": lambda y: functional.gelu(y, approximate="tanh"),
+    "silu": functional.silu,
+}
+
+
+@pytest.mark.parametrize("gated", [False, True])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_linears_gradients(activation, gated):
+    def theirs(x, w, b, r):
+        y = functional.linear(x, w, b)
+        return ACTIVATIONS[activation](y[..., :16]) * (y[..., 16:] if gated else 1) + r
+
+    def as_operator(x, w, b, r):
+        return torch.ops.jitgemm.linear(x, w, b, r, activation, gated, None)
+
     channels, dtype = (32, torch.float16) if gated else (16, F32)
-    assert_same_gradients(
+    inputs = [leaf(*shape, dtype=dtype) for shape in [(2, 4, 32), (channels, 32), (channels,), (4, 16)]]
+    for ours in (
         lambda x, w, b, r: jitgemm.linear(x, w, b, activation=activation, gated=gated, residual=r),
-        lambda x, w, b, r: reference(functional.linear(x, w, b)) + r,
-        [leaf(*shape, dtype=dtype) for shape in [(2, 4, 32), (channels, 32), (channels,), (4, 16)]],
+        as_operator,
+    ):
+        assert_same_gradients(ours, theirs, inputs)
+
+
+@pytest.mark.parametrize("function", [jitgemm.linear, lambda x, w: jitgemm.matmul(x, w.T)])
+def test_eager_training_skips_the_dispatcher_and_keeps_autograds_rules(function, monkeypatch):
+    monkeypatch.setattr(operators, "_engine", None)  # which the operators' kernels need
+    x, weight = leaf(8, 32), leaf(16, 32)
+    assert_same_gradients(
+        lambda *both: checkpoint(function, *both, use_reentrant=False), functional.linear, [x, weight]
     )
+    assert_same_gradients(lambda *both: function(*both).mul_(2), lambda x, w: 2 * x @ w.T, [x, weight])
+
+    with torch.autocast(DEVICE, torch.bfloat16):
+        result = function(x, weight)
+    assert result.dtype is torch.bfloat16
+    assert torch.autograd.grad(result.sum(), weight)[0].dtype is F32
+
+    changed = x.clone()
+    result = function(changed, weight)
+    changed.zero_()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        result.sum().backward()
 
 
-def test_second_derivatives():
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_second_derivatives(name):
     def penalty(layer):
         return lambda x, w: torch.autograd.grad(layer(x, w).square().sum(), x, create_graph=True)[0]
 
-    ours, theirs = lambda x, w: jitgemm.linear(x, w, activation="silu"), lambda x, w: functional.silu(x @ w.T)
+    ours, theirs = lambda x, w: jitgemm.linear(x, w, activation=name), lambda x, w: ACTIVATIONS[name](x @ w.T)
     assert_same_gradients(penalty(ours), penalty(theirs), [leaf(8, 32), leaf(16, 32)], 8)
 
 
