@@ -18,7 +18,7 @@ from calls import Calls, Problem
 sys.path.append(str(Path(__file__).parents[1] / "pytorch"))
 from turns import ROUNDS, TURN_US, Call, difference, record_turns, time_calls_us
 
-ROTATION_BYTES = 256 << 20
+ROTATION_BYTES = 1 << 30
 MOST_SETS = 256
 SPACER_ELEMENTS = 32 << 10
 ROUNDINGS = 4  # of PyTorch's separate kernels
@@ -32,7 +32,7 @@ def compare(calls: Calls) -> str:
     try:
         theirs = calls.theirs()
     except (RuntimeError, ValueError) as refusal:
-        print(f"PyTorch refuses a problem: {refusal}", file=sys.stderr)
+        print(f"PyTorch refuses a problem: {str(refusal).splitlines()[0]}", file=sys.stderr)
         return ""
     if not isinstance(ours, tuple):
         theirs, ours = (theirs,), (ours,)
@@ -90,7 +90,7 @@ def measure(problem: Problem) -> Iterator[dict[str, str]]:
     set_bytes = max(torch.cuda.memory_allocated() - before_bytes, 1)
     check = compare(sets[0])
     if check != "ok":
-        yield {"check": check or "ok"}
+        yield from [{"check": check}] if check else []
         return
     sets += [problem.calls() for _ in range(min(ROTATION_BYTES // set_bytes, MOST_SETS - 1))]
     sides: list[Call] = [lambda index: sets[index].theirs(), lambda index: sets[index].ours()]
@@ -121,7 +121,7 @@ def time_all(rows: list[dict[str, str]], device: str) -> bool:
             results = [{"check": f"{type(failure).__name__}: {failure}"}]
         writer.writerows(cells | {"run": "1"} | result for result in results)
         sys.stdout.flush()
-        are_right &= results[0]["check"] == "ok"
+        are_right &= all(result["check"] == "ok" for result in results)
     return are_right
 
 
