@@ -20,10 +20,6 @@ WEIGHT_FORMATS: dict[str, Any] = {
     **{"i4": "int4", "u4": "int4", "i8": "int8"},
     **{"e4m3": "fp8", "mxfp4": "mxfp4", "nvfp4": "nvfp4"},
 }
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": torch.relu,
-    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
-}
 
 # For each of the draw's programs: its function, which PyTorch runs as separate kernels, and its operands' ranks.
 EPILOGUES: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = dict(
@@ -138,11 +134,10 @@ class Problem:
         residual = self.random(self.m, self.n) if "addend" in self.cells else None
 
         def theirs() -> Tensor:
-            if activation and x.is_cuda:  # cuBLASLt's fusion; elsewhere this function has another GELU
+            if activation:  # cuBLASLt's fusion
                 y = torch._addmm_activation(bias, x, b, use_gelu=activation != "relu")
             else:
                 y = torch.addmm(bias, x, b)
-                y = ACTIVATIONS[activation](y) if activation else y
             return y if residual is None else y.add_(residual)
 
         return Calls(theirs, lambda: jitgemm.linear(x, weight, bias, activation=activation, residual=residual))  # type: ignore[arg-type]

@@ -5,7 +5,7 @@ that finds its plan only allocates its results and launches.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from jitgemm import _checks, _lowering, _native, _runtime
 from jitgemm._layout import Fields, NeedsCopy, packed_fields
@@ -17,7 +17,8 @@ Arrays = tuple[Array, ...]
 
 # What a product is offered. The library turns to its own workspace for a kernel that needs more.
 WORKSPACE_BYTES = 32 << 20
-MAX_PLANS = 16384
+_MAX_SIGNATURES = 16384
+_Kept = TypeVar("_Kept")
 
 
 class Function(NamedTuple):
@@ -81,6 +82,14 @@ class Library(Protocol):
 
 
 _plans: dict[object, Plan | Copy] = {}
+
+
+def remember(cache: dict[object, _Kept], key: object, value: _Kept) -> _Kept:
+    """For what follows from a signature. A full cache starts again."""
+    if len(cache) >= _MAX_SIGNATURES:
+        cache.clear()
+    cache[key] = value
+    return value
 
 
 def packing_fields(packing: Packing) -> Fields:
@@ -153,12 +162,7 @@ def find_plan(function: Function, handles: tuple[object, ...], options: tuple[ob
     except (BufferError, RuntimeError):
         describe_all(function, handles)  # names the array
         raise
-    plan = _plans.get(key)
-    if plan is None:
-        if len(_plans) >= MAX_PLANS:
-            _plans.clear()
-        plan = _plans[key] = make_plan(function, handles, options, math)
-    return plan
+    return _plans.get(key) or remember(_plans, key, make_plan(function, handles, options, math))
 
 
 def with_copy(library: Library, arrays: Arrays, copy: Copy) -> Arrays:

@@ -59,12 +59,7 @@ def _find_target(handles: tuple[object, ...], out_handle: object, options: tuple
     except (BufferError, RuntimeError):
         _make_target(handles, out_handle, options, math)  # names the array
         raise
-    target = _targets.get(key)
-    if target is None:
-        if len(_targets) >= _engine.MAX_PLANS:
-            _targets.clear()
-        target = _targets[key] = _make_target(handles, out_handle, options, math)
-    return target
+    return _targets.get(key) or _engine.remember(_targets, key, _make_target(handles, out_handle, options, math))
 
 
 def _overlaps_input(out_address: int, handles: tuple[object, ...], clashes: tuple[_Clash, ...]) -> bool:

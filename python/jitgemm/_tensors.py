@@ -96,10 +96,8 @@ class EagerTensors(Tensors):
         plan = _engine.find_plan(function, tensors, options, self.math(first))
         is_usual = len(results) == 1 and results[0].ndim > 0
         if is_usual and isinstance(plan, Plan) and plan.workspace_bytes == _engine.WORKSPACE_BYTES:
-            if len(self.shortcuts) >= _engine.MAX_PLANS:
-                self.shortcuts.clear()
             other_dtype = None if results[0].dtype is first.dtype else results[0].dtype
-            self.shortcuts[key] = (plan.call, plan.results[0].shape, other_dtype, plan.device)
+            _engine.remember(self.shortcuts, key, (plan.call, plan.results[0].shape, other_dtype, plan.device))
         return results
 
 
