@@ -24,6 +24,7 @@ static const char usage[] =
     "  --spaced           put a small plain kernel before each call, and take its time off every side\n"
     "  --both-ways        time each shape back to back, and then spaced\n"
     "  --eager            also time each shape outside any graph\n"
+    "  --long-calls-once  time a call of over 0.5 ms only in the first of those ways\n"
     "  --against LIBRARY  also race another build's libjitgemm.so, at the same effort and with nothing forced\n"
     "  --against-db FILE  that build's own tuning database\n"
     "  --preload LIBRARY  race a libjitgemm_cublas.so in that build's place, with the options of its variables\n"
@@ -33,7 +34,7 @@ typedef struct request {
     jitgemm_options options;
     const char *csv_path, *suites, *other_library, *other_db, *preload_library;
     int runs;
-    bool help, spaced, both_ways, eager;
+    bool help, spaced, both_ways, eager, long_calls_once;
     row *rows;
     int row_count;
     jg_column_set columns; /* that some row uses */
@@ -53,6 +54,7 @@ static jitgemm_status read_option(request *asked, int option, const char *value,
     case 'p': asked->spaced = true; break;
     case 'w': asked->both_ways = true; break;
     case 'g': asked->eager = true; break;
+    case 'o': asked->long_calls_once = true; break;
     case 'h': asked->help = true; break;
     case 'e':
         asked->options.effort = jg_effort_named(value);
@@ -97,13 +99,21 @@ static jitgemm_status select_rows(request *asked, const jg_shapes *shapes, jg_er
 
 static jitgemm_status read_arguments(int count, char **arguments, request *asked, jg_error *error) {
     static const struct option options[] = {
-        {"db", required_argument, NULL, 'd'},      {"csv", required_argument, NULL, 'c'},
-        {"suite", required_argument, NULL, 's'},   {"effort", required_argument, NULL, 'e'},
-        {"force", required_argument, NULL, 'f'},   {"runs", required_argument, NULL, 'r'},
-        {"against", required_argument, NULL, 'a'}, {"against-db", required_argument, NULL, 'b'},
-        {"preload", required_argument, NULL, 'l'}, {"spaced", no_argument, NULL, 'p'},
-        {"both-ways", no_argument, NULL, 'w'},     {"eager", no_argument, NULL, 'g'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"db", required_argument, NULL, 'd'},
+        {"csv", required_argument, NULL, 'c'},
+        {"suite", required_argument, NULL, 's'},
+        {"effort", required_argument, NULL, 'e'},
+        {"force", required_argument, NULL, 'f'},
+        {"runs", required_argument, NULL, 'r'},
+        {"against", required_argument, NULL, 'a'},
+        {"against-db", required_argument, NULL, 'b'},
+        {"preload", required_argument, NULL, 'l'},
+        {"spaced", no_argument, NULL, 'p'},
+        {"both-ways", no_argument, NULL, 'w'},
+        {"eager", no_argument, NULL, 'g'},
+        {"long-calls-once", no_argument, NULL, 'o'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     for (int option = 0; (option = getopt_long(count, arguments, "", options, NULL)) != -1;)
         JG_TRY(read_option(asked, option, optarg, error));
@@ -157,6 +167,7 @@ static jitgemm_status open_bench(bench *self, const request *asked, jg_error *er
     self->is_timed[BACK_TO_BACK] = !asked->spaced || asked->both_ways;
     self->is_timed[SPACED] = asked->spaced || asked->both_ways;
     self->is_timed[EAGER] = asked->eager;
+    self->times_long_calls_once = asked->long_calls_once;
     if (asked->other_library) JG_TRY(load_other_build(self, asked, error));
     self->ours = build_linked(&asked->options);
     JG_TRY(build_open(&self->ours, error));
@@ -204,7 +215,7 @@ static int run_once(bench *self, const request *asked, int run, FILE *csv) {
         }
         if (run == 0) entry->first_call_ms = results[0].first_call_ms;
         for (const measurement *result = results; result < results + WAYS; ++result) {
-            if (!self->is_timed[result->way]) continue;
+            if (!result->is_timed) continue;
             for (rival which = 0; which < RIVALS; ++which)
                 entry->ratios[result->way][which][run] = measurement_ratio(result, which);
             failures += result->fault[0] != '\0';

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { LAUNCH_FLOOR_US = 1 };
+enum { LAUNCH_FLOOR_US = 1, LONG_CALL_US = 500 };
 
 static jitgemm_status make_first_call(const bench *self, const contender *ours, measurement *result, jg_error *error) {
     const double start_ms = jg_now_ms();
@@ -106,10 +106,13 @@ jitgemm_status measure(bench *self, const jg_key *key, measurement results[WAYS]
     peer theirs;
     peer_prepare(&theirs, &self->lt, &self->ours, &operands, &self->stream);
     jitgemm_status status = JITGEMM_OK;
+    bool is_done = false;
     for (way timed = 0; timed < WAYS && status == JITGEMM_OK; ++timed) {
         results[timed] = common;
         results[timed].way = timed;
-        if (self->is_timed[timed]) status = race(self, &ours, &other, &theirs, &spacer, &results[timed], error);
+        results[timed].is_timed = self->is_timed[timed] && !is_done;
+        if (results[timed].is_timed) status = race(self, &ours, &other, &theirs, &spacer, &results[timed], error);
+        is_done |= self->times_long_calls_once && results[timed].time_us > LONG_CALL_US;
     }
     race_release(&spacer, 1);
     race_release(&ours, 1);

@@ -12,9 +12,10 @@ typedef enum way { BACK_TO_BACK, SPACED, EAGER, WAYS } way;
 
 typedef struct bench {
     bool is_timed[WAYS];
-    build ours;          /* open */
-    build other;         /* zeroed if there is none */
-    preloaded preloaded; /* likewise; it takes the other build's place */
+    bool times_long_calls_once; /* what lies between two calls is under 1% of those, so their ways agree */
+    build ours;                 /* open */
+    build other;                /* zeroed if there is none */
+    preloaded preloaded;        /* likewise; it takes the other build's place */
     jg_stream stream;
     lt_library lt;
     jg_spacer spacer;
@@ -27,6 +28,7 @@ typedef enum rival { PEER_BEST, PEER_FIRST, OTHER_BUILD, RIVALS } rival;
 
 typedef struct measurement {
     way way;
+    bool is_timed;
     double floor_us, time_us;
     double spacer_us;         /* what has been taken off each time of spaced calls */
     double rivals_us[RIVALS]; /* 0 for those that do not run the shape */

@@ -15,14 +15,17 @@ Call = Callable[[int], None]  # queues one call, on the set of operands with tha
 
 
 class Turn:
-    """A CUDA graph of whole rotations."""
+    """A CUDA graph of whole rotations. The current stream must not be the default one."""
 
     def __init__(self, call: Call, sets: int, least_calls: float) -> None:
         self.calls = sets * math.ceil(least_calls / sets)
         self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream(), capture_error_mode="relaxed"):
+        self.graph.capture_begin(capture_error_mode="relaxed")  # torch.cuda.graph would free all cached memory first
+        try:
             for index in range(self.calls):
                 call(index % sets)
+        finally:
+            self.graph.capture_end()
 
 
 def time_calls_us(turns: list[Turn]) -> list[float]:

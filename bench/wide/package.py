@@ -20,6 +20,7 @@ from turns import ROUNDS, TURN_US, Call, difference, record_turns, time_calls_us
 
 ROTATION_BYTES = 1 << 30
 MOST_SETS = 256
+LONG_CALL_US = 500  # as for jitgemm-bench --long-calls-once
 SPACER_ELEMENTS = 32 << 10
 ROUNDINGS = 4  # of PyTorch's separate kernels
 
@@ -102,6 +103,8 @@ def measure(problem: Problem) -> Iterator[dict[str, str]]:
             "ratio": f"{theirs_us / ours_us:.4f}",
         }
         yield {"calls": way, **figures, "check": check}
+        if ours_us > LONG_CALL_US:
+            return
 
 
 def time_all(rows: list[dict[str, str]], device: str) -> bool:
@@ -121,6 +124,7 @@ def time_all(rows: list[dict[str, str]], device: str) -> bool:
             results = [{"check": f"{type(failure).__name__}: {failure}"}]
         writer.writerows(cells | {"run": "1"} | result for result in results)
         sys.stdout.flush()
+        torch.cuda.empty_cache()  # the graphs' pools are of no use to the next problem
         are_right &= all(result["check"] == "ok" for result in results)
     return are_right
 
