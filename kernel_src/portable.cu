@@ -16,8 +16,10 @@ constexpr int D_WARP_ROWS = D_TILE_M / WARPS_M, D_WARP_COLUMNS = D_TILE_N / WARP
 using Multiply = MultiplyOfWarp<WARP_ROWS, WARP_COLUMNS, 16>;
 using Accumulators = Multiply::Accumulators;
 
+// Most entries of an indirect input turn out to be aligned, which a TileIterator makes use of.
 template <typename Tile>
-using Iterator = TileIterator<Tile, THREADS, Tile::ALIGN_BYTES >= 4>;
+using Iterator = Choose<COPIES_ELEMENTS<Tile> && !Tile::IS_INDIRECT, ElementIterator<Tile, THREADS>,
+                        TileIterator<Tile, THREADS, Tile::ALIGN_BYTES >= 4>>;
 
 INLINE void main_loop(Accumulators &accumulators, const jg_portable_arguments &arguments, const Work &work,
                       const Place &origin, const Multiply &warp) {

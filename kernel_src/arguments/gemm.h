@@ -9,6 +9,10 @@
 #define JG_PANEL_BYTES(line_bytes, swizzle_bytes)                                                                      \
     ((line_bytes) > 64 && (swizzle_bytes) > 64 ? 128 : (line_bytes) > 32 && (swizzle_bytes) > 32 ? 64 : 32)
 
+/* Whether parts/element_loader.cuh suits an input. */
+#define JG_COPIES_ELEMENTS(bits, align_bytes, gathered)                                                                \
+    (((bits) == 32 || (bits) == 64) && (align_bytes) < 16 && !(gathered))
+
 /* How the blocks that share a tile's K range add up their accumulators. */
 enum { JG_REDUCE_NONE, JG_REDUCE_CLUSTER_SPLIT_K, JG_REDUCE_STREAM_K, JG_REDUCE_SPLIT_K };
 
@@ -64,6 +68,8 @@ typedef struct jg_schedule_arguments {
     /* Each group is walked like a matrix, in raster groups of its own lines. */
     jg_groups groups;
     jg_divisor tile_lines;
+
+    int first_tile; /* earlier launches have computed those before it */
 } jg_schedule_arguments;
 
 /* The bytes from an operand's first element to just past its last. Loads may read any of them. An indirect operand's

@@ -69,8 +69,8 @@ enum {
 /* Those that a thread of a producer that gathers keeps, where the consumers need the rest. */
 #define JG_GATHERING_REGISTERS(consumers) ((consumers) == 3 ? 56 : 72)
 
-/* Likewise of one that copies stray entries. */
-enum { JG_STRAY_REGISTERS = 40 };
+/* Likewise of one that copies single elements, of stray entries or of misaligned inputs. */
+enum { JG_ELEMENT_REGISTERS = 40 };
 
 /* Whether an input's last box is cut to the channels that are left, which must then be known on the host. */
 #define JG_TRIMS_BOXES(k_major, gated, grouped) ((k_major) && !(gated) && !(grouped))

@@ -100,22 +100,41 @@ class AccumulatorTile {
 
     const SharedAddress base;
 
-    template <int BATCH, typename Source>
-    INLINE void store_vectors(Epilogue &epilogue, const Place &origin, u32 lines, u32 elements, int thread, int threads,
-                              const Source &source) const {
-        constexpr u32 PANEL_ELEMENTS = Layout::PANEL_BYTES / ACCUMULATOR_BYTES, ACROSS = PANEL_ELEMENTS / LANES;
-        const u32 within_panel = static_cast<u32>(thread) % ACROSS * LANES, step = static_cast<u32>(threads) / ACROSS;
+    // Threads take a panel's lines side by side. But a sector of D that two stores each write in part is slow, so
+    // where D is misaligned they take whole lines, each from its first whole sector on and then round to its start.
+    static constexpr bool TAKES_LINES = D_ALIGN_BYTES < 16 && Layout::PANELS > 1;
+    static constexpr u32 SECTOR_BYTES = 32, PANEL_ELEMENTS = Layout::PANEL_BYTES / ACCUMULATOR_BYTES;
+    static constexpr u32 ACROSS = TAKES_LINES ? 1 : PANEL_ELEMENTS / LANES; // the threads that have the same index
 
-        // `first` counts lines through all panels. Loads come before stores, so that they overlap each other.
+    struct Spot {
+        u32 line, element;
+    };
+
+    static INLINE Spot spot_of(const Epilogue &epilogue, const Place &origin, u32 index, u32 thread) {
+        if constexpr (TAKES_LINES) {
+            const u32 line = index / (ELEMENTS / LANES);
+            const u32 head = -u32(epilogue.address_of<JG_D>(origin.moved_in_memory(line, 0))) % SECTOR_BYTES / D_BYTES;
+            return {line, (index % (ELEMENTS / LANES) * LANES + head / LANES * LANES) % ELEMENTS};
+        } else {
+            const u32 panel = Layout::PANELS == 1 ? 0 : index / LINES;
+            return {index - panel * LINES, panel * PANEL_ELEMENTS + thread % ACROSS * LANES};
+        }
+    }
+
+    template <int BATCH, typename Source>
+    INLINE void store_vectors(Epilogue &epilogue, const Place &origin, u32 lines, u32 elements, u32 thread, u32 threads,
+                              const Source &source) const {
+        const u32 step = threads / ACROSS, count = TAKES_LINES ? lines * (ELEMENTS / LANES) : Layout::PANELS * LINES;
+
+        // Loads come before stores, so that they overlap each other.
 #pragma unroll 1
-        for (u32 first = static_cast<u32>(thread) / ACROSS; first < Layout::PANELS * LINES; first += BATCH * step) {
+        for (u32 first = thread / ACROSS; first < count; first += BATCH * step) {
             AccumulatorRequest<LANES> requests[BATCH];
             Place places[BATCH];
             Inputs<LANES> inputs[BATCH] = {};
 #pragma unroll
             for (int turn = 0; turn < BATCH; ++turn) {
-                const u32 index = first + turn * step, panel = Layout::PANELS == 1 ? 0 : index / LINES;
-                const u32 line = index - panel * LINES, element = panel * PANEL_ELEMENTS + within_panel;
+                const auto [line, element] = spot_of(epilogue, origin, first + turn * step, thread);
                 requests[turn] = {
                     line < lines && element < elements, base + Layout::offset(line, element * ACCUMULATOR_BYTES), {}};
                 places[turn] = origin.moved_in_memory(line, element);

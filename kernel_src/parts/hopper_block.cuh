@@ -21,11 +21,14 @@ static_assert(D_ROWS % JG_WGMMA_ROWS == 0 && (!PING_PONG || CONSUMERS == 2));
 // A cluster is `split_k` planes. The blocks of a plane share one K range and multicast to each other.
 constexpr int PLANE_BLOCKS = CLUSTER_M * CLUSTER_N;
 
-// Where an input is misaligned, threads load it, and any gathered one, through registers. Otherwise they gather by
-// cp.async.
+// Where an input is misaligned, threads load it, and any gathered one: by cp.async if its elements suit that, and else
+// through registers. Otherwise they gather by cp.async.
 constexpr bool A_BY_TMA = ATile::ALIGN_BYTES == 16 && !ATile::IS_GATHERED;
 constexpr bool B_BY_TMA = BTile::ALIGN_BYTES == 16 && !BTile::IS_GATHERED;
 constexpr bool LOADS_BY_THREADS = ATile::ALIGN_BYTES < 16 || BTile::ALIGN_BYTES < 16;
+constexpr bool LOADS_ELEMENTS =
+    JG_COPIES_ELEMENTS(INPUT_BITS, smaller(ATile::ALIGN_BYTES, BTile::ALIGN_BYTES), GATHERED);
+constexpr bool LOADS_BY_REGISTERS = LOADS_BY_THREADS && !LOADS_ELEMENTS;
 constexpr bool GATHERS_BY_COPIES = GATHERED && !LOADS_BY_THREADS;
 constexpr bool LOADS_BY_TMA = A_BY_TMA || B_BY_TMA;
 constexpr bool MEETS_STRAYS =
@@ -66,12 +69,12 @@ constexpr int D_REGISTERS = sizeof(Accumulators) / 4 + Multiply::REGISTERS + Wri
 constexpr int BLOCKS_PER_SM = JG_HOPPER_BLOCKS_PER_SM(CONSUMERS, D_REGISTERS, !A_BY_TMA || !B_BY_TMA);
 constexpr int ENTRY_REGISTERS = JG_HOPPER_ENTRY_REGISTERS(CONSUMERS, BLOCKS_PER_SM);
 constexpr bool MOVES_REGISTERS =
-    CONSUMERS > 1 && BLOCKS_PER_SM == 1 && !LOADS_BY_THREADS && D_REGISTERS + 64 > ENTRY_REGISTERS;
-constexpr int PRODUCER_REGISTERS = GATHERED             ? JG_GATHERING_REGISTERS(CONSUMERS)
-                                   : MEETS_STRAYS       ? JG_STRAY_REGISTERS
-                                   : CONSUMERS == 3     ? 32
-                                   : D_REGISTERS >= 192 ? 24
-                                                        : 40;
+    CONSUMERS > 1 && BLOCKS_PER_SM == 1 && !LOADS_BY_REGISTERS && D_REGISTERS + 64 > ENTRY_REGISTERS;
+constexpr int PRODUCER_REGISTERS = GATHERED                         ? JG_GATHERING_REGISTERS(CONSUMERS)
+                                   : MEETS_STRAYS || LOADS_ELEMENTS ? JG_ELEMENT_REGISTERS
+                                   : CONSUMERS == 3                 ? 32
+                                   : D_REGISTERS >= 192             ? 24
+                                                                    : 40;
 constexpr int CONSUMER_REGISTERS = ENTRY_REGISTERS + (ENTRY_REGISTERS - PRODUCER_REGISTERS) / CONSUMERS / 8 * 8;
 
 // A block's place in the grid.
@@ -129,8 +132,8 @@ INLINE void set_up(const jg_hopper_arguments &arguments, int warp) {
         }
 #pragma unroll 1
         for (int stage = warp; stage < arguments.stages; stage += WARPS) {
-            initialise_barrier(Ring::filled_barrier(stage), LOADS_BY_TMA + LOADS_BY_THREADS * GROUP_WARPS +
-                                                                (GATHERS_BY_COPIES           ? GROUP_THREADS
+            initialise_barrier(Ring::filled_barrier(stage), LOADS_BY_TMA + LOADS_BY_REGISTERS * GROUP_WARPS +
+                                                                (GATHERS_BY_COPIES || LOADS_ELEMENTS ? GROUP_THREADS
                                                                  : has_scale_runs(arguments) ? COPIES_BESIDE_RUNS
                                                                                              : SCALE_THREADS));
             initialise_barrier(Ring::emptied_barrier(stage), PLANE_BLOCKS * TILE_CONSUMERS * GROUP_WARPS);

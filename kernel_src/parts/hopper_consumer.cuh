@@ -137,7 +137,7 @@ INLINE void consume(const jg_hopper_arguments &arguments, const Block &block, in
 #pragma unroll(DEFER_STORES ? 1 : Multiply::UNROLLED_STAGES)
         do {
             ring.wait_until_filled();
-            if (GATHERS_BY_COPIES)
+            if (GATHERS_BY_COPIES || (LOADS_ELEMENTS && USES_WGMMA))
                 fence_async_proxy(); // the producer does not wait for its copies, and so cannot fence
             multiply.add_stage(ring.tiles(), work.first_k_tile + step, group_turns);
             if constexpr (Multiply::RUNS_ON) {

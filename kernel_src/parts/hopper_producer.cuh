@@ -68,6 +68,9 @@ class TileLoader {
     const bool with_scales;
 };
 
+template <typename Tile>
+using Iterator = Choose<LOADS_ELEMENTS, ElementIterator<Tile, GROUP_THREADS>, TileIterator<Tile, GROUP_THREADS, false>>;
+
 // Fills the ring. One thread runs it; or a warp, which it takes to find groups; or the whole warpgroup if an operand is
 // misaligned, or may have strays. For aligned lines, only the first warp ever waits for the ring.
 INLINE void produce(const jg_hopper_arguments &arguments, const Block &block, int warp) {
@@ -110,21 +113,23 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block, in
             }
         } else {
             const int thread = thread_index();
-            TileIterator<ATile, GROUP_THREADS, false> a(arguments.a, thread, origin.batch, origin.row,
-                                                        work.first_k_tile, work.k_tiles);
-            TileIterator<BTile, GROUP_THREADS, false> b(arguments.b, thread, origin.batch, origin.column,
-                                                        work.first_k_tile, work.k_tiles);
+            Iterator<ATile> a(arguments.a, thread, origin.batch, origin.row, work.first_k_tile, work.k_tiles);
+            Iterator<BTile> b(arguments.b, thread, origin.batch, origin.column, work.first_k_tile, work.k_tiles);
 #pragma unroll 1
             for (int step = 0; step < work.k_tiles; ++step, ring.advance()) {
                 ring.wait_until_emptied();
                 if (LOADS_BY_TMA && thread == 0) loader.load(ring, k_tile_at(step, work.first_k_tile, work.k_tiles));
-                if (!A_BY_TMA) a.start_copy(ring.tiles());
-                if (!B_BY_TMA) b.start_copy(ring.tiles() + B_TILE_OFFSET);
+                if constexpr (!A_BY_TMA) a.start_copy(ring.tiles());
+                if constexpr (!B_BY_TMA) b.start_copy(ring.tiles() + B_TILE_OFFSET);
                 if (!A_BY_TMA) a.finish_copy(ring.tiles());
                 if (!B_BY_TMA) b.finish_copy(ring.tiles() + B_TILE_OFFSET);
-                fence_async_proxy();
-                sync_warp();
-                if (thread % WARP_THREADS == 0) arrive(ring.filled());
+                if constexpr (LOADS_ELEMENTS) {
+                    arrive_after_copies(ring.filled());
+                } else {
+                    fence_async_proxy();
+                    sync_warp();
+                    if (thread % WARP_THREADS == 0) arrive(ring.filled());
+                }
                 if (step == 0)
                     a.leave_first_tile(work.first_k_tile + 1), b.leave_first_tile(work.first_k_tile + 1);
                 else
@@ -134,7 +139,7 @@ INLINE void produce(const jg_hopper_arguments &arguments, const Block &block, in
     }
     if (!leads) return;
     if (arguments.pdl == JG_PDL_AFTER_LOADS) let_next_kernel_start();
-    if (COPIES_BESIDE_RUNS) finish_copies();
+    if (COPIES_BESIDE_RUNS || LOADS_ELEMENTS) finish_copies();
 
     // An arrival from another block faults if this one has exited, so the producer stays until the last has landed.
     if constexpr (PLANE_BLOCKS > 1) {

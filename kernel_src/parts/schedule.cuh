@@ -29,7 +29,7 @@ class Schedule {
   public:
     // `k_part` is the block's share of each tile, where a cluster splits K.
     INLINE Schedule(const jg_schedule_arguments &plan, int worker, int k_part)
-        : plan(plan), k_part(k_part), tile(worker), stream_k_step(0), stream_k_end(0) {
+        : plan(plan), k_part(k_part), tile(plan.first_tile + worker), stream_k_step(0), stream_k_end(0) {
         if (REDUCE == JG_REDUCE_STREAM_K && worker < plan.stream_k_workers) {
             const int share = stream_k_share_of(plan, worker);
             stream_k_step = share_start(plan.shares, share);

@@ -189,34 +189,42 @@ class SlabWriter {
         }
     }
 
-    // A gate's two halves take two buffers at once, and so a second barrier.
+    // A gate's two halves take two buffers at once, and so a second barrier. So do the rows of a misaligned D, which
+    // leave the faster the longer they are.
     INLINE void store_by_threads(const Accumulators &accumulators, const Place &origin) {
-        constexpr int STEP = JG_SLAB_COLUMNS(WIDTH, ACCUMULATOR_BYTES), STEPS = divide_up(WIDTH, STEP);
-        constexpr int COUNT = ROWS / JG_WGMMA_ROWS * STEPS;
+        constexpr int NARROW = JG_SLAB_COLUMNS(WIDTH, ACCUMULATOR_BYTES);
+        constexpr bool JOINS_BUFFERS =
+            D_ROW_MAJOR && D_ALIGN_BYTES < 16 && !GATED && NARROW * ACCUMULATOR_BYTES == 128 && WIDTH > NARROW;
+        constexpr int STEPS = divide_up(WIDTH, JOINS_BUFFERS ? SLAB_BUFFERS * NARROW : NARROW);
+        constexpr int STEP = divide_up(WIDTH, STEPS * NARROW) * NARROW, COUNT = ROWS / JG_WGMMA_ROWS * STEPS;
         if (D_ALIGN_BYTES == 16 && thread == 0) wait_until_box_stores_reading<0>(); // in time for the second buffer
         if (D_ALIGN_BYTES == 16 && GATED) sync_group(barrier, THREADS);
 #pragma unroll 1
         for (int slab = 0; slab < COUNT; ++slab) {
-            Accumulator own[HALVES][STEP / 2] = {};
-#pragma unroll
-            for (int known = 0; known < COUNT; ++known) { // registers can be indexed only by constants
-                const int first = known % STEPS * STEP / 2;
-                if (known == slab)
-                    take_halves<WIDTH>(accumulators, known / STEPS * WIDTH / 2 + first, own, WIDTH / 2 - first);
-            }
             const int first = slab % STEPS * STEP;
             const Place corner = origin.moved(slab / STEPS * JG_WGMMA_ROWS, first);
             if (GROUPED && corner.line() >= epilogue.end().line()) continue;
-            const AccumulatorTile<JG_WGMMA_ROWS, STEP> tile(GATED ? buffers : buffer_address());
+            const AccumulatorTile<JG_WGMMA_ROWS, STEP> tile(GATED || JOINS_BUFFERS ? buffers : buffer_address());
+            Accumulator own[HALVES][STEP / 2] = {};
+            const auto put_own = [&] {
 #pragma unroll
-            for (int half = 0; half < HALVES; ++half)
-                put_accumulators<Order, STEP, 0>(tile.of_half(half), {0, warp_row(), 0}, lane(), own[half]);
+                for (int half = 0; half < HALVES; ++half)
+                    put_accumulators<Order, STEP, 0>(tile.of_half(half), {0, warp_row(), 0}, lane(), own[half]);
+            };
+#pragma unroll
+            for (int known = 0; known < COUNT; ++known) { // registers can be indexed only by constants
+                const int start = known % STEPS * STEP / 2;
+                if (known != slab) continue;
+                take_halves<WIDTH>(accumulators, known / STEPS * WIDTH / 2 + start, own, WIDTH / 2 - start);
+                if (JOINS_BUFFERS) put_own(); // a copy of so many would spill
+            }
+            if (!JOINS_BUFFERS) put_own();
             sync_group(barrier, THREADS); // this buffer is whole, and every thread is done with the one before
-            constexpr int BATCH =
-                smaller(STEP / 8, sizeof(Accumulators) / 4 > 176 || IS_WIDE ? 2 : 4); // as registers allow
+            constexpr int BATCH = smaller(NARROW / 8 << JOINS_BUFFERS,
+                                          sizeof(Accumulators) / 4 > 176 || IS_WIDE ? 2 : 4); // as registers allow
             tile.template store<BATCH>(epilogue, corner, smaller(STEP, WIDTH - first), thread, THREADS,
                                        LocalAccumulators{});
-            if (GATED)
+            if (GATED || JOINS_BUFFERS)
                 sync_group(barrier, THREADS);
             else
                 next_buffer();

@@ -3,6 +3,7 @@
 // Recipe: K_IN_ORDER.
 #pragma once
 
+#include <parts/element_loader.cuh>
 #include <parts/gathering.cuh>
 #include <parts/indirect.cuh>
 #include <parts/unaligned_load.cuh>
@@ -182,4 +183,29 @@ class TileIterator {
                     gather<Tile::BITS>(source_of(pass) + start_in_memory(panel), valid_bytes - start_in_line(panel)));
         }
     }
+};
+
+// The same moves for an input that is copied by elements. The caller commits the copies, and waits for them.
+template <typename Tile, int THREADS>
+class ElementIterator {
+  public:
+    INLINE ElementIterator(const jg_iterator_arguments &steps, int thread, int batch, int first_mn, int first_k_tile,
+                           int k_tiles)
+        : steps(steps), matrix(Tile::IS_INDIRECT ? span_of_entry(steps.span, batch).begin
+                                                 : steps.span.begin + batch * steps.batch_bytes),
+          thread(thread), first_mn(first_mn), k_tile(k_tile_at(0, first_k_tile, k_tiles)) {}
+
+    INLINE void leave_first_tile(int next) { advance_to(next); }
+    INLINE void advance_to(int next) { k_tile = K_IN_ORDER ? next : next - 1; }
+
+    INLINE void start_copy(SharedAddress tile) const {
+        start_copying_elements<Tile, THREADS>(tile, matrix, steps, first_mn, k_tile, thread);
+    }
+    INLINE void finish_copy(SharedAddress) const {}
+
+  private:
+    const jg_iterator_arguments &steps;
+    const GlobalAddress matrix;
+    const int thread, first_mn;
+    int k_tile;
 };

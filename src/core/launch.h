@@ -32,6 +32,7 @@ typedef struct jg_launch {
     int shared_bytes;
     bool uses_pdl;     /* may start before the stream's previous kernel ends; sm_90 and later */
     int counter_bytes; /* at the start of the workspace, which must be zero when the kernel starts */
+    int lap_tiles;     /* if not 0, the argument starts with a schedule, of which each launch takes so many tiles */
 } jg_launch;
 
 /* One with no maps, cluster or shared memory. Clearing the rest of the struct would only cost time. */
@@ -40,7 +41,7 @@ static inline void jg_launch_plainly(jg_launch *launch, int blocks, int threads,
     launch->argument_bytes = (int)bytes;
     launch->blocks = blocks;
     launch->threads = threads;
-    launch->map_count = launch->cluster_blocks = launch->shared_bytes = launch->counter_bytes = 0;
+    launch->map_count = launch->cluster_blocks = launch->shared_bytes = launch->counter_bytes = launch->lap_tiles = 0;
     launch->uses_pdl = false;
 }
 

@@ -29,6 +29,7 @@ static const jg_knob knobs[KNOBS] = {
     [EVICT_FIRST] = {"evict_first", JG_KNOB_POLISH, 0, 1, 1, 0, true},
     [PREFETCH_K_TILES] = {"prefetch_k_tiles", JG_KNOB_POLISH, 0, 64, 1, 0, true},
     [SKIP_PADDING] = {"skip_padding", JG_KNOB_POLISH, 0, 1, 1, 0, true},
+    [LAP_WAVES] = {"lap_waves", JG_KNOB_POLISH, 0, JG_ONE_LAP, 1, 0, true},
 };
 
 static int slab_count(const jg_config *config, int rows) {
@@ -93,8 +94,12 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
     };
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         b.tiles[input] = tile_of(config, input);
-        int *chunks = loads_by_threads(config->key) ? &b.register_chunks : &b.gathered_chunks;
-        if (!has_boxes(config->key, input)) *chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
+        if (has_boxes(config->key, input)) continue;
+        if (loads_elements(config->key))
+            b.copied_elements += jg_elements_per_thread(config->key, &b.tiles[input], JG_WARPGROUP_THREADS);
+        else
+            *(loads_by_threads(config->key) ? &b.register_chunks : &b.gathered_chunks) +=
+                jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
     }
     b.slab_bytes = knob[SLAB_BUFFERS] * b.slab_buffer_bytes;
     b.stage_bytes = jg_stage_bytes(b.tiles);
@@ -145,7 +150,8 @@ static int consumer_registers(const jg_config *config) {
     const int consumers = config->knobs[CONSUMERS], entry = JG_HOPPER_ENTRY_REGISTERS(consumers, 1);
     if (config->key->is_gathered && consumers > 1)
         return entry + (entry - JG_GATHERING_REGISTERS(consumers)) / consumers;
-    if (meets_strays(config->key) && consumers > 1) return entry + (entry - JG_STRAY_REGISTERS) / consumers / 8 * 8;
+    if ((meets_strays(config->key) || loads_elements(config->key)) && consumers > 1)
+        return entry + (entry - JG_ELEMENT_REGISTERS) / consumers / 8 * 8;
     return consumers == 3 ? 160 : 240;
 }
 
@@ -155,7 +161,7 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
     const jg_key *key = config->key;
     if (knob[CONSUMERS] == 3) return b->register_chunks ? 64 : 96;
     if (knob[CONSUMERS] == 2 && b->register_chunks) return 104;
-    if (b->gathered_chunks || (meets_strays(key) && uses_wgmma(key))) return 192;
+    if (b->gathered_chunks || ((meets_strays(key) || loads_elements(key)) && uses_wgmma(key))) return 192;
     if (column_passes(config) > 1 && knob[REDUCE] == JG_REDUCE_NONE) return 224;
     if (!uses_wgmma(key)) return key->activation || key->program.node_count ? 160 : 176;
     return knob[REDUCE] == JG_REDUCE_NONE ? 208 : 192;

@@ -31,6 +31,7 @@ enum {
     EVICT_FIRST,
     PREFETCH_K_TILES,
     SKIP_PADDING,
+    LAP_WAVES,
     KNOBS
 };
 
@@ -42,6 +43,7 @@ typedef struct jg_hopper_block {
     int d_registers;     /* that a consumer thread holds accumulators, parts of A and finished slabs in */
     int register_chunks; /* of misaligned operands, that a producer thread moves for each stage */
     int gathered_chunks; /* likewise by cp.async, where both are aligned */
+    int copied_elements; /* likewise, of misaligned operands whose elements suit that */
     int most_per_sm;     /* as its registers allow */
     int plane_blocks, cluster_blocks;
     int stage_bytes;
@@ -65,6 +67,12 @@ static inline bool has_only_boxes(const jg_key *key) {
 static inline bool meets_strays(const jg_key *key) {
     return has_only_boxes(key) && jg_input_bits(key) < 128 &&
            (jg_key_is_indirect(key, JG_A) || jg_key_is_indirect(key, JG_B));
+}
+
+/* As LOADS_ELEMENTS in parts/hopper_block.cuh. */
+static inline bool loads_elements(const jg_key *key) {
+    return JG_COPIES_ELEMENTS(jg_input_bits(key),
+                              jg_min(key->formats[JG_A].align_bytes, key->formats[JG_B].align_bytes), key->is_gathered);
 }
 
 static inline bool trims_boxes(const jg_key *key, jg_operand input) {

@@ -31,7 +31,9 @@ static const struct {
     double chunk_us;           /* for each that a producer thread moves through registers */
     double chunk_wait_us;
     double gathered_chunk_us;
-    double load_us; /* from a stage's release to its refill */
+    double element_us;       /* for each that a producer thread copies */
+    double element_issue_us; /* that this takes from the warps that multiply */
+    double load_us;          /* from a stage's release to its refill */
     double least_step_us;
     double shallow_ring_drag;
     double start_us;
@@ -41,6 +43,7 @@ static const struct {
     double row_store_rate;
     double row_ends_elements; /* that take as long as the two ends of a row */
     double thread_store_rate;
+    double line_store_rate; /* likewise, to a misaligned D */
     double partial_store_rate;
     double split_us;
     double split_rate; /* for each consumer */
@@ -78,6 +81,8 @@ static const struct {
     .chunk_us = 0.0665,
     .chunk_wait_us = 0.746,
     .gathered_chunk_us = 0.0104,
+    .element_us = 0.008,
+    .element_issue_us = 0.003,
     .load_us = 0.786,
     .least_step_us = 0.106,
     .shallow_ring_drag = 0.502,
@@ -88,6 +93,7 @@ static const struct {
     .row_store_rate = 19200,
     .row_ends_elements = 226,
     .thread_store_rate = 1610,
+    .line_store_rate = 3000,
     .partial_store_rate = 15300,
     .split_us = 0.911,
     .split_rate = 2310,
@@ -128,6 +134,7 @@ static double multiply_us(const jg_config *config, const jg_hopper_block *b, con
         const double lone_cost = jg_is_f64(config->key) ? fitted.lone_f64_cost : fitted.lone_scalar_cost;
         return tensor_us / jg_warp_peak_share(config->key, b->consumer_rows / 4, knob[TILE_N]) *
                    (1 + lone_cost / warps / warps) +
+               fitted.element_issue_us * b->copied_elements +
                (jg_is_f64(config->key) ? fitted.f64_step_us : fitted.step_us);
     }
     const double a_reads =
@@ -151,7 +158,8 @@ static double multiply_us(const jg_config *config, const jg_hopper_block *b, con
 }
 
 static double fill_us(const jg_config *config, const jg_hopper_block *b, const jg_tiling *tiling) {
-    double time_us = fitted.chunk_us * b->register_chunks + fitted.gathered_chunk_us * b->gathered_chunks;
+    double time_us = fitted.chunk_us * b->register_chunks + fitted.gathered_chunk_us * b->gathered_chunks +
+                     fitted.element_us * b->copied_elements;
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
         const double filled = jg_key_is_k_major(config->key, input)
                                   ? 1
@@ -214,7 +222,7 @@ static double store_us(const jg_config *config) {
         JG_STORES_ROWS(columns, jg_type_bytes(d->type), d->order == JITGEMM_ROW_MAJOR, d->align_bytes) &&
         (jg_key_read_matrices(key) | jg_key_written_matrices(key)) == 1U << JG_D;
     return by_rows ? rows * (columns + fitted.row_ends_elements) / fitted.row_store_rate
-                   : elements / fitted.thread_store_rate;
+                   : elements / (is_aligned(key, JG_D) ? fitted.thread_store_rate : fitted.line_store_rate);
 }
 
 /* Staged matrices take the place of K tiles in the ring. */

@@ -141,6 +141,8 @@ void jg_hopper_outline_launch(const jg_config *config, jg_launch *launch) {
         .shared_bytes = jg_hopper_shared_bytes(config, &b),
         .uses_pdl = knob[PDL] != JG_PDL_OFF,
         .counter_bytes = (int)arguments.schedule.counter_bytes,
+        .lap_tiles = jg_tiling_lap_tiles(
+            &arguments.schedule, knob[LAP_WAVES] ? knob[LAP_WAVES] : jg_tiling_lap_waves(&tiling, key, config->device)),
     };
 
     for (jg_operand input = JG_A; input <= JG_B; ++input)

@@ -162,6 +162,16 @@ static bool has_idle_consumers(const jg_config *config, const jg_hopper_block *b
     return !scales_blocks || jg_round_up(rows, (int64_t)knob[TILE_M] * knob[CLUSTER_M]) - rows >= b->consumer_rows;
 }
 
+static void propose_laps(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
+                         jg_proposals *proposals) {
+    const int waves = jg_tiling_lap_waves(tiling, config->key, config->device);
+    const int64_t all_waves = counts->dealt_tiles / counts->workers;
+    jg_propose(proposals, 0);
+    if (waves == JG_ONE_LAP || all_waves < 2 * (int64_t)waves) return;
+    jg_propose(proposals, JG_ONE_LAP);
+    if (all_waves >= 6 * (int64_t)waves) jg_propose(proposals, (int)jg_min(3 * (int64_t)waves, JG_ONE_LAP));
+}
+
 static void propose_for_block(const jg_config *config, int knob, jg_proposals *proposals) {
     const int *set = config->knobs;
     const jg_hopper_block b = jg_hopper_block_of(config);
@@ -203,6 +213,7 @@ static void propose_for_block(const jg_config *config, int knob, jg_proposals *p
         if (has_few_rows(config->key)) jg_propose(proposals, 1);
         break;
     case PREFETCH_K_TILES: propose_prefetch(config, &b, &counts, proposals); break;
+    case LAP_WAVES: propose_laps(config, &tiling, &counts, proposals); break;
     default: /* SKIP_PADDING */
         jg_propose(proposals, 0);
         if (has_idle_consumers(config, &b)) jg_propose(proposals, 1);

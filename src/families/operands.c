@@ -211,6 +211,11 @@ int jg_chunks_per_thread(const jg_operand_tile *tile, int threads) {
     return tile->parts * tile->panels * jg_lines_per_thread(tile, threads);
 }
 
+int jg_elements_per_thread(const jg_key *key, const jg_operand_tile *tile, int threads) {
+    const int pass_lines = threads * jg_input_bits(key) / 8 / tile->panel_bytes;
+    return tile->panels * (int)jg_divide_up(tile->lines, pass_lines);
+}
+
 jg_iterator_arguments jg_describe_iterator(const jg_problem *problem, jg_operand operand, const jg_operand_tile *tile,
                                            int threads) {
     const jg_key *key = &problem->key;

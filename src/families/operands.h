@@ -137,6 +137,7 @@ static inline int jg_stage_bytes(const jg_operand_tile tiles[2]) {
 /* For a tile iterator of so many threads. */
 int jg_lines_per_thread(const jg_operand_tile *tile, int threads);
 int jg_chunks_per_thread(const jg_operand_tile *tile, int threads);
+int jg_elements_per_thread(const jg_key *key, const jg_operand_tile *tile, int threads); /* where it copies those */
 jg_iterator_arguments jg_describe_iterator(const jg_problem *problem, jg_operand operand, const jg_operand_tile *tile,
                                            int threads);
 

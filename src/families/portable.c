@@ -47,6 +47,7 @@ typedef struct block {
     int threads, warp_rows, warp_columns;
     int register_chunks; /* that a thread moves through registers for each stage */
     int copies;          /* by cp.async, likewise */
+    int copied_elements; /* likewise, where each copy is of one element */
     int registers;       /* a generous guess */
     int shared_bytes;
     int per_sm;
@@ -90,11 +91,15 @@ static block block_of(const jg_config *config) {
         const int align_bytes = config->key->formats[input].align_bytes;
         if (align_bytes < 4)
             b.register_chunks += chunks;
+        else if (JG_COPIES_ELEMENTS(jg_input_bits(config->key), align_bytes, jg_key_gathers(config->key, input)) &&
+                 !jg_key_is_indirect(config->key, input))
+            b.copied_elements += jg_elements_per_thread(config->key, &b.tiles[input], b.threads);
         else
             b.copies += chunks * (JG_FULL_ALIGN_BYTES / align_bytes);
     }
     b.registers = multiply_registers(config->key, b.warp_rows, b.warp_columns, b.tiles[JG_A].depth) +
-                  14 * b.register_chunks + 3 * b.copies + 16 * jg_key_is_gated(config->key) + 72;
+                  14 * b.register_chunks + 3 * b.copies + (int)jg_min(b.copied_elements, 16) +
+                  16 * jg_key_is_gated(config->key) + 72;
     const bool is_gated = jg_key_is_gated(config->key);
     const int rows = jg_d_side(config->key, JG_A, knob[TILE_M]) / JG_ROUNDS_DOWN(is_gated, knob[WARPS_M]);
     const int columns =
@@ -252,8 +257,9 @@ static const struct {
     double gather_share;  /* likewise for each bit, where MN-major elements are gathered one by one */
     double copying_share; /* of the time of plain f32 and f64, that copying and barriers leave */
     double shared_rate;
-    double chunk_bytes; /* that take as long as moving one chunk through registers */
-    double copy_bytes;  /* that take as long as one cp.async */
+    double chunk_bytes;   /* that take as long as moving one chunk through registers */
+    double copy_bytes;    /* that take as long as one cp.async */
+    double element_bytes; /* likewise, of one element */
     double load_us;
     double warp_us; /* for each 16 x 8 x 32 bytes of a warp that has its scheduler to itself */
     double start_us;
@@ -267,6 +273,7 @@ static const struct {
     .shared_rate = 206000,
     .chunk_bytes = 116,
     .copy_bytes = 60.4,
+    .element_bytes = 16,
     .load_us = 1.25,
     .warp_us = 0.00146,
     .start_us = 3.58,
@@ -296,15 +303,17 @@ static double estimate_us(const jg_config *config) {
 
     /* Each warp reads its own fragments. */
     const double fragment_bytes = b.threads / 32.0 * (b.warp_rows + b.warp_columns) * knob[TILE_K_BYTES];
-    const double shared_us =
-        (fragment_bytes + (fitted.chunk_bytes * b.register_chunks + fitted.copy_bytes * b.copies) * b.threads) /
-        fitted.shared_rate;
+    const double shared_us = (fragment_bytes + (fitted.chunk_bytes * b.register_chunks + fitted.copy_bytes * b.copies +
+                                                fitted.element_bytes * b.copied_elements) *
+                                                   b.threads) /
+                             fitted.shared_rate;
     const double warp_us = jg_is_full_precision(config->key)
                                ? tensor_us * SCHEDULERS * 32 / b.threads
                                : fitted.warp_us * b.warp_rows * b.warp_columns * knob[TILE_K_BYTES] / (16 * 8 * 32);
     const double store_us =
         elements * __builtin_popcount(jg_key_read_matrices(config->key) | jg_key_written_matrices(config->key)) /
-            (config->key->formats[JG_D].align_bytes < 8 ? fitted.narrow_store_rate : fitted.store_rate) +
+            (config->key->formats[JG_D].align_bytes < JG_FULL_ALIGN_BYTES ? fitted.narrow_store_rate
+                                                                          : fitted.store_rate) +
         jg_epilogue_us(config->key, knob[TILE_M], knob[TILE_N]);
     const jg_block_cost cost = {
         .worker_blocks = 1,

@@ -119,6 +119,22 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
     };
 }
 
+int jg_tiling_lap_waves(const jg_tiling *tiling, const jg_key *key, const jg_device *device) {
+    const double lap_us = 200; /* at the peak rate */
+    const jg_tile_counts counts = jg_tiling_counts(tiling, key);
+    const double entry_bytes = (jg_key_operand_bytes(key, JG_A) + jg_key_operand_bytes(key, JG_B)) / (double)key->batch;
+    if (!tiling->persistent || counts.down * counts.across == 1 || entry_bytes < (double)device->l2_bytes)
+        return JG_ONE_LAP;
+    const double wave_us = jg_key_operations_per_product(key) * tiling->rows * tiling->columns * (double)key->k *
+                           tiling->resident_workers / (jg_sm_operations_per_us(key, device) * device->sm_count);
+    return (int)fmin(ceil(lap_us / wave_us), JG_ONE_LAP);
+}
+
+int jg_tiling_lap_tiles(const jg_schedule_arguments *schedule, int lap_waves) {
+    const int64_t tiles = (int64_t)lap_waves * schedule->workers;
+    return lap_waves < JG_ONE_LAP && 2 * tiles <= schedule->whole_tiles ? (int)tiles : 0;
+}
+
 /* Equal shares keep the workers of neighbouring tiles at the same K, where they share operands in L2. One more than
  * that fills every worker. */
 void jg_propose_stream_k_split(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals) {

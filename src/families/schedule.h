@@ -5,7 +5,7 @@
 
 #include <arguments/gemm.h>
 
-enum { JG_MAX_SPLIT_K = 512 };
+enum { JG_MAX_SPLIT_K = 512, JG_ONE_LAP = 4096 };
 
 /* A family's choice of tile and schedule. A worker is a block or a cluster. */
 typedef struct jg_tiling {
@@ -55,6 +55,12 @@ bool jg_tiling_shares_reads(const jg_tiling *tiling, const jg_tile_counts *count
 const char *jg_tiling_reject_reason(const jg_tiling *tiling, const jg_key *key);
 int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling, const jg_key *key);
 jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *key);
+
+/* Persistent workers drift apart in time, until L2 no longer holds what one has read when the next needs it. So where
+ * the inputs outgrow L2, the tiles go in laps: launches of a few waves each, which bring the workers back in step.
+ * These give the waves of a lap, or JG_ONE_LAP, and what they make of jg_launch's `lap_tiles`. */
+int jg_tiling_lap_waves(const jg_tiling *tiling, const jg_key *key, const jg_device *device);
+int jg_tiling_lap_tiles(const jg_schedule_arguments *schedule, int lap_waves);
 
 /* Proposals for the knobs that every family with this schedule has. `tiling` needs no more than its sizes. */
 void jg_propose_stream_k_split(const jg_tiling *tiling, const jg_key *key, jg_proposals *proposals);

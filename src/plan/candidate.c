@@ -186,14 +186,15 @@ const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_k
 }
 
 double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
-    const jg_key seen = jg_candidate_family_key(candidate, key);
+    const jg_passes passes = jg_candidate_passes(candidate);
+    const jg_block whole = {key->batch, key->m, key->n};
+    const jg_block part = candidate->knobs[JG_EMULATED] ? whole : jg_placement_likely_part(key, &passes, whole);
+    const jg_key part_key = jg_parts_key(key, part), seen = jg_candidate_family_key(candidate, &part_key);
     const double family_us =
         candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
-    const double unfused_us = candidate->knobs[JG_UNFUSED] ? jg_unfused_estimate_us(key, device) : 0;
-    if (candidate->knobs[JG_EMULATED]) return jg_emulation_estimate_us(key, device, family_us) + unfused_us;
-    const jg_repack repacks[2] = {jg_candidate_repacks(candidate, JG_A), jg_candidate_repacks(candidate, JG_B)};
-    const double parts = jg_key_operations(key) / jg_key_operations(&seen);
-    return parts * family_us + jg_repack_estimate_us(key, repacks, device) + unfused_us;
+    return jg_placement_passes_us(key, &passes, part, device) +
+           (candidate->knobs[JG_EMULATED] ? jg_emulation_estimate_us(key, device, family_us)
+                                          : jg_key_operations(key) / jg_key_operations(&seen) * family_us);
 }
 
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {

@@ -3,7 +3,7 @@
 
 #include "core/family.h"
 #include "core/settings.h"
-#include "plan/repack.h"
+#include "plan/placement.h"
 
 /* The knobs that every family has, because they change the problem before the family sees it. */
 typedef enum jg_plan_knob {
@@ -68,6 +68,11 @@ jg_key jg_candidate_family_key(const jg_candidate *candidate, const jg_key *key)
 
 static inline jg_repack jg_candidate_repacks(const jg_candidate *candidate, jg_operand operand) {
     return (jg_repack)candidate->knobs[operand == JG_A ? JG_REPACK_A : JG_REPACK_B];
+}
+
+static inline jg_passes jg_candidate_passes(const jg_candidate *candidate) {
+    return (jg_passes){{jg_candidate_repacks(candidate, JG_A), jg_candidate_repacks(candidate, JG_B)},
+                       candidate->knobs[JG_UNFUSED]};
 }
 
 static inline bool jg_candidate_has_pre_pass(const jg_candidate *candidate) {

@@ -102,31 +102,8 @@ bool jg_plan_place(const jg_plan *plan, const jg_problem *problem, int64_t avail
     if (candidate->knobs[JG_EMULATED]) return place_emulation(plan, &problem->key, available_bytes, placement);
     if (!plan->kernels[JG_REPACK_KERNEL] && !plan->kernels[JG_INTERPRETER_KERNEL])
         return family_bytes <= available_bytes;
-
-    for (;;) {
-        const jg_problem *part = problem;
-        jg_problem first;
-        if (!jg_parts_is_whole(&problem->key, placement->part)) {
-            first = jg_parts_at(problem, placement->part, (jg_block){0});
-            part = &first;
-        }
-        int64_t bytes[JG_MATRICES] = {[JG_D] = candidate->knobs[JG_UNFUSED] ? jg_unfused_bytes(&part->key) : 0};
-        placement->workspace_bytes = family_bytes;
-        for (jg_operand matrix = JG_A; matrix < JG_MATRICES; ++matrix) {
-            if (matrix != JG_D && jg_candidate_repacks(candidate, matrix))
-                bytes[matrix] = jg_repack_bytes(part, matrix, jg_candidate_repacks(candidate, matrix));
-            bytes[matrix] = jg_round_up(bytes[matrix], JG_WORKSPACE_ALIGN_BYTES);
-            placement->offsets[matrix] = placement->workspace_bytes;
-            placement->workspace_bytes += bytes[matrix];
-        }
-        if (placement->workspace_bytes <= jg_min(available_bytes, JG_REPACK_LIMIT_BYTES)) return true;
-
-        /* Rows first where it is a tie or near one: B, cut too, would be copied again for each part of A. */
-        const bool rows = 2 * (bytes[JG_A] + bytes[JG_D]) >= bytes[JG_B];
-        if (!jg_parts_halve(&problem->key, &placement->part, rows) &&
-            !(bytes[rows ? JG_B : JG_A] + bytes[JG_D] && jg_parts_halve(&problem->key, &placement->part, !rows)))
-            return false;
-    }
+    const jg_passes passes = jg_candidate_passes(candidate);
+    return jg_placement_fit(placement, problem, &passes, available_bytes);
 }
 
 /* A copy in workspace serves on until a part needs other rows of A, or other columns of B. */
@@ -138,8 +115,8 @@ static bool needs_copy(int64_t columns, const jg_placement *placement, jg_block 
 /* Points the part at the copies of its inputs. Returns whether any has to be made first. */
 static bool describe_copies(const jg_plan *plan, int64_t columns, const jg_placement *placement, jg_block start,
                             uint64_t workspace, jg_problem *part, jg_launch *launch) {
-    const jg_repack repacks[2] = {jg_candidate_repacks(&plan->candidate, JG_A),
-                                  jg_candidate_repacks(&plan->candidate, JG_B)};
+    const jg_passes passes = jg_candidate_passes(&plan->candidate);
+    const jg_repack *repacks = passes.repacks;
     jg_storage copies[2] = {part->storage[JG_A], part->storage[JG_B]};
     uint64_t targets[2] = {0, 0};
     for (jg_operand input = JG_A; input <= JG_B; ++input) {
@@ -220,6 +197,20 @@ static int describe_launches(const jg_plan *plan, jg_problem *part, int64_t colu
     return count;
 }
 
+/* The last lap also takes what is left over, and any stream-K tiles. */
+static jitgemm_status launch_in_laps(jg_kernel *kernel, const jg_stream *stream, jg_launch *launch, jg_error *error) {
+    jg_schedule_arguments all;
+    memcpy(&all, launch->argument, sizeof all);
+    JG_SET_ARGUMENT(launch, jg_schedule_arguments, stream_k_workers, 0);
+    for (; (all.whole_tiles - all.first_tile) / 2 >= launch->lap_tiles; all.first_tile += launch->lap_tiles) {
+        JG_SET_ARGUMENT(launch, jg_schedule_arguments, first_tile, all.first_tile);
+        JG_SET_ARGUMENT(launch, jg_schedule_arguments, whole_tiles, all.first_tile + launch->lap_tiles);
+        JG_TRY(jg_kernel_launch(kernel, stream, launch, error));
+    }
+    memcpy(launch->argument, &all, sizeof all);
+    return jg_kernel_launch(kernel, stream, launch, error);
+}
+
 static jitgemm_status launch_part(const jg_plan *plan, jg_problem *part, int64_t columns, const jg_placement *placement,
                                   jg_block start, uint64_t workspace, const jg_stream *stream, jg_error *error) {
     jg_launch launches[JG_MAX_PLAN_KERNELS];
@@ -231,7 +222,8 @@ static jitgemm_status launch_part(const jg_plan *plan, jg_problem *part, int64_t
     bool starts_early = uses_pdl && jg_pdl_may_pay(stream);
     for (const jg_plan_kernel *kernel = queue; kernel < queue + count; ++kernel) {
         launches[*kernel].uses_pdl = starts_early;
-        JG_TRY(jg_kernel_launch(plan->kernels[*kernel], stream, &launches[*kernel], error));
+        JG_TRY((launches[*kernel].lap_tiles ? launch_in_laps : jg_kernel_launch)(plan->kernels[*kernel], stream,
+                                                                                 &launches[*kernel], error));
         starts_early = uses_pdl;
     }
     if (uses_pdl) jg_pdl_note_launch(stream);

@@ -27,13 +27,6 @@ jitgemm_status jg_plan_load(jg_kernels *kernels, jg_context *context, const jg_c
 /* Gives up the plan's kernels. A zeroed plan is allowed. */
 void jg_plan_release(jg_plan *plan);
 
-/* How a problem is fitted into a workspace. */
-typedef struct jg_placement {
-    jg_block part;
-    int64_t offsets[JG_MATRICES]; /* of the copies of A and B, and of a bare product; the family's own comes first */
-    int64_t workspace_bytes;
-} jg_placement;
-
 /* Places a problem in so much workspace, in parts if need be. False if the plan cannot do with so little. */
 bool jg_plan_place(const jg_plan *plan, const jg_problem *problem, int64_t available_bytes, jg_placement *placement);
 

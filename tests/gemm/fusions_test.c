@@ -1,8 +1,6 @@
 /* Fusions where the sweep seldom or never takes them. */
-#include "calls.h"
-#include "families/families.h"
+#include "forced.h"
 #include "problems.h"
-#include "support/suite.h"
 
 #include <stdio.h>
 
@@ -123,16 +121,6 @@ Test(fusions, a_gate_comes_after_the_split_and_groups_are_split_only_in_a_cluste
 
 /* ---- What TMA does for scales, groups and slabs ---- */
 
-static void expect_right_on_hopper(const product_plan *plan, const char *knobs) {
-    if (device.facts.sm != 90) cr_skip_test("the Hopper family needs sm_90");
-    int family = 0;
-    while (jg_families[family] != jg_family_named("hopper")) ++family;
-    jitgemm_runtime *runtime = runtime_open_on(family, knobs, plan, affordable_tune());
-    cr_assert(runtime, "%s", knobs);
-    expect_right(runtime, plan);
-    jitgemm_close(runtime);
-}
-
 /* Its scales suit TMA, end with their allocations, and start anywhere in a run where there are groups. */
 static product_plan plan_with_block_scales(int64_t groups) {
     product_plan plan = product_plan_of(300, 200, 768, "rcr", JITGEMM_E4M3, JITGEMM_F32);
@@ -174,16 +162,17 @@ Test(fusions, an_up_projection_starts_anywhere_in_a_block_of_scales) {
 Test(fusions, block_scales_come_with_the_boxes) {
     product_plan plan = plan_with_block_scales(0);
     plan.beta = 2;
-    expect_right_on_hopper(
-        &plan, "swap=0,consumers=2,ping_pong=0,tile_m=128,tile_n=104,stage_operands=1,reduce=0,skip_padding=1");
-    expect_right_on_hopper(&plan, "swap=1,tile_k_bytes=256");
+    expect_right_forced("hopper",
+                        "swap=0,consumers=2,ping_pong=0,tile_m=128,tile_n=104,stage_operands=1,reduce=0,skip_padding=1",
+                        plan);
+    expect_right_forced("hopper", "swap=1,tile_k_bytes=256", plan);
 }
 
 Test(fusions, the_scales_of_a_group_may_start_at_any_row) {
     product_plan plan = plan_with_block_scales(5);
     for (plan.seed = 0; plan.seed < 2; ++plan.seed) {
-        expect_right_on_hopper(&plan, "swap=0,consumers=2,ping_pong=0,tile_m=128,reduce=0,skip_padding=1");
-        expect_right_on_hopper(&plan, "swap=1,tile_k_bytes=256");
+        expect_right_forced("hopper", "swap=0,consumers=2,ping_pong=0,tile_m=128,reduce=0,skip_padding=1", plan);
+        expect_right_forced("hopper", "swap=1,tile_k_bytes=256", plan);
     }
 }
 
@@ -192,8 +181,8 @@ Test(fusions, stores_stop_at_the_end_of_each_of_many_groups) {
     product_plan plan = product_plan_of(400, 72, 64, "rcr", JITGEMM_BF16, JITGEMM_BF16);
     plan.batch = 70;
     for (plan.groups = GROUPS_OF_SOME_ROWS; plan.groups <= GROUPS_WITH_BAD_OFFSETS; ++plan.groups) {
-        expect_right_on_hopper(&plan, "swap=0,consumers=2,ping_pong=0,tile_m=128,reduce=0,defer_stores=1");
-        expect_right_on_hopper(&plan, "swap=1,tile_n=24,reduce=0");
+        expect_right_forced("hopper", "swap=0,consumers=2,ping_pong=0,tile_m=128,reduce=0,defer_stores=1", plan);
+        expect_right_forced("hopper", "swap=1,tile_n=24,reduce=0", plan);
     }
 }
 
@@ -202,14 +191,14 @@ Test(fusions, promoted_weights_multiply_each_half_of_a_wide_tile) {
     plan.b = (matrix_layout){.type = JITGEMM_I4, .order = JITGEMM_PACKED_V2};
     plan.b_scales.scaling = JITGEMM_SCALE_CHANNEL;
     plan.magnitude = 1;
-    expect_right_on_hopper(&plan, "consumers=2,ping_pong=0,tile_m=128,tile_n=256,reduce=0");
+    expect_right_forced("hopper", "consumers=2,ping_pong=0,tile_m=128,tile_n=256,reduce=0", plan);
 }
 
 /* Slabs of 56 columns, of which the last overlaps, hold an odd number of 16-column squares. */
 Test(fusions, a_column_major_tile_leaves_in_even_slabs) {
     product_plan plan = plan_with_epilogue(JITGEMM_BF16, JITGEMM_BF16, 64);
     plan.m = 330;
-    expect_right_on_hopper(&plan, "swap=1,tile_n=160,reduce=0,stage_operands=1");
+    expect_right_forced("hopper", "swap=1,tile_n=160,reduce=0,stage_operands=1", plan);
 }
 
 /* ---- Preparing, and graphs ---- */

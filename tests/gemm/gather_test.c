@@ -1,7 +1,5 @@
 /* Each way in which the rows of a gathered A reach the tensor cores. */
-#include "calls.h"
-#include "families/families.h"
-#include "support/suite.h"
+#include "forced.h"
 
 DEVICE_SUITE(gather);
 
@@ -21,46 +19,35 @@ static product_plan with_packed_weights(product_plan plan) {
     return plan;
 }
 
-static void expect_right(const char *family, const char *knobs, product_plan plan) {
-    int index = 0;
-    while (jg_families[index] != jg_family_named(family)) ++index;
-    if (!jg_family_runs_on(jg_families[index], &device.facts)) cr_skip_test("this GPU lacks the family");
-    jitgemm_runtime *runtime = runtime_open_on(index, knobs, &plan, affordable_tune());
-    cr_assert(runtime, "%s has no candidate with %s", family, knobs);
-    product operands = product_create(&plan);
-    cr_expect(call_is_right(runtime, &operands, device.stream), "%s,%s", family, knobs);
-    product_destroy(&operands);
-    jitgemm_close(runtime);
-}
-
 Test(gather, by_hoppers_producer_on_either_side) {
     product_plan plan = gathered_plan(900);
     plan.is_gated = true;
-    expect_right("hopper", "repack_a=0,swap=0,consumers=2,ping_pong=0,tile_m=128,reduce=0,stages=2", plan);
-    expect_right("hopper", "repack_a=0,swap=1,ping_pong=1,tile_n=24,tile_k_bytes=256,reduce=0", plan);
+    expect_right_forced("hopper", "repack_a=0,swap=0,consumers=2,ping_pong=0,tile_m=128,reduce=0,stages=2", plan);
+    expect_right_forced("hopper", "repack_a=0,swap=1,ping_pong=1,tile_n=24,tile_k_bytes=256,reduce=0", plan);
 }
 
 Test(gather, beside_scales_that_tma_loads_and_that_it_cannot) {
     product_plan plan = with_packed_weights(gathered_plan(200));
     for (plan.n = 72; plan.n <= 73; ++plan.n) {
         plan.d.ld = 80;
-        expect_right("hopper", "repack_a=0,consumers=1,tile_m=64,tile_n=40,tile_k_bytes=256,reduce=0,stages=2", plan);
+        expect_right_forced("hopper", "repack_a=0,consumers=1,tile_m=64,tile_n=40,tile_k_bytes=256,reduce=0,stages=2",
+                            plan);
     }
 }
 
 Test(gather, by_the_skinny_familys_warps) {
-    expect_right("skinny", "repack_a=0", with_packed_weights(gathered_plan(40)));
+    expect_right_forced("skinny", "repack_a=0", with_packed_weights(gathered_plan(40)));
 }
 
 Test(gather, of_misaligned_rows) {
     product_plan plan = gathered_plan(200);
     plan.a.ld = 713;
     plan.a.offset = 1;
-    expect_right("hopper", "repack_a=0,reduce=0", plan);
-    expect_right("hopper", "repack_a=1,reduce=0", plan);
+    expect_right_forced("hopper", "repack_a=0,reduce=0", plan);
+    expect_right_forced("hopper", "repack_a=1,reduce=0", plan);
     plan.a.ld = 714;
     plan.a.offset = 2;
-    expect_right("portable", "repack_a=0", plan);
+    expect_right_forced("portable", "repack_a=0", plan);
 }
 
 Test(gather, of_one_row_counts_the_stride_of_its_source) {
