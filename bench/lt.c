@@ -145,7 +145,7 @@ static jitgemm_status describe_operation(lt_gemm *gemm, const jg_problem *proble
         key->formats[JG_A].order == JITGEMM_COL_MAJOR ? CUBLAS_OP_N : CUBLAS_OP_T);
     SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_TRANSB, int32_t,
         key->formats[JG_B].order == JITGEMM_COL_MAJOR ? CUBLAS_OP_N : CUBLAS_OP_T);
-    if (key->math == JITGEMM_MATH_FAST)
+    if (key->math == JITGEMM_MATH_FAST && !jg_key_has_block_scales(key, JG_B)) /* it refuses the two together */
         SET(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t, 1);
     for (jg_operand input = JG_A; input <= JG_B; ++input) JG_TRY(describe_scales(gemm, key, input, error));
     JG_TRY(point_at_scales(gemm, problem, error));

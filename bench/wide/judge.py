@@ -7,6 +7,7 @@ import statistics
 import sys
 from collections import defaultdict
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 LEAST_TUNED, NEAR, MOST_SHARE_UNDER_NEAR, LEAST_UNTUNED = 0.9, 0.97, 0.03, 0.7
@@ -47,8 +48,22 @@ def describe(row: dict[str, str]) -> str:
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
+    if not path.exists():
+        return []
     with path.open(newline="") as file:
         return list(csv.DictReader(file))
+
+
+def lend_peers(rows: list[dict[str, str]], python_rows: list[dict[str, str]]) -> None:
+    """jitgemm-bench has no separate kernels for programs and some gates. Those get PyTorch's, in its fastest way."""
+    sizes = itemgetter("suite", "m", "n", "k", "batch")
+    times_us = defaultdict(list)
+    for row in python_rows:
+        if row["torch_us"]:
+            times_us[sizes(row)].append(float(row["torch_us"]))
+    for row in rows:
+        if (row.get("epilogue") or not row["cublas_best_us"]) and sizes(row) in times_us:
+            row["cublas_best_us"] = str(min(times_us[sizes(row)]))
 
 
 def gaps_of(rows: list[dict[str, str]], interface: Interface) -> list[Gap]:
@@ -92,7 +107,9 @@ def main() -> int:
     for state in ("tuned", "untuned"):
         for interface in (C_API, PRELOAD, PYTHON):
             path = folder / (state + interface.suffix)
-            rows = read_rows(path) if path.exists() else []
+            rows = read_rows(path)
+            if interface is C_API:
+                lend_peers(rows, read_rows(folder / (state + PYTHON.suffix)))
             wrong |= {f"{path.name}: {describe(row)}": row["check"] for row in rows if row["check"] != "ok"}
             gaps = gaps_of(rows, interface)
             print_kinds(f"{interface.name}, {state}", gaps)

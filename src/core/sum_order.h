@@ -21,7 +21,7 @@ typedef struct jg_sum_order {
     int32_t arithmetic;
     int32_t stretch_k;   /* from one promotion to the next, or of a warp's turn */
     int32_t warps;       /* that take turns */
-    int32_t is_swapped;  /* where that matters: for the two small products of split f32, and for stream-K */
+    int32_t is_swapped;  /* where that matters: for split f32, complex types and stream-K */
     int32_t last_tile_k; /* the depth of a tile, if the last tile of each part is summed first */
 
     /* Split-K. The first `long_parts` have `long_part_k`, the last has the rest, and the others `part_k`. Clusters and

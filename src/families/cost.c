@@ -15,11 +15,13 @@ static const struct {
     double written_share;            /* of the bytes of D, that cost memory's time before the kernel ends */
     double resident_share;           /* of L2, that an operand can fill and still stay there */
     double l2_rate_per_sm;
-    double paired_gain;       /* of the reads that a pair of SMs has in common */
-    double lone_gain;         /* of all reads, which others nearby also make */
-    double shared_read_share; /* of the rest, that is left where 16 blocks share their reads */
-    double idle_gain;         /* the clock follows the power, so idle SMs speed up the others */
-    double l2_drag;           /* and traffic slows them, even when it is no bottleneck */
+    double paired_gain;        /* of the reads that a pair of SMs has in common */
+    double lone_gain;          /* of all reads, which others nearby also make */
+    double shared_read_share;  /* of the rest, that is left where 16 blocks share their reads */
+    double shared_excess_cost; /* there, of the bytes that no tile needs, which spoil that sharing */
+    double drift_cost;         /* of reading as much as L2 can give, from inputs that do not stay there */
+    double idle_gain;          /* the clock follows the power, so idle SMs speed up the others */
+    double l2_drag;            /* and traffic slows them, even when it is no bottleneck */
     double memory_drag;
     double stream_k_drag; /* stream-K tiles are at different K, and so share less in L2 */
     double partial_rate;  /* of one block's partial accumulators through workspace */
@@ -29,30 +31,32 @@ static const struct {
     double issue_rate;             /* of the slots that an epilogue takes, for one SM */
     double dequantising_rate;      /* in elements, likewise */
 } fitted = {
-    .scalar_shares = {1.07, 0.952, 0.84},
-    .f64_share = 1.34,
+    .scalar_shares = {1.08, 0.963, 0.841},
+    .f64_share = 1.32,
     .widened_share = 1.32,
-    .scalar_side = 10,
-    .f64_side = 4.32,
-    .memory_share = 0.96,
-    .shallow_cost = 0.0318,
-    .written_share = 1.12,
+    .scalar_side = 12.1,
+    .f64_side = 4.64,
+    .memory_share = 0.943,
+    .shallow_cost = 0.0455,
+    .written_share = 1.2,
     .resident_share = 0.4,
-    .l2_rate_per_sm = 96800,
-    .paired_gain = 0.231,
-    .lone_gain = 0.223,
-    .shared_read_share = 0.634,
-    .idle_gain = 0.173,
-    .l2_drag = 0.212,
-    .memory_drag = 0.152,
-    .stream_k_drag = 0.253,
-    .partial_rate = 59800,
-    .partial_us = 0.228,
-    .stream_k_us = 2.74,
-    .finish_us = 1.35,
-    .finish_rate = 2560000,
-    .issue_rate = 112000,
-    .dequantising_rate = 52400,
+    .l2_rate_per_sm = 112000,
+    .paired_gain = 0.18,
+    .lone_gain = 0.21,
+    .shared_read_share = 0.553,
+    .shared_excess_cost = 2.19,
+    .drift_cost = 1.55,
+    .idle_gain = 0.219,
+    .l2_drag = 0.121,
+    .memory_drag = 0.156,
+    .stream_k_drag = 0.137,
+    .partial_rate = 77700,
+    .partial_us = 0.186,
+    .stream_k_us = 3.22,
+    .finish_us = 1.46,
+    .finish_rate = 4240000,
+    .issue_rate = 172000,
+    .dequantising_rate = 50800,
 };
 
 static double eighth_power(double value) {
@@ -86,17 +90,18 @@ double jg_floor_us(const jg_key *key, const jg_device *device) {
     return 1 + fmax(peak_us, jg_memory_floor_us(key, device));
 }
 
-double jg_least_us(const jg_key *key, const jg_device *device, const int channels[2], int parts) {
+double jg_least_us(const jg_key *key, const jg_device *device, const int channels[2], const int readers[2], int parts) {
     const double tiles =
         (double)(jg_tiles_along(key, JG_A, channels[JG_A]) * jg_tiles_along(key, JG_B, channels[JG_B])) *
         (double)jg_key_matrices(key, JG_D);
     const double even_share = tiles / device->sm_count, share = parts ? ceil(even_share * parts) / parts : even_share;
     const double tile_us = jg_key_operations_per_product(key) * channels[JG_A] * channels[JG_B] * (double)key->k /
                            jg_sm_operations_per_us(key, device);
-    const double read_us = (double)(channels[JG_A] * jg_k_bytes(key, JG_A) + channels[JG_B] * jg_k_bytes(key, JG_B)) /
-                           fitted.l2_rate_per_sm;
-    return 2 + fmax(share * tile_us * (1 - fitted.idle_gain * (1 - even_share / share)),
-                    fitted.shared_read_share * share * read_us);
+    const double read_us = fitted.shared_read_share * share / fitted.l2_rate_per_sm *
+                           (double)(channels[JG_A] * jg_k_bytes(key, JG_A) / readers[JG_A] +
+                                    channels[JG_B] * jg_k_bytes(key, JG_B) / readers[JG_B]);
+    return 2 + fmax(share * tile_us * (1 - fitted.idle_gain * (1 - even_share / share)), read_us) +
+           fitted.l2_drag * read_us;
 }
 
 double jg_epilogue_us(const jg_key *key, int rows, int columns) {
@@ -144,16 +149,25 @@ static double memory_us(const jg_config *config, const jg_tiling *tiling) {
 static double l2_us(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
                     const double excess_reads[2], double paired_share) {
     const jg_key *key = config->key;
+    const bool shares = jg_tiling_shares_reads(tiling, counts);
+    const double needed = shares ? fitted.shared_read_share : 1, excess = shares ? fitted.shared_excess_cost : 1;
     const double a_bytes = (double)(jg_key_channels(key, JG_A) * counts->across) * (double)jg_k_bytes(key, JG_A) *
-                           (1 + excess_reads[JG_A]);
-    const double b_bytes =
-        (double)(jg_key_channels(key, JG_B) * counts->down) * (double)jg_k_bytes(key, JG_B) * (1 + excess_reads[JG_B]);
+                           (needed + excess * excess_reads[JG_A]);
+    const double b_bytes = (double)(jg_key_channels(key, JG_B) * counts->down) * (double)jg_k_bytes(key, JG_B) *
+                           (needed + excess * excess_reads[JG_B]);
     const double shared_bytes =
         tiling->raster_by_columns ? a_bytes * (counts->across > 1) : b_bytes * (counts->down > 1);
     const double bytes =
         a_bytes + b_bytes - paired_share * (fitted.paired_gain * shared_bytes + fitted.lone_gain * (a_bytes + b_bytes));
-    return bytes * (jg_tiling_shares_reads(tiling, counts) ? fitted.shared_read_share : 1) *
-           (double)jg_key_matrices(key, JG_D) / (fitted.l2_rate_per_sm * config->device->sm_count);
+    return bytes * (double)jg_key_matrices(key, JG_D) / (fitted.l2_rate_per_sm * config->device->sm_count);
+}
+
+/* Workers that wait for their loads fall out of step, and then find less in L2. */
+static double drift_us(const jg_config *config, double l2_us, double bound_us) {
+    const jg_key *key = config->key;
+    const double bytes = (jg_key_operand_bytes(key, JG_A) + jg_key_operand_bytes(key, JG_B)) / (double)key->batch;
+    const double load = l2_us / bound_us;
+    return fitted.drift_cost * l2_us * load * load * load * bytes / (bytes + (double)config->device->l2_bytes);
 }
 
 double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block) {
@@ -193,7 +207,7 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
     const double paired_share = block->worker_blocks == 1 && (parts == 1 || splits) ? 1 - stream_k_steps / steps : 0;
     const double l2 = l2_us(config, tiling, &counts, block->excess_reads, paired_share),
                  memory = memory_us(config, tiling);
-    const double main_us =
-        jg_overlapped_us(jg_overlapped_us(sm_us + fitted.memory_drag * memory, l2), memory) + fitted.l2_drag * l2;
+    const double bound_us = jg_overlapped_us(jg_overlapped_us(sm_us + fitted.memory_drag * memory, l2), memory);
+    const double main_us = bound_us + fitted.l2_drag * l2 + drift_us(config, l2, bound_us);
     return block->start_us + main_us + reduce_us + block->finish_us;
 }

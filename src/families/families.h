@@ -19,6 +19,6 @@ double jg_floor_us(const jg_key *key, const jg_device *device);
 /* The tensor cores' time for the narrow products that emulate one of f32 or f64. */
 double jg_emulated_peak_us(const jg_key *key, const jg_device *device);
 
-/* A quick bound on the estimates of kernels whose tiles have so many channels of A and B, where K is cut into `parts`;
- * or for 0, in any way. Few estimates are below it. */
-double jg_least_us(const jg_key *key, const jg_device *device, const int channels[2], int parts);
+/* A quick bound on the estimates of kernels whose tiles have so many channels of A and B, each multicast to so many
+ * `readers`, where K is cut into `parts`; or for 0, in any way. Few estimates are below it. */
+double jg_least_us(const jg_key *key, const jg_device *device, const int channels[2], const int readers[2], int parts);

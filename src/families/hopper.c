@@ -163,7 +163,8 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
     if (knob[CONSUMERS] == 2 && b->register_chunks) return 104;
     if (b->gathered_chunks || ((meets_strays(key) || loads_elements(key)) && uses_wgmma(key))) return 192;
     if (column_passes(config) > 1 && knob[REDUCE] == JG_REDUCE_NONE) return 224;
-    if (!uses_wgmma(key)) return key->activation || key->program.node_count ? 160 : 176;
+    const bool streams_scalars = jg_key_multiplies_scalars(key) && knob[REDUCE] == JG_REDUCE_STREAM_K;
+    if (!uses_wgmma(key)) return key->activation || key->program.node_count || streams_scalars ? 160 : 176;
     return knob[REDUCE] == JG_REDUCE_NONE ? 208 : 192;
 }
 

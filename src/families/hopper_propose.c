@@ -162,14 +162,13 @@ static bool has_idle_consumers(const jg_config *config, const jg_hopper_block *b
     return !scales_blocks || jg_round_up(rows, (int64_t)knob[TILE_M] * knob[CLUSTER_M]) - rows >= b->consumer_rows;
 }
 
+/* One lap is not proposed, since it can win on the slice that is timed and still drift apart on the whole. */
 static void propose_laps(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
                          jg_proposals *proposals) {
-    const int waves = jg_tiling_lap_waves(tiling, config->key, config->device);
-    const int64_t all_waves = counts->dealt_tiles / counts->workers;
+    const int64_t waves = jg_tiling_lap_waves(tiling, config->key, config->device);
     jg_propose(proposals, 0);
-    if (waves == JG_ONE_LAP || all_waves < 2 * (int64_t)waves) return;
-    jg_propose(proposals, JG_ONE_LAP);
-    if (all_waves >= 6 * (int64_t)waves) jg_propose(proposals, (int)jg_min(3 * (int64_t)waves, JG_ONE_LAP));
+    if (3 * waves < JG_ONE_LAP && counts->dealt_tiles >= 2 * waves * counts->workers)
+        jg_propose(proposals, 3 * (int)waves);
 }
 
 static void propose_for_block(const jg_config *config, int knob, jg_proposals *proposals) {

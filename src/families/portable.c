@@ -267,19 +267,19 @@ static const struct {
     double narrow_store_rate;
     double between_us;
 } fitted = {
-    .hopper_share = 0.307,
-    .gather_share = 0.01,
-    .copying_share = 0.715,
-    .shared_rate = 206000,
-    .chunk_bytes = 116,
-    .copy_bytes = 60.4,
-    .element_bytes = 16,
-    .load_us = 1.25,
-    .warp_us = 0.00146,
-    .start_us = 3.58,
-    .store_rate = 21200,
-    .narrow_store_rate = 4810,
-    .between_us = 0.15,
+    .hopper_share = 0.104,
+    .gather_share = 0.00977,
+    .copying_share = 0.529,
+    .shared_rate = 237000,
+    .chunk_bytes = 129,
+    .copy_bytes = 86.8,
+    .element_bytes = 15.5,
+    .load_us = 1.35,
+    .warp_us = 0.00164,
+    .start_us = 3.8,
+    .store_rate = 6370,
+    .narrow_store_rate = 4320,
+    .between_us = 0.33,
 };
 
 /* The share of the datasheet's peak that a block's multiplications can reach. */

@@ -119,15 +119,20 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
     };
 }
 
+/* Workers drift where their loads set the pace, so laps shorten steeply with the rate at which an SM must read. Each
+ * costs about 5 us. Times are at the peak rate. */
 int jg_tiling_lap_waves(const jg_tiling *tiling, const jg_key *key, const jg_device *device) {
-    const double lap_us = 200; /* at the peak rate */
+    const double typical_lap_us = 200, typical_bytes_per_us = 90000, shortest_lap_us = 100;
     const jg_tile_counts counts = jg_tiling_counts(tiling, key);
     const double entry_bytes = (jg_key_operand_bytes(key, JG_A) + jg_key_operand_bytes(key, JG_B)) / (double)key->batch;
     if (!tiling->persistent || counts.down * counts.across == 1 || entry_bytes < (double)device->l2_bytes)
         return JG_ONE_LAP;
-    const double wave_us = jg_key_operations_per_product(key) * tiling->rows * tiling->columns * (double)key->k *
-                           tiling->resident_workers / (jg_sm_operations_per_us(key, device) * device->sm_count);
-    return (int)fmin(ceil(lap_us / wave_us), JG_ONE_LAP);
+    const double sms = (double)device->sm_count / tiling->resident_workers; /* of a worker */
+    const double tile_us = jg_key_operations_per_product(key) * tiling->rows * tiling->columns * (double)key->k /
+                           (sms * jg_sm_operations_per_us(key, device));
+    const double tile_bytes = (double)(tiling->rows * jg_k_bytes(key, JG_A) + tiling->columns * jg_k_bytes(key, JG_B));
+    const double lap_us = typical_lap_us * pow(typical_bytes_per_us * sms * tile_us / tile_bytes, 4);
+    return (int)fmin(fmax(round(fmax(lap_us, shortest_lap_us) / tile_us), 1), JG_ONE_LAP);
 }
 
 int jg_tiling_lap_tiles(const jg_schedule_arguments *schedule, int lap_waves) {

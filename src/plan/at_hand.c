@@ -15,6 +15,7 @@ typedef struct kernel {
     jg_candidate candidate; /* of which only the compiled knobs count */
     bool is_ready, cuts_k;
     int channels[2]; /* of the key's A and B, in a tile */
+    int readers[2];  /* the blocks of a cluster that share each */
 } kernel;
 
 /* The kernels at hand for the keys that differ only in their sizes. */
@@ -53,9 +54,12 @@ static void add_kernel(void *closure, const char *recipe_end, bool is_ready) {
     const bool swaps = l->candidate.knobs[JG_SWAP];
     l->list->own_ready_count +=
         is_ready && !l->candidate.knobs[JG_UNFUSED] && !jg_candidate_has_pre_pass(&l->candidate);
-    l->list->kernels[l->list->count++] = (kernel){l->candidate, is_ready, knob_of(&l->candidate, "reduce") != 0,
-                                                  .channels = {knob_of(&l->candidate, swaps ? "tile_n" : "tile_m"),
-                                                               knob_of(&l->candidate, swaps ? "tile_m" : "tile_n")}};
+    l->list->kernels[l->list->count++] =
+        (kernel){l->candidate, is_ready, knob_of(&l->candidate, "reduce") != 0,
+                 .channels = {knob_of(&l->candidate, swaps ? "tile_n" : "tile_m"),
+                              knob_of(&l->candidate, swaps ? "tile_m" : "tile_n")},
+                 .readers = {(int)jg_max(1, knob_of(&l->candidate, swaps ? "cluster_m" : "cluster_n")),
+                             (int)jg_max(1, knob_of(&l->candidate, swaps ? "cluster_n" : "cluster_m"))}};
 }
 
 static bool has_helpers(const listing *l, const jg_candidate *candidate) {
@@ -124,7 +128,8 @@ static double least_us(const kernel *own, const jg_wanted *wanted) {
     const bool is_free = !order || order->arithmetic == JG_SUM_EXACT || order->stream_k.depth;
     if (!is_free && own->cuts_k != (order->parts > 0)) return INFINITY;
     if (own->candidate.knobs[JG_EMULATED]) return jg_floor_us(wanted->key, wanted->device);
-    return jg_least_us(wanted->key, wanted->device, own->channels, is_free ? 0 : (int)jg_max(order->parts, 1));
+    return jg_least_us(wanted->key, wanted->device, own->channels, own->readers,
+                       is_free ? 0 : (int)jg_max(order->parts, 1));
 }
 
 /* Ranks the kernels that have this value of the knob `unfused`. An estimate takes microseconds, so they go from the

@@ -154,6 +154,11 @@ static const char *reject_emulation_reason(const jg_candidate *candidate, const 
     return native.family->reject_reason(&(jg_config){&seen, device, native.knobs + JG_PLAN_KNOBS});
 }
 
+/* Whether each number has two parts, and a sum takes A's first by B's second before the reverse. */
+static bool has_cross_products(const jg_key *seen) {
+    return seen->math == JITGEMM_MATH_SPLIT || jg_key_is_complex(seen);
+}
+
 const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
     if (device->sm < jg_key_oldest_sm(key)) return "fp8 needs sm_89";
     const jg_family *family = candidate->family;
@@ -171,10 +176,8 @@ const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const 
     if (jg_key_has_packed_weights(&seen) != jg_key_has_packed_weights(key))
         return "both 4-bit inputs are widened, or neither";
     if (jg_key_is_packed(&seen, JG_B)) return "packed weights need swap, since only A passes through registers";
-    if (candidate->knobs[JG_SWAP] && key->reproducible && seen.math == JITGEMM_MATH_SPLIT)
-        return "swapping would reorder the products of split f32";
-    if (candidate->knobs[JG_SWAP] && jg_key_is_complex(key))
-        return "swapping would reorder the products of complex parts";
+    if (candidate->knobs[JG_SWAP] && key->reproducible && has_cross_products(&seen))
+        return "swapping would reorder the products of the numbers' parts";
     return family->reject_key_reason(&seen, device);
 }
 
@@ -214,7 +217,7 @@ jg_sum_order jg_candidate_sum_order(const jg_candidate *candidate, const jg_key 
     const jg_key seen = jg_candidate_family_key(candidate, key);
     jg_sum_order order = candidate->family->sum_order(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
     if (has_k_in_order(candidate, key)) order.last_tile_k = 0;
-    if (seen.math == JITGEMM_MATH_SPLIT || order.stream_k.depth) order.is_swapped = candidate->knobs[JG_SWAP];
+    if (has_cross_products(&seen) || order.stream_k.depth) order.is_swapped = candidate->knobs[JG_SWAP];
     return order;
 }
 

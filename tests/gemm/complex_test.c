@@ -6,6 +6,7 @@
 #include "support/suite.h"
 #include "sweep.h"
 
+#include <stdio.h>
 #include <string.h>
 
 DEVICE_SUITE(complexes);
@@ -22,7 +23,8 @@ static void expect_exact_on(const jg_candidate *candidate, complex_plan plan) {
     jitgemm_close(runtime);
 }
 
-/* In turn each layout of the inputs, and each way to add up K or the tiny family. A GPU goes round many times. */
+/* In turn each layout of the inputs, and each way to add up K, swapped for one of the types, or the tiny family. A GPU
+ * goes round many times. */
 static void sweep_type(jitgemm_type type) {
     static const char *const layouts[] = {"rcr", "ccc", "rrc", "rcc", "crr", "rrr", "ccr"};
     static const char *const kernels[] = {"portable,reduce=0",
@@ -37,7 +39,12 @@ static void sweep_type(jitgemm_type type) {
                                           "hopper,reduce=0,stage_operands=1"};
     generator random = {sweep_seed() + type};
     for (int turn = 0; turn < (device.simulated ? 1 : 3) * JG_COUNT(kernels); ++turn) {
-        const char *forced = kernels[turn % JG_COUNT(kernels)];
+        const char *kernel = kernels[turn % JG_COUNT(kernels)];
+        char forced[96];
+        snprintf(forced, sizeof forced, "%s%s", kernel,
+                 strcmp(kernel, "tiny") == 0                    ? ""
+                 : (turn + turn / JG_COUNT(kernels) + type) % 2 ? ",swap=1"
+                                                                : ",swap=0");
         if (strstr(forced, "hopper") && device.facts.sm != 90) continue;
         const int64_t longest = strcmp(forced, "tiny") == 0 ? 12 : device.simulated ? 70 : 300;
         complex_plan plan = {.type = type, .orders = layouts[turn % JG_COUNT(layouts)], .alpha = 2 - I};

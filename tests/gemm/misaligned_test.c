@@ -21,7 +21,8 @@ Test(misaligned, the_producer_copies_wide_elements_for_large_tiles) {
 Test(misaligned, the_other_input_still_comes_by_tma) {
     product_plan plan = odd_plan("rrr", JITGEMM_F32, JITGEMM_F32);
     plan.b.ld = 204;
-    expect_right_forced("hopper", IN_PLACE "in_f64=1,consumers=2,ping_pong=1,tile_m=64,tile_n=48,stages=3", plan);
+    expect_right_forced("hopper", IN_PLACE "in_f64=1,consumers=2,ping_pong=1,persistent=1,tile_m=64,tile_n=48,stages=3",
+                        plan);
 }
 
 Test(misaligned, warps_copy_wide_elements_in_either_order_of_k) {

@@ -34,8 +34,8 @@ def judge(tmp_path, **files):
     """Each file has 40 good problems, and these rows: (m, calls, the peer's time, jitgemm's, the preload library's)."""
     for name in ("tuned", "untuned", "tuned_python", "untuned_python"):
         rows = [(m, "spaced", 1, 1, 1) for m in range(1, 41)] + files.get(name, [])
-        lines = [f"plain,{m},8,8,1,{way},{peer},{peer},{own},{other},ok" for m, way, peer, own, other in rows]
-        header = "suite,m,n,k,run,calls,cublas_best_us,torch_us,jitgemm_us,other_us,check"
+        lines = [f"plain,{m},8,8,1,1,{way},{peer},{peer},{own},{other},ok" for m, way, peer, own, other in rows]
+        header = "suite,m,n,k,batch,run,calls,cublas_best_us,torch_us,jitgemm_us,other_us,check"
         (tmp_path / f"{name.replace('_', '-')}.csv").write_text("\n".join([header, *lines, ""]))
     return run(WIDE / "judge.py", tmp_path)
 
@@ -54,12 +54,18 @@ def test_the_judge_goes_by_each_problems_worst_way_in_each_interface(tmp_path):
         assert "eager        1x8x8" in verdict.stdout
 
 
+def test_a_problem_without_a_peer_in_c_is_held_to_pytorchs_fastest_way(tmp_path):
+    python = [(50, "eager", 200, 100, ""), (50, "spaced", 100, 100, "")]
+    assert judge(tmp_path, tuned=[(50, "spaced", "", 100, "")], tuned_python=python).returncode == 0
+    assert judge(tmp_path, tuned=[(50, "spaced", "", 120, "")], tuned_python=python).returncode == 1
+
+
 def test_the_judge_fails_wrong_and_absent_results(tmp_path):
     judge(tmp_path)
     with (tmp_path / "untuned.csv").open("a") as file:
-        file.write("plain,1,8,8,1,eager,,,,,D is off\n")
+        file.write("plain,1,8,8,1,1,eager,,,,,D is off\n")
     verdict = run(WIDE / "judge.py", tmp_path)
-    assert (verdict.returncode, verdict.stdout.splitlines()[-1]) == (1, "WRONG  untuned.csv: 1x8x8: D is off")
+    assert (verdict.returncode, verdict.stdout.splitlines()[-1]) == (1, "WRONG  untuned.csv: 1x8x8 batch=1: D is off")
 
     judge(tmp_path)
     (tmp_path / "tuned-python.csv").unlink()

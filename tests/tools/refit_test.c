@@ -163,8 +163,11 @@ Test(refit, regret_is_the_picks_time_over_the_best_and_ties_share_it) {
     double weights[3];
     problem.trial_count = 2;
     jg_weigh_trials(&problem, weights);
-    cr_assert_float_eq(weights[0], 16.0 / 17, 1e-9);
+    cr_assert_float_eq(weights[0], 0.5, 1e-9);
     cr_assert_float_eq(jg_score_problems(&problem, 1).worst_regret, 2, 1e-9);
+    problem.trials = (jg_timed_candidate[]){{liked, 10}, {disliked, 20}};
+    jg_weigh_trials(&problem, weights);
+    cr_assert(weights[0] > 0.5 && weights[0] <= 16.0 / 17 + 1e-9);
     jg_trials_free(&trials);
 }
 

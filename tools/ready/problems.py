@@ -252,36 +252,37 @@ def anything(rng: random.Random, step: int) -> Sizes:
             spread(rng, 32, 2048, step),
             spread(rng, 32, 2048, step),
             spread(rng, 16, 2048, step),
-            spread(rng, 4, 500),
+            spread(rng, 4, 2000),
         )
-    return spread(rng, 32, 24000, step), spread(rng, 32, 24000, step), spread(rng, 16, 24000, step), 1
+    return spread(rng, 16, 32000, step), spread(rng, 16, 32000, step), spread(rng, 16, 32000, step), 1
 
 
 def rare_kinds() -> Iterator[tuple[Kind, int]]:
-    """Each with the step of its sizes."""
+    """Each with the step of its sizes. Those that come twice get twice the problems."""
     for name, layout in itertools.product(("bf16", "f16", "f32", "tf32", "f64", "cf32", "cf64"), LAYOUTS):
         kind: Kind = {"type": name, "layout": layout}
-        yield from ((kind, 16), (kind, 1), ({**kind, "pointers": 1}, 8))
+        yield from ((kind, 16), (kind, 16), (kind, 1), (kind, 1), ({**kind, "pointers": 1}, 8))
         if name.endswith("16"):
             yield {**kind, "out": "f32"}, 16
         elif name[0] != "c":
             yield {**kind, "addend": 1}, 16
     for name, layout, activation in itertools.product(("bf16", "f16"), LAYOUTS[:2], ("none", "relu", "gelu_tanh")):
-        yield {"type": name, "layout": layout, "bias": "column", "activation": activation}, 16
+        for addend in (0, 1):
+            yield {"type": name, "layout": layout, "bias": "column", "activation": activation, "addend": addend}, 16
     scalings = (("tensor", "tensor"), ("channel", "channel"), ("1x128", "128x128"))
     for name, (a, b) in itertools.product(("e4m3", "e4m3fast", "e5m2xe4m3", "e4m3xe5m2"), scalings):
         yield {"type": name, "layout": "rcr", "scale_a": a, "scale_b": b}, 128
-    yield {"type": "i8", "layout": "rcr"}, 16
+    yield from [({"type": "i8", "layout": "rcr"}, 16)] * 2
 
 
 def rest(rng: random.Random) -> Iterator[Problem]:
     """The other calls of cuBLAS. All weigh alike, so the kernels go where the earlier lists do worst."""
     for kind, step in rare_kinds():
-        for _ in range(24):
+        for _ in range(30):
             m, n, k, batch = anything(rng, step)
             if "pointers" in kind:
                 m, n, k, batch = min(m, spread(rng, 8, 512, 8)), min(n, 1024), min(k, 1024), spread(rng, 16, 5000)
-            yield kind, 1.0, (m, n, k, 1 if "scale_a" in kind else batch)
+            yield kind, 1.0, (m, n, k, 1 if "scale_a" in kind or "bias" in kind else batch)
 
 
 def main() -> None:

@@ -26,14 +26,17 @@ static double relative_weight(const jg_timed_problem *problem, int trial) {
     return pow(problem->trials[0].time_us / problem->trials[trial].time_us, 4);
 }
 
-void jg_weigh_trials(const jg_timed_problem *problem, double *weights) {
-    double sum = 0;
-    for (int trial = 0; trial < problem->trial_count; ++trial) sum += weights[trial] = relative_weight(problem, trial);
-    for (int trial = 0; trial < problem->trial_count; ++trial) weights[trial] /= sum;
-}
-
 static double estimate_us(const jg_timed_problem *problem, const jg_timed_candidate *trial) {
     return jg_candidate_estimate_us(&trial->candidate, &problem->key, &problem->device);
+}
+
+void jg_weigh_trials(const jg_timed_problem *problem, double *weights) {
+    double lowest_us = INFINITY, sum = 0;
+    for (int trial = 0; trial < problem->trial_count; ++trial)
+        lowest_us = fmin(lowest_us, weights[trial] = estimate_us(problem, &problem->trials[trial]));
+    for (int trial = 0; trial < problem->trial_count; ++trial)
+        sum += weights[trial] = fmax(relative_weight(problem, trial), pow(lowest_us / weights[trial], 4));
+    for (int trial = 0; trial < problem->trial_count; ++trial) weights[trial] /= sum;
 }
 
 double jg_log_error(const jg_timed_problem *problem, const jg_timed_candidate *trial) {

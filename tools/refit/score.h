@@ -9,7 +9,8 @@
 int jg_hold_out(jg_trials *trials);
 
 /* Sets a weight for each of the problem's trials. They add up to 1, so that every problem counts alike, and fall with
- * the fourth power of the time, since the model only has to rank the fast candidates. */
+ * the fourth power of the time or of the present estimate, whichever is nearer to the best. The model only has to rank
+ * the fast candidates, and those that it takes for fast. */
 void jg_weigh_trials(const jg_timed_problem *problem, double *weights);
 
 /* The natural logarithm of the estimate over the time. It is finite even where the estimate is not positive. */
