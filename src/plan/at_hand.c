@@ -133,15 +133,16 @@ static double least_us(const kernel *own, const jg_wanted *wanted) {
 }
 
 /* Ranks the kernels that have this value of the knob `unfused`. An estimate takes microseconds, so they go from the
- * lowest bound up, and only until a few more than `most` have one. On average that loses under 0.2% of the best. */
+ * lowest bound up, and only until a few more than `most` have one. On average that loses under 1% of the best. A long
+ * call has more to lose, and gets more estimates. */
 static void rank(const kind *list, int unfused, const jg_wanted *wanted, int most, jg_offers *offers) {
-    enum { SPARE_ESTIMATES = 6 };
+    const int spare_estimates = 6 + (int)fmin(jg_floor_us(wanted->key, wanted->device) / 100, 10);
     double bounds_us[MAX_KERNELS];
     for (int index = 0; index < list->count; ++index) {
         const kernel *own = &list->kernels[index];
         bounds_us[index] = own->candidate.knobs[JG_UNFUSED] == unfused ? least_us(own, wanted) : INFINITY;
     }
-    for (int estimates = 0; list->count > 0 && !(offers->has_ready && estimates >= most + SPARE_ESTIMATES);) {
+    for (int estimates = 0; list->count > 0 && !(offers->has_ready && estimates >= most + spare_estimates);) {
         int next = 0;
         for (int index = 1; index < list->count; ++index)
             if (bounds_us[index] < bounds_us[next]) next = index;

@@ -281,8 +281,13 @@ def rest(rng: random.Random) -> Iterator[Problem]:
         for _ in range(30):
             m, n, k, batch = anything(rng, step)
             if "pointers" in kind:
-                m, n, k, batch = min(m, spread(rng, 8, 512, 8)), min(n, 1024), min(k, 1024), spread(rng, 16, 5000)
+                m, n, k = (spread(rng, 8, 1024, 8) for _ in range(3))
+                batch = spread(rng, 4, min(100000, 10**11 // (m * n * k)))
             yield kind, 1.0, (m, n, k, 1 if "scale_a" in kind or "bias" in kind else batch)
+    for name, layout in itertools.product(("bf16", "f16", "f32", "f64", "cf32", "cf64"), LAYOUTS):
+        for _ in range(16):
+            m, n, k = (rng.randint(2, 32) for _ in range(3))
+            yield {"type": name, "layout": layout}, 1.0, (m, n, k, spread(rng, 1000, 500000))
 
 
 def main() -> None:
