@@ -130,7 +130,7 @@ def compare(verdicts: Verdicts, name: str) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=RUNS, action="append")
-    parser.add_argument("--budget-ms", type=int, default=1500, help="for each search; 0 for no limit")
+    parser.add_argument("--budget-ms", type=int, default=400, help="for each search; 0 for no limit")
     options, verdicts = parser.parse_args(), Verdicts()
     jitgemm.configure(budget_ms=options.budget_ms)
     for name in options.only or RUNS:
