@@ -98,8 +98,8 @@ double jg_least_us(const jg_key *key, const jg_device *device, const int channel
     const double tile_us = jg_key_operations_per_product(key) * channels[JG_A] * channels[JG_B] * (double)key->k /
                            jg_sm_operations_per_us(key, device);
     const double read_us = fitted.shared_read_share * share / fitted.l2_rate_per_sm *
-                           (double)(channels[JG_A] * jg_k_bytes(key, JG_A) / readers[JG_A] +
-                                    channels[JG_B] * jg_k_bytes(key, JG_B) / readers[JG_B]);
+                           ((double)(channels[JG_A] * jg_k_bytes(key, JG_A)) / readers[JG_A] +
+                            (double)(channels[JG_B] * jg_k_bytes(key, JG_B)) / readers[JG_B]);
     return 2 + fmax(share * tile_us * (1 - fitted.idle_gain * (1 - even_share / share)), read_us) +
            fitted.l2_drag * read_us;
 }

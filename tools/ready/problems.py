@@ -272,7 +272,8 @@ def rare_kinds() -> Iterator[tuple[Kind, int]]:
     scalings = (("tensor", "tensor"), ("channel", "channel"), ("1x128", "128x128"))
     for name, (a, b) in itertools.product(("e4m3", "e4m3fast", "e5m2xe4m3", "e4m3xe5m2"), scalings):
         yield {"type": name, "layout": "rcr", "scale_a": a, "scale_b": b}, 128
-    yield from [({"type": "i8", "layout": "rcr"}, 16)] * 2
+    for _ in range(2):
+        yield {"type": "i8", "layout": "rcr"}, 16
 
 
 def rest(rng: random.Random) -> Iterator[Problem]:
