@@ -79,5 +79,9 @@ jg_operand_set jg_key_written_matrices(const jg_key *key);
 /* The bytes of the operand's elements, in all its batch entries. */
 double jg_key_operand_bytes(const jg_key *key, jg_operand operand);
 
+static inline double jg_key_input_bytes(const jg_key *key) {
+    return jg_key_operand_bytes(key, JG_A) + jg_key_operand_bytes(key, JG_B);
+}
+
 /* The oldest architecture that has all the key's number formats, as in jg_device.sm. */
 int jg_key_oldest_sm(const jg_key *key);

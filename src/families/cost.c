@@ -74,7 +74,7 @@ static double epilogue_bytes(const jg_key *key) {
 }
 
 double jg_memory_floor_us(const jg_key *key, const jg_device *device) {
-    const double bytes = jg_key_operand_bytes(key, JG_A) + jg_key_operand_bytes(key, JG_B) +
+    const double bytes = jg_key_input_bytes(key) +
                          (double)key->m * (double)key->n * (double)jg_key_matrices(key, JG_D) * epilogue_bytes(key);
     return bytes / device->memory_bytes_per_us;
 }
@@ -165,7 +165,7 @@ static double l2_us(const jg_config *config, const jg_tiling *tiling, const jg_t
 /* Workers that wait for their loads fall out of step, and then find less in L2. */
 static double drift_us(const jg_config *config, double l2_us, double bound_us) {
     const jg_key *key = config->key;
-    const double bytes = (jg_key_operand_bytes(key, JG_A) + jg_key_operand_bytes(key, JG_B)) / (double)key->batch;
+    const double bytes = jg_key_input_bytes(key) / (double)key->batch;
     const double load = l2_us / bound_us;
     return fitted.drift_cost * l2_us * load * load * load * bytes / (bytes + (double)config->device->l2_bytes);
 }

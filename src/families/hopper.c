@@ -97,9 +97,10 @@ jg_hopper_block jg_hopper_block_of(const jg_config *config) {
         if (has_boxes(config->key, input)) continue;
         if (loads_elements(config->key))
             b.copied_elements += jg_elements_per_thread(config->key, &b.tiles[input], JG_WARPGROUP_THREADS);
+        else if (loads_by_threads(config->key))
+            b.register_chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
         else
-            *(loads_by_threads(config->key) ? &b.register_chunks : &b.gathered_chunks) +=
-                jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
+            b.gathered_chunks += jg_chunks_per_thread(&b.tiles[input], JG_WARPGROUP_THREADS);
     }
     b.slab_bytes = knob[SLAB_BUFFERS] * b.slab_buffer_bytes;
     b.stage_bytes = jg_stage_bytes(b.tiles);
@@ -145,12 +146,17 @@ int jg_hopper_shared_limit_bytes(const jg_device *device, int blocks_per_sm) {
                        device->shared_bytes_per_sm / blocks_per_sm - JG_RESERVED_SHARED_BYTES);
 }
 
+/* Whether the producer needs JG_ELEMENT_REGISTERS. */
+static bool keeps_element_registers(const jg_key *key) {
+    return meets_strays(key) || loads_elements(key);
+}
+
 /* The most registers that a consumer thread can have, with those that the producer gives up. */
 static int consumer_registers(const jg_config *config) {
     const int consumers = config->knobs[CONSUMERS], entry = JG_HOPPER_ENTRY_REGISTERS(consumers, 1);
     if (config->key->is_gathered && consumers > 1)
         return entry + (entry - JG_GATHERING_REGISTERS(consumers)) / consumers;
-    if ((meets_strays(config->key) || loads_elements(config->key)) && consumers > 1)
+    if (keeps_element_registers(config->key) && consumers > 1)
         return entry + (entry - JG_ELEMENT_REGISTERS) / consumers / 8 * 8;
     return consumers == 3 ? 160 : 240;
 }
@@ -161,7 +167,7 @@ static int d_register_limit(const jg_config *config, const jg_hopper_block *b) {
     const jg_key *key = config->key;
     if (knob[CONSUMERS] == 3) return b->register_chunks ? 64 : 96;
     if (knob[CONSUMERS] == 2 && b->register_chunks) return 104;
-    if (b->gathered_chunks || ((meets_strays(key) || loads_elements(key)) && uses_wgmma(key))) return 192;
+    if (b->gathered_chunks || (keeps_element_registers(key) && uses_wgmma(key))) return 192;
     if (column_passes(config) > 1 && knob[REDUCE] == JG_REDUCE_NONE) return 224;
     const bool streams_scalars = jg_key_multiplies_scalars(key) && knob[REDUCE] == JG_REDUCE_STREAM_K;
     if (!uses_wgmma(key)) return key->activation || key->program.node_count || streams_scalars ? 160 : 176;

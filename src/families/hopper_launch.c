@@ -34,8 +34,7 @@ static void outline_map(jg_launch *launch, size_t argument_offset, const jg_key 
 
 /* It streams short lines from memory up to 4% faster, and otherwise costs up to 1%. */
 static bool gains_by_fetching_ahead(const jg_config *config, const jg_operand_tile *tile) {
-    const double bytes = jg_key_operand_bytes(config->key, JG_A) + jg_key_operand_bytes(config->key, JG_B);
-    return tile->line_bytes < 256 && bytes > (double)config->device->l2_bytes;
+    return tile->line_bytes < 256 && jg_key_input_bytes(config->key) > (double)config->device->l2_bytes;
 }
 
 static void outline_input_maps(const jg_config *config, jg_operand input, const jg_operand_tile *tile,

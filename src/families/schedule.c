@@ -124,7 +124,7 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
 int jg_tiling_lap_waves(const jg_tiling *tiling, const jg_key *key, const jg_device *device) {
     const double typical_lap_us = 200, typical_bytes_per_us = 90000, shortest_lap_us = 100;
     const jg_tile_counts counts = jg_tiling_counts(tiling, key);
-    const double entry_bytes = (jg_key_operand_bytes(key, JG_A) + jg_key_operand_bytes(key, JG_B)) / (double)key->batch;
+    const double entry_bytes = jg_key_input_bytes(key) / (double)key->batch;
     if (!tiling->persistent || counts.down * counts.across == 1 || entry_bytes < (double)device->l2_bytes)
         return JG_ONE_LAP;
     const double sms = (double)device->sm_count / tiling->resident_workers; /* of a worker */

@@ -189,15 +189,15 @@ const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_k
 }
 
 double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
+    const bool is_emulated = candidate->knobs[JG_EMULATED]; /* and then cut by the rules of plan/emulation.h */
     const jg_passes passes = jg_candidate_passes(candidate);
-    const jg_block whole = {key->batch, key->m, key->n};
-    const jg_block part = candidate->knobs[JG_EMULATED] ? whole : jg_placement_likely_part(key, &passes, whole);
+    const jg_block part = jg_placement_likely_part(key, is_emulated ? &(jg_passes){0} : &passes);
     const jg_key part_key = jg_parts_key(key, part), seen = jg_candidate_family_key(candidate, &part_key);
     const double family_us =
         candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
-    return jg_placement_passes_us(key, &passes, part, device) +
-           (candidate->knobs[JG_EMULATED] ? jg_emulation_estimate_us(key, device, family_us)
-                                          : jg_key_operations(key) / jg_key_operations(&seen) * family_us);
+    const double passes_us = jg_placement_passes_us(key, &passes, part, device);
+    if (is_emulated) return passes_us + jg_emulation_estimate_us(key, device, family_us);
+    return passes_us + jg_key_operations(key) / jg_key_operations(&seen) * family_us;
 }
 
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {

@@ -41,10 +41,11 @@ static bool surely_fits(const jg_key *key, const jg_passes *passes) {
     return bytes <= (double)JG_DEFAULT_WORKSPACE_BYTES;
 }
 
-jg_block jg_placement_likely_part(const jg_key *key, const jg_passes *passes, jg_block largest) {
-    if (surely_fits(key, passes)) return largest;
+jg_block jg_placement_likely_part(const jg_key *key, const jg_passes *passes) {
+    const jg_block whole = {key->batch, key->m, key->n};
+    if (surely_fits(key, passes)) return whole;
     const jg_problem packed = jg_problem_packed(key);
-    jg_placement placement = {.part = largest};
+    jg_placement placement = {.part = whole};
     (void)jg_placement_fit(&placement, &packed, passes, JG_DEFAULT_WORKSPACE_BYTES);
     return placement.part;
 }

@@ -20,8 +20,8 @@ typedef struct jg_placement {
 bool jg_placement_fit(jg_placement *placement, const jg_problem *problem, const jg_passes *passes,
                       int64_t available_bytes);
 
-/* Likewise the part for the default workspace, which estimates assume. */
-jg_block jg_placement_likely_part(const jg_key *key, const jg_passes *passes, jg_block largest);
+/* The part to which the default workspace cuts a packed problem, as estimates assume. */
+jg_block jg_placement_likely_part(const jg_key *key, const jg_passes *passes);
 
 /* The time of the passes, for a problem that runs in such parts. */
 double jg_placement_passes_us(const jg_key *key, const jg_passes *passes, jg_block part, const jg_device *device);

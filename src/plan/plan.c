@@ -222,8 +222,10 @@ static jitgemm_status launch_part(const jg_plan *plan, jg_problem *part, int64_t
     bool starts_early = uses_pdl && jg_pdl_may_pay(stream);
     for (const jg_plan_kernel *kernel = queue; kernel < queue + count; ++kernel) {
         launches[*kernel].uses_pdl = starts_early;
-        JG_TRY((launches[*kernel].lap_tiles ? launch_in_laps : jg_kernel_launch)(plan->kernels[*kernel], stream,
-                                                                                 &launches[*kernel], error));
+        if (launches[*kernel].lap_tiles)
+            JG_TRY(launch_in_laps(plan->kernels[*kernel], stream, &launches[*kernel], error));
+        else
+            JG_TRY(jg_kernel_launch(plan->kernels[*kernel], stream, &launches[*kernel], error));
         starts_early = uses_pdl;
     }
     if (uses_pdl) jg_pdl_note_launch(stream);

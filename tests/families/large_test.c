@@ -4,12 +4,6 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
-static jg_key linear_key(int64_t m, int64_t n, int64_t k, jitgemm_type type, int align_bytes) {
-    const jg_format d = {type, JITGEMM_ROW_MAJOR, JG_FULL_ALIGN_BYTES};
-    return (jg_key){m, n, k, 1,
-                    .formats = {{type, JITGEMM_ROW_MAJOR, align_bytes}, {type, JITGEMM_COL_MAJOR, align_bytes}, d}};
-}
-
 static jg_candidate hopper_with(const char *knobs) {
     char text[256];
     jg_settings settings;
@@ -37,26 +31,27 @@ static int lap_tiles(const char *knobs, jg_key key) {
 }
 
 Test(large, laps_are_shorter_where_an_sm_must_read_more) {
-    const jg_key key = linear_key(20864, 17088, 11344, JITGEMM_BF16, JG_FULL_ALIGN_BYTES);
+    const jg_key key = sample_linear_key(20864, 17088, 11344);
     const int alone = lap_tiles("tile_n=256", key), multicast = lap_tiles("tile_n=256,cluster_m=2", key);
     cr_expect_eq(alone, 2 * 132);
     cr_expect(multicast >= 6 * 66 && multicast % 66 == 0, "%d", multicast);
 }
 
 Test(large, inputs_that_stay_in_l2_and_blocks_that_the_gpu_deals_take_one_launch) {
-    cr_expect_eq(lap_tiles("tile_n=128", linear_key(32768, 32768, 256, JITGEMM_BF16, JG_FULL_ALIGN_BYTES)), 0);
-    cr_expect_eq(
-        lap_tiles("tile_n=128,persistent=0", linear_key(16384, 16384, 16384, JITGEMM_BF16, JG_FULL_ALIGN_BYTES)), 0);
+    cr_expect_eq(lap_tiles("tile_n=128", sample_linear_key(32768, 32768, 256)), 0);
+    cr_expect_eq(lap_tiles("tile_n=128,persistent=0", sample_linear_key(16384, 16384, 16384)), 0);
 }
 
 /* On an H100 it takes 1.6 times as long. */
 Test(large, small_tiles_without_multicast_are_known_to_lose_where_lines_straddle) {
-    const jg_key key = linear_key(20864, 17088, 11344, JITGEMM_BF16, JG_FULL_ALIGN_BYTES);
+    const jg_key key = sample_linear_key(20864, 17088, 11344);
     cr_expect_gt(estimate_us("ping_pong=1,tile_n=128", key), 1.2 * estimate_us("tile_n=256,cluster_m=2", key));
 }
 
 /* Its copies fit only in parts of a few dozen tiles, which leave most SMs idle. */
 Test(large, repacking_costs_more_where_it_must_go_in_small_parts) {
-    const jg_key key = linear_key(14640, 3496, 28845, JITGEMM_F64, 8);
+    jg_key key = sample_linear_key(14640, 3496, 28845);
+    for (jg_operand matrix = JG_A; matrix < JG_MATRICES; ++matrix) key.formats[matrix].type = JITGEMM_F64;
+    key.formats[JG_A].align_bytes = key.formats[JG_B].align_bytes = 8;
     cr_expect_gt(estimate_us("repack_a=1,repack_b=1,tile_n=128", key), 3 * estimate_us("tile_n=128", key));
 }

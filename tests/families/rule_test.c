@@ -50,17 +50,12 @@ Test(rule, heeds_neither_alignments_nor_the_epilogue) {
     }
 }
 
-static jg_key linear_key(int64_t m, int64_t n, int64_t k) {
-    const jg_format rows = {JITGEMM_BF16, JITGEMM_ROW_MAJOR, JG_FULL_ALIGN_BYTES};
-    return (jg_key){m, n, k, 1, .formats = {rows, {JITGEMM_BF16, JITGEMM_COL_MAJOR, JG_FULL_ALIGN_BYTES}, rows}};
-}
-
 Test(rule, needs_workspace_only_where_clusters_would_leave_most_sms_idle_or_k_is_very_long) {
     generator random = {6};
     const jg_device device = sample_device(90);
     for (int round = 0; round < 300; ++round) {
-        const jg_key key = linear_key(1 << random_between(&random, 0, 11), 8 << random_between(&random, 0, 10),
-                                      8 * random_between(&random, 1, 1 << random_between(&random, 4, 16)));
+        const jg_key key = sample_linear_key(1 << random_between(&random, 0, 11), 8 << random_between(&random, 0, 10),
+                                             8 * random_between(&random, 1, 1 << random_between(&random, 4, 16)));
         const bool is_exempt = key.k > 65000 || jg_rule_order(&key, &device).parts > 4 * JG_MAX_CLUSTER_BLOCKS;
         cr_expect(has_proposal(&key, &device, true) || is_exempt, "%s", jg_key_describe(&key).text);
     }
@@ -75,7 +70,7 @@ Test(rule, cuts_k_as_the_measured_winners_do) {
     } winners[] = {{1, 4096, 4096, 8, 0},    {16, 6144, 4096, 4, 0},  {16, 28672, 4096, 0, 0}, {64, 4096, 4096, 0, 0},
                    {128, 4096, 14336, 0, 0}, {256, 256, 32768, 0, 8}, {4096, 4096, 4096, 0, 0}};
     for (int index = 0; index < JG_COUNT(winners); ++index) {
-        const jg_key key = linear_key(winners[index].m, winners[index].n, winners[index].k);
+        const jg_key key = sample_linear_key(winners[index].m, winners[index].n, winners[index].k);
         const jg_sum_order order = jg_rule_order(&key, &device);
         cr_expect(order.warps == winners[index].warps && order.parts == winners[index].parts, "%s has %d and %d",
                   jg_key_describe(&key).text, order.warps, order.parts);
@@ -88,7 +83,7 @@ Test(rule, sums_f32_in_f64_only_where_f64_is_fast) {
         bool is_fast;
     } cases[] = {{"NVIDIA H100 PCIe", true}, {"NVIDIA H200", true}, {"NVIDIA GH200 480GB", true},
                  {"NVIDIA H800", false},     {"NVIDIA H20", false}, {"NVIDIA H20-3e", false}};
-    jg_key key = linear_key(2048, 2048, 2048);
+    jg_key key = sample_linear_key(2048, 2048, 2048);
     for (jg_operand matrix = JG_A; matrix <= JG_D; ++matrix) key.formats[matrix].type = JITGEMM_F32;
     for (int index = 0; index < JG_COUNT(cases); ++index) {
         jg_device device = sample_device(90);

@@ -124,3 +124,8 @@ bool sample_another_knob(generator *random, jg_candidate *candidate, const jg_ke
     *candidate = changed;
     return true;
 }
+
+jg_key sample_linear_key(int64_t m, int64_t n, int64_t k) {
+    const jg_format rows = {JITGEMM_BF16, JITGEMM_ROW_MAJOR, JG_FULL_ALIGN_BYTES};
+    return (jg_key){m, n, k, 1, .formats = {rows, {JITGEMM_BF16, JITGEMM_COL_MAJOR, JG_FULL_ALIGN_BYTES}, rows}};
+}

@@ -9,6 +9,9 @@
 jg_key sample_key(generator *random, int size_bits);
 jg_key sample_key_of(input_kind input, generator *random, int size_bits);
 
+/* An aligned layer of bf16. */
+jg_key sample_linear_key(int64_t m, int64_t n, int64_t k);
+
 /* The named GPU of that architecture; for a later one, an L40S under its number. */
 jg_device sample_device(int sm);
 

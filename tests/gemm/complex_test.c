@@ -40,11 +40,9 @@ static void sweep_type(jitgemm_type type) {
     generator random = {sweep_seed() + type};
     for (int turn = 0; turn < (device.simulated ? 1 : 3) * JG_COUNT(kernels); ++turn) {
         const char *kernel = kernels[turn % JG_COUNT(kernels)];
-        char forced[96];
-        snprintf(forced, sizeof forced, "%s%s", kernel,
-                 strcmp(kernel, "tiny") == 0                    ? ""
-                 : (turn + turn / JG_COUNT(kernels) + type) % 2 ? ",swap=1"
-                                                                : ",swap=0");
+        const int swaps = (turn + turn / JG_COUNT(kernels) + (int)type) % 2;
+        char forced[96] = "tiny";
+        if (strcmp(kernel, forced) != 0) snprintf(forced, sizeof forced, "%s,swap=%d", kernel, swaps);
         if (strstr(forced, "hopper") && device.facts.sm != 90) continue;
         const int64_t longest = strcmp(forced, "tiny") == 0 ? 12 : device.simulated ? 70 : 300;
         complex_plan plan = {.type = type, .orders = layouts[turn % JG_COUNT(layouts)], .alpha = 2 - I};

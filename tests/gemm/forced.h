@@ -16,12 +16,17 @@ static inline jitgemm_runtime *runtime_open_forced(const char *family, const cha
     return runtime;
 }
 
+/* `knobs` only names the runtime in a failure's message. */
+static inline void expect_right(jitgemm_runtime *runtime, const product_plan *plan, const char *knobs) {
+    product operands = product_create(plan);
+    const bool is_right = call_is_right(runtime, &operands, device.stream);
+    if (!is_right) product_plan_print(plan);
+    cr_expect(is_right, "with \"%s\"", knobs);
+    product_destroy(&operands);
+}
+
 static inline void expect_right_forced(const char *family, const char *knobs, product_plan plan) {
     jitgemm_runtime *runtime = runtime_open_forced(family, knobs, &plan, affordable_tune());
-    product operands = product_create(&plan);
-    const bool is_right = call_is_right(runtime, &operands, device.stream);
-    if (!is_right) product_plan_print(&plan);
-    cr_expect(is_right, "%s,%s", family, knobs);
-    product_destroy(&operands);
+    expect_right(runtime, &plan, knobs);
     jitgemm_close(runtime);
 }

@@ -6,14 +6,6 @@
 
 DEVICE_SUITE(fusions);
 
-static void expect_right(jitgemm_runtime *runtime, const product_plan *plan) {
-    product operands = product_create(plan);
-    const bool is_right = call_is_right(runtime, &operands, device.stream);
-    if (!is_right) product_plan_print(plan);
-    cr_expect(is_right);
-    product_destroy(&operands);
-}
-
 /* Each of its steps changes the result if it is taken twice, or on a part of the sum. */
 static product_plan plan_with_epilogue(jitgemm_type in, jitgemm_type out, int64_t k) {
     product_plan plan = product_plan_of(75, 88, k, "rcr", in, out);
@@ -33,11 +25,11 @@ static void expect_right_without_a_product(jitgemm_runtime *runtime, product_pla
     const bool alpha_on_device = plan.alpha_on_device;
     plan.alpha = 0;
     plan.alpha_on_device = false;
-    expect_right(runtime, &plan);
+    expect_right(runtime, &plan, "");
     plan.alpha = alpha;
     plan.alpha_on_device = alpha_on_device;
     plan.k = 0;
-    expect_right(runtime, &plan);
+    expect_right(runtime, &plan, "");
 }
 
 Test(fusions, a_zero_product_is_gated_and_grouped_without_its_packed_weights) {
@@ -92,7 +84,7 @@ static int expect_right_when_split(const product_plan *plan, int reduce) {
     for (int family = 0; family < jg_family_count && !(device.simulated && families_run); ++family) {
         jitgemm_runtime *runtime = runtime_open_on(family, knobs, plan, affordable_tune());
         if (!runtime) continue;
-        expect_right(runtime, plan);
+        expect_right(runtime, plan, "");
         jitgemm_close(runtime);
         ++families_run;
     }
@@ -138,14 +130,8 @@ static void expect_right_gate(int64_t n, const char *family, const char *knobs) 
     plan.k = 384;
     plan.is_gated = true;
     plan.activation = JITGEMM_RELU;
-    int index = 0;
-    while (jg_families[index] != jg_family_named(family)) ++index;
-    if (!device_has(JITGEMM_E4M3) || !jg_family_runs_on(jg_families[index], &device.facts))
-        cr_skip_test("this GPU lacks fp8, or the family");
-    jitgemm_runtime *runtime = runtime_open_on(index, knobs, &plan, affordable_tune());
-    cr_assert(runtime, "%s", knobs);
-    expect_right(runtime, &plan);
-    jitgemm_close(runtime);
+    if (!device_has(JITGEMM_E4M3)) cr_skip_test("this GPU lacks fp8");
+    expect_right_forced(family, knobs, plan);
 }
 
 Test(fusions, an_up_projection_starts_in_the_middle_of_a_block_of_scales) {

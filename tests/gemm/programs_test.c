@@ -1,9 +1,7 @@
 /* Epilogue programs where the sweep seldom or never takes them. */
-#include "calls.h"
 #include "candidates.h"
-#include "families/families.h"
+#include "forced.h"
 #include "support/numbers.h"
-#include "support/suite.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -22,14 +20,6 @@ static product_plan plan_with(const char *program) {
     product_plan plan = usual_plan("rcr", JITGEMM_BF16);
     product_plan_set_program(&plan, program);
     return plan;
-}
-
-static void expect_right(jitgemm_runtime *runtime, const product_plan *plan, const char *knobs) {
-    product operands = product_create(plan);
-    const bool is_right = call_is_right(runtime, &operands, device.stream);
-    if (!is_right) product_plan_print(plan);
-    cr_expect(is_right, "with \"%s\"", knobs);
-    product_destroy(&operands);
 }
 
 static jitgemm_runtime *untuned_runtime_open(void) {

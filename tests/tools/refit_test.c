@@ -167,7 +167,9 @@ Test(refit, regret_is_the_picks_time_over_the_best_and_ties_share_it) {
     cr_assert_float_eq(jg_score_problems(&problem, 1).worst_regret, 2, 1e-9);
     problem.trials = (jg_timed_candidate[]){{liked, 10}, {disliked, 20}};
     jg_weigh_trials(&problem, weights);
-    cr_assert(weights[0] > 0.5 && weights[0] <= 16.0 / 17 + 1e-9);
+    const double believed_share = jg_candidate_estimate_us(&liked, &problem.key, &problem.device) /
+                                  jg_candidate_estimate_us(&disliked, &problem.key, &problem.device);
+    cr_assert_float_eq(weights[0], 1 / (1 + pow(fmax(0.5, believed_share), 4)), 1e-9);
     jg_trials_free(&trials);
 }
 
