@@ -223,6 +223,9 @@ typedef struct jitgemm_problem {
     /* For complex types. A conjugate transpose is the other order, with a 1 here. */
     double alpha_imaginary, beta_imaginary;
     int32_t conjugate_a, conjugate_b;
+
+    /* 1 if group_offsets holds only each group's end, as a running sum of their sizes does. The first starts at 0. */
+    int64_t group_offsets_are_ends;
 } jitgemm_problem;
 
 /* One of the experts' two matrices, as the fields of those names in a grouped product with a batch entry for each

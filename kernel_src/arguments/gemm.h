@@ -39,7 +39,9 @@ typedef struct jg_partials {
 /* `count` + 1 offsets in device memory, which divide so many lines. */
 typedef struct jg_groups {
     unsigned long long offsets;
-    int count, lines;
+    int lines;
+    short count;
+    short first_stored; /* 1 if the offsets leave out the first, which is then 0 */
 } jg_groups;
 
 /* A worker is a block or a cluster, and a tile is the part of D that it computes at one time. */

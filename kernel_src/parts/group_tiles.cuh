@@ -45,8 +45,9 @@ class GroupTiles {
     // Takes the next groups. Lanes past the last group get empty ones.
     INLINE void scan(const jg_schedule_arguments &plan) {
         const jg_groups &groups = plan.groups;
-        if (next_group == 0) prefetch_to_l1(address_of_offset(groups, smaller(lane() * WARP_THREADS, groups.count)));
-        const int own_offset = offset_of_group(groups, smaller(next_group + lane() + 1, groups.count));
+        if (next_group == 0)
+            prefetch_to_l1(address_of_offset(groups, smaller<int>(lane() * WARP_THREADS, groups.count)));
+        const int own_offset = offset_of_group(groups, smaller<int>(next_group + lane() + 1, groups.count));
         const int start = larger(shuffle_from(end_line, LAST_LANE), offset_of_group(groups, next_group));
         end_line = prefix_in_warp(larger(start, own_offset), [](int left, int right) { return larger(left, right); });
         const int end_before = shuffle_from(end_line, (lane() - 1) & LAST_LANE);

@@ -6,12 +6,13 @@
 #include <ptx/memory.cuh>
 
 INLINE GlobalAddress address_of_offset(const jg_groups &groups, int group) {
-    return groups.offsets + 4 * group;
+    return groups.offsets + 4 * larger(group - groups.first_stored, 0);
 }
 
 // Where the caller starts a group, but no further than the lines reach. Reads global memory.
 INLINE int offset_of_group(const jg_groups &groups, int group) {
-    return smaller<int>(load_constant<4>(address_of_offset(groups, group)).words[0], groups.lines);
+    const int stored = load_constant<4>(address_of_offset(groups, group)).words[0];
+    return group < groups.first_stored ? 0 : smaller(stored, groups.lines);
 }
 
 // A cursor that starts before the first group. Whatever the offsets are, the groups lie within the lines, in order and

@@ -181,14 +181,13 @@ def scaled_mm(
     return [Result((a.shape[0], b.shape[1]), _checked_out_dtype(dtype, allowed, a))]
 
 
-def grouped_mm(a: Spec, b: Spec, offsets: Spec, *, packing: str | None) -> list[Result]:
-    """`offsets` is offs behind a zero."""
+def grouped_mm(a: Spec, b: Spec, ends: Spec, *, packing: str | None) -> list[Result]:
     b = b.unpacked(packing).transposed() if packing else b
     _require_type(a, WIDE_FLOATS)
     _require_shape(a, ("m", "k"))
     _require_weight(b, a, ("groups", a.shape[1], "n"))
-    _require_type(offsets, ("int32",))
-    _require_shape(offsets._replace(shape=tuple(size - 1 for size in offsets.shape)), b.shape[:1])
+    _require_type(ends, ("int32",))
+    _require_shape(ends, b.shape[:1])
     return [Result((a.shape[0], b.shape[2]), a.dtype)]
 
 

@@ -8,7 +8,7 @@ from jitgemm._engine import Array, Arrays, Function, Plan
 from jitgemm._specs import CUDA_DEVICE_TYPES, Shape, describe
 from jitgemm._trace_cache import trace_once as trace
 
-__all__ = ["behind_zero", "call", "matmul_into", "trace"]
+__all__ = ["call", "matmul_into", "trace"]
 
 LEGACY_STREAM = 1  # DLPack's number for it, and the driver's
 
@@ -44,10 +44,6 @@ class Namespace:
         namespace = _namespace(array)
         return namespace.reshape(namespace.reshape(namespace.broadcast_to(array, shape), (-1,), copy=True), shape)
 
-    def behind_zero(self, offsets: Array) -> Array:
-        namespace = _namespace(offsets)
-        return namespace.concat([namespace.zeros_like(offsets[:1]), offsets])
-
     def workspace(self, size_bytes: int) -> Array | None:
         return None
 
@@ -81,10 +77,6 @@ class CuPy(Namespace):
         with array.device:
             return self.cupy.broadcast_to(array, shape).copy(order="C")
 
-    def behind_zero(self, offsets: Array) -> Array:
-        with offsets.device:
-            return self.cupy.concatenate([self.cupy.zeros_like(offsets[:1]), offsets])
-
     def workspace(self, size_bytes: int) -> Array | None:
         """CuPy's pool would lend the bytes again while a graph still uses them."""
         return None if _native.is_capturing(self.stream()) else self.empty(self.first, (size_bytes,), "uint8")
@@ -109,9 +101,6 @@ class PyTorch(Namespace):
 
     def copy(self, array: Array, shape: Shape) -> Array:
         return array.expand(shape).contiguous()
-
-    def behind_zero(self, offsets: Array) -> Array:
-        return self.torch.nn.functional.pad(offsets, (1, 0))
 
     def workspace(self, size_bytes: int) -> Array | None:
         return self.empty(self.first, (size_bytes,), "uint8")
@@ -184,8 +173,3 @@ def matmul_into(out: Array, arrays: Arrays, options: tuple[object, ...]) -> None
         raise ValueError("out is a JAX array, which cannot be written")
     library = _Call("a", arrays[0])
     _into.matmul_into(library, out, library.capsule("out", out), arrays, options)
-
-
-def behind_zero(offsets: Array) -> Array:
-    _require_cuda_array("offs", offsets)
-    return _library_of(offsets).behind_zero(offsets)

@@ -161,9 +161,7 @@ def grouped_mm(a: Array, b: "Array | PackedWeight", offs: Array) -> Any:
     _require(a=a, b=b, offs=offs)
     front = _front(a)
     b, packing = _in_column_order(b, a, "a")
-    if len(getattr(offs, "shape", (0,))) != 1:
-        raise ValueError(f"offs has the shape {list(offs.shape)}, but must be [groups]")
-    return front.call(GROUPED_MM, (a, b, front.behind_zero(offs)), (packing,))[0]
+    return front.call(GROUPED_MM, (a, b, offs), (packing,))[0]
 
 
 def moe(

@@ -126,9 +126,9 @@ def _grouped(a: Spec, b: Spec, d: Spec, offsets: Spec) -> Fields:
     }
 
 
-def grouped_mm(results: Sequence[Spec], a: Spec, b: Spec, offsets: Spec, *, packing: str | None) -> Lowered:
+def grouped_mm(results: Sequence[Spec], a: Spec, b: Spec, ends: Spec, *, packing: str | None) -> Lowered:
     b = b.unpacked(packing).transposed() if packing else b
-    return Lowered("gemm", _grouped(a, b, results[0], require_contiguous(offsets)))
+    return Lowered("gemm", _grouped(a, b, results[0], require_contiguous(ends)) | {"group_offsets_are_ends": 1})
 
 
 def _bias_fields(bias: Spec | None) -> Fields:

@@ -68,10 +68,6 @@ def matmul_into(out: Array, arrays: Arrays, options: tuple[object, ...]) -> None
         out.copy_(result)
 
 
-def behind_zero(offsets: Array) -> Array:
-    return torch.nn.functional.pad(offsets, (1, 0)) if isinstance(offsets, Tensor) else _dlpack.behind_zero(offsets)
-
-
 def trace(function: Callable[..., object], names: tuple[str, ...], role: str) -> Traced:
     """torch.compile follows the tracing itself, and so notices when what the function reads has changed."""
     if is_compiling():

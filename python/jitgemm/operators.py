@@ -16,13 +16,13 @@ from jitgemm._types import name_of
 
 __all__: list[str] = []
 
-# The tensors, and then the options, of each function. grouped_mm's offsets start with a zero.
+# The tensors, and then the options, of each function.
 _SCHEMAS = {
     MATMUL: "(Tensor a, Tensor b, Tensor[] operands, str? epilogue, str? out_dtypes) -> Tensor[]",
     LINEAR: "(Tensor x, Tensor weight, Tensor? bias, Tensor? residual, str? activation, bool gated, str? packing) "
     "-> Tensor",
     SCALED_MM: "(Tensor a, Tensor b, Tensor scale_a, Tensor scale_b, Tensor? bias, str? out_dtype) -> Tensor",
-    GROUPED_MM: "(Tensor a, Tensor b, Tensor offsets, str? packing) -> Tensor",
+    GROUPED_MM: "(Tensor a, Tensor b, Tensor offs, str? packing) -> Tensor",
     MOE: "(Tensor x, Tensor gate_up, Tensor down, Tensor expert_ids, Tensor expert_weights, Tensor? gate_up_bias, "
     "Tensor? down_bias, str? activation, str? gate_up_packing, str? down_packing) -> Tensor",
 }

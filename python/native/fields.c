@@ -32,7 +32,7 @@ static const field option_fields[] = {
 static const field gemm_fields[] = {
     NUMBER(math), NUMBER(m), NUMBER(n), NUMBER(k), NUMBER(batch), MATRIX(a), MATRIX(b), MATRIX(d), VECTOR(bias),
     NUMBER(gated), SCALES(a_scales), SCALES(b_scales), FIELD(group_offsets, POINTER), FIELD(a_row_indices, POINTER),
-    NUMBER(a_rows), {0}};
+    NUMBER(a_rows), NUMBER(group_offsets_are_ends), {0}};
 #undef STRUCT
 
 #define STRUCT jitgemm_moe_problem

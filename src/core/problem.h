@@ -29,12 +29,14 @@ typedef struct jg_problem {
     int64_t workspace_bytes;
     bool workspace_is_optional;
     bool is_conjugated[2]; /* A and B */
+    bool has_group_ends;   /* the offsets leave out the first, which is 0 */
 } jg_problem;
 
-/* As jg_key_operand, but a gathered input has the lines that memory holds. */
+/* As jg_key_operand, but a gathered input has the lines that memory holds, and groups the offsets. */
 static JG_ALWAYS_INLINE jg_operand_facts jg_problem_operand(const jg_problem *problem, jg_operand operand) {
     jg_operand_facts facts = jg_key_operand(&problem->key, operand);
     if (jg_key_gathers(&problem->key, operand)) facts.extent.outer = problem->source_lines;
+    if (operand == JG_GROUP_OFFSETS) facts.extent.inner -= problem->has_group_ends;
     return facts;
 }
 

@@ -107,6 +107,7 @@ jitgemm_problem *jg_problem_public(const jg_problem *problem, jg_public *holder)
         .beta_imaginary = cimag(problem->beta),
         .conjugate_a = problem->is_conjugated[JG_A],
         .conjugate_b = problem->is_conjugated[JG_B],
+        .group_offsets_are_ends = problem->has_group_ends,
     };
     JG_FOR_OPERANDS (operand, jg_key_operands(key) & ~jg_key_inner_operands(key)) {
         const jg_operand_facts facts = jg_key_operand(key, operand);

@@ -129,6 +129,15 @@ static jitgemm_status validate_workspace(const jg_draft *draft, jg_problem *prob
     return JITGEMM_OK;
 }
 
+static jitgemm_status validate_group_ends(const jitgemm_problem *given, jg_problem *problem, jg_error *error) {
+    if ((uint64_t)given->group_offsets_are_ends > 1)
+        return JG_INVALID(error, "group_offsets_are_ends is %" PRId64 ": use 0 or 1", given->group_offsets_are_ends);
+    if (given->group_offsets_are_ends && !given->group_offsets)
+        return JG_INVALID(error, "group_offsets_are_ends is 1, but group_offsets is NULL");
+    problem->has_group_ends = given->group_offsets_are_ends;
+    return JITGEMM_OK;
+}
+
 static jitgemm_status validate_source_lines(const jitgemm_problem *given, jg_problem *problem, jg_error *error) {
     problem->source_lines = given->a_rows;
     if (!given->a_row_indices)
@@ -152,6 +161,7 @@ static jitgemm_status validate(const jitgemm_problem *given, bool has_stand_ins,
     jg_zero(problem, sizeof *problem);
     JG_TRY(validate_key(&draft, &problem->key, error));
     JG_TRY(validate_factors(given, problem, error));
+    JG_TRY(validate_group_ends(given, problem, error));
     JG_TRY(validate_source_lines(given, problem, error));
     JG_TRY(validate_workspace(&draft, problem, error));
     return jg_validate_operands(&draft, problem, error);

@@ -132,8 +132,8 @@ void jg_describe_output(const jg_problem *problem, jg_launch *launch, size_t arg
 
 jg_groups jg_describe_groups(const jg_problem *problem) {
     const jg_key *key = &problem->key;
-    return (jg_groups){problem->storage[JG_GROUP_OFFSETS].address, (int)key->batch,
-                       (int)jg_key_extent(key, JG_D).outer};
+    return (jg_groups){problem->storage[JG_GROUP_OFFSETS].address, (int)jg_key_extent(key, JG_D).outer,
+                       (short)key->batch, problem->has_group_ends};
 }
 
 jg_conjugation jg_describe_conjugation(const jg_problem *problem) {

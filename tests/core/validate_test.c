@@ -299,6 +299,8 @@ Test(fusions, gates) {
 Test(fusions, groups) {
     ACCEPTED(GROUPED, p.d.batch_stride = 1); /* D is one matrix */
     INVALID("group_offsets is 0x700002", GROUPED, p.group_offsets = at(0x700002));
+    INVALID("group_offsets_are_ends is 2", GROUPED, p.group_offsets_are_ends = 2);
+    INVALID("but group_offsets is NULL", p.group_offsets_are_ends = 1);
     UNSUPPORTED("A and D must be row-major", GROUPED, p.a.order = JITGEMM_COL_MAJOR);
     UNSUPPORTED("A and D must be row-major", GROUPED, p.d.order = JITGEMM_COL_MAJOR);
     UNSUPPORTED("the scales of A cannot be of 128x128", GROUPED, SCALED(128X128, 128X128));

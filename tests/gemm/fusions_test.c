@@ -172,6 +172,18 @@ Test(fusions, stores_stop_at_the_end_of_each_of_many_groups) {
     }
 }
 
+Test(fusions, groups_that_are_given_by_their_ends_start_at_row_0) {
+    product_plan plan = product_plan_of(200, 72, 64, "rcr", JITGEMM_BF16, JITGEMM_BF16);
+    plan.batch = 5;
+    plan.groups = GROUPS_OF_SOME_ROWS;
+    plan.has_group_ends = true;
+    expect_right_forced("portable", "", plan);
+    expect_right_forced("hopper", "reduce=0", plan);
+    jitgemm_runtime *runtime = runtime_open(NULL);
+    expect_right_without_a_product(runtime, plan);
+    jitgemm_close(runtime);
+}
+
 Test(fusions, promoted_weights_multiply_each_half_of_a_wide_tile) {
     product_plan plan = product_plan_of(300, 72, 600, "rcr", JITGEMM_E4M3, JITGEMM_F32);
     plan.b = (matrix_layout){.type = JITGEMM_I4, .order = JITGEMM_PACKED_V2};

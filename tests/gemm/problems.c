@@ -300,6 +300,7 @@ product_plan random_plan(const problem_kind *kind, matrix_shape d, int64_t k, ge
     };
     if (jg_key_is_grouped(key))
         plan.groups = (grouping)random_between(random, GROUPS_OF_ALL_ROWS, GROUPS_WITH_BAD_OFFSETS);
+    plan.has_group_ends = plan.m % 2;
     if (key->is_gathered) plan.source_rows = random_between(random, 2, 2 * plan.m);
     choose_magnitudes(&plan, random);
     choose_factors(&plan, kind, random);

@@ -136,7 +136,7 @@ OPERATOR_ARGUMENTS = {
     "grouped_mm": lambda: (
         normal(24, 32),
         normal(2, 32, 16),
-        torch.tensor([0, 8, 24], dtype=torch.int32, device=DEVICE),
+        torch.tensor([8, 24], dtype=torch.int32, device=DEVICE),
         None,
     ),
     "moe": lambda: (normal(6, 32), normal(4, 32, 32), normal(4, 32, 16), *routing(), None, None, "silu", None, None),

@@ -235,7 +235,7 @@ product product_create(const product_plan *plan) {
     if (plan->groups) {
         const matrix_layout layout = {JITGEMM_I32, JITGEMM_ROW_MAJOR, .offset = 1, .unguarded = true};
         self.offsets = matrix_create(layout, (matrix_shape){1, 1, plan->batch + 1}, ROLE_A);
-        self.problem.group_offsets = matrix_data(&self.offsets);
+        self.problem.group_offsets = (const int32_t *)matrix_data(&self.offsets) + plan->has_group_ends;
         product_regroup(&self, plan->groups, &random);
     }
     if (plan->source_rows) self.row_indices = create_row_indices(plan, &random);

@@ -141,6 +141,7 @@ jitgemm_problem product_plan_problem(const product_plan *plan) {
     if (plan->alpha_on_device) problem.device_alpha = other;
     if (plan->beta_on_device) problem.device_beta = other;
     if (plan->groups) problem.group_offsets = other;
+    problem.group_offsets_are_ends = plan->groups && plan->has_group_ends;
     if (plan->source_rows) problem.a_row_indices = other;
     problem.a_rows = plan->source_rows;
     if (!plan->has_pointer_arrays) return problem;
@@ -223,6 +224,7 @@ void product_plan_print(const product_plan *plan) {
     if (*plan->program.text) fprintf(stderr, "; program \"%s\"", plan->program.text);
     for (int index = 0; index < FORMULA_OPERANDS; ++index) print_matrix("operand", &plan->operands[index]);
     if (plan->source_rows) fprintf(stderr, "; gathered from %" PRId64 " rows", plan->source_rows);
+    if (plan->has_group_ends) fprintf(stderr, "; with the groups' ends");
     if (plan->has_pointer_arrays) fprintf(stderr, "; by pointers");
     if (plan->d_scale != 0) fprintf(stderr, "; d_scale %g", plan->d_scale);
     fprintf(stderr, "%s%s%s%s\n", plan->has_zero_points ? "; zero points" : "", activations[plan->activation],

@@ -35,6 +35,7 @@ typedef struct product_plan {
     bool has_pointer_arrays; /* to the entries, wherever their layouts put them */
     double d_scale;
     grouping groups;
+    bool has_group_ends; /* the first offset is drawn, but neither given nor counted */
     int64_t source_rows; /* that memory holds of a gathered A */
     program_text program;
     matrix_layout operands[FORMULA_OPERANDS];       /* the program's, in the order that it first names them */

@@ -178,7 +178,7 @@ static void write_row(const reference *self, place at, matrix *d) {
 static void write_groups(const reference *self, matrix *d) {
     const jitgemm_problem *problem = &self->operands->problem;
     const double *offsets = self->operands->offsets.values;
-    int64_t row = jg_max(0, (int64_t)offsets[0]);
+    int64_t row = problem->group_offsets_are_ends ? 0 : jg_max(0, (int64_t)offsets[0]);
     for (int64_t group = 0; group < problem->batch; ++group)
         for (; row < jg_min((int64_t)offsets[group + 1], problem->m); ++row) write_row(self, (place){group, row}, d);
 }
