@@ -75,7 +75,7 @@ class AccumulatorTile {
     }
 
     // Stores the tile's first `columns` columns at `origin`, as far as D reaches. `threads` threads share the work,
-    // each with BATCH vectors in flight.
+    // each with BATCH vectors in flight, or twice as many short ones.
     template <int BATCH, typename Source>
     INLINE void store(Epilogue &epilogue, const Place &origin, int columns, int thread, int threads,
                       const Source &source) const {
@@ -83,7 +83,11 @@ class AccumulatorTile {
         const Place size = {0, smaller(end.row - origin.row, ROWS), smaller(end.column - origin.column, columns)};
         if (size.row <= 0 || size.column <= 0) return;
         const u32 ragged = static_cast<u32>(size.element()) % LANES, whole = size.element() - ragged;
-        store_vectors<BATCH>(epilogue, origin, size.line(), whole, thread, threads, source);
+        if constexpr (D_ALIGN_BYTES == 16)
+            store_panels<BATCH>(epilogue, origin, size.line(), whole, thread, threads, source);
+        else
+            store_lines<smaller(BATCH * (LANES * ACCUMULATOR_BYTES < 16 ? 2 : 1), divide_up(LINES, SWIZZLE_LINES))>(
+                epilogue, origin, size.line(), whole, thread, threads, source);
 
 #pragma unroll 1
         for (u32 index = thread; ragged && index < size.line() * LANES; index += threads) {
@@ -100,57 +104,86 @@ class AccumulatorTile {
 
     const SharedAddress base;
 
-    // Threads take a panel's lines side by side. But a sector of D that two stores each write in part is slow, so
-    // where D is misaligned they take whole lines, each from its first whole sector on and then round to its start.
-    static constexpr bool TAKES_LINES = D_ALIGN_BYTES < 16 && Layout::PANELS > 1;
-    static constexpr u32 SECTOR_BYTES = 32, PANEL_ELEMENTS = Layout::PANEL_BYTES / ACCUMULATOR_BYTES;
-    static constexpr u32 ACROSS = TAKES_LINES ? 1 : PANEL_ELEMENTS / LANES; // the threads that have the same index
+    static constexpr u32 SECTOR_BYTES = 32, SWIZZLE_LINES = 8;
 
+    // A vector of the tile, and its place in D, also as the epilogue is to find it in memory.
+    template <typename Where>
     struct Spot {
-        u32 line, element;
+        bool is_inside;
+        u32 offset;
+        Place place;
+        Where in_memory;
     };
 
-    static INLINE Spot spot_of(const Epilogue &epilogue, const Place &origin, u32 index, u32 thread) {
-        if constexpr (TAKES_LINES) {
-            const u32 line = index / (ELEMENTS / LANES);
-            const u32 head = -u32(epilogue.address_of<JG_D>(origin.moved_in_memory(line, 0))) % SECTOR_BYTES / D_BYTES;
-            return {line, (index % (ELEMENTS / LANES) * LANES + head / LANES * LANES) % ELEMENTS};
-        } else {
-            const u32 panel = Layout::PANELS == 1 ? 0 : index / LINES;
-            return {index - panel * LINES, panel * PANEL_ELEMENTS + thread % ACROSS * LANES};
+    // For an aligned D. Threads take a panel's lines side by side.
+    template <int BATCH, typename Source>
+    INLINE void store_panels(Epilogue &epilogue, const Place &origin, u32 lines, u32 elements, u32 thread, u32 threads,
+                             const Source &source) const {
+        constexpr u32 PANEL_ELEMENTS = Layout::PANEL_BYTES / ACCUMULATOR_BYTES, ACROSS = PANEL_ELEMENTS / LANES;
+        const u32 step = threads / ACROSS;
+#pragma unroll 1
+        for (u32 first = thread / ACROSS; first < Layout::PANELS * LINES; first += BATCH * step)
+            store_spots<BATCH>(epilogue, source, [&](int turn) {
+                const u32 index = first + turn * step, panel = Layout::PANELS == 1 ? 0 : index / LINES;
+                const u32 line = index - panel * LINES, element = panel * PANEL_ELEMENTS + thread % ACROSS * LANES;
+                const Place place = origin.moved_in_memory(line, element);
+                return Spot<Place>{line < lines && element < elements,
+                                   Layout::offset(line, element * ACCUMULATOR_BYTES), place, place};
+            });
+    }
+
+    // A sector that two stores each write in part is slow, so for a misaligned D threads take whole lines, each from
+    // its first whole sector on and then round to its start. Vectors are short here, and finding their places would
+    // take longer than storing them. So a thread's lines lie eight apart, which keeps their swizzle and their place in
+    // a sector.
+    template <int BATCH, typename Source>
+    INLINE void store_lines(Epilogue &epilogue, const Place &origin, u32 lines, u32 elements, u32 thread, u32 threads,
+                            const Source &source) const {
+        constexpr u32 VECTORS = ELEMENTS / LANES, BAND_LINES = BATCH * SWIZZLE_LINES;
+        const u32 first_lines = lines / BAND_LINES * SWIZZLE_LINES + smaller(lines % BAND_LINES, SWIZZLE_LINES);
+        const u32 start = epilogue.address_of<JG_D>(origin), line_bytes = epilogue.arguments_of<JG_D>().line_bytes;
+#pragma unroll 1
+        for (u32 index = thread; index < first_lines * VECTORS; index += threads) {
+            const u32 line = index / VECTORS / SWIZZLE_LINES * BAND_LINES + index / VECTORS % SWIZZLE_LINES;
+            const u32 head = -(start + line * line_bytes) % SECTOR_BYTES / (LANES * D_BYTES);
+            const u32 element = (index + head) % VECTORS * LANES;
+            if (element >= elements) continue;
+            const u32 offset = Layout::offset(line, element * ACCUMULATOR_BYTES);
+            Cursor cursor = epilogue.cursor_at(origin.moved_in_memory(line, element));
+            store_spots<BATCH>(epilogue, source, [&](int turn) {
+                const u32 down = turn * SWIZZLE_LINES;
+                if (turn > 0) epilogue.move_down(cursor, SWIZZLE_LINES);
+                return Spot<Cursor>{int(down) < int(lines - line), offset + down * Layout::PANEL_BYTES,
+                                    origin.moved_in_memory(line + down, element), cursor};
+            });
         }
     }
 
-    template <int BATCH, typename Source>
-    INLINE void store_vectors(Epilogue &epilogue, const Place &origin, u32 lines, u32 elements, u32 thread, u32 threads,
-                              const Source &source) const {
-        const u32 step = threads / ACROSS, count = TAKES_LINES ? lines * (ELEMENTS / LANES) : Layout::PANELS * LINES;
-
-        // Loads come before stores, so that they overlap each other.
-#pragma unroll 1
-        for (u32 first = thread / ACROSS; first < count; first += BATCH * step) {
-            AccumulatorRequest<LANES> requests[BATCH];
-            Place places[BATCH];
-            Inputs<LANES> inputs[BATCH] = {};
+    // Takes the spots in order. Loads come before stores, so that they overlap each other.
+    template <int COUNT, typename Source, typename SpotOf>
+    INLINE void store_spots(Epilogue &epilogue, const Source &source, const SpotOf &spot_of) const {
+        decltype(spot_of(0)) spots[COUNT];
+        AccumulatorRequest<LANES> requests[COUNT];
+        Inputs<LANES> inputs[COUNT] = {};
 #pragma unroll
-            for (int turn = 0; turn < BATCH; ++turn) {
-                const auto [line, element] = spot_of(epilogue, origin, first + turn * step, thread);
-                requests[turn] = {
-                    line < lines && element < elements, base + Layout::offset(line, element * ACCUMULATOR_BYTES), {}};
-                places[turn] = origin.moved_in_memory(line, element);
-                if (requests[turn].wanted && epilogue.reads_matrices())
-                    inputs[turn] = epilogue.load_inputs<LANES>(places[turn]);
-            }
-            source.template read<Layout::BYTES>(requests);
+        for (int turn = 0; turn < COUNT; ++turn) {
+            spots[turn] = spot_of(turn);
+            requests[turn] = {spots[turn].is_inside, base + spots[turn].offset, {}};
+        }
+        if (epilogue.reads_matrices()) {
 #pragma unroll
-            for (int turn = 0; turn < BATCH; ++turn) {
-                Values<LANES> values;
-                epilogue.load_vectors<D_ROW_MAJOR>(places[turn], values);
-                const Outputs<LANES> outputs =
-                    epilogue.finish(values, requests[turn].accumulators, requests[turn].wanted ? LANES : 0,
-                                    epilogue.reads_matrices(), inputs[turn]);
-                if (requests[turn].wanted) epilogue.store_outputs(places[turn], outputs);
-            }
+            for (int turn = 0; turn < COUNT; ++turn)
+                if (spots[turn].is_inside) inputs[turn] = epilogue.load_inputs<LANES>(spots[turn].in_memory);
+        }
+        source.template read<Layout::BYTES>(requests);
+#pragma unroll
+        for (int turn = 0; turn < COUNT; ++turn) {
+            Values<LANES> values;
+            epilogue.load_vectors<D_ROW_MAJOR>(spots[turn].place, values);
+            const Outputs<LANES> outputs =
+                epilogue.finish(values, requests[turn].accumulators, spots[turn].is_inside ? LANES : 0,
+                                epilogue.reads_matrices(), inputs[turn]);
+            if (spots[turn].is_inside) epilogue.store_outputs(spots[turn].in_memory, outputs);
         }
     }
 };

@@ -50,6 +50,11 @@ INLINE void for_each_load(const Visit &visit) {
 }
 constexpr u32 COLUMN_KIND = 1 << JG_PER_COLUMN, VECTOR_KINDS = 1 << JG_PER_ROW | COLUMN_KIND | 1 << JG_SCALAR;
 
+// A place by its address in each matrix, which moves down the lines in fewer instructions than a Place does.
+struct Cursor {
+    GlobalAddress addresses[JG_EPILOGUE_OPERANDS];
+};
+
 class Epilogue {
   public:
     // Reads global memory.
@@ -108,6 +113,28 @@ class Epilogue {
                place.line() * matrix.line_bytes + static_cast<i64>(place.element()) * Operand<OPERAND>::BYTES;
     }
 
+    template <int OPERAND>
+    INLINE GlobalAddress address_of(const Cursor &cursor) const {
+        return cursor.addresses[OPERAND - JG_D];
+    }
+
+    INLINE Cursor cursor_at(const Place &place) const {
+        Cursor cursor = {};
+        for_each_operand<READ_MATRICES | WRITTEN_MATRICES>([&](auto matrix) {
+            constexpr int INDEX = decltype(matrix)::INDEX;
+            if (WRITTEN_MATRICES >> INDEX & 1 || reads_matrices())
+                cursor.addresses[INDEX - JG_D] = address_of<INDEX>(place);
+        });
+        return cursor;
+    }
+
+    INLINE void move_down(Cursor &cursor, int lines) const {
+        for_each_operand<READ_MATRICES | WRITTEN_MATRICES>([&](auto matrix) {
+            constexpr int INDEX = decltype(matrix)::INDEX;
+            cursor.addresses[INDEX - JG_D] += lines * arguments_of<INDEX>().line_bytes;
+        });
+    }
+
     // The address of the vector's or scalar's value that a node loads. A place outside D takes the nearest one.
     template <typename Load>
     INLINE GlobalAddress address_of_value(const Place &place) const {
@@ -161,9 +188,10 @@ class Epilogue {
         return outputs;
     }
 
-    // These three take a run along a line of D, which is aligned to its size and lies within D.
-    template <int LANES>
-    INLINE Inputs<LANES> load_inputs(const Place &place) const {
+    // These three take a run along a line of D, which is aligned to its size and lies within D. `Where` is a Place or a
+    // Cursor.
+    template <int LANES, typename Where>
+    INLINE Inputs<LANES> load_inputs(const Where &place) const {
         Inputs<LANES> inputs;
         for_each_operand<READ_MATRICES>([&](auto matrix) {
             using Own = decltype(matrix);
@@ -175,8 +203,8 @@ class Epilogue {
         return inputs;
     }
 
-    template <int LANES>
-    INLINE void store_outputs(const Place &place, const Outputs<LANES> &outputs) const {
+    template <int LANES, typename Where>
+    INLINE void store_outputs(const Where &place, const Outputs<LANES> &outputs) const {
         for_each_operand<WRITTEN_MATRICES>([&](auto matrix) {
             using Own = decltype(matrix);
             const GlobalAddress address = address_of<Own::INDEX>(place);

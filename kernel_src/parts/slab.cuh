@@ -22,7 +22,7 @@ template <typename Matrix>
 INLINE auto box_entry(const Epilogue &epilogue, int batch) {
     constexpr bool CANNOT_REPEAT = !GROUPED && WRITTEN_MATRICES >> Matrix::INDEX & 1;
     if constexpr (Matrix::FLAGS & JG_IS_INDIRECT)
-        return EntryAddress{epilogue.address_of<Matrix::INDEX>({batch, 0, 0}),
+        return EntryAddress{epilogue.address_of<Matrix::INDEX>(Place{batch, 0, 0}),
                             epilogue.arguments_of<Matrix::INDEX>().address};
     else
         return CANNOT_REPEAT || epilogue.arguments_of<Matrix::INDEX>().batch_bytes ? batch : 0;

@@ -216,10 +216,10 @@ class SlabWriter {
                 const int start = known % STEPS * STEP / 2;
                 if (known != slab) continue;
                 take_halves<WIDTH>(accumulators, known / STEPS * WIDTH / 2 + start, own, WIDTH / 2 - start);
-                if (JOINS_BUFFERS) put_own(); // a copy of so many would spill
+                if (D_ALIGN_BYTES < 16) put_own();
             }
-            if (!JOINS_BUFFERS) put_own();
-            sync_group(barrier, THREADS); // this buffer is whole, and every thread is done with the one before
+            if (D_ALIGN_BYTES == 16) put_own(); // shorter code, but slower, for what is seldom run
+            sync_group(barrier, THREADS);       // this buffer is whole, and every thread is done with the one before
             constexpr int BATCH = smaller(NARROW / 8 << JOINS_BUFFERS,
                                           sizeof(Accumulators) / 4 > 176 || IS_WIDE ? 2 : 4); // as registers allow
             tile.template store<BATCH>(epilogue, corner, smaller(STEP, WIDTH - first), thread, THREADS,
