@@ -1,5 +1,5 @@
 // GEMM for Hopper. A producer warpgroup fills a ring of stages, by TMA where the operand is aligned, and consumer
-// warpgroups multiply them: with wgmma, but for plain f32 and f64. The consumers share each tile's rows or, with
+// warpgroups multiply them: with wgmma, where that has the product. The consumers share each tile's rows or, with
 // PING_PONG, take whole tiles in turn, so that one's epilogue hides under the other's main loop.
 #include <parts/hopper_consumer.cuh>
 #include <parts/hopper_producer.cuh>

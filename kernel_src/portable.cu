@@ -3,6 +3,7 @@
 //
 // Recipe: WARPS_M, WARPS_N, STAGES, and those of the parts.
 #include <parts/accumulator_tile.cuh>
+#include <parts/element_loader.cuh>
 #include <parts/gate.cuh>
 #include <parts/multiply_of_warp.cuh>
 #include <parts/scale_loader.cuh>
@@ -13,7 +14,7 @@
 constexpr int THREADS = WARPS_M * WARPS_N * WARP_THREADS;
 constexpr int WARP_ROWS = TILE_M / WARPS_M, WARP_COLUMNS = TILE_N / WARPS_N;
 constexpr int D_WARP_ROWS = D_TILE_M / WARPS_M, D_WARP_COLUMNS = D_TILE_N / WARPS_N;
-using Multiply = MultiplyOfWarp<WARP_ROWS, WARP_COLUMNS, 16>;
+using Multiply = MultiplyOfWarp<WARP_ROWS, WARP_COLUMNS, 16, false>;
 using Accumulators = Multiply::Accumulators;
 
 // Most entries of an indirect input turn out to be aligned, which a TileIterator makes use of.

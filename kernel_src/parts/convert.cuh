@@ -10,7 +10,13 @@ constexpr u32 TF32_UNIT = 0x2000; // the tensor cores ignore the bits below it
 
 // To nearest even, as TMA does.
 INLINE u32 round_to_tf32(u32 bits) {
+    if constexpr (HAS_NEAREST_TF32) return nearest_tf32(bits);
     return (bits & ~F32_SIGN) > F32_INFINITY ? ~F32_SIGN : bits + (TF32_UNIT / 2 - 1) + bits / TF32_UNIT % 2;
+}
+
+INLINE void round_all_to_tf32(Bytes<16> &block) {
+#pragma unroll
+    for (u32 &word : block.words) word = round_to_tf32(word);
 }
 
 // The high and the low part of an f32, whose product with another is low * high + high * low + high * high.

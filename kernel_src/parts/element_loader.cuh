@@ -2,7 +2,7 @@
 // copy touches few lines of the caches and no bank twice.
 #pragma once
 
-#include <parts/stage.cuh>
+#include <parts/iteration.cuh>
 
 template <typename Tile>
 constexpr bool COPIES_ELEMENTS = JG_COPIES_ELEMENTS(Tile::BITS, Tile::ALIGN_BYTES, Tile::IS_GATHERED);
@@ -33,3 +33,27 @@ INLINE void start_copying_elements(SharedAddress tile, GlobalAddress matrix, con
                                        first < lines_left && panel * ACROSS < elements_left);
     }
 }
+
+// Such copies, with the moves of a TileIterator. The caller commits the copies, and waits for them.
+template <typename Tile, int THREADS>
+class ElementIterator {
+  public:
+    INLINE ElementIterator(const jg_iterator_arguments &steps, int thread, int batch, int first_mn, int first_k_tile,
+                           int k_tiles)
+        : steps(steps), matrix(start_of_entry<Tile>(steps, batch)), thread(thread), first_mn(first_mn),
+          k_tile(k_tile_at(0, first_k_tile, k_tiles)) {}
+
+    INLINE void leave_first_tile(int next) { advance_to(next); }
+    INLINE void advance_to(int next) { k_tile = K_IN_ORDER ? next : next - 1; }
+
+    INLINE void start_copy(SharedAddress tile) const {
+        start_copying_elements<Tile, THREADS>(tile, matrix, steps, first_mn, k_tile, thread);
+    }
+    INLINE void finish_copy(SharedAddress) const {}
+
+  private:
+    const jg_iterator_arguments &steps;
+    const GlobalAddress matrix;
+    const int thread, first_mn;
+    int k_tile;
+};

@@ -23,8 +23,7 @@ constexpr int PLANE_BLOCKS = CLUSTER_M * CLUSTER_N;
 
 // Where an input is misaligned, threads load it, and any gathered one: by cp.async if its elements suit that, and else
 // through registers. Otherwise they gather by cp.async.
-constexpr bool A_BY_TMA = ATile::ALIGN_BYTES == 16 && !ATile::IS_GATHERED;
-constexpr bool B_BY_TMA = BTile::ALIGN_BYTES == 16 && !BTile::IS_GATHERED;
+constexpr bool A_BY_TMA = ATile::FITS_BOXES, B_BY_TMA = BTile::FITS_BOXES;
 constexpr bool LOADS_BY_THREADS = ATile::ALIGN_BYTES < 16 || BTile::ALIGN_BYTES < 16;
 constexpr bool LOADS_ELEMENTS =
     JG_COPIES_ELEMENTS(INPUT_BITS, smaller(ATile::ALIGN_BYTES, BTile::ALIGN_BYTES), GATHERED);
@@ -49,10 +48,12 @@ INLINE bool has_scale_runs(const jg_hopper_arguments &arguments) {
 }
 
 constexpr int WARP_ROWS = CONSUMER_ROWS / GROUP_WARPS;
-constexpr bool USES_WGMMA = !MULTIPLIES_SCALARS && !MULTIPLIES_F64;
+
+// wgmma reads B as it lies in the stage, so for tf32 that must be K-major, and TMA must have rounded it.
+constexpr bool USES_WGMMA = MATH == MATH_TF32 ? B_K_MAJOR && B_BY_TMA : !MULTIPLIES_SCALARS && !MULTIPLIES_F64;
 using Multiply =
     Choose<USES_WGMMA, Choose<WEIGHT_BITS != 0, WeightMultiply<CONSUMER_ROWS>, WarpgroupMultiply<CONSUMER_ROWS>>,
-           MultiplyByWarps<MultiplyOfWarp<WARP_ROWS, TILE_N, JG_WGMMA_ROWS>>>;
+           MultiplyByWarps<MultiplyOfWarp<WARP_ROWS, TILE_N, JG_WGMMA_ROWS, true>>>;
 using Accumulators = Multiply::Accumulators;
 constexpr bool SHARE_IN_TURN = Multiply::TAKES_TURNS && !PING_PONG;
 constexpr bool CAN_SKIP_PADDING =

@@ -1,6 +1,7 @@
 // The producer warpgroup of a Hopper block, which fills the ring.
 #pragma once
 
+#include <parts/element_loader.cuh>
 #include <parts/gather_loader.cuh>
 #include <parts/hopper_block.cuh>
 #include <parts/scale_loader.cuh>

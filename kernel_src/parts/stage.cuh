@@ -45,6 +45,7 @@ struct OperandTile {
     static constexpr int MN = MN_EXTENT, DEPTH = TILE_K, ALIGN_BYTES = GLOBAL_ALIGN_BYTES;
     static constexpr int PARTS = GATED == AXIS ? 2 : 1, PART_MN = MN / PARTS;
     static constexpr bool K_MAJOR = IS_K_MAJOR, IS_GATHERED = GATHERED == AXIS;
+    static constexpr bool FITS_BOXES = ALIGN_BYTES == 16 && !IS_GATHERED; // of TMA
     static constexpr bool IS_INDIRECT = INDIRECT >> (AXIS == JG_PER_ROW ? JG_A : JG_B) & 1;
 
     static constexpr int PART_LINE_BYTES = (K_MAJOR ? DEPTH : PART_MN) * BITS / 8;

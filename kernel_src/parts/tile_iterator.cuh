@@ -1,18 +1,9 @@
 // Moves a block's tiles of a pitch-linear matrix into shared memory, with the block's own threads.
-//
-// Recipe: K_IN_ORDER.
 #pragma once
 
-#include <parts/element_loader.cuh>
 #include <parts/gathering.cuh>
-#include <parts/indirect.cuh>
+#include <parts/iteration.cuh>
 #include <parts/unaligned_load.cuh>
-
-// The K tile that is visited at a step. The last of the range is the only one that can be partial, so it comes first,
-// unless the order of summation must be that of TMA's loads.
-INLINE int k_tile_at(int step, int first_k_tile, int k_tiles) {
-    return first_k_tile + (K_IN_ORDER ? step : (step ? step : k_tiles) - 1);
-}
 
 // Each of THREADS threads copies one 16-byte chunk of every panel, on a few evenly spaced lines; whatever lies outside
 // the matrix becomes zero. Its masks change once, on leaving the first tile or on reaching the last; every other
@@ -36,8 +27,7 @@ class TileIterator {
           first_mn(first_mn), valid_mn(smaller(steps.mn_extent - first_mn, Tile::PART_MN)), k_tiles(k_tiles) {
         const int k_tile = k_tile_at(0, first_k_tile, k_tiles);
         if constexpr (Tile::IS_INDIRECT) entry_span = span_of_entry(steps.span, batch);
-        source = (Tile::IS_INDIRECT ? entry_span.begin : steps.span.begin + batch * steps.batch_bytes) +
-                 k_tile * steps.k_tile_bytes +
+        source = start_of_entry<Tile>(steps, batch) + k_tile * steps.k_tile_bytes +
                  (Tile::IS_GATHERED ? 0 : Tile::line_of(first_mn, 0) + line) * steps.line_bytes +
                  static_cast<u64>(Tile::element_of(first_mn, 0)) * Tile::BITS / 8 + byte;
         set_masks(k_tile == steps.last_k_tile ? steps.last_depth : Tile::DEPTH);
@@ -183,29 +173,4 @@ class TileIterator {
                     gather<Tile::BITS>(source_of(pass) + start_in_memory(panel), valid_bytes - start_in_line(panel)));
         }
     }
-};
-
-// The same moves for an input that is copied by elements. The caller commits the copies, and waits for them.
-template <typename Tile, int THREADS>
-class ElementIterator {
-  public:
-    INLINE ElementIterator(const jg_iterator_arguments &steps, int thread, int batch, int first_mn, int first_k_tile,
-                           int k_tiles)
-        : steps(steps), matrix(Tile::IS_INDIRECT ? span_of_entry(steps.span, batch).begin
-                                                 : steps.span.begin + batch * steps.batch_bytes),
-          thread(thread), first_mn(first_mn), k_tile(k_tile_at(0, first_k_tile, k_tiles)) {}
-
-    INLINE void leave_first_tile(int next) { advance_to(next); }
-    INLINE void advance_to(int next) { k_tile = K_IN_ORDER ? next : next - 1; }
-
-    INLINE void start_copy(SharedAddress tile) const {
-        start_copying_elements<Tile, THREADS>(tile, matrix, steps, first_mn, k_tile, thread);
-    }
-    INLINE void finish_copy(SharedAddress) const {}
-
-  private:
-    const jg_iterator_arguments &steps;
-    const GlobalAddress matrix;
-    const int thread, first_mn;
-    int k_tile;
 };

@@ -25,8 +25,9 @@ INLINE BlockOfF64 load_widened(SharedAddress tile, int mn, int k, u32 lane) {
     return block;
 }
 
-// An operand's block, ready for the tensor cores: 4-bit integers and split f32 become a zip of two.
-template <typename Tile>
+// An operand's block, ready for the tensor cores: 4-bit integers and split f32 become a zip of two, and tf32 is
+// rounded unless TMA has done so.
+template <typename Tile, bool HAS_TMA = false>
 INLINE auto load_block(SharedAddress tile, int mn, int k, int lane) {
     if constexpr (Tile::TYPE == F64) {
         BlockOfF64 block;
@@ -43,8 +44,7 @@ INLINE auto load_block(SharedAddress tile, int mn, int k, int lane) {
         } else if constexpr (MATH == MATH_SPLIT) {
             return unzip(block, split_f32);
         } else {
-#pragma unroll
-            for (u32 &word : block.words) word = MATH == MATH_TF32 ? round_to_tf32(word) : word;
+            if (MATH == MATH_TF32 && !(HAS_TMA && Tile::FITS_BOXES)) round_all_to_tf32(block);
             return block;
         }
     }
@@ -73,7 +73,7 @@ INLINE void multiply_blocks(Accumulator *accumulators, const Zip<Bytes<16>> &a, 
 }
 
 // A warp's ROWS x COLUMNS from (row, column) of the tile on, in blocks of 16 rows that start ROW_STEP apart.
-template <int ROWS, int COLUMNS, int ROW_STEP>
+template <int ROWS, int COLUMNS, int ROW_STEP, bool HAS_TMA>
 struct WarpMultiply {
     static_assert(ROWS % 16 == 0 && COLUMNS % 16 == 0 && TILE_K % STEP_K == 0);
     using Order = TensorOrder;
@@ -96,7 +96,7 @@ struct WarpMultiply {
 #pragma unroll(PROMOTES || INPUT_BITS < 8 ? 1 : TILE_K) // long steps would only make the compile long
             for (int k = 0; k < TILE_K; k += STEP_K)
                 add_step(accumulators, stage, k,
-                         [&](int down) { return load_block<Tile>(stage, row_of(down), k, lane); });
+                         [&](int down) { return load_block<Tile, HAS_TMA>(stage, row_of(down), k, lane); });
         }
     }
 
@@ -115,7 +115,7 @@ struct WarpMultiply {
 #pragma unroll
         for (int across = 0; across < COLUMNS / 16; ++across) {
             const int own_column = column + BTile::spread<COLUMNS>(16 * across);
-            const auto b = load_block<BTile>(stage + B_TILE_OFFSET, own_column, k, lane);
+            const auto b = load_block<BTile, HAS_TMA>(stage + B_TILE_OFFSET, own_column, k, lane);
 #pragma unroll
             for (int down = 0; down < ROWS / 16; ++down) {
                 Accumulator *own = accumulators + (down * (COLUMNS / 16) + across) * 8;

@@ -12,8 +12,8 @@ class WarpgroupMultiply {
     using Accumulator = Type<A_TYPE>::Scalar;
     static constexpr int COUNT = TILE_N / 2; // of a thread's accumulators, in 64 rows
 
-    // f32 passes through registers to be split, or to be transposed.
-    static constexpr int A_PARTS = MATH == MATH_SPLIT ? 2 : A_TYPE == F32 && !A_K_MAJOR;
+    // f32 passes through registers to be split, transposed or rounded.
+    static constexpr int A_PARTS = MATH == MATH_SPLIT ? 2 : A_TYPE == F32 && !(A_K_MAJOR && ATile::FITS_BOXES);
     static constexpr int GROUP_K = smaller(TILE_K, JG_GROUP_K_BYTES * 8 / INPUT_BITS), GROUP_STEPS = GROUP_K / STEP_K;
 
   public:
@@ -98,6 +98,7 @@ class WarpgroupMultiply {
                 Fragment<ATile>::load(a[step].first, stage, row + down + thread / WARP_THREADS * 16,
                                       first_k + step * STEP_K, thread % WARP_THREADS);
                 if constexpr (PARTS == 2) a[step] = unzip(a[step].first, split_f32);
+                if (MATH == MATH_TF32 && !ATile::FITS_BOXES) round_all_to_tf32(a[step].first);
                 a[step].each([](Bytes<16> &part, int index) {
                     if (index < PARTS) pin_all(part.words);
                 });

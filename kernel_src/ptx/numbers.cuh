@@ -39,6 +39,13 @@ INLINE u32 round_f16_pairs_to_e4m3(u32 low, u32 high) {
     return word;
 }
 
+// The bits of an f32, rounded to nearest even.
+constexpr bool HAS_NEAREST_TF32 = __CUDA_ARCH__ >= 900;
+INLINE u32 nearest_tf32(u32 bits) {
+    asm("cvt.rn.tf32.f32 %0, %0;" : "+r"(bits));
+    return bits;
+}
+
 // Rounds to nearest even and saturates. NaN gives 0.
 INLINE int round_to_i8(float value) {
     int whole;

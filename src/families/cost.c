@@ -10,6 +10,8 @@ static const struct {
     double scalar_shares[3];         /* by how many inputs are K-major */
     double f64_share, widened_share; /* the zeros in widened f32 take less power */
     double scalar_side, f64_side;    /* of a square warp tile whose loads would take as long as its multiplications */
+    double tf32_share, tf32_side;    /* likewise, by mma.sync */
+    double transposing_cost;         /* of a tf32 fragment that is not K-major, beyond one that is */
     double memory_share;             /* of the peak, that streaming reaches */
     double shallow_cost;             /* of reading memory in runs of 128 bytes rather than long ones */
     double written_share;            /* of the bytes of D, that cost memory's time before the kernel ends */
@@ -36,6 +38,9 @@ static const struct {
     .widened_share = 1.32,
     .scalar_side = 12.1,
     .f64_side = 4.64,
+    .tf32_share = 0.75,
+    .tf32_side = 8,
+    .transposing_cost = 1,
     .memory_share = 0.943,
     .shallow_cost = 0.0455,
     .written_share = 1.2,
@@ -113,7 +118,14 @@ double jg_dequantising_us(const jg_key *key, int rows, int depth) {
     return jg_weight_bits(key) ? rows * depth / fitted.dequantising_rate : 0;
 }
 
+static double tf32_peak_share(const jg_key *key, int rows, int columns) {
+    const double loaded = rows * (1 + fitted.transposing_cost * !jg_key_is_k_major(key, JG_A)) +
+                          columns * (1 + fitted.transposing_cost * !jg_key_is_k_major(key, JG_B));
+    return fitted.tf32_share / (1 + fitted.tf32_side * loaded / (2.0 * rows * columns));
+}
+
 double jg_warp_peak_share(const jg_key *key, int rows, int columns) {
+    if (key->math == JITGEMM_MATH_TF32) return tf32_peak_share(key, rows, columns);
     const double side = (jg_key_is_complex(key) ? 4.0 : 2.0) * rows * columns / (rows + columns);
     const double f64_share = key->math == JG_MATH_IN_F64 ? fitted.widened_share : fitted.f64_share;
     if (jg_is_f64(key)) return f64_share / (1 + fitted.f64_side / side);

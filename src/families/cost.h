@@ -19,7 +19,7 @@ typedef struct jg_block_cost {
 
 double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block);
 
-/* For plain f32 and f64: the share of the peak that warps reach with tiles of this size. */
+/* For plain f32 and f64, and for tf32 without wgmma: the share of the peak that warps reach with tiles of this size. */
 double jg_warp_peak_share(const jg_key *key, int rows, int columns);
 
 /* The operands' bytes at memory's peak. */

@@ -218,8 +218,6 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
     if (uses_wgmma(key) && bits != 16 &&
         !(jg_key_is_k_major(key, JG_B) && (jg_key_is_k_major(key, JG_A) || bits == 32)))
         return "wgmma needs these inputs K-major";
-    if (key->math == JITGEMM_MATH_TF32 && !(is_aligned(key, JG_A) && is_aligned(key, JG_B)))
-        return "only TMA rounds to tf32, and it needs aligned inputs";
     if (key->reproducible && has_own_sums(key)) return "wgmma groups these sums as no other family can";
     if (key->is_gathered && !loads_by_threads(key) && key->k % 8) return "gathering needs a K of whole 16-byte vectors";
     return is_in_reach(key) ? NULL : "a size is past the reach of TMA's coordinates";

@@ -84,13 +84,16 @@ static inline jg_operand streamed_input(const jg_key *key) {
     return jg_key_operand_bytes(key, JG_A) > jg_key_operand_bytes(key, JG_B) ? JG_A : JG_B;
 }
 
+/* As USES_WGMMA in parts/hopper_block.cuh. */
 static inline bool uses_wgmma(const jg_key *key) {
+    if (key->math == JITGEMM_MATH_TF32) return jg_key_is_k_major(key, JG_B) && has_boxes(key, JG_B);
     return !jg_is_full_precision(key);
 }
 
 /* As A_PARTS in parts/warpgroup_multiply.cuh. */
 static inline int parts_of_a(const jg_key *key) {
-    return key->math == JITGEMM_MATH_SPLIT ? 2 : key->math == JITGEMM_MATH_TF32 && !jg_key_is_k_major(key, JG_A);
+    if (key->math != JITGEMM_MATH_TF32) return key->math == JITGEMM_MATH_SPLIT ? 2 : 0;
+    return uses_wgmma(key) && !(jg_key_is_k_major(key, JG_A) && has_boxes(key, JG_A));
 }
 
 /* Whether a consumer waits for each group of its multiplications, rather than let it run on. */

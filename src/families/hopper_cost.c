@@ -4,18 +4,18 @@
 
 /* Fitted to times on an H100. Rates are in bytes, or elements of D, a microsecond. */
 static const struct {
-    double tensor_share;                    /* of the peak, at the clock that full load leaves */
-    double thin_step_cost;                  /* of K tiles under 128 bytes */
-    double padding_gain;                    /* multiplying zeros takes less power */
-    double operand_rate;                    /* at which wgmma reads shared memory */
-    double operand_drag;                    /* the power that those reads take */
-    double step_us;                         /* of barriers, for each K tile */
-    double lone_step_us;                    /* more where no other consumer fills the gaps */
-    double lone_scalar_cost, lone_f64_cost; /* where no other warp fills the gaps */
-    double f64_step_us;                     /* of waiting for a stage and releasing it */
-    double scaled_step_us;                  /* likewise, and of loading block scales */
-    double lone_dequantising_cost;          /* likewise */
-    double lone_dequantising_us;            /* likewise, for each stage */
+    double tensor_share;                                    /* of the peak, at the clock that full load leaves */
+    double thin_step_cost;                                  /* of K tiles under 128 bytes */
+    double padding_gain;                                    /* multiplying zeros takes less power */
+    double operand_rate;                                    /* at which wgmma reads shared memory */
+    double operand_drag;                                    /* the power that those reads take */
+    double step_us;                                         /* of barriers, for each K tile */
+    double lone_step_us;                                    /* more where no other consumer fills the gaps */
+    double lone_scalar_cost, lone_f64_cost, lone_tf32_cost; /* where no other warp fills the gaps */
+    double f64_step_us;                                     /* of waiting for a stage and releasing it */
+    double scaled_step_us;                                  /* likewise, and of loading block scales */
+    double lone_dequantising_cost;                          /* likewise */
+    double lone_dequantising_us;                            /* likewise, for each stage */
     double dequantising_drag;
     double waiting_drag;     /* adds to operand_drag where consumers wait for their multiplications */
     double wait_us;          /* that a consumer spends on each group of multiplications that it waits for */
@@ -62,6 +62,7 @@ static const struct {
     .lone_step_us = 0.00136,
     .lone_scalar_cost = 0.125,
     .lone_f64_cost = 0.65,
+    .lone_tf32_cost = 0.5,
     .f64_step_us = 0.0542,
     .scaled_step_us = 0.073,
     .lone_dequantising_cost = 0.024,
@@ -93,7 +94,7 @@ static const struct {
     .row_store_rate = 12000,
     .row_ends_elements = 73.7,
     .thread_store_rate = 1890,
-    .line_store_rate = 2270,
+    .line_store_rate = 4500,
     .partial_store_rate = 8740,
     .split_us = 0.842,
     .split_rate = 1650,
@@ -131,11 +132,13 @@ static double multiply_us(const jg_config *config, const jg_hopper_block *b, con
     const double tensor_us = peak_us(config, tiling);
     const int warps = knob[PING_PONG] ? 1 : knob[CONSUMERS] * knob[BLOCKS_PER_SM]; /* for each scheduler */
     if (!uses_wgmma(config->key)) {
-        const double lone_cost = jg_is_f64(config->key) ? fitted.lone_f64_cost : fitted.lone_scalar_cost;
+        const double lone_cost = jg_is_f64(config->key)                   ? fitted.lone_f64_cost
+                                 : jg_key_multiplies_scalars(config->key) ? fitted.lone_scalar_cost
+                                                                          : fitted.lone_tf32_cost;
         return tensor_us / jg_warp_peak_share(config->key, b->consumer_rows / 4, knob[TILE_N]) *
                    (1 + lone_cost / warps / warps) +
                fitted.element_issue_us * b->copied_elements +
-               (jg_is_f64(config->key) ? fitted.f64_step_us : fitted.step_us);
+               (jg_key_multiplies_scalars(config->key) ? fitted.step_us : fitted.f64_step_us);
     }
     const double a_reads =
         jg_weight_bits(config->key) ? jg_weight_bits(config->key) / 16.0 : 1 + 2 * parts_of_a(config->key);

@@ -267,7 +267,7 @@ static const struct {
     double narrow_store_rate;
     double between_us;
 } fitted = {
-    .hopper_share = 0.104,
+    .hopper_share = 0.307,
     .gather_share = 0.00977,
     .copying_share = 0.529,
     .shared_rate = 237000,

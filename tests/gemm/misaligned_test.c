@@ -30,6 +30,19 @@ Test(misaligned, warps_copy_wide_elements_in_either_order_of_k) {
     expect_right_forced("portable", IN_PLACE "k_in_order=1,tile_m=32", odd_plan("crr", JITGEMM_F64, JITGEMM_F64));
 }
 
+Test(misaligned, tf32_needs_no_copy_however_it_lies) {
+    static const char *const layouts[] = {"rcr", "rrr", "crr", "ccr"};
+    for (int index = 0; index < 3 * JG_COUNT(layouts); ++index) { /* with A aligned, with B, and with neither */
+        product_plan plan = odd_plan(layouts[index / 3], JITGEMM_F32, JITGEMM_F32);
+        plan.math = JITGEMM_MATH_TF32;
+        plan.a_magnitude = 5000; /* which must be rounded */
+        if (index % 3 == 0) plan.a.ld = 144;
+        if (index % 3 == 1) plan.b.ld = 204;
+        if (index % 2) plan.b_magnitude = plan.a_magnitude, plan.a_magnitude = 0;
+        expect_right_forced("hopper", IN_PLACE "consumers=2,ping_pong=0,tile_m=128,tile_n=48,tile_k_bytes=128", plan);
+    }
+}
+
 Test(misaligned, whole_lines_of_d_leave_at_any_width_of_element) {
     static const jitgemm_type outputs[] = {JITGEMM_F32, JITGEMM_F16};
     for (int index = 0; index < JG_COUNT(outputs); ++index) {

@@ -5,6 +5,9 @@
 #include "support/numbers.h"
 #include "support/suite.h"
 
+#include <float.h>
+#include <math.h>
+
 DEVICE_SUITE(numbers);
 
 typedef void preparation(product *operands);
@@ -42,6 +45,23 @@ Test(numbers, tf32_rounds_ties_to_even) {
             *(wide_operand == JG_A ? &plan.a_magnitude : &plan.b_magnitude) = 4095;
             expect_exact(&plan, "split_k=1", NULL);
         }
+}
+
+/* Each sum is one of A's numbers. */
+static void make_extremes(product *operands) {
+    static const float extremes[] = {FLT_MAX, -FLT_MAX, INFINITY, 0x1.ffdp127F, FLT_MIN, 0x1.8p-136F, -1e-40F};
+    matrix_set_constant(&operands->a, 0);
+    matrix_set_constant(&operands->b, 1);
+    for (int64_t row = 0; row < operands->a.period.rows; ++row)
+        matrix_row(&operands->a, 0, row)[0] = extremes[row % JG_COUNT(extremes)];
+}
+
+Test(numbers, tf32_rounds_to_infinity_and_keeps_subnormals_at_any_alignment) {
+    for (int odd = 0; odd <= 1; ++odd) {
+        product_plan plan = product_plan_of(72, 40, 100 + odd, "rcr", JITGEMM_F32, JITGEMM_F32);
+        plan.math = JITGEMM_MATH_TF32;
+        expect_exact(&plan, "repack_a=0,repack_b=0,split_k=1", make_extremes);
+    }
 }
 
 /* Each sum is one product: a row's number, less 64, times a column's. */

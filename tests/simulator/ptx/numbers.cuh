@@ -10,6 +10,10 @@ int round_to_i8(float value);
 float widen_f16(u16 bits);
 float widen_e4m3(u8 bits);
 
+// So that the simulator tests the way of the GPUs that lack it.
+constexpr bool HAS_NEAREST_TF32 = false;
+u32 nearest_tf32(u32 bits);
+
 INLINE u32 round_f16_pairs_to_e4m3(u32 low, u32 high) {
     return round_to_e4m3_pair(widen_f16(low), widen_f16(low >> 16)) |
            round_to_e4m3_pair(widen_f16(high), widen_f16(high >> 16)) << 16;
