@@ -4,6 +4,8 @@ add_library(jg_trials STATIC trials/trials.c)
 target_include_directories(jg_trials PUBLIC .)
 target_link_libraries(jg_trials PUBLIC jg_plan jg_shapes jg_csv)
 jitgemm_add_program(jitgemm-dump-trials SOURCES trials/dump.c LIBRARIES jg_trials jg_tune)
+jitgemm_add_program(jitgemm-sample-trials SOURCES trials/sample.c ready/cache.c
+                    LIBRARIES ${JITGEMM_READY_FOR_TRIALS} jg_trials jg_choose)
 jitgemm_add_program(choose-ready FOLDER tools SOURCES ready/choose.c ready/cover.c ready/cache.c
                     LIBRARIES jg_trials jg_choose)
 jitgemm_add_program(jitgemm-precompile SOURCES precompile/main.c ready/cache.c
