@@ -13,7 +13,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MAX_PROBLEMS = 16384, MAX_KERNELS = 98304, KERNELS_PER_PROBLEM = 6, MAX_COUNT = 1536 };
+enum { MAX_PROBLEMS = 32768, MAX_KERNELS = 262144, KERNELS_PER_PROBLEM = 6, MAX_COUNT = 1536 };
 
 /* A measured problem weighs so much. A kernel that did not race on it is taken to lose to its winner by the factor. */
 static const double measured_weight = 2, unraced_factor = 1.04;
@@ -169,6 +169,19 @@ static void add_offer(chooser *c, jg_cover_option *option, jg_cover_offer offer)
     if (grown) (option->offers = grown)[option->offer_count++] = offer;
 }
 
+/* The first kernel whose recipe does not sort before the text. */
+static int first_from(const chooser *c, const char *text) {
+    int first = 0;
+    for (int end = c->kernel_count; first < end;) {
+        const int middle = (first + end) / 2;
+        if (strcmp(c->kernels[middle].recipe.text, text) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
 /* As src/plan/at_hand.c will: finds the kernels that go with these knobs of the plan, and estimates each. */
 static void price_kernels(void *closure, const jg_candidate *plan) {
     chooser *c = closure;
@@ -176,9 +189,9 @@ static void price_kernels(void *closure, const jg_candidate *plan) {
     const jg_wanted wanted = wanted_for(c, p);
     const jg_recipe start = jg_candidate_recipe_start(plan, &p->key);
     const size_t length = strlen(start.text);
-    for (int index = 0; index < c->kernel_count; ++index) {
+    for (int index = first_from(c, start.text); index < c->kernel_count; ++index) {
         const char *text = c->kernels[index].recipe.text;
-        if (text[length] != ' ' || memcmp(text, start.text, length) != 0) continue;
+        if (text[length] != ' ' || memcmp(text, start.text, length) != 0) return;
         jg_candidate candidate = *plan;
         jg_candidate_read_recipe_end(text + length, &candidate);
         const double estimate_us = jg_propose_best_launch(&wanted, &candidate, &candidate);

@@ -13,7 +13,7 @@
 #include <zdict.h>
 #include <zstd.h>
 
-enum { MAX_RECIPES = 2048, COMPRESSION_LEVEL = 15, DICTIONARY_BYTES = 110 << 10 };
+enum { MAX_RECIPES = 4096, COMPRESSION_LEVEL = 15, DICTIONARY_BYTES = 110 << 10 };
 
 typedef struct list {
     const jg_device *device;

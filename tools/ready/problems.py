@@ -265,7 +265,7 @@ def rare_kinds() -> Iterator[tuple[Kind, int]]:
         if name.endswith("16"):
             yield {**kind, "out": "f32"}, 16
         elif name[0] != "c":
-            yield {**kind, "addend": 1}, 16
+            yield from (({**kind, "addend": 1}, 16), (kind, 1), (kind, 1))
     for name, layout, activation in itertools.product(("bf16", "f16"), LAYOUTS[:2], ("none", "relu", "gelu_tanh")):
         for addend in (0, 1):
             yield {"type": name, "layout": layout, "bias": "column", "activation": activation, "addend": addend}, 16
@@ -279,7 +279,7 @@ def rare_kinds() -> Iterator[tuple[Kind, int]]:
 def rest(rng: random.Random) -> Iterator[Problem]:
     """The other calls of cuBLAS. All weigh alike, so the kernels go where the earlier lists do worst."""
     for kind, step in rare_kinds():
-        for _ in range(30):
+        for _ in range(40):
             m, n, k, batch = anything(rng, step)
             if "pointers" in kind:
                 m, n, k = (spread(rng, 8, 1024, 8) for _ in range(3))
