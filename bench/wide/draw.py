@@ -179,9 +179,9 @@ def time_us(draft: Draft, sizes: dict[str, int]) -> float:
     return 1 + max(moved / MEMORY_RATE, 2 * entries * m * n * k / (draft.speed * TENSOR_RATE))
 
 
-def draw(rng: random.Random) -> Cells:
+def draw(rng: random.Random, longest_us: float = LONGEST_US) -> Cells:
     (kind,) = rng.choices(list(KINDS), list(KINDS.values()))
-    draft, wanted_us = kind(rng), spread(rng, SHORTEST_US, LONGEST_US)
+    draft, wanted_us = kind(rng), spread(rng, SHORTEST_US, longest_us)
     tries = (draw_sizes(rng, draft) for _ in range(200))
     sizes = min(tries, key=lambda own: abs(math.log(time_us(draft, own) / wanted_us)))
     return {"suite": kind.__name__, **sizes, **draft.cells}
@@ -191,11 +191,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seed", type=int)
     parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--longest-us", type=float, default=LONGEST_US)
     arguments = parser.parse_args()
     rng = random.Random(arguments.seed)
     writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
     writer.writeheader()
-    writer.writerows(draw(rng) for _ in range(arguments.count))
+    writer.writerows(draw(rng, arguments.longest_us) for _ in range(arguments.count))
 
 
 if __name__ == "__main__":

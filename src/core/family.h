@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/device.h"
+#include "core/features.h"
 #include "core/launch.h"
 #include "core/problem.h"
 #include "core/recipe.h"
@@ -99,7 +100,9 @@ typedef struct jg_family {
      * look at neither alignments nor the epilogue. */
     bool (*rule_order)(const jg_key *key, const jg_device *device, jg_sum_order *order);
 
-    double (*estimate_us)(const jg_config *config);
+    /* Where `features` is not NULL, it notes there those of the tiling, the block and its own terms. */
+    double (*estimate_us)(const jg_config *config, jg_features *features);
+
     int64_t (*workspace_bytes)(const jg_config *config);
     jg_reduction (*reduction)(const int *knobs);
 

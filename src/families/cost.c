@@ -33,35 +33,35 @@ static const struct {
     double issue_rate;             /* of the slots that an epilogue takes, for one SM */
     double dequantising_rate;      /* in elements, likewise */
 } fitted = {
-    .scalar_shares = {1.08, 0.963, 0.841},
-    .f64_share = 1.32,
-    .widened_share = 1.32,
-    .scalar_side = 12.1,
-    .f64_side = 4.64,
-    .tf32_share = 0.75,
-    .tf32_side = 8,
-    .transposing_cost = 1,
-    .memory_share = 0.943,
-    .shallow_cost = 0.0455,
+    .scalar_shares = {1.08, 0.974, 0.85},
+    .f64_share = 1.37,
+    .widened_share = 1.38,
+    .scalar_side = 10.9,
+    .f64_side = 4.72,
+    .tf32_share = 0.705,
+    .tf32_side = 9.99,
+    .transposing_cost = 1.13,
+    .memory_share = 0.939,
+    .shallow_cost = 0.0304,
     .written_share = 1.2,
     .resident_share = 0.4,
-    .l2_rate_per_sm = 112000,
-    .paired_gain = 0.18,
-    .lone_gain = 0.21,
-    .shared_read_share = 0.553,
-    .shared_excess_cost = 2.19,
-    .drift_cost = 1.55,
-    .idle_gain = 0.219,
-    .l2_drag = 0.121,
-    .memory_drag = 0.156,
-    .stream_k_drag = 0.137,
-    .partial_rate = 77700,
-    .partial_us = 0.186,
-    .stream_k_us = 3.22,
-    .finish_us = 1.46,
-    .finish_rate = 4240000,
-    .issue_rate = 172000,
-    .dequantising_rate = 50800,
+    .l2_rate_per_sm = 123000,
+    .paired_gain = 0.19,
+    .lone_gain = 0.203,
+    .shared_read_share = 0.565,
+    .shared_excess_cost = 2,
+    .drift_cost = 1.75,
+    .idle_gain = 0.19,
+    .l2_drag = 0.162,
+    .memory_drag = 0.165,
+    .stream_k_drag = 0.134,
+    .partial_rate = 76400,
+    .partial_us = 0.218,
+    .stream_k_us = 3.17,
+    .finish_us = 1.52,
+    .finish_rate = 3320000,
+    .issue_rate = 168000,
+    .dequantising_rate = 51400,
 };
 
 static double eighth_power(double value) {
@@ -182,7 +182,63 @@ static double drift_us(const jg_config *config, double l2_us, double bound_us) {
     return fitted.drift_cost * l2_us * load * load * load * bytes / (bytes + (double)config->device->l2_bytes);
 }
 
-double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block) {
+/* The key does not hold strides, so this takes them to be packed. */
+static int64_t line_align_bytes(const jg_key *key, jg_operand matrix) {
+    const jg_format *format = &key->formats[matrix];
+    if (format->align_bytes < JG_FULL_ALIGN_BYTES) return format->align_bytes;
+    const jg_extent extent = jg_key_extent(key, matrix);
+    const int64_t line_bytes = jg_type_span_bytes(format->type, extent.inner);
+    const int64_t starts = 128 | (extent.outer > 1 && line_bytes % JG_FULL_ALIGN_BYTES == 0 ? line_bytes : 0);
+    return starts & -starts;
+}
+
+void jg_note_key(const jg_key *key, jg_features *features) {
+    JG_NOTE(features, ROWS, jg_key_channels(key, JG_A));
+    JG_NOTE(features, COLUMNS, jg_key_channels(key, JG_B));
+    JG_NOTE(features, K_BYTES, jg_k_bytes(key, JG_B));
+    JG_NOTE(features, BATCH, key->batch);
+    JG_NOTE(features, INPUT_BITS, jg_input_bits(key));
+    JG_NOTE(features, WEIGHT_BITS, jg_weight_bits(key));
+    JG_NOTE(features, MATH, key->math);
+    JG_NOTE(features, IS_COMPLEX, jg_key_is_complex(key));
+    JG_NOTE(features, D_BYTES, jg_type_bytes(key->formats[JG_D].type));
+    JG_NOTE(features, A_IS_K_MAJOR, jg_key_is_k_major(key, JG_A));
+    JG_NOTE(features, B_IS_K_MAJOR, jg_key_is_k_major(key, JG_B));
+    JG_NOTE(features, D_IS_ROW_MAJOR, key->formats[JG_D].order == JITGEMM_ROW_MAJOR);
+    JG_NOTE(features, A_ALIGN_BYTES, line_align_bytes(key, JG_A));
+    JG_NOTE(features, B_ALIGN_BYTES, line_align_bytes(key, JG_B));
+    JG_NOTE(features, D_ALIGN_BYTES, line_align_bytes(key, JG_D));
+    JG_NOTE(features, READS_MATRICES, jg_key_read_matrices(key) != 0);
+    JG_NOTE(features, EPILOGUE_SLOTS, jg_key_epilogue_issue_slots(key));
+    JG_NOTE(features, IS_INDIRECT, key->indirect != 0);
+    JG_NOTE(features, IS_GROUPED, jg_key_is_grouped(key));
+    JG_NOTE(features, SCALES_BLOCKS, jg_staged_scaling(key, JG_B) != 0);
+    JG_NOTE(features, ENTRY_INPUT_BYTES, jg_key_input_bytes(key) / (double)key->batch);
+}
+
+void jg_note_tiling(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
+                    jg_features *features) {
+    const double waves = (double)counts->tiles / tiling->resident_workers;
+    JG_NOTE(features, WORKER_ROWS, tiling->rows);
+    JG_NOTE(features, WORKER_COLUMNS, tiling->columns);
+    JG_NOTE(features, WORKER_READS, 1.0 / tiling->rows + 1.0 / tiling->columns);
+    JG_NOTE(features, TILES_DOWN, counts->down);
+    JG_NOTE(features, TILES_ACROSS, counts->across);
+    JG_NOTE(features, FILLED_ROWS, jg_filled_share(config->key, JG_A, tiling->rows));
+    JG_NOTE(features, FILLED_COLUMNS, jg_filled_share(config->key, JG_B, tiling->columns));
+    JG_NOTE(features, STEP_BYTES, tiling->depth * jg_input_bits(config->key) / 8.0);
+    JG_NOTE(features, STEPS, (double)counts->k_tiles / tiling->split_k);
+    JG_NOTE(features, WAVES, waves);
+    JG_NOTE(features, FILLED_WAVES, waves / ceil(waves));
+    JG_NOTE(features, REDUCE, tiling->reduce);
+    JG_NOTE(features, SPLIT_K, tiling->split_k);
+    JG_NOTE(features, IS_PERSISTENT, tiling->persistent);
+    JG_NOTE(features, BAND_TILES, tiling->raster_tiles);
+    JG_NOTE(features, BANDS_ARE_COLUMNS, tiling->raster_by_columns);
+}
+
+double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block,
+                      jg_features *features) {
     const jg_tile_counts counts = jg_tiling_counts(tiling, config->key);
     const int64_t running =
         jg_min(jg_key_is_grouped(config->key) ? counts.tiles : counts.workers, tiling->resident_workers);
@@ -221,5 +277,17 @@ double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg
                  memory = memory_us(config, tiling);
     const double bound_us = jg_overlapped_us(jg_overlapped_us(sm_us + fitted.memory_drag * memory, l2), memory);
     const double main_us = bound_us + fitted.l2_drag * l2 + drift_us(config, l2, bound_us);
-    return block->start_us + main_us + reduce_us + block->finish_us;
+    const double total_us = block->start_us + main_us + reduce_us + block->finish_us;
+    if (!features) return total_us;
+
+    jg_note_tiling(config, tiling, &counts, features);
+    JG_NOTE(features, BLOCKS_PER_SM, block->blocks_per_sm);
+    JG_NOTE(features, A_EXCESS_READS, block->excess_reads[JG_A]);
+    JG_NOTE(features, B_EXCESS_READS, block->excess_reads[JG_B]);
+    JG_NOTE(features, WAIT_SHARE, waiting_share * block->step_wait_us / step_us);
+    JG_NOTE(features, SM_SHARE, sm_us / total_us);
+    JG_NOTE(features, L2_SHARE, l2 / total_us);
+    JG_NOTE(features, MEMORY_SHARE, memory / total_us);
+    JG_NOTE(features, STORE_SHARE, tiles * block->finish_us / total_us);
+    return total_us;
 }

@@ -17,7 +17,14 @@ typedef struct jg_block_cost {
     double excess_reads[2]; /* of A and of B from L2, for each byte that a tile needs */
 } jg_block_cost;
 
-double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block);
+double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block,
+                      jg_features *features);
+
+void jg_note_key(const jg_key *key, jg_features *features);
+
+/* Notes the features of a tiling, as jg_estimate_us does. */
+void jg_note_tiling(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
+                    jg_features *features);
 
 /* For plain f32 and f64, and for tf32 without wgmma: the share of the peak that warps reach with tiles of this size. */
 double jg_warp_peak_share(const jg_key *key, int rows, int columns);

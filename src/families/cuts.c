@@ -2,6 +2,8 @@
 
 #include "families/operands.h"
 
+#include <math.h>
+
 /* Tilings of unlike depths that cut at the same places get the same fields. */
 static void cut_evenly(int64_t k, int depth, int parts, jg_sum_order *order) {
     const int64_t k_tiles = jg_divide_up(k, depth), each = k_tiles / parts, extra = k_tiles % parts;
@@ -23,48 +25,93 @@ void jg_cuts_of_tiling(const jg_tiling *tiling, const jg_key *key, jg_sum_order 
 
 /* ---- The rule ---- */
 
-enum { REDUCTION_K_TILES = 30 }; /* that take a small tile as long as adding up its parts does */
-enum { VERY_LONG_K_TILES = 128 };
+/* The rule tries a few tiles on a rough model of its own, since the cost model is too slow for it, heeds alignments and
+ * moves with each fit. These numbers make it cut as that model does on drawn problems. Rates are in bytes a
+ * microsecond.
+ */
+static const struct {
+    double start_us, step_us, fill_rate, store_rate;
+    double tensor_cost;          /* of the time at the peak */
+    double warp_cost, warp_side; /* likewise for plain f32 and f64, and the side of a tile that costs twice that */
+    double memory_cost;
+    double reduction_us, partial_rate;
+    double cutting_cost, workspace_cost; /* what a cut must gain, and one that clusters cannot add up */
+} rough = {
+    .start_us = 3,
+    .step_us = 0.0229,
+    .fill_rate = 99700,
+    .store_rate = 395000,
+    .tensor_cost = 0.962,
+    .warp_cost = 0.373,
+    .warp_side = 171,
+    .memory_cost = 0.899,
+    .reduction_us = 1.15,
+    .partial_rate = 873000,
+    .cutting_cost = 1.08,
+    .workspace_cost = 1.13,
+};
 
-/* The parts that fill the SMs with tiles of so many rows and columns. Up to four times a cluster's blocks, the most
- * that fit in clusters are taken instead, since those need no workspace. Smaller tiles then fill the SMs, but for large
- * ones with a very long K that costs too many reads. */
-static int filling_parts(const jg_key *key, const jg_device *device, bool has_clusters, const int tile[2],
-                         int64_t most_parts, int64_t k_tiles) {
-    const int64_t tiles = jg_divide_up(jg_max(key->m, key->n), tile[0]) * jg_divide_up(jg_min(key->m, key->n), tile[1]);
-    if (tiles > device->sm_count || key->batch > device->sm_count) return 1;
-    const int filling = (int)jg_max(jg_min(device->sm_count / (tiles * key->batch), most_parts), 1);
-    if (!has_clusters || filling > 4 * JG_MAX_CLUSTER_BLOCKS) return filling;
-    int parts = (int)jg_min(filling, JG_MAX_CLUSTER_BLOCKS);
-    while (parts > 1 && tiles * key->batch > device->resident_clusters[parts]) --parts;
-    const bool is_worth_workspace = tile[1] >= 128 && 2 * filling >= 3 * parts && k_tiles / parts >= VERY_LONG_K_TILES;
-    return is_worth_workspace ? filling : parts;
+/* Along the longer side of D and along the shorter. The last is the largest. */
+static const int rule_tiles[][2] = {{64, 16},  {64, 32},  {64, 48},   {64, 64},   {64, 96},   {192, 32}, {128, 48},
+                                    {128, 64}, {128, 96}, {128, 128}, {128, 160}, {128, 192}, {128, 256}};
+
+typedef struct cutting {
+    int parts;
+    double time_us;
+} cutting;
+
+static double tile_count(const jg_key *key, const int tile[2]) {
+    return (double)jg_divide_up(jg_max(key->m, key->n), tile[0]) *
+           (double)jg_divide_up(jg_min(key->m, key->n), tile[1]) * (double)key->batch;
+}
+
+static double rough_step_us(const jg_key *key, const jg_device *device, const int tile[2]) {
+    const double peak_us = jg_key_operations_per_product(key) * tile[0] * tile[1] *
+                           jg_tile_depth(key, JG_RULE_K_BYTES) / jg_sm_operations_per_us(key, device);
+    const double cost = jg_is_full_precision(key)
+                            ? rough.warp_cost * (1 + rough.warp_side / 2 * (1.0 / tile[0] + 1.0 / tile[1]))
+                            : rough.tensor_cost;
+    return fmax(cost * peak_us, rough.step_us + (tile[0] + tile[1]) * JG_RULE_K_BYTES / rough.fill_rate);
+}
+
+/* Tries as many parts as a cluster can add up, which need no workspace, and the number that fills the SMs. Where there
+ * are clusters, that must be over four times theirs, unless K is very long. */
+static cutting best_cutting(const jg_key *key, const jg_device *device, bool has_clusters, const int tile[2],
+                            int64_t k_tiles) {
+    enum { LEAST_K_TILES = 3, VERY_LONG_K_TILES = 1024, FEW = JG_MAX_CLUSTER_BLOCKS };
+    const double tiles = tile_count(key, tile), step_us = rough_step_us(key, device, tile);
+    const double store_us = tile[0] * tile[1] * jg_accumulator_bytes(key) / rough.store_rate;
+    const double memory_us = rough.memory_cost * jg_key_input_bytes(key) / device->memory_bytes_per_us;
+    const double partial_us =
+        (double)key->m * (double)key->n * (double)key->batch * jg_accumulator_bytes(key) / rough.partial_rate;
+    const int filling =
+        (int)jg_min(jg_min((int64_t)(device->sm_count / tiles), k_tiles / LEAST_K_TILES), JG_MAX_SPLIT_K);
+    const bool may_fill = !has_clusters || filling > 4 * FEW || k_tiles >= VERY_LONG_K_TILES;
+    const int most = (int)jg_max(may_fill ? filling : jg_min(filling, FEW), 1);
+
+    cutting best = {1, INFINITY};
+    for (int parts = 1; parts <= most; parts = parts < FEW || parts == most ? parts + 1 : most) {
+        const double sm_us =
+            ceil(tiles / device->sm_count) * ((double)jg_divide_up(k_tiles, parts) * step_us + store_us);
+        double time_us = rough.start_us + sqrt(hypot(sm_us * sm_us, memory_us * memory_us));
+        if (parts > 1)
+            time_us = (time_us + rough.reduction_us + parts * partial_us) *
+                      (has_clusters && parts <= FEW ? rough.cutting_cost : rough.workspace_cost);
+        if (time_us < best.time_us) best = (cutting){parts, time_us};
+    }
+    return best;
 }
 
 void jg_cuts_by_rule(const jg_key *key, const jg_device *device, bool has_clusters, jg_sum_order *order) {
     if (key->reproducible || jg_key_is_gated(key) || jg_key_is_grouped(key)) return;
-
-    /* Small tiles read their inputs again and again, so with a longer K, large tiles in more parts take their place. In
-     * few parts they save too little, unless K is very long and D is not so thin that memory sets the pace. */
-    static const struct {
-        int tile[2];
-        int least_k_tiles; /* of a part */
-        int least_parts, least_side;
-    } sizes[] = {
-        {{64, 16}, 6, 2, 1},    {{64, 32}, 8, 3, 1},      {{64, 64}, 16, 4, 1},
-        {{128, 128}, 16, 5, 1}, {{128, 128}, 40, 3, 129}, {{128, 192}, 128, 2, 129},
-    };
+    if (tile_count(key, rule_tiles[JG_COUNT(rule_tiles) - 1]) >= device->sm_count) return;
     const int depth = jg_tile_depth(key, JG_RULE_K_BYTES);
-    const int64_t k_tiles = jg_divide_up(key->k, depth), work = k_tiles * (jg_key_multiplies_scalars(key) ? 3 : 1);
-    int parts = 1;
-    for (int size = 0; size < JG_COUNT(sizes); ++size) {
-        const int64_t most_parts = jg_min(work / sizes[size].least_k_tiles, JG_MAX_SPLIT_K);
-        const int own = filling_parts(key, device, has_clusters, sizes[size].tile, most_parts, k_tiles);
-        if (own >= sizes[size].least_parts && jg_min(key->m, key->n) >= sizes[size].least_side)
-            parts = (int)jg_max(parts, own);
+    cutting best = {1, INFINITY};
+    for (int tile = 0; tile < JG_COUNT(rule_tiles); ++tile) {
+        const cutting own = best_cutting(key, device, has_clusters, rule_tiles[tile], jg_divide_up(key->k, depth));
+        if (own.time_us < best.time_us) best = own;
     }
-    const bool repays_reduction = work - work / parts >= REDUCTION_K_TILES;
-    if (repays_reduction && parts > (has_clusters ? 1 : 2)) cut_evenly(key->k, depth, parts, order);
+    if (best.parts > 1) cut_evenly(key->k, depth, best.parts, order);
 }
 
 /* ---- Steering ---- */

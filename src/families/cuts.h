@@ -9,8 +9,8 @@ enum { JG_RULE_K_BYTES = 128 };
 /* Sets the order's cuts to those of a legal tiling. */
 void jg_cuts_of_tiling(const jg_tiling *tiling, const jg_key *key, jg_sum_order *order);
 
-/* Sets them by the rule: K is cut where D alone leaves half of the SMs idle. Only a family that `has_clusters` can add
- * up the parts without workspace. */
+/* Sets them by the rule: K is cut where that lets larger tiles, or more SMs, finish sooner. Only a family that
+ * `has_clusters` can add up the parts without workspace. */
 void jg_cuts_by_rule(const jg_key *key, const jg_device *device, bool has_clusters, jg_sum_order *order);
 
 /* The places, among a tiled family's knobs, of those that decide its cuts. */

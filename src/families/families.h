@@ -6,6 +6,8 @@
 extern const jg_family *const jg_families[];
 extern const int jg_family_count;
 
+int jg_family_place(const jg_family *family); /* in the list */
+
 /* NULL if there is none of that name. */
 const jg_family *jg_family_named(const char *name);
 

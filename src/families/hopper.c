@@ -315,7 +315,7 @@ static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order 
     jg_key seen = *key;
     if (jg_widening_pays(key, device)) seen.math = JG_MATH_IN_F64;
     *order = arithmetic_of(&seen, JG_RULE_K_BYTES);
-    jg_cuts_by_rule(key, device, true, order);
+    jg_cuts_by_rule(&seen, device, true, order);
     return true;
 }
 

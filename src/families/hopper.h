@@ -150,7 +150,7 @@ int jg_hopper_shared_limit_bytes(const jg_device *device, int blocks_per_sm);
 
 /* As in jg_family. */
 void jg_hopper_propose(const jg_config *config, int knob, jg_proposals *proposals);
-double jg_hopper_estimate_us(const jg_config *config);
+double jg_hopper_estimate_us(const jg_config *config, jg_features *features);
 int64_t jg_hopper_workspace_bytes(const jg_config *config);
 void jg_hopper_outline_launch(const jg_config *config, jg_launch *launch);
 void jg_hopper_bind_launch(const jg_config *config, const jg_problem *problem, uint64_t workspace, jg_launch *launch);

@@ -53,56 +53,56 @@ static const struct {
     double ping_pong_share;
     double shared_sm_share;
 } fitted = {
-    .tensor_share = 0.931,
+    .tensor_share = 0.905,
     .thin_step_cost = 1.07,
-    .padding_gain = 0.0715,
-    .operand_rate = 342000,
-    .operand_drag = 0.126,
-    .step_us = 0.00153,
-    .lone_step_us = 0.00136,
-    .lone_scalar_cost = 0.125,
-    .lone_f64_cost = 0.65,
-    .lone_tf32_cost = 0.5,
-    .f64_step_us = 0.0542,
-    .scaled_step_us = 0.073,
-    .lone_dequantising_cost = 0.024,
-    .lone_dequantising_us = 0.163,
-    .dequantising_drag = 0.207,
-    .waiting_drag = 0.0476,
-    .wait_us = 0.0859,
-    .wait_register_us = 0.00154,
-    .waiting_dequantising_cost = 1.36,
-    .fill_rate = 185000,
-    .zero_fill_cost = 3.96,
-    .box_us = 0.0121,
-    .narrow_box_cost = 1.87,
-    .split_line_us = {0.00245, 0.00132, 0.00131},
-    .split_read_cost = {0.465, 0.355, 0.236},
-    .padding_read_cost = 2.07,
-    .chunk_us = 0.0642,
-    .chunk_wait_us = 0.666,
-    .gathered_chunk_us = 0.033,
-    .element_us = 0.0177,
-    .element_issue_us = 0.00689,
-    .load_us = 0.817,
-    .least_step_us = 0.118,
-    .shallow_ring_drag = 0.616,
-    .start_us = 2.74,
-    .first_fill_cost = 1.49,
-    .multicast_us = 0.189,
-    .store_rate = 70700,
-    .row_store_rate = 12000,
-    .row_ends_elements = 73.7,
-    .thread_store_rate = 1890,
-    .line_store_rate = 4500,
-    .partial_store_rate = 8740,
-    .split_us = 0.842,
-    .split_rate = 1650,
-    .between_us = 0.327,
-    .between_share = 0.793,
-    .deferred_share = 0.82,
-    .ping_pong_share = 0.279,
-    .shared_sm_share = 0.6,
+    .padding_gain = 0.0424,
+    .operand_rate = 479000,
+    .operand_drag = 0.0301,
+    .step_us = 0.00171,
+    .lone_step_us = 0.00229,
+    .lone_scalar_cost = 0.114,
+    .lone_f64_cost = 0.683,
+    .lone_tf32_cost = 0.636,
+    .f64_step_us = 0.0503,
+    .scaled_step_us = 0.0662,
+    .lone_dequantising_cost = 0.0684,
+    .lone_dequantising_us = 0.152,
+    .dequantising_drag = 0.206,
+    .waiting_drag = 0.11,
+    .wait_us = 0.069,
+    .wait_register_us = 0.00166,
+    .waiting_dequantising_cost = 1.39,
+    .fill_rate = 170000,
+    .zero_fill_cost = 4.13,
+    .box_us = 0.00722,
+    .narrow_box_cost = 1.82,
+    .split_line_us = {0.00261, 0.0013, 0.00127},
+    .split_read_cost = {0.448, 0.38, 0.263},
+    .padding_read_cost = 1.92,
+    .chunk_us = 0.0676,
+    .chunk_wait_us = 0.668,
+    .gathered_chunk_us = 0.0185,
+    .element_us = 0.0176,
+    .element_issue_us = 0.00752,
+    .load_us = 0.811,
+    .least_step_us = 0.111,
+    .shallow_ring_drag = 0.618,
+    .start_us = 2.94,
+    .first_fill_cost = 0.131,
+    .multicast_us = 0.172,
+    .store_rate = 61800,
+    .row_store_rate = 13100,
+    .row_ends_elements = 102,
+    .thread_store_rate = 2120,
+    .line_store_rate = 4350,
+    .partial_store_rate = 11000,
+    .split_us = 0.87,
+    .split_rate = 1590,
+    .between_us = 0.28,
+    .between_share = 0.754,
+    .deferred_share = 0.791,
+    .ping_pong_share = 0.27,
+    .shared_sm_share = 0.611,
 };
 
 /* Of the tensor cores' time, for one K tile. */
@@ -234,7 +234,20 @@ static double staging_us(const jg_config *config) {
     return elements * jg_matrix_set_of(config->key, staged_matrices(config)).all_bytes / fitted.fill_rate;
 }
 
-double jg_hopper_estimate_us(const jg_config *config) {
+static void note_knobs(const int *knob, jg_features *features) {
+    JG_NOTE(features, TILE_M, knob[TILE_M]);
+    JG_NOTE(features, TILE_N, knob[TILE_N]);
+    JG_NOTE(features, CLUSTER_M, knob[CLUSTER_M]);
+    JG_NOTE(features, CLUSTER_N, knob[CLUSTER_N]);
+    JG_NOTE(features, WARPS, 4 * knob[CONSUMERS]);
+    JG_NOTE(features, STAGES, knob[STAGES]);
+    JG_NOTE(features, PING_PONG, knob[PING_PONG]);
+    JG_NOTE(features, DEFERS_STORES, knob[DEFER_STORES]);
+    JG_NOTE(features, STAGES_OPERANDS, knob[STAGE_OPERANDS]);
+    JG_NOTE(features, PDL, knob[PDL]);
+}
+
+double jg_hopper_estimate_us(const jg_config *config, jg_features *features) {
     const int *knob = config->knobs;
     const jg_hopper_block b = jg_hopper_block_of(config);
     const jg_tiling tiling = jg_hopper_tiling_of(config, &b);
@@ -248,7 +261,8 @@ double jg_hopper_estimate_us(const jg_config *config) {
     const double least_step_us = waits_for_groups(config->key) ? waiting_us(config, &b, &tiling) : fitted.least_step_us;
     /* With deferred stores the main loop is not unrolled, and sends slabs while the tensor cores wait. */
     const bool scales_blocks = jg_staged_scaling(config->key, JG_B) && knob[TILE_M] * knob[TILE_N] > 64 * 128;
-    const double scaled_us = scales_blocks * fitted.scaled_step_us * (1 + knob[DEFER_STORES]);
+    const double multiply =
+        multiply_us(config, &b, &tiling) + scales_blocks * fitted.scaled_step_us * (1 + knob[DEFER_STORES]);
     /* A stage of f64, or a large one with block scales, lasts longer than a load, so two more behind it are enough. */
     const double ring_drag =
         (jg_is_f64(config->key) || scales_blocks) && knob[STAGES] > 2 ? 0 : fitted.shallow_ring_drag;
@@ -257,8 +271,7 @@ double jg_hopper_estimate_us(const jg_config *config) {
         .blocks_per_sm = knob[BLOCKS_PER_SM],
         .steps_in_flight = b.register_chunks ? 1 : knob[STAGES],
         .start_us = fitted.start_us + fitted.first_fill_cost * fill + (b.plane_blocks > 1) * fitted.multicast_us,
-        .step_us = jg_overlapped_us(jg_overlapped_us(multiply_us(config, &b, &tiling) + scaled_us, fill),
-                                    least_step_us / knob[BLOCKS_PER_SM]) *
+        .step_us = jg_overlapped_us(jg_overlapped_us(multiply, fill), least_step_us / knob[BLOCKS_PER_SM]) *
                    (1 + ring_drag / knob[STAGES] / knob[STAGES]),
         .step_wait_us = b.register_chunks ? fitted.chunk_wait_us + fill : (fitted.load_us + fill) / (knob[STAGES] - 1),
         .between_us = exposed_share * (fitted.between_us + store),
@@ -266,5 +279,10 @@ double jg_hopper_estimate_us(const jg_config *config) {
         .finish_us = store,
         .excess_reads = {excess_reads(config, &b, JG_A), excess_reads(config, &b, JG_B)},
     };
-    return jg_estimate_us(config, &tiling, &cost);
+    if (features) {
+        note_knobs(knob, features);
+        JG_NOTE(features, MULTIPLY_SHARE, multiply / cost.step_us);
+        JG_NOTE(features, FILL_SHARE, fill / cost.step_us);
+    }
+    return jg_estimate_us(config, &tiling, &cost, features);
 }

@@ -267,19 +267,19 @@ static const struct {
     double narrow_store_rate;
     double between_us;
 } fitted = {
-    .hopper_share = 0.307,
-    .gather_share = 0.00977,
-    .copying_share = 0.529,
-    .shared_rate = 237000,
-    .chunk_bytes = 129,
-    .copy_bytes = 86.8,
-    .element_bytes = 15.5,
-    .load_us = 1.35,
-    .warp_us = 0.00164,
-    .start_us = 3.8,
-    .store_rate = 6370,
-    .narrow_store_rate = 4320,
-    .between_us = 0.33,
+    .hopper_share = 0.233,
+    .gather_share = 0.00987,
+    .copying_share = 0.465,
+    .shared_rate = 188000,
+    .chunk_bytes = 101,
+    .copy_bytes = 63.6,
+    .element_bytes = 25.3,
+    .load_us = 1.34,
+    .warp_us = 0.00148,
+    .start_us = 3.63,
+    .store_rate = 15200,
+    .narrow_store_rate = 11700,
+    .between_us = 0.169,
 };
 
 /* The share of the datasheet's peak that a block's multiplications can reach. */
@@ -291,7 +291,7 @@ static double peak_share(const jg_config *config, const block *b) {
     return config->device->sm == 90 ? fitted.hopper_share : 1;
 }
 
-static double estimate_us(const jg_config *config) {
+static double estimate_us(const jg_config *config, jg_features *features) {
     const int *knob = config->knobs;
     const block b = block_of(config);
     const jg_tiling tiling = tiling_of(config, &b);
@@ -325,7 +325,15 @@ static double estimate_us(const jg_config *config) {
         .between_us = fitted.between_us + b.per_sm * store_us,
         .finish_us = store_us,
     };
-    return jg_estimate_us(config, &tiling, &cost);
+    if (features) {
+        JG_NOTE(features, TILE_M, knob[TILE_M]);
+        JG_NOTE(features, TILE_N, knob[TILE_N]);
+        JG_NOTE(features, WARPS, knob[WARPS_M] * knob[WARPS_N]);
+        JG_NOTE(features, STAGES, knob[STAGES]);
+        JG_NOTE(features, MULTIPLY_SHARE, tensor_us / cost.step_us);
+        JG_NOTE(features, FILL_SHARE, shared_us / cost.step_us);
+    }
+    return jg_estimate_us(config, &tiling, &cost, features);
 }
 
 static int64_t workspace_bytes(const jg_config *config) {

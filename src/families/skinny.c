@@ -136,7 +136,8 @@ static void steer(const jg_config *config, const jg_sum_order *order, int knob, 
 
 /* The family wins its races where one side of D has at most 16 lines, and the other gives each SM up to 96 rows. It
  * then takes steps of 256 bytes, and 8 warps unless tiles are wide or K is short. With under 16 rows for an SM, a long
- * K is better split among blocks. */
+ * K is better split among blocks, and with more a short one is better left to wider tiles. No other family
+ * dequantises for few columns as fast, so packed weights come here with any such K, and gated ones with any rows. */
 static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
     enum {
         MOST_COLUMNS = 16,
@@ -144,19 +145,21 @@ static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order 
         SM_ROWS_FROM = 3,
         SM_ROWS_TO = 96,
         LEAST_STEPS = 6,
-        STEPS_PER_SM_ROW = 12
+        STEPS_PER_SM_ROW = 16
     };
     const bool swaps = jg_key_is_packed(key, JG_B) || jg_key_is_gated(key) || key->n > key->m;
     const jg_key seen = swaps ? jg_key_transposed(key) : *key;
     const int64_t sm_rows = jg_key_channels(&seen, JG_A) / device->sm_count;
     if (key->batch > 1 || jg_key_is_grouped(key) || reject_product_reason(&seen) || seen.n > MOST_COLUMNS ||
-        sm_rows < SM_ROWS_FROM || sm_rows > SM_ROWS_TO)
+        sm_rows < SM_ROWS_FROM)
         return false;
     const int depth = jg_tile_depth(&seen, STEP_BYTES);
     const int64_t steps = key->k / depth;
     const bool has_many_warps = steps >= 16 && (seen.n <= 8 || jg_weight_bits(&seen));
     *order = (jg_sum_order){.arithmetic = JG_SUM_BY_WARPS, .stretch_k = depth, .warps = has_many_warps ? 8 : 4};
-    return steps >= LEAST_STEPS && (sm_rows >= 16 || steps <= STEPS_PER_SM_ROW * sm_rows);
+    if (steps < order->warps) return false;
+    if (jg_weight_bits(&seen) && (jg_key_is_gated(key) || sm_rows <= SM_ROWS_TO)) return true;
+    return sm_rows < 16 ? steps <= STEPS_PER_SM_ROW * sm_rows : steps >= LEAST_STEPS && sm_rows <= SM_ROWS_TO;
 }
 
 /* The blocks that start together share the prefetch's bytes. */

@@ -30,4 +30,4 @@ jg_tiling jg_skinny_tiling(const jg_config *config);
 
 void jg_skinny_propose(const jg_config *config, int knob, jg_proposals *proposals);
 const char *jg_skinny_doubt_reason(const jg_config *config);
-double jg_skinny_estimate_us(const jg_config *config);
+double jg_skinny_estimate_us(const jg_config *config, jg_features *features);

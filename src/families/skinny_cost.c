@@ -23,22 +23,22 @@ static const struct {
     double issue_drag, latency_drag; /* the shares of them that nothing hides */
     double cluster_us, split_us;
 } fitted = {
-    .start_us = 2.92,
-    .multiply_us = 0.00365,
-    .dequantise_us = 0.00638,
-    .fp8_us = 0.00527,
-    .copy_us = 0.000689,
-    .warp_us = 0.0946,
-    .scan_us = 0.171,
-    .lone_cost = 0.928,
-    .memory_share = 0.94,
-    .shallow_cost = 0.00685,
-    .sm_rate = 116000,
-    .load_us = 0.294,
-    .issue_drag = 0.19,
-    .latency_drag = 0.0564,
-    .cluster_us = 0.0743,
-    .split_us = 0.152,
+    .start_us = 2.91,
+    .multiply_us = 0.00336,
+    .dequantise_us = 0.00762,
+    .fp8_us = 0.00779,
+    .copy_us = 0.000708,
+    .warp_us = 0.118,
+    .scan_us = 0.166,
+    .lone_cost = 0.874,
+    .memory_share = 0.932,
+    .shallow_cost = 0.0147,
+    .sm_rate = 109000,
+    .load_us = 0.339,
+    .issue_drag = 0.153,
+    .latency_drag = 0.0349,
+    .cluster_us = 0.095,
+    .split_us = 0.139,
 };
 
 /* What one block needs. */
@@ -90,7 +90,7 @@ static double wave_us(const block *b, int64_t blocks, const jg_device *device) {
            fitted.latency_drag * b->latency_us;
 }
 
-double jg_skinny_estimate_us(const jg_config *config) {
+double jg_skinny_estimate_us(const jg_config *config, jg_features *features) {
     const int splits = config->knobs[SPLIT_K];
     const jg_tiling tiling = jg_skinny_tiling(config);
     const jg_tile_counts counts = jg_tiling_counts(&tiling, config->key);
@@ -98,6 +98,12 @@ double jg_skinny_estimate_us(const jg_config *config) {
     const int64_t blocks = counts.tiles * splits, wave = (int64_t)tiling.resident_workers * splits,
                   waves = blocks / wave;
     const double reduce_us = splits > 1 ? fitted.cluster_us + fitted.split_us * (splits - 1) : 0;
+    if (features) {
+        jg_note_tiling(config, &tiling, &counts, features);
+        JG_NOTE(features, WARPS, b.warps);
+        JG_NOTE(features, STAGES, config->knobs[STAGES]);
+        JG_NOTE(features, BLOCKS_PER_SM, (double)wave / config->device->sm_count);
+    }
     return fitted.start_us + (double)waves * wave_us(&b, wave, config->device) +
            wave_us(&b, blocks % wave, config->device) + reduce_us;
 }

@@ -98,7 +98,8 @@ static int64_t longest_side(const jg_key *key) {
 }
 
 static bool has_many_entries(const jg_key *key, const jg_device *device) {
-    return key->batch >= (int64_t)LEAST_SM_ENTRIES * device->sm_count;
+    const bool is_small = key->m * key->n * key->k < TENSOR_CORE_PRODUCTS;
+    return key->batch >= (int64_t)(is_small ? LEAST_SM_ENTRIES / 2 : LEAST_SM_ENTRIES) * device->sm_count;
 }
 
 static const char *reject_key_reason(const jg_key *key, const jg_device *device) {
@@ -199,12 +200,16 @@ static void steer(const jg_config *config, const jg_sum_order *order, int knob, 
         jg_propose_only(proposals, is_stepwise);
 }
 
+static bool fills_fragments(const jg_key *key) {
+    const bool is_thin = jg_min(key->m, key->n) <= 8;
+    return key->m * key->n * key->k >= (int64_t)(is_thin ? 2 : 1) * TENSOR_CORE_PRODUCTS;
+}
+
 /* Tensor cores keep the narrow types where an entry fills much of a fragment. Scalar multiply-adds would take longer
  * there than memory does. */
 static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
-    const bool fills_tiles = key->m * key->n * key->k >= TENSOR_CORE_PRODUCTS;
     if (longest_side(key) > USUAL_SIDE || !has_many_entries(key, device) || jg_input_bits(key) < 16 ||
-        reject_key_reason(key, device) || (jg_input_bits(key) == 16 && fills_tiles))
+        reject_key_reason(key, device) || (jg_input_bits(key) == 16 && fills_fragments(key)))
         return false;
     *order = (jg_sum_order){.arithmetic = JG_SUM_BY_THREADS};
     return true;
@@ -229,7 +234,7 @@ static const struct {
     .vector_slots = 24,
 };
 
-static double estimate_us(const jg_config *config) {
+static double estimate_us(const jg_config *config, jg_features *features) {
     const jg_key *key = config->key;
     const jg_device *device = config->device;
     const int *knob = config->knobs;
@@ -258,6 +263,12 @@ static double estimate_us(const jg_config *config) {
     const double busy_us = jg_overlapped_us(slots / counted.issue_rate, accesses / counted.access_rate);
     const double sm_us =
         jg_overlapped_us(sm_blocks * busy_us, ceil(sm_blocks / (double)resident) * (counted.block_us + busy_us));
+    if (features) {
+        JG_NOTE(features, TILE_M, tile_side(config, JG_A));
+        JG_NOTE(features, TILE_N, tile_side(config, JG_B));
+        JG_NOTE(features, BLOCKS_PER_SM, resident);
+        JG_NOTE(features, WAVES, sm_blocks / (double)resident);
+    }
     return counted.start_us + jg_overlapped_us(sm_us, jg_memory_floor_us(key, device) / counted.memory_share);
 }
 

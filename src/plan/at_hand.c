@@ -2,6 +2,7 @@
 
 #include "families/families.h"
 #include "families/operands.h"
+#include "plan/correction.h"
 #include "plan/emulation.h"
 #include "plan/unfused.h"
 
@@ -150,11 +151,10 @@ static void rank(const kind *list, int unfused, const jg_wanted *wanted, int mos
         if (bounds_us[next] >= (is_full ? offers->estimates_us[most - 1] : INFINITY)) return;
         bounds_us[next] = INFINITY;
         jg_candidate candidate;
-        const double estimate_us = jg_propose_best_launch(wanted, &list->kernels[next].candidate, &candidate);
-        if (isinf(estimate_us)) continue;
+        if (isinf(jg_propose_best_launch(wanted, &list->kernels[next].candidate, &candidate))) continue;
         ++estimates;
         offers->has_ready |= list->kernels[next].is_ready;
-        add_offer(offers, most, &candidate, estimate_us);
+        add_offer(offers, most, &candidate, jg_corrected_estimate_us(&candidate, wanted->key, wanted->device));
     }
 }
 

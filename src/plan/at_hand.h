@@ -21,7 +21,7 @@ void jg_at_hand_destroy(jg_at_hand *at_hand);
 
 enum { JG_MAX_OFFERS = 8 };
 
-/* The candidates with the best estimates, one for each kernel, best first. */
+/* The candidates with the best corrected estimates, one for each kernel, best first. */
 typedef struct jg_offers {
     int count;
     jg_candidate candidates[JG_MAX_OFFERS];

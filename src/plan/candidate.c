@@ -1,6 +1,6 @@
 #include "plan/candidate.h"
 
-#include "families/families.h"
+#include "families/cost.h"
 #include "families/operands.h"
 #include "plan/clear.h"
 #include "plan/emulation.h"
@@ -188,16 +188,26 @@ const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_k
     return candidate->family->reject_reason(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
 }
 
-double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {
+double jg_candidate_noted_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device,
+                                      jg_features *features) {
     const bool is_emulated = candidate->knobs[JG_EMULATED]; /* and then cut by the rules of plan/emulation.h */
     const jg_passes passes = jg_candidate_passes(candidate);
     const jg_block part = jg_placement_likely_part(key, is_emulated ? &(jg_passes){0} : &passes);
     const jg_key part_key = jg_parts_key(key, part), seen = jg_candidate_family_key(candidate, &part_key);
     const double family_us =
-        candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS});
+        candidate->family->estimate_us(&(jg_config){&seen, device, candidate->knobs + JG_PLAN_KNOBS}, features);
     const double passes_us = jg_placement_passes_us(key, &passes, part, device);
-    if (is_emulated) return passes_us + jg_emulation_estimate_us(key, device, family_us);
-    return passes_us + jg_key_operations(key) / jg_key_operations(&seen) * family_us;
+    const double total_us = passes_us + (is_emulated ? jg_emulation_estimate_us(key, device, family_us)
+                                                     : jg_key_operations(key) / jg_key_operations(&seen) * family_us);
+    if (!features) return total_us;
+
+    const double floor_us = jg_floor_us(key, device);
+    jg_note_key(&seen, features);
+    JG_NOTE(features, FLOOR_US, floor_us);
+    JG_NOTE(features, FAMILY, jg_family_place(candidate->family));
+    JG_NOTE(features, ESTIMATE_OVER_FLOOR, total_us / floor_us);
+    JG_NOTE(features, PASSES_SHARE, passes_us / total_us);
+    return total_us;
 }
 
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device) {

@@ -48,8 +48,16 @@ const char *jg_candidate_reject_key_reason(const jg_candidate *candidate, const 
 /* NULL if the candidate, with each knob in its range, can compute this key on this device. */
 const char *jg_candidate_reject_reason(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 
-/* These take legal candidates. */
-double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
+/* The cost model's time for a legal candidate. `features` is NULL, or starts as zero and gets the candidate's. */
+double jg_candidate_noted_estimate_us(const jg_candidate *candidate, const jg_key *key, const jg_device *device,
+                                      jg_features *features);
+
+static inline double jg_candidate_estimate_us(const jg_candidate *candidate, const jg_key *key,
+                                              const jg_device *device) {
+    return jg_candidate_noted_estimate_us(candidate, key, device, NULL);
+}
+
+/* These take legal candidates too. */
 bool jg_candidate_needs_workspace(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 jg_sum_order jg_candidate_sum_order(const jg_candidate *candidate, const jg_key *key, const jg_device *device);
 

@@ -10,8 +10,8 @@ static const struct {
     double launch_us;
     double memory_share; /* of the peak */
 } fitted = {
-    .launch_us = 1.52,
-    .memory_share = 0.932,
+    .launch_us = 1.67,
+    .memory_share = 0.954,
 };
 
 static int element_bits(const jg_key *key) {

@@ -43,18 +43,12 @@ static int by_estimate(const void *left, const void *right) {
     return memcmp(first->candidate.knobs, second->candidate.knobs, sizeof first->candidate.knobs);
 }
 
-static int place_of(const jg_family *family) {
-    int place = 0;
-    while (jg_families[place] != family) ++place;
-    return place;
-}
-
 /* Keeps the best; and wherever they rank, the best few that need no workspace, and of each specialised family. */
 static void prune(jg_shortlist *list) {
     qsort(list->entries, (size_t)list->count, sizeof list->entries[0], by_estimate);
     int kept = 0, without_workspace = 0, of_family[MAX_FAMILIES] = {KEPT_PER_FAMILY};
     for (const entry *e = list->entries; e < list->entries + list->count; ++e) {
-        const int family = place_of(e->candidate.family);
+        const int family = jg_family_place(e->candidate.family);
         if (kept >= POOL_SIZE && of_family[family] >= KEPT_PER_FAMILY &&
             (e->needs_workspace || without_workspace >= KEPT_WITHOUT_WORKSPACE))
             continue;
@@ -71,7 +65,7 @@ static void prune(jg_shortlist *list) {
 static void admit(void *closure, const jg_candidate *candidate) {
     jg_shortlist *list = closure;
     const double log_estimate = log(jg_candidate_estimate_us(candidate, list->key, list->device));
-    const bool leads_family = log_estimate < list->family_admitted_below[place_of(candidate->family)];
+    const bool leads_family = log_estimate < list->family_admitted_below[jg_family_place(candidate->family)];
     if (!leads_family && log_estimate >= list->admitted_below[false]) return;
     const bool needs_workspace = jg_candidate_needs_workspace(candidate, list->key, list->device);
     if (!leads_family && log_estimate >= list->admitted_below[needs_workspace]) return;

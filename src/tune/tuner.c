@@ -56,8 +56,11 @@ static jg_contender *best_fallback(jg_tuning *t) {
 
 /* The estimate that a kernel must beat to be compiled while a call waits. The model also chose the ready kernels, and
  * only a race among many of them makes up for its errors. Among few, the winner is up to a sixth off the best. */
-static double compiling_limit_us(const jg_offers *offers) {
-    return offers->estimates_us[0] * (offers->own_ready_count >= AMPLE_READY_KERNELS ? 1 / model_error : model_error);
+static double compiling_limit_us(const jg_tuning *t, const jg_offers *offers) {
+    double least_us = INFINITY; /* uncorrected, as the shortlist's estimates are */
+    for (int index = 0; index < offers->count; ++index)
+        least_us = fmin(least_us, jg_candidate_estimate_us(&offers->candidates[index], t->key, t->device));
+    return least_us * (offers->own_ready_count >= AMPLE_READY_KERNELS ? 1 / model_error : model_error);
 }
 
 /* Enters the best of the kernels at hand, if some are ready. Those are not among the proposals where they serve more
@@ -70,7 +73,7 @@ static void enter_ready(jg_tuning *t) {
     t->has_spared_compiles = t->search->spares_compiles && t->search->effort != JITGEMM_EFFORT_EXHAUSTIVE;
     if (!t->has_spared_compiles) return;
     jg_search_admit_compiled(t->search, t->shortlist, t->key, t->device);
-    jg_shortlist_drop_new(t->shortlist, compiling_limit_us(&offers));
+    jg_shortlist_drop_new(t->shortlist, compiling_limit_us(t, &offers));
 }
 
 static void enter_generation(jg_tuning *t) {

@@ -4,6 +4,7 @@
  * each LIST are ready already. */
 #include "choose/guess.h"
 #include "core/support.h"
+#include "plan/correction.h"
 #include "plan/rule.h"
 #include "ready/cache.h"
 #include "ready/cover.h"
@@ -23,7 +24,7 @@ typedef struct problem {
     jg_key key;
     jg_sum_order order;
     const jg_timed_problem *timed; /* or NULL */
-    double best_us;                /* the lowest estimate of its order */
+    double best_us;                /* the lowest corrected estimate on its shortlist */
 } problem;
 
 /* A kernel that could be made ready, with a problem that it suits; or without one, a kernel that is. */
@@ -115,10 +116,13 @@ static jitgemm_status gather_kernels(chooser *c, jg_error *error) {
         jg_shortlist *shortlist;
         jg_candidate picks[KERNELS_PER_PROBLEM];
         JG_TRY(jg_shortlist_create(&wanted, &shortlist, error));
-        p->best_us = jg_shortlist_best_us(shortlist);
         const int count = jg_shortlist_take(shortlist, KERNELS_PER_PROBLEM, KERNELS_PER_PROBLEM, picks);
         jg_shortlist_destroy(shortlist);
-        for (int index = 0; index < count; ++index) add_kernel(c, p, &picks[index]);
+        p->best_us = INFINITY;
+        for (int index = 0; index < count; ++index) {
+            add_kernel(c, p, &picks[index]);
+            p->best_us = fmin(p->best_us, jg_corrected_estimate_us(&picks[index], &p->key, wanted.device));
+        }
         for (int index = 0; p->timed && index < jg_min(p->timed->trial_count, KERNELS_PER_PROBLEM); ++index)
             add_kernel(c, p, &p->timed->trials[index].candidate);
     }
@@ -145,8 +149,8 @@ static bool is_same_kernel(const jg_candidate *first, const jg_candidate *second
 }
 
 /* The log of the candidate's time over the problem's best: as measured if its kernel raced, else as estimated. */
-static double cost_of(const problem *p, const jg_candidate *candidate, double estimate_us) {
-    const double estimated = log(estimate_us / p->best_us);
+static double cost_of(const chooser *c, const problem *p, const jg_candidate *candidate) {
+    const double estimated = log(jg_corrected_estimate_us(candidate, &p->key, &c->cache.device) / p->best_us);
     if (!p->timed) return estimated;
     for (const jg_timed_candidate *trial = p->timed->trials; trial < p->timed->trials + p->timed->trial_count; ++trial)
         if (is_same_kernel(&trial->candidate, candidate)) return log(trial->time_us / p->timed->trials[0].time_us);
@@ -194,10 +198,9 @@ static void price_kernels(void *closure, const jg_candidate *plan) {
         if (text[length] != ' ' || memcmp(text, start.text, length) != 0) return;
         jg_candidate candidate = *plan;
         jg_candidate_read_recipe_end(text + length, &candidate);
-        const double estimate_us = jg_propose_best_launch(&wanted, &candidate, &candidate);
-        if (isfinite(estimate_us))
+        if (isfinite(jg_propose_best_launch(&wanted, &candidate, &candidate)))
             add_offer(c, &c->options[index],
-                      (jg_cover_offer){(int)(p - c->problems), (float)penalty_of(cost_of(p, &candidate, estimate_us))});
+                      (jg_cover_offer){(int)(p - c->problems), (float)penalty_of(cost_of(c, p, &candidate))});
     }
 }
 

@@ -263,7 +263,7 @@ def rare_kinds() -> Iterator[tuple[Kind, int]]:
         kind: Kind = {"type": name, "layout": layout}
         yield from ((kind, 16), (kind, 16), (kind, 1), (kind, 1), ({**kind, "pointers": 1}, 8))
         if name.endswith("16"):
-            yield {**kind, "out": "f32"}, 16
+            yield from (({**kind, "out": "f32"}, 16),) * 2
         elif name[0] != "c":
             yield from (({**kind, "addend": 1}, 16), (kind, 1), (kind, 1))
     for name, layout, activation in itertools.product(("bf16", "f16"), LAYOUTS[:2], ("none", "relu", "gelu_tanh")):
@@ -284,6 +284,8 @@ def rest(rng: random.Random) -> Iterator[Problem]:
             if "pointers" in kind:
                 m, n, k = (spread(rng, 8, 1024, 8) for _ in range(3))
                 batch = spread(rng, 4, min(100000, 10**11 // (m * n * k)))
+            elif rng.random() < 0.1 and (step == 128 or "bias" in kind):  # the skinny family's order
+                m, n, k = spread(rng, 1, 16), width(rng), width(rng)
             yield kind, 1.0, (m, n, k, 1 if "scale_a" in kind or "bias" in kind else batch)
     for name, layout in itertools.product(("bf16", "f16", "f32", "f64", "cf32", "cf64"), LAYOUTS):
         for _ in range(16):
