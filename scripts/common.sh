@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 readonly BUILD_PACKAGES=(build-essential cmake ninja-build libsqlite3-dev libxxhash-dev libcsv-dev)
 # shellcheck disable=SC2034 # for the scripts that source this
 readonly TEST_PACKAGES=(file git libblas-test libcminpack-dev libcriterion-dev libzstd-dev locales parallel pkg-config
-    sqlite3)
+    sqlite3 xz-utils)
 # shellcheck disable=SC2034 # likewise
 readonly TRIALS=tools/data/trials.csv.xz
 readonly OLDEST_NVRTC=$PWD/build/wheels/oldest/nvidia/cuda_nvrtc/lib/libnvrtc.so.12

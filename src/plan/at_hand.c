@@ -14,7 +14,7 @@ enum { MAX_KERNELS = 256, ANY_SIZE = 4096 };
 
 typedef struct kernel {
     jg_candidate candidate; /* of which only the compiled knobs count */
-    bool is_ready, cuts_k;
+    bool is_ready, cuts_k, stages_operands;
     int channels[2]; /* of the key's A and B, in a tile */
     int readers[2];  /* the blocks of a cluster that share each */
 } kernel;
@@ -56,7 +56,10 @@ static void add_kernel(void *closure, const char *recipe_end, bool is_ready) {
     l->list->own_ready_count +=
         is_ready && !l->candidate.knobs[JG_UNFUSED] && !jg_candidate_has_pre_pass(&l->candidate);
     l->list->kernels[l->list->count++] =
-        (kernel){l->candidate, is_ready, knob_of(&l->candidate, "reduce") != 0,
+        (kernel){l->candidate,
+                 is_ready,
+                 knob_of(&l->candidate, "reduce") != 0,
+                 knob_of(&l->candidate, "stage_operands"),
                  .channels = {knob_of(&l->candidate, swaps ? "tile_n" : "tile_m"),
                               knob_of(&l->candidate, swaps ? "tile_m" : "tile_n")},
                  .readers = {(int)jg_max(1, knob_of(&l->candidate, swaps ? "cluster_m" : "cluster_n")),
@@ -133,16 +136,32 @@ static double least_us(const kernel *own, const jg_wanted *wanted) {
                        is_free ? 0 : (int)jg_max(order->parts, 1));
 }
 
-/* Ranks the kernels that have this value of the knob `unfused`. An estimate takes microseconds, so they go from the
- * lowest bound up, and only until a few more than `most` have one. On average that loses under 1% of the best. A long
- * call has more to lose, and gets more estimates. */
-static void rank(const kind *list, int unfused, const jg_wanted *wanted, int most, jg_offers *offers) {
-    const int spare_estimates = 6 + (int)fmin(jg_floor_us(wanted->key, wanted->device) / 100, 10);
-    double bounds_us[MAX_KERNELS];
+/* Bounds the time of each kernel that has this value of the knob `unfused`, with the pass that repacks its inputs.
+ * Threads take a few times as long for an addend as memory does. */
+static void list_bounds(const kind *list, int unfused, const jg_wanted *wanted, double *bounds_us) {
+    const jg_key *key = wanted->key;
+    const bool reads_matrices = !unfused && jg_key_read_matrices(key);
+    const double by_threads_us =
+        reads_matrices ? 2 * jg_key_operand_bytes(key, JG_D) / wanted->device->memory_bytes_per_us : 0;
+    double repacks_us[JG_REPACK_WIDEN + 1][JG_REPACK_WIDEN + 1] = {0};
     for (int index = 0; index < list->count; ++index) {
         const kernel *own = &list->kernels[index];
         bounds_us[index] = own->candidate.knobs[JG_UNFUSED] == unfused ? least_us(own, wanted) : INFINITY;
+        if (!own->stages_operands) bounds_us[index] += by_threads_us;
+        if (isinf(bounds_us[index]) || !jg_candidate_has_pre_pass(&own->candidate)) continue;
+        const jg_passes passes = jg_candidate_passes(&own->candidate);
+        double *repack_us = &repacks_us[passes.repacks[JG_A]][passes.repacks[JG_B]];
+        if (*repack_us == 0) *repack_us = jg_repack_estimate_us(key, passes.repacks, wanted->device);
+        bounds_us[index] += *repack_us;
     }
+}
+
+/* An estimate takes microseconds, so the kernels go from the lowest bound up, and only until a few more than `most`
+ * have one. On average that loses under 1% of the best. A long call has more to lose, and gets more estimates. */
+static void rank(const kind *list, int unfused, const jg_wanted *wanted, int most, jg_offers *offers) {
+    const int spare_estimates = 6 + (int)fmin(jg_floor_us(wanted->key, wanted->device) / 40, 16);
+    double bounds_us[MAX_KERNELS];
+    list_bounds(list, unfused, wanted, bounds_us);
     for (int estimates = 0; list->count > 0 && !(offers->has_ready && estimates >= most + spare_estimates);) {
         int next = 0;
         for (int index = 1; index < list->count; ++index)

@@ -100,7 +100,7 @@ Test(coverage, no_problem_of_cublas_waits_for_the_compiler) {
         missed += !offers.has_ready;
         if (!offers.has_ready) cr_expect_fail("%s, in %d parts", jg_key_describe(&key).text, order.parts);
     }
-    cr_expect_lt(loss, 0.005);
+    cr_expect_lt(loss, 0.005, "the loss is %g", loss);
     cr_expect_eq(jg_kernels_compiled(at_hand.kernels), 0);
 }
 

@@ -6,7 +6,7 @@ add_dependencies(test_precompile jitgemm-precompile jitgemm_command jg_nvrtc_sta
 if(NOT JITGEMM_CMINPACK_LIBRARY)
   return()
 endif()
-jitgemm_add_test(refit SOURCES ../cli/shell.c dump_test.c refit_test.c LIBRARIES jg_refit jg_test_scratch
+jitgemm_add_test(refit SOURCES ../cli/shell.c correction_test.c dump_test.c refit_test.c LIBRARIES jg_refit jg_test_scratch
                  ENVIRONMENT ${JITGEMM_STAND_IN})
 target_compile_definitions(test_refit PRIVATE REPOSITORY="${PROJECT_SOURCE_DIR}")
-add_dependencies(test_refit jitgemm-refit jitgemm-dump-trials jitgemm_command jg_nvrtc_stand_in)
+add_dependencies(test_refit jitgemm-refit jitgemm-list-features jitgemm-dump-trials jitgemm_command jg_nvrtc_stand_in)

@@ -105,7 +105,12 @@ EACH_ORDER: tuple[Sizes, ...] = (
 # Only a tiny kernel that reads single elements suits odd sides, and that one then suits all others.
 ODD_TINY: Sizes = (7, 7, 7, 100000)
 EACH_COMPLEX_ORDER: tuple[Sizes, ...] = ((16, 16, 16, 1), (2048, 2048, 2048, 1), (64, 64, 262528, 1))
-EACH_SPLIT_ORDER: tuple[Sizes, ...] = ((1024, 1024, 1024, 1), (1024, 1024, 262528, 1), (4096, 4096, 4096, 1))
+EACH_SPLIT_ORDER: tuple[Sizes, ...] = (
+    (1024, 1024, 1024, 1),
+    (1024, 1024, 262528, 1),
+    (1120, 1120, 13200, 1),
+    (4096, 4096, 4096, 1),
+)
 
 Kind = dict[str, object]
 Problem = tuple[Kind, float, Sizes]  # with its weight

@@ -30,7 +30,7 @@ def features_of(trials: pd.DataFrame) -> pd.DataFrame:
     return trials.iloc[:, FIRST_FEATURE:]
 
 
-def fit(trials: pd.DataFrame) -> Any:
+def fit(trials: pd.DataFrame) -> catboost.CatBoost:
     """Problems count alike, and within each a trial counts less the further its time and its estimate are behind."""
     times = trials[["time_us", "estimate_us"]]
     weights = (times.groupby(trials.problem).transform("min") / times).max(axis=1) ** 2
@@ -56,7 +56,7 @@ def spell_tree(tree: dict[str, Any], names: list[str]) -> str:
     return textwrap.fill(text, 120, subsequent_indent=" ", break_on_hyphens=False)
 
 
-def write_trees(model: Any, output: Path) -> None:
+def write_trees(model: catboost.CatBoost, output: Path) -> None:
     with tempfile.NamedTemporaryFile("r") as file:
         model.save_model(file.name, format="json")
         trees = json.loads(Path(file.name).read_text())["oblivious_trees"]
