@@ -24,8 +24,10 @@ static void take_offers(const cover *c, const jg_cover_option *option) {
 
 static void settle_costs(const cover *c) {
     for (int need = 0; need < c->need_count; ++need) c->needs[need].cost = JG_UNCOVERED_COST;
-    for (int index = 0; index < c->option_count; ++index)
-        if (c->options[index].is_chosen || c->options[index].is_given) take_offers(c, &c->options[index]);
+    for (jg_cover_option *option = c->options; option < c->options + c->option_count; ++option) {
+        option->most_gain = INFINITY;
+        if (option->is_chosen || option->is_given) take_offers(c, option);
+    }
 }
 
 /* Returns the gain of the option that it has chosen, or 0 if none gains. */
@@ -33,8 +35,9 @@ static double add_best(const cover *c) {
     jg_cover_option *best = NULL;
     double best_gain = 0;
     for (jg_cover_option *option = c->options; option < c->options + c->option_count; ++option) {
-        const double gain = option->is_banned || option->is_chosen ? 0 : gain_of(c, option);
-        if (gain > best_gain) best = option, best_gain = gain;
+        if (option->is_banned || option->is_chosen || option->most_gain <= best_gain) continue;
+        option->most_gain = gain_of(c, option);
+        if (option->most_gain > best_gain) best = option, best_gain = option->most_gain;
     }
     if (!best) return 0;
     best->is_chosen = true;

@@ -13,7 +13,8 @@ typedef struct jg_cover_option {
     jg_cover_offer *offers;
     int offer_count;
     bool is_banned, is_chosen;
-    bool is_given; /* it serves without being chosen */
+    bool is_given;    /* it serves without being chosen */
+    double most_gain; /* the cover's own: its last gain, which can only fall while options are added */
 } jg_cover_option;
 
 typedef struct jg_cover_need {

@@ -245,7 +245,7 @@ def converted(rng: random.Random) -> Iterator[Problem]:
     for formats, type_weight in CONVERTED_TYPES:
         for role, weight, draw in converted_roles(str(formats["type"])):
             kind = {**formats, **role, "layout": "rcr"}
-            yield from ((kind, type_weight * weight, draw(rng, "rcr")) for _ in range(60))
+            yield from ((kind, type_weight * weight, draw(rng, "rcr")) for _ in range(120))
             if not role.get("gated") and draw is layer:
                 yield from ((kind, 0.01, sizes) for sizes in EACH_PACKED_CUT)
 
@@ -284,7 +284,7 @@ def rare_kinds() -> Iterator[tuple[Kind, int]]:
 def rest(rng: random.Random) -> Iterator[Problem]:
     """The other calls of cuBLAS. All weigh alike, so the kernels go where the earlier lists do worst."""
     for kind, step in rare_kinds():
-        for _ in range(40):
+        for _ in range(96):
             m, n, k, batch = anything(rng, step)
             if "pointers" in kind:
                 m, n, k = (spread(rng, 8, 1024, 8) for _ in range(3))
@@ -293,7 +293,7 @@ def rest(rng: random.Random) -> Iterator[Problem]:
                 m, n, k = spread(rng, 1, 16), width(rng), width(rng)
             yield kind, 1.0, (m, n, k, 1 if "scale_a" in kind or "bias" in kind else batch)
     for name, layout in itertools.product(("bf16", "f16", "f32", "f64", "cf32", "cf64"), LAYOUTS):
-        for _ in range(16):
+        for _ in range(40):
             m, n, k = (rng.randint(2, 32) for _ in range(3))
             yield {"type": name, "layout": layout}, 1.0, (m, n, k, spread(rng, 1000, 500000))
 
