@@ -344,7 +344,7 @@ typedef struct jitgemm_options {
 #ifdef __cplusplus
 #define JITGEMM_PROBLEM_INIT \
     {sizeof(jitgemm_problem), {}, 0, 0, 0, 1, 1.0, 0.0, {}, {}, {}, {}, {}, {}, 0, {}, {}, {}, {}, {}, {}, {}, 0, 0, \
-     {}, {}, 0, {}, 0, 0, 0.0, 0.0, 0, 0}
+     {}, {}, 0, {}, 0, 0, 0.0, 0.0, 0, 0, 0}
 #define JITGEMM_MOE_PROBLEM_INIT \
     {sizeof(jitgemm_moe_problem), {}, 0, 0, 0, 0, 0, {}, {}, {}, 4, {}, {}, {}, 0, {}, {}, {}, 0, {}, {}, {}, 0}
 #define JITGEMM_OPTIONS_INIT {sizeof(jitgemm_options), {}, {}, {}, {}, 0, 0, {}, {}, {}, {}, 0, {}, {}, {}, 0}

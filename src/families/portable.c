@@ -205,7 +205,8 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
 }
 
 /* Beyond the guess, for what makes the largest tiles spill: stream-K; a column-major D whose columns are all one
- * warp's; bytes that are transposed on both sides; and f64 that is copied in pieces, or on sm_90 has only A K-major. */
+ * warp's; bytes that are transposed on both sides; deep tiles of tf32 or split f32 that are copied in pieces; and f64
+ * that is, or on sm_90 has only A K-major. */
 static int reserved_registers(const jg_config *config) {
     const jg_key *key = config->key;
     const bool is_misaligned =
@@ -216,7 +217,12 @@ static int reserved_registers(const jg_config *config) {
                                config->knobs[TILE_N] >= 64 && config->knobs[TILE_M] >= 64 * config->knobs[WARPS_M];
     const bool transposes_bytes =
         jg_input_bits(key) == 8 && !jg_key_is_k_major(key, JG_A) && !jg_key_is_k_major(key, JG_B);
-    return streams || stores_across || transposes_bytes || (jg_is_f64(key) && (is_misaligned || lies_badly)) ? 24 : 0;
+    const bool converts_pieces =
+        jg_input_bits(key) == 32 && !jg_is_full_precision(key) && is_misaligned && config->knobs[TILE_K_BYTES] > 64;
+    return streams || stores_across || transposes_bytes || converts_pieces ||
+                   (jg_is_f64(key) && (is_misaligned || lies_badly))
+               ? 24
+               : 0;
 }
 
 static int register_limit(const block *b) {

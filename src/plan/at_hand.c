@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-enum { MAX_KERNELS = 256, ANY_SIZE = 4096 };
+enum { MAX_KERNELS = 1024, ANY_SIZE = 4096 };
 
 typedef struct kernel {
     jg_candidate candidate; /* of which only the compiled knobs count */
@@ -157,12 +157,15 @@ static void list_bounds(const kind *list, int unfused, const jg_wanted *wanted, 
 }
 
 /* An estimate takes microseconds, so the kernels go from the lowest bound up, and only until a few more than `most`
- * have one. On average that loses under 1% of the best. A long call has more to lose, and gets more estimates. */
+ * have one. On average that loses under 1% of the best. A long call has more to lose, and gets more estimates; so does
+ * one whose best is far from the floor. */
 static void rank(const kind *list, int unfused, const jg_wanted *wanted, int most, jg_offers *offers) {
-    const int spare_estimates = 6 + (int)fmin(jg_floor_us(wanted->key, wanted->device) / 40, 16);
+    const double floor_us = jg_floor_us(wanted->key, wanted->device), poor_us = 5 + 2 * floor_us;
+    const int usual_estimates = most + 6 + (int)fmin(floor_us / 40, 16);
     double bounds_us[MAX_KERNELS];
     list_bounds(list, unfused, wanted, bounds_us);
-    for (int estimates = 0; list->count > 0 && !(offers->has_ready && estimates >= most + spare_estimates);) {
+    for (int estimates = 0; list->count > 0;) {
+        if (offers->has_ready && estimates >= usual_estimates + 6 * (offers->estimates_us[0] > poor_us)) return;
         int next = 0;
         for (int index = 1; index < list->count; ++index)
             if (bounds_us[index] < bounds_us[next]) next = index;

@@ -91,7 +91,7 @@ Test(complexes, equal_orders_give_equal_bits) {
     if (device.facts.sm != 90) cr_skip_test("the rivals are Hopper's");
     for (jitgemm_type type = JITGEMM_CF32; type <= JITGEMM_CF64; ++type) {
         const complex_plan plan = {
-            20, 30, 77, 1, type, "rcr", .alpha = 0.3 + I, .is_conjugated = {true}, .is_inexact = true};
+            20, 30, 37, 1, type, "rcr", .alpha = 0.3 + I, .is_conjugated = {true}, .is_inexact = true};
         const jg_key key = complex_key_of(&plan);
         const jg_sum_order order = jg_rule_order(&key, &device.facts);
         uint64_t digests[2];
