@@ -54,28 +54,28 @@ static jg_contender *best_fallback(jg_tuning *t) {
     return best;
 }
 
-/* The estimate that a kernel must beat to be compiled. The model also chose the ready kernels, and only a race among
- * many of them makes up for its errors. Among few, the winner is up to a sixth off the best. Where no call waits, only
- * a search of all orders has a limit, since compiling sets the pace of `jitgemm tune`. */
+/* The estimate that a kernel must beat to be compiled while a call waits. The model also chose the ready kernels, and
+ * only a race among many of them makes up for its errors. Among few, the winner is up to a sixth off the best. */
 static double compiling_limit_us(const jg_tuning *t, const jg_offers *offers) {
     double least_us = INFINITY; /* uncorrected, as the shortlist's estimates are */
     for (int index = 0; index < offers->count; ++index)
         least_us = fmin(least_us, jg_candidate_estimate_us(&offers->candidates[index], t->key, t->device));
-    const bool is_ample = offers->own_ready_count >= AMPLE_READY_KERNELS;
-    if (t->has_spared_compiles) return least_us * (is_ample ? 1 / model_error : model_error);
-    return is_ample && !t->search->order && t->search->effort != JITGEMM_EFFORT_EXHAUSTIVE ? least_us : INFINITY;
+    return least_us * (offers->own_ready_count >= AMPLE_READY_KERNELS ? 1 / model_error : model_error);
 }
 
 /* Enters the best of the kernels at hand, if some are ready. Those are not among the proposals where they serve more
- * keys than this one. */
-static void enter_ready(jg_tuning *t) {
+ * keys than this one. Returns whether there were ample ones to choose from. */
+static bool enter_ready(jg_tuning *t) {
     jg_offers offers;
     jg_at_hand_rank(t->search->at_hand, &t->wanted, (int)jg_min(t->sizes->kernels, JG_MAX_OFFERS), &offers);
-    if (!offers.has_ready) return;
+    if (!offers.has_ready) return false;
     for (int index = 0; index < offers.count; ++index) enter(t, &offers.candidates[index]);
     t->has_spared_compiles = t->search->spares_compiles && t->search->effort != JITGEMM_EFFORT_EXHAUSTIVE;
-    if (t->has_spared_compiles) jg_search_admit_compiled(t->search, t->shortlist, t->key, t->device);
-    jg_shortlist_drop_new(t->shortlist, compiling_limit_us(t, &offers));
+    if (t->has_spared_compiles) {
+        jg_search_admit_compiled(t->search, t->shortlist, t->key, t->device);
+        jg_shortlist_drop_new(t->shortlist, compiling_limit_us(t, &offers));
+    }
+    return offers.own_ready_count >= AMPLE_READY_KERNELS;
 }
 
 static void enter_generation(jg_tuning *t) {
@@ -86,7 +86,9 @@ static void enter_generation(jg_tuning *t) {
     } else {
         if (t->search->incumbent) enter(t, t->search->incumbent);
         t->incumbent = t->count ? t->contenders : NULL;
-        enter_ready(t);
+        /* Compiling sets the pace of a whole list. Ample ready kernels stand in for a quarter of it, unless an order
+         * rules some out. */
+        if (enter_ready(t) && !t->has_spared_compiles && !t->search->order) kernels -= kernels / 4;
         if (t->search->reuses_cubins &&
             jg_search_admit_compiled(t->search, t->shortlist, t->key, t->device) < JG_REUSE_MARGIN)
             kernels = 0;
