@@ -17,14 +17,9 @@ typedef struct jg_block_cost {
     double excess_reads[2]; /* of A and of B from L2, for each byte that a tile needs */
 } jg_block_cost;
 
+/* `features` is as in jg_family.estimate_us. */
 double jg_estimate_us(const jg_config *config, const jg_tiling *tiling, const jg_block_cost *block,
                       jg_features *features);
-
-void jg_note_key(const jg_key *key, jg_features *features);
-
-/* Notes the features of a tiling, as jg_estimate_us does. */
-void jg_note_tiling(const jg_config *config, const jg_tiling *tiling, const jg_tile_counts *counts,
-                    jg_features *features);
 
 /* For plain f32 and f64, and for tf32 without wgmma: the share of the peak that warps reach with tiles of this size. */
 double jg_warp_peak_share(const jg_key *key, int rows, int columns);
@@ -34,11 +29,6 @@ double jg_memory_floor_us(const jg_key *key, const jg_device *device);
 
 /* The larger of two times that overlap, and somewhat more where they are close. */
 double jg_overlapped_us(double first_us, double second_us);
-
-/* The share of the tiles along an input's channels that is of use. */
-static inline double jg_filled_share(const jg_key *key, jg_operand input, int tile_side) {
-    return (double)jg_key_channels(key, input) / (double)(jg_tiles_along(key, input, tile_side) * tile_side);
-}
 
 /* The batch entries that are read. No more groups than lines have any. */
 double jg_used_entries(const jg_key *key);

@@ -205,8 +205,8 @@ static const char *reject_key_reason(const jg_key *key, const jg_device *device)
 }
 
 /* Beyond the guess, for what makes the largest tiles spill: stream-K; a column-major D whose columns are all one
- * warp's; bytes that are transposed on both sides; deep tiles of tf32 or split f32 that are copied in pieces; and f64
- * that is, or on sm_90 has only A K-major. */
+ * warp's; bytes that are transposed on both sides; split f32, f64 and deep tiles of tf32 that are copied in pieces; and
+ * f64 that on sm_90 has only A K-major. */
 static int reserved_registers(const jg_config *config) {
     const jg_key *key = config->key;
     const bool is_misaligned =
@@ -218,7 +218,8 @@ static int reserved_registers(const jg_config *config) {
     const bool transposes_bytes =
         jg_input_bits(key) == 8 && !jg_key_is_k_major(key, JG_A) && !jg_key_is_k_major(key, JG_B);
     const bool converts_pieces =
-        jg_input_bits(key) == 32 && !jg_is_full_precision(key) && is_misaligned && config->knobs[TILE_K_BYTES] > 64;
+        is_misaligned &&
+        (key->math == JITGEMM_MATH_SPLIT || (key->math == JITGEMM_MATH_TF32 && config->knobs[TILE_K_BYTES] > 64));
     return streams || stores_across || transposes_bytes || converts_pieces ||
                    (jg_is_f64(key) && (is_misaligned || lies_badly))
                ? 24

@@ -46,6 +46,11 @@ static inline jg_reduction jg_tiling_reduction(int reduce, int split_k) {
 /* The tiles of so many channels that cover an input; for a grouped one, as many as are likely. */
 int64_t jg_tiles_along(const jg_key *key, jg_operand input, int channels);
 
+/* The share of the tiles along an input's channels that is of use. */
+static inline double jg_filled_share(const jg_key *key, jg_operand input, int tile_side) {
+    return (double)jg_key_channels(key, input) / (double)(jg_tiles_along(key, input, tile_side) * tile_side);
+}
+
 jg_tile_counts jg_tiling_counts(const jg_tiling *tiling, const jg_key *key);
 /* Whether neighbouring workers can share most of their reads for a long time. The GPU starts 16 consecutive lone blocks
  * in one group of SMs, which fetches from L2 only once what several ask for together. PDL scatters them.

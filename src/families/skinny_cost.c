@@ -1,5 +1,6 @@
 /* The skinny family's estimate: waves of blocks, each held by memory, by its schedulers or by latency. */
 #include "families/cost.h"
+#include "families/features.h"
 #include "families/operands.h"
 #include "families/skinny.h"
 

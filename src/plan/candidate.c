@@ -1,6 +1,7 @@
 #include "plan/candidate.h"
 
-#include "families/cost.h"
+#include "families/families.h"
+#include "families/features.h"
 #include "families/operands.h"
 #include "plan/clear.h"
 #include "plan/emulation.h"

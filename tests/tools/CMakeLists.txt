@@ -1,7 +1,7 @@
 include(../simulator/stand_in.cmake)
-jitgemm_add_test(precompile SOURCES ../cli/shell.c precompile_test.c LIBRARIES jg_test_scratch
+jitgemm_add_test(precompile SOURCES ../cli/shell.c precompile_test.c sample_test.c LIBRARIES jg_test_scratch
                  ENVIRONMENT ${JITGEMM_STAND_IN})
-add_dependencies(test_precompile jitgemm-precompile jitgemm_command jg_nvrtc_stand_in)
+add_dependencies(test_precompile jitgemm-precompile jitgemm-sample-trials jitgemm_command jg_nvrtc_stand_in)
 
 if(NOT JITGEMM_CMINPACK_LIBRARY)
   return()
