@@ -5,16 +5,6 @@
 
 #include <math.h>
 
-/* The key does not hold strides, so this takes them to be packed. */
-static int64_t line_align_bytes(const jg_key *key, jg_operand matrix) {
-    const jg_format *format = &key->formats[matrix];
-    if (format->align_bytes < JG_FULL_ALIGN_BYTES) return format->align_bytes;
-    const jg_extent extent = jg_key_extent(key, matrix);
-    const int64_t line_bytes = jg_type_span_bytes(format->type, extent.inner);
-    const int64_t starts = 128 | (extent.outer > 1 && line_bytes % JG_FULL_ALIGN_BYTES == 0 ? line_bytes : 0);
-    return starts & -starts;
-}
-
 void jg_note_key(const jg_key *key, jg_features *features) {
     JG_NOTE(features, ROWS, jg_key_channels(key, JG_A));
     JG_NOTE(features, COLUMNS, jg_key_channels(key, JG_B));
@@ -28,9 +18,9 @@ void jg_note_key(const jg_key *key, jg_features *features) {
     JG_NOTE(features, A_IS_K_MAJOR, jg_key_is_k_major(key, JG_A));
     JG_NOTE(features, B_IS_K_MAJOR, jg_key_is_k_major(key, JG_B));
     JG_NOTE(features, D_IS_ROW_MAJOR, key->formats[JG_D].order == JITGEMM_ROW_MAJOR);
-    JG_NOTE(features, A_ALIGN_BYTES, line_align_bytes(key, JG_A));
-    JG_NOTE(features, B_ALIGN_BYTES, line_align_bytes(key, JG_B));
-    JG_NOTE(features, D_ALIGN_BYTES, line_align_bytes(key, JG_D));
+    JG_NOTE(features, A_ALIGN_BYTES, jg_line_align_bytes(key, JG_A));
+    JG_NOTE(features, B_ALIGN_BYTES, jg_line_align_bytes(key, JG_B));
+    JG_NOTE(features, D_ALIGN_BYTES, jg_line_align_bytes(key, JG_D));
     JG_NOTE(features, READS_MATRICES, jg_key_read_matrices(key) != 0);
     JG_NOTE(features, EPILOGUE_SLOTS, jg_key_epilogue_issue_slots(key));
     JG_NOTE(features, IS_INDIRECT, key->indirect != 0);

@@ -176,12 +176,11 @@ static double fill_us(const jg_config *config, const jg_hopper_block *b, const j
 }
 
 /* 0, 1 or 2 if the lines of an input's boxes straddle L2's lines and start on multiples of only 16, 32 or 64 bytes;
- * else -1. The key does not hold strides, so this takes them to be packed. */
+ * else -1. */
 static int straddling_of(const jg_key *key, const jg_hopper_block *b, jg_operand input) {
     const jg_operand_tile *tile = &b->tiles[input];
-    const jg_extent extent = jg_key_extent(key, input);
-    const int64_t line_bytes = jg_type_span_bytes(key->formats[input].type, extent.inner);
-    const int64_t starts = tile->panel_bytes | (extent.outer > 1 && line_bytes % 16 == 0 ? line_bytes : 0) |
+    const int64_t line_bytes = jg_type_span_bytes(key->formats[input].type, jg_key_extent(key, input).inner);
+    const int64_t starts = tile->panel_bytes | jg_line_align_bytes(key, input) |
                            (line_bytes > tile->line_bytes ? tile->line_bytes & -16 : 0);
     const int align_log = __builtin_ctzll((uint64_t)starts);
     return has_boxes(key, input) && 1 << align_log < tile->panel_bytes ? align_log - 4 : -1;

@@ -98,6 +98,15 @@ jg_divisor jg_divisor_of(int64_t value) {
                         .shift = shift};
 }
 
+int64_t jg_line_align_bytes(const jg_key *key, jg_operand matrix) {
+    const jg_format *format = &key->formats[matrix];
+    if (format->align_bytes < JG_FULL_ALIGN_BYTES) return format->align_bytes;
+    const jg_extent extent = jg_key_extent(key, matrix);
+    const int64_t line_bytes = jg_type_span_bytes(format->type, extent.inner);
+    const int64_t starts = 128 | (extent.outer > 1 && line_bytes % JG_FULL_ALIGN_BYTES == 0 ? line_bytes : 0);
+    return starts & -starts;
+}
+
 jg_span jg_operand_span(const jg_problem *problem, jg_operand operand) {
     const jg_key *key = &problem->key;
     const jg_storage *storage = &problem->storage[operand];

@@ -143,3 +143,6 @@ jg_iterator_arguments jg_describe_iterator(const jg_problem *problem, jg_operand
 
 /* The shared memory of a AccumulatorTile. */
 int jg_accumulator_tile_bytes(const jg_key *key, int rows, int columns);
+
+/* The alignment of a matrix's lines, up to 128. The key does not hold strides, so this takes them to be packed. */
+int64_t jg_line_align_bytes(const jg_key *key, jg_operand matrix);
