@@ -91,9 +91,10 @@ Test(complexes, equal_orders_give_equal_bits) {
     if (device.facts.sm != 90) cr_skip_test("the rivals are Hopper's");
     for (jitgemm_type type = JITGEMM_CF32; type <= JITGEMM_CF64; ++type) {
         const complex_plan plan = {
-            20, 30, 37, 1, type, "rcr", .alpha = 0.3 + I, .is_conjugated = {true}, .is_inexact = true};
+            20, 30, 77, 1, type, "rcr", .alpha = 0.3 + I, .is_conjugated = {true}, .is_inexact = true};
         const jg_key key = complex_key_of(&plan);
-        const jg_sum_order order = jg_rule_order(&key, &device.facts);
+        /* Uncut, since tiles of every depth can follow that. */
+        const jg_sum_order order = {.arithmetic = jg_rule_order(&key, &device.facts).arithmetic};
         uint64_t digests[2];
         for (int index = 0; index < 2; ++index) {
             jg_candidate candidate;
