@@ -310,11 +310,21 @@ static void steer(const jg_config *config, const jg_sum_order *order, int knob, 
                       proposals);
 }
 
+/* Whether tiles are much fuller with n along their rows, which come in larger steps than their columns. */
+static bool is_fuller_swapped(const jg_key *key) {
+    enum { COLUMN_STEP = 16 };
+    const double straight = (double)jg_round_up(key->m, JG_WGMMA_ROWS) * (double)jg_round_up(key->n, COLUMN_STEP);
+    const double swapped = (double)jg_round_up(key->n, JG_WGMMA_ROWS) * (double)jg_round_up(key->m, COLUMN_STEP);
+    return straight > 1.25 * swapped;
+}
+
+/* Swapping changes the bits of complex products, so for them the rule decides it. */
 static bool rule_order(const jg_key *key, const jg_device *device, jg_sum_order *order) {
     if ((key->reproducible && has_own_sums(key)) || !is_in_reach(key)) return false;
     jg_key seen = *key;
     if (jg_widening_pays(key, device)) seen.math = JG_MATH_IN_F64;
     *order = arithmetic_of(&seen, JG_RULE_K_BYTES);
+    order->is_swapped = jg_key_is_complex(key) && !key->reproducible && is_fuller_swapped(key);
     jg_cuts_by_rule(&seen, device, true, order);
     return true;
 }

@@ -77,6 +77,23 @@ Test(rule, cuts_k_as_the_measured_winners_do) {
     }
 }
 
+Test(rule, swaps_complex_products_whose_rows_fill_no_tile) {
+    const jg_device device = sample_device(90);
+    static const struct {
+        int64_t m, n;
+        bool is_swapped;
+    } cases[] = {{16, 19456, true}, {48, 3152, true}, {19456, 16, false}, {16, 16, false}, {1000, 1000, false}};
+    for (int index = 0; index < JG_COUNT(cases); ++index) {
+        jg_key key = sample_linear_key(cases[index].m, cases[index].n, 336);
+        cr_expect_not(jg_rule_order(&key, &device).is_swapped, "real products have the same bits either way");
+        for (jg_operand matrix = JG_A; matrix <= JG_D; ++matrix) key.formats[matrix].type = JITGEMM_CF32;
+        cr_expect_eq(jg_rule_order(&key, &device).is_swapped, cases[index].is_swapped, "%s", jg_key_describe(&key).text);
+        cr_expect(has_proposal(&key, &device, true), "%s", jg_key_describe(&key).text);
+        key.reproducible = 1;
+        cr_expect_not(jg_rule_order(&key, &device).is_swapped, "reproducible bits do not depend on m");
+    }
+}
+
 Test(rule, sums_f32_in_f64_only_where_f64_is_fast) {
     static const struct {
         const char *name;

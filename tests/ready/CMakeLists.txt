@@ -11,7 +11,8 @@ jitgemm_add_device_test(ready SOURCES coverage_test.c bits_test.c calls_test.c L
                         jg_shapes)
 jitgemm_add_device_test(ready_kernels SOURCES kernels_test.c LIBRARIES ${ready} jg_test_gemm jg_shapes
                         DATA ../../tools/data/ready/models.csv ../../tools/data/ready/solvers.csv
-                             ../../tools/data/ready/converted.csv ../../tools/data/ready/rest.csv)
+                             ../../tools/data/ready/converted.csv ../../tools/data/ready/rest.csv
+                             ../../tools/data/ready/thin.csv)
 foreach(program test_ready test_ready_kernels)
   target_compile_definitions(${program} PRIVATE HAS_REAL_CUBINS=$<BOOL:${JITGEMM_READY_KERNELS}>)
 endforeach()

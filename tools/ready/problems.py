@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints the problems that the ready kernels are chosen for: a seeded shape list of what programs ask for.
 
-Usage: problems.py models | solvers | converted | rest. The lists are apart, since their weights do not compare.
+Usage: problems.py models | solvers | converted | rest | thin. The lists are apart, since their weights do not compare.
 
 Every kind of input is drawn with its accumulators as D, in every order of summation that the rule can give it, since
 the unfused form of any other problem runs on those kernels.
@@ -105,6 +105,7 @@ EACH_ORDER: tuple[Sizes, ...] = (
 # Only a tiny kernel that reads single elements suits odd sides, and that one then suits all others.
 ODD_TINY: Sizes = (7, 7, 7, 100000)
 EACH_COMPLEX_ORDER: tuple[Sizes, ...] = ((16, 16, 16, 1), (2048, 2048, 2048, 1), (64, 64, 262528, 1))
+EACH_THIN_ORDER: tuple[Sizes, ...] = ((16, 64, 16, 1), (16, 16384, 2048, 1), (16, 64, 262528, 1))
 EACH_SPLIT_ORDER: tuple[Sizes, ...] = (
     (1024, 1024, 1024, 1),
     (1024, 1024, 262528, 1),
@@ -161,16 +162,14 @@ def models(rng: random.Random) -> Iterator[Problem]:
             yield from ((kind, weight, draw(rng, str(kind["layout"]))) for _ in range(count))
 
 
-def each_cf32_alignment(kind: Kind) -> Iterator[Problem]:
-    """Reproducible products have an order of their own, since they are not summed in f64."""
-    for reproducible, orders in enumerate((EACH_COMPLEX_ORDER, EACH_COMPLEX_ORDER[1:2])):
-        for m, n, k, batch in orders:
-            own = {**kind, "reproducible": reproducible}
-            yield own, 0.05, (m, n, k, batch)
-            if kind["pointers"]:
-                yield own, 0.05, (m + 1, n + 1, k + 1, batch)
-            else:
-                yield {**own, "align_d": 8}, 0.05, (m, n, k, batch)
+def each_cf32_alignment(kind: Kind, orders: tuple[Sizes, ...]) -> Iterator[Problem]:
+    """No interpreter stands between a complex product and D."""
+    for m, n, k, batch in orders:
+        yield kind, 0.05, (m, n, k, batch)
+        if kind["pointers"]:
+            yield kind, 0.05, (m + 1, n + 1, k + 1, batch)
+        else:
+            yield {**kind, "align_d": 8}, 0.05, (m, n, k, batch)
 
 
 def solvers(rng: random.Random) -> Iterator[Problem]:
@@ -192,8 +191,9 @@ def solvers(rng: random.Random) -> Iterator[Problem]:
                 yield from ((kind, 0.2, tiny(rng, layout)) for _ in range(8))
             if name.startswith("c"):
                 yield from ((kind, 0.05, sizes) for sizes in EACH_COMPLEX_ORDER)
-            if name == "cf32":  # no interpreter stands between a complex product and D
-                yield from each_cf32_alignment(kind)
+            if name == "cf32":  # reproducible products have an order of their own, since they are not summed in f64
+                yield from each_cf32_alignment({**kind, "reproducible": 0}, EACH_COMPLEX_ORDER)
+                yield from each_cf32_alignment({**kind, "reproducible": 1}, EACH_COMPLEX_ORDER[1:2])
             if name.startswith("c") and not pointers:
                 yield from ((kind, 0.3, draw(rng, layout)) for draw in (dense, solver) * 6)
                 yield from (({**kind, "addend": 1}, 0.3, update(rng, layout)) for _ in range(6))
@@ -298,10 +298,25 @@ def rest(rng: random.Random) -> Iterator[Problem]:
             yield {"type": name, "layout": layout}, 1.0, (m, n, k, spread(rng, 1000, 500000))
 
 
+def thin(rng: random.Random) -> Iterator[Problem]:
+    """Complex products with few rows, as in block Krylov methods. The rule swaps them."""
+    for name, layout, pointers in itertools.product(("cf32", "cf64"), LAYOUTS, (0, 1)):
+        kind: Kind = {"type": name, "layout": layout, "pointers": pointers}
+        yield from ((kind, 0.05, sizes) for sizes in EACH_THIN_ORDER)
+        if name == "cf32":
+            yield from each_cf32_alignment(kind, EACH_THIN_ORDER)
+        for turn in range(16 if pointers else 64):
+            step = 8 if turn % 4 else 1
+            rows = rng.choice((spread(rng, 1, 48, step),) * 3 + (rng.choice((80, 96, 144)),))
+            if pointers:
+                yield kind, 1.0, (rows, spread(rng, 64, 1024, 8), spread(rng, 8, 1024, 8), spread(rng, 4, 4000))
+            else:
+                yield kind, 1.0, (rows, spread(rng, 64, 32000, step), spread(rng, 16, 32000, step), 1)
+
+
 def main() -> None:
-    problems = {"models": models, "solvers": solvers, "converted": converted, "rest": rest}[sys.argv[1]](
-        random.Random(1)
-    )
+    lists = {draw.__name__: draw for draw in (models, solvers, converted, rest, thin)}
+    problems = lists[sys.argv[1]](random.Random(1))
     writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
     writer.writeheader()
     for kind, weight, sizes in problems:
