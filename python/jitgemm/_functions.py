@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from jitgemm._weights import PackedWeight
 
 Activation = Literal["relu", "relu2", "gelu", "gelu_tanh", "silu"] | Callable[..., Any]
+_SEQUENCES = (tuple, list)
 
 
 class TracedActivation:
@@ -81,7 +82,7 @@ def matmul(
     """
     if a is None or b is None:
         _require(a=a, b=b)
-    if not isinstance(operands, tuple | list) or any(operand is None for operand in operands):
+    if not isinstance(operands, _SEQUENCES) or (operands and any(operand is None for operand in operands)):
         raise TypeError("operands must be a tuple or a list of arrays")
     front = _front(a)
     text, is_tuple, dtypes = None, False, None

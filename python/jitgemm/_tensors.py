@@ -12,6 +12,7 @@ from jitgemm._types import TYPES
 
 DTYPES = {name: getattr(torch, name) for name in TYPES}
 _FLOAT32 = torch.float32
+_fp32_precision = torch._C._get_fp32_precision_getter  # what torch.backends reads, several times faster
 _is_deterministic = torch._C._get_deterministic_algorithms
 
 
@@ -22,7 +23,7 @@ class Tensors:
         return arrays
 
     def math(self, first: Tensor) -> str:
-        is_tf32 = first.dtype is _FLOAT32 and torch.backends.cuda.matmul.fp32_precision == "tf32"
+        is_tf32 = first.dtype is _FLOAT32 and _fp32_precision("cuda", "matmul") == "tf32"
         return "MATH_TF32" if is_tf32 else "MATH_DEFAULT"
 
     def empty(self, like: Tensor, shape: Shape, dtype: str) -> Tensor:

@@ -19,6 +19,8 @@ _is_autocasting = torch._C._is_any_autocast_enabled
 
 def compute_dtype(tensor: Tensor) -> torch.dtype:
     """The type that autocast has a product take the tensor in."""
+    if not _is_autocasting():
+        return tensor.dtype
     device = tensor.device.type
     if tensor.dtype in (torch.float32, torch.float16, torch.bfloat16) and device != "meta":
         return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensor.dtype
