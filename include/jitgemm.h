@@ -21,7 +21,7 @@
 #include <stdint.h>
 
 #define JITGEMM_VERSION_MAJOR 0
-#define JITGEMM_VERSION_MINOR 1
+#define JITGEMM_VERSION_MINOR 2
 #define JITGEMM_VERSION_PATCH 0
 
 #define JITGEMM_API __attribute__((visibility("default")))
@@ -495,7 +495,7 @@ JITGEMM_API const char *jitgemm_last_error(void);
 /* A constant text such as "invalid argument". */
 JITGEMM_API const char *jitgemm_status_name(jitgemm_status status);
 
-/* The library's version, as in "0.1.0". */
+/* The library's version, as in "0.2.0". */
 JITGEMM_API const char *jitgemm_version(void);
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-/* Weights that release 0.1 packed, in tests/released/0.1. Neither those files nor the values here may ever change. */
+/* Weights that each release packed, in tests/released. Neither those files nor the values here may ever change. */
 #include "calls.h"
 #include "support/numbers.h"
 #include "support/suite.h"
@@ -20,12 +20,30 @@ static void set_pattern(matrix *source, int64_t batch, double lowest, double ste
         source->values[index] = lowest + step * (double)((index * index * 7 + index * 3 + 5) % 1009 % count);
 }
 
-static quantised_weights released_weights(const product_plan *plan) {
-    const int64_t integers = (int64_t)1 << number_bits(plan->b.type);
+static void set_elements(matrix *source, int64_t batch) {
+    const jitgemm_type type = source->layout.type;
+    if (number_is_integer(type)) {
+        set_pattern(source, batch, number_lowest(type), 1, (int64_t)1 << number_bits(type));
+    } else if (type == JITGEMM_E4M3) {
+        set_pattern(source, batch, -8, 0.5, 33);
+    } else {
+        set_pattern(source, batch, 0, 1, 16);
+        for (int64_t index = 0; index < matrix_table_size(source); ++index)
+            source->values[index] = number_decode(type, (uint64_t)source->values[index]);
+    }
+}
+
+/* Scales are 2 or 4 where others would be rounded. */
+static quantised_weights released_weights(const product_plan *plan, jitgemm_type scale_type) {
     quantised_weights weights = weights_create(plan, &(generator){1});
-    set_pattern(&weights.weights, plan->batch, number_lowest(plan->b.type), 1, integers);
-    set_pattern(&weights.scales, plan->batch, 0.25, 0.25, 7);
-    if (plan->has_zero_points) set_pattern(&weights.extras, plan->batch, number_lowest(plan->b.type), 1, integers);
+    set_elements(&weights.weights, plan->batch);
+    weights.scales.layout.type = scale_type;
+    if (scale_type == JITGEMM_E8M0 || number_bits(plan->a.type) == 8)
+        set_pattern(&weights.scales, plan->batch, 2, 2, 2);
+    else
+        set_pattern(&weights.scales, plan->batch, 0.25, 0.25, 7);
+    if (plan->has_zero_points) set_elements(&weights.extras, plan->batch);
+    if (plan->b_scales.scaling == JITGEMM_SCALE_1X16) set_pattern(&weights.extras, plan->batch, 1, 1, 2);
     return weights;
 }
 
@@ -42,8 +60,8 @@ static unsigned char *read_hex(const char *path, int64_t bytes) {
     return read;
 }
 
-static void expect_still_served(const char *path, const product_plan *plan) {
-    quantised_weights weights = released_weights(plan);
+static void expect_still_served(const char *path, const product_plan *plan, jitgemm_type scale_type) {
+    quantised_weights weights = released_weights(plan, scale_type);
     int64_t bytes = 0;
     unsigned char *packed = weights_pack(&weights, &bytes);
     unsigned char *released = read_hex(path, bytes);
@@ -67,7 +85,7 @@ Test(released, signed_4_bit_weights_with_groups_and_zero_points) {
     plan.b_scales.scaling = JITGEMM_SCALE_1X64;
     plan.has_zero_points = true;
     plan.batch = 2;
-    expect_still_served("data/packed-i4-f16.hex", &plan);
+    expect_still_served("data/packed-i4-f16.hex", &plan, JITGEMM_F16);
 }
 
 Test(released, unsigned_8_bit_weights_of_a_gated_layer) {
@@ -75,5 +93,35 @@ Test(released, unsigned_8_bit_weights_of_a_gated_layer) {
     plan.b = (matrix_layout){.type = JITGEMM_U8, .order = JITGEMM_PACKED_V1};
     plan.b_scales.scaling = JITGEMM_SCALE_CHANNEL;
     plan.is_gated = true;
-    expect_still_served("data/packed-u8-bf16.hex", &plan);
+    expect_still_served("data/packed-u8-bf16.hex", &plan, JITGEMM_BF16);
+}
+
+static product_plan version_2_plan(jitgemm_type a, jitgemm_type b, jitgemm_scaling scaling) {
+    product_plan plan = product_plan_of(9, 3, 160, "rcr", a, JITGEMM_F32);
+    plan.b = (matrix_layout){.type = b, .order = JITGEMM_PACKED_V2};
+    plan.b_scales.scaling = scaling;
+    return plan;
+}
+
+Test(released, mxfp4_weights_in_a_batch) {
+    product_plan plan = version_2_plan(JITGEMM_BF16, JITGEMM_E2M1, JITGEMM_SCALE_1X32);
+    plan.batch = 2;
+    expect_still_served("data/packed-mxfp4-bf16.hex", &plan, JITGEMM_E8M0);
+}
+
+Test(released, nvfp4_weights_of_a_gated_layer) {
+    product_plan plan = version_2_plan(JITGEMM_F16, JITGEMM_E2M1, JITGEMM_SCALE_1X16);
+    plan.is_gated = true;
+    expect_still_served("data/packed-nvfp4-f16.hex", &plan, JITGEMM_E4M3);
+}
+
+Test(released, fp8_weights_with_groups) {
+    const product_plan plan = version_2_plan(JITGEMM_BF16, JITGEMM_E4M3, JITGEMM_SCALE_1X64);
+    expect_still_served("data/packed-e4m3-bf16.hex", &plan, JITGEMM_F32);
+}
+
+Test(released, unsigned_4_bit_weights_for_8_bit_activations) {
+    product_plan plan = version_2_plan(JITGEMM_I8, JITGEMM_U4, JITGEMM_SCALE_1X32);
+    plan.has_zero_points = true;
+    expect_still_served("data/packed-u4-i8.hex", &plan, JITGEMM_F16);
 }

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -128,6 +129,14 @@ def test_a_checkpoint_dequantizes_to_its_weights_and_survives_safetensors(name):
     loaded = PackedWeight.from_state_dict(safetensors.torch.load(safetensors.torch.save(packed.state_dict())))
     for weight in (packed, loaded):
         assert torch.equal(weight.float().dequantize(), expected)
+
+
+@pytest.mark.parametrize("format", FORMAT_ERRORS)
+@pytest.mark.parametrize("release", ["0.2"])
+def test_weights_that_a_release_saved_keep_their_values(release, format):
+    state = safetensors.torch.load_file(Path(__file__).parents[1] / "released" / release / "weights.safetensors")
+    loaded = PackedWeight.from_state_dict(state, f"{format}.")
+    assert torch.equal(loaded.float().dequantize(), state[f"{format}.values"])
 
 
 @needs_device

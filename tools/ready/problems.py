@@ -105,7 +105,13 @@ EACH_ORDER: tuple[Sizes, ...] = (
 # Only a tiny kernel that reads single elements suits odd sides, and that one then suits all others.
 ODD_TINY: Sizes = (7, 7, 7, 100000)
 EACH_COMPLEX_ORDER: tuple[Sizes, ...] = ((16, 16, 16, 1), (2048, 2048, 2048, 1), (64, 64, 262528, 1))
-EACH_THIN_ORDER: tuple[Sizes, ...] = ((16, 64, 16, 1), (16, 16384, 2048, 1), (16, 64, 262528, 1))
+EACH_THIN_ORDER: tuple[Sizes, ...] = (
+    (16, 64, 16, 1),
+    (16, 16384, 2048, 1),
+    (16, 1024, 1360, 1),
+    (16, 64, 262528, 1),
+    (16, 240, 147824, 1),
+)
 EACH_SPLIT_ORDER: tuple[Sizes, ...] = (
     (1024, 1024, 1024, 1),
     (1024, 1024, 262528, 1),
