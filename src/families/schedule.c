@@ -121,18 +121,33 @@ jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *
 
 /* Workers drift where their loads set the pace, so laps shorten steeply with the rate at which an SM must read. Each
  * costs about 5 us. Times are at the peak rate. */
-int jg_tiling_lap_waves(const jg_tiling *tiling, const jg_key *key, const jg_device *device) {
+static double lap_waves_for_inputs(const jg_tiling *tiling, const jg_key *key, const jg_device *device) {
     const double typical_lap_us = 200, typical_bytes_per_us = 90000, shortest_lap_us = 100;
-    const jg_tile_counts counts = jg_tiling_counts(tiling, key);
-    const double entry_bytes = jg_key_input_bytes(key) / (double)key->batch;
-    if (!tiling->persistent || counts.down * counts.across == 1 || entry_bytes < (double)device->l2_bytes)
-        return JG_ONE_LAP;
+    if (jg_key_input_bytes(key) / (double)key->batch < (double)device->l2_bytes) return INFINITY;
     const double sms = (double)device->sm_count / tiling->resident_workers; /* of a worker */
     const double tile_us = jg_key_operations_per_product(key) * tiling->rows * tiling->columns * (double)key->k /
                            (sms * jg_sm_operations_per_us(key, device));
     const double tile_bytes = (double)(tiling->rows * jg_k_bytes(key, JG_A) + tiling->columns * jg_k_bytes(key, JG_B));
     const double lap_us = typical_lap_us * pow(typical_bytes_per_us * sms * tile_us / tile_bytes, 4);
-    return (int)fmin(fmax(round(fmax(lap_us, shortest_lap_us) / tile_us), 1), JG_ONE_LAP);
+    return fmax(lap_us, shortest_lap_us) / tile_us;
+}
+
+/* Workers also drift where their stores set the pace. That matters where neighbouring tiles write parts of one line of
+ * the L2, which then goes to memory before it is whole. */
+static double lap_waves_for_d(const jg_tiling *tiling, const jg_key *key, const jg_device *device) {
+    const double lap_bytes = 256 * (double)JG_MIB;
+    const jitgemm_type type = key->formats[JG_D].type;
+    const double store_us = jg_key_operand_bytes(key, JG_D) / device->memory_bytes_per_us;
+    const double multiply_us = jg_key_operations(key) / (device->sm_count * jg_sm_operations_per_us(key, device));
+    if (store_us < multiply_us || jg_line_align_bytes(key, JG_D) == 128) return INFINITY;
+    return lap_bytes / ((double)tiling->resident_workers * tiling->rows * tiling->columns * jg_type_bytes(type));
+}
+
+int jg_tiling_lap_waves(const jg_tiling *tiling, const jg_key *key, const jg_device *device) {
+    const jg_tile_counts counts = jg_tiling_counts(tiling, key);
+    if (!tiling->persistent || counts.down * counts.across == 1) return JG_ONE_LAP;
+    const double waves = fmin(lap_waves_for_inputs(tiling, key, device), lap_waves_for_d(tiling, key, device));
+    return (int)fmin(fmax(round(waves), 1), JG_ONE_LAP);
 }
 
 int jg_tiling_lap_tiles(const jg_schedule_arguments *schedule, int lap_waves) {

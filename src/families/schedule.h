@@ -62,7 +62,7 @@ int64_t jg_tiling_workspace_bytes(const jg_tiling *tiling, const jg_key *key);
 jg_schedule_arguments jg_tiling_describe(const jg_tiling *tiling, const jg_key *key);
 
 /* Persistent workers drift apart in time, until L2 no longer holds what one has read when the next needs it. So where
- * the inputs outgrow L2, the tiles go in laps: launches of a few waves each, which bring the workers back in step.
+ * the inputs or D outgrow L2, the tiles go in laps: launches of some waves each, which bring the workers back in step.
  * These give the waves of a lap, or JG_ONE_LAP, and what they make of jg_launch's `lap_tiles`. */
 int jg_tiling_lap_waves(const jg_tiling *tiling, const jg_key *key, const jg_device *device);
 int jg_tiling_lap_tiles(const jg_schedule_arguments *schedule, int lap_waves);

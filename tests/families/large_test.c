@@ -42,6 +42,13 @@ Test(large, inputs_that_stay_in_l2_and_blocks_that_the_gpu_deals_take_one_launch
     cr_expect_eq(lap_tiles("tile_n=128,persistent=0", sample_linear_key(16384, 16384, 16384)), 0);
 }
 
+Test(large, a_short_k_takes_laps_only_where_tiles_share_lines_of_the_l2) {
+    cr_expect_eq(lap_tiles("tile_n=256", sample_linear_key(32768, 30000, 64)), 31 * 132);
+    cr_expect_eq(lap_tiles("tile_n=256", sample_linear_key(32768, 30016, 64)), 0);
+    cr_expect_eq(lap_tiles("tile_n=256", sample_linear_key(32768, 30000, 368)), 0, "the products set the pace");
+    cr_expect_eq(lap_tiles("tile_n=256", sample_linear_key(4096, 30000, 64)), 0, "it ends before they drift");
+}
+
 /* On an H100 it takes 1.6 times as long. */
 Test(large, small_tiles_without_multicast_are_known_to_lose_where_lines_straddle) {
     const jg_key key = sample_linear_key(20864, 17088, 11344);

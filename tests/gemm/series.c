@@ -107,6 +107,7 @@ static jg_key random_key(const problem_kind *kind, const char *family, generator
         const int64_t scale = (index < 2 && device.simulated ? 16 : 64) << random_between(random, 0, index < 2 ? 6 : 9);
         sizes[index] = random_between(random, index == 2 ? scale : 1, 2 * scale);
     }
+    if (strcmp(family, "skinny") == 0) sizes[0] = 1 + sizes[0] % 16, sizes[2] = jg_round_up(sizes[2], 32);
     const product_plan plan = random_plan(kind, (matrix_shape){1, sizes[0], sizes[1]}, sizes[2], random);
     return key_in_kind(kind, &plan);
 }
