@@ -26,7 +26,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 # As they lie in the repository, so that the links between them hold.
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples tuning_db TYPE DOC USE_SOURCE_PERMISSIONS)
 
 set(CPACK_GENERATOR DEB TGZ)
