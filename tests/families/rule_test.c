@@ -87,7 +87,8 @@ Test(rule, swaps_complex_products_whose_rows_fill_no_tile) {
         jg_key key = sample_linear_key(cases[index].m, cases[index].n, 336);
         cr_expect_not(jg_rule_order(&key, &device).is_swapped, "real products have the same bits either way");
         for (jg_operand matrix = JG_A; matrix <= JG_D; ++matrix) key.formats[matrix].type = JITGEMM_CF32;
-        cr_expect_eq(jg_rule_order(&key, &device).is_swapped, cases[index].is_swapped, "%s", jg_key_describe(&key).text);
+        cr_expect_eq(jg_rule_order(&key, &device).is_swapped, cases[index].is_swapped, "%s",
+                     jg_key_describe(&key).text);
         cr_expect(has_proposal(&key, &device, true), "%s", jg_key_describe(&key).text);
         key.reproducible = 1;
         cr_expect_not(jg_rule_order(&key, &device).is_swapped, "reproducible bits do not depend on m");

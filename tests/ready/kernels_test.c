@@ -83,7 +83,8 @@ static jitgemm_status run_row(void *closure, const jg_export_row *row, jg_error 
 static void run_shard(int number) {
     shard own = {.number = number};
     jg_error error;
-    static const char *const lists[] = {"data/models.csv", "data/solvers.csv", "data/converted.csv", "data/rest.csv", "data/thin.csv"};
+    static const char *const lists[] = {"data/models.csv", "data/solvers.csv", "data/converted.csv", "data/rest.csv",
+                                        "data/thin.csv"};
     for (int list = 0; list < JG_COUNT(lists); ++list)
         cr_assert(!jg_export_read(lists[list], run_row, &own, &error), "%s", error.message);
     cr_expect_gt(own.ran, 0);
