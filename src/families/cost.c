@@ -91,7 +91,7 @@ double jg_emulated_peak_us(const jg_key *key, const jg_device *device) {
 }
 
 double jg_floor_us(const jg_key *key, const jg_device *device) {
-    double peak_us = jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count);
+    double peak_us = jg_peak_us(key, device);
     if (key->math == JITGEMM_MATH_SPLIT) peak_us = fmin(peak_us, jg_emulated_peak_us(key, device));
     return 1 + fmax(peak_us, jg_memory_floor_us(key, device));
 }

@@ -88,6 +88,11 @@ static inline double jg_sm_operations_per_us(const jg_key *key, const jg_device 
     return share * device->sm_flops_per_us;
 }
 
+/* The whole product's time on all SMs at that peak. */
+static inline double jg_peak_us(const jg_key *key, const jg_device *device) {
+    return jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count);
+}
+
 /* The sizes of the elements in a set of matrices, as OperandSet in parts/operands.cuh has them. */
 typedef struct jg_matrix_set {
     int all_bytes, widest_bytes, narrowest_bytes;

@@ -138,8 +138,7 @@ static double lap_waves_for_d(const jg_tiling *tiling, const jg_key *key, const 
     const double lap_bytes = 256 * (double)JG_MIB;
     const jitgemm_type type = key->formats[JG_D].type;
     const double store_us = jg_key_operand_bytes(key, JG_D) / device->memory_bytes_per_us;
-    const double multiply_us = jg_key_operations(key) / (device->sm_count * jg_sm_operations_per_us(key, device));
-    if (store_us < multiply_us || jg_line_align_bytes(key, JG_D) == 128) return INFINITY;
+    if (store_us < jg_peak_us(key, device) || jg_line_align_bytes(key, JG_D) == 128) return INFINITY;
     return lap_bytes / ((double)tiling->resident_workers * tiling->rows * tiling->columns * jg_type_bytes(type));
 }
 

@@ -131,8 +131,7 @@ double jg_emulation_estimate_us(const jg_key *key, const jg_device *device, doub
 double jg_emulation_gain(const jg_key *key, const jg_device *device) {
     jg_block part;
     if (jg_emulation_reject_reason(key) || !find_assumed_part(key, &part)) return 0;
-    const double native_us = jg_key_operations(key) / (jg_sm_operations_per_us(key, device) * device->sm_count) /
-                             (jg_is_f64(key) ? counted.f64_share : counted.narrow_share);
+    const double native_us = jg_peak_us(key, device) / (jg_is_f64(key) ? counted.f64_share : counted.narrow_share);
     const double products_us = jg_emulated_peak_us(key, device) / counted.narrow_share / busy_share(key, part, device);
     return native_us / (products_us + passes_us(key, part, device));
 }
