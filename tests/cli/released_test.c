@@ -60,6 +60,7 @@ Test(released, the_database_can_be_merged_and_written) {
         cr_assert_eq(count_in("new.db", "SELECT count(*) FROM kernels"), 1);
         shell(0, "jitgemm pin choices.csv");
         cr_assert_eq(count_in("tuning.db", "SELECT count(*) FROM choices WHERE state = 'pinned'"), release->choices);
+        cr_assert_str_eq(query("SELECT DISTINCT state FROM choices"), "pinned");
     }
 }
 
